@@ -1,0 +1,41 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+PIP_INSTALL := $(BIN)/python -m pip install --quiet
+
+.PHONY: demo test test-all lint bench native clean
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+# pip rebuilds a local project on every install, so these always run on the current source, installed.
+demo: $(BIN)/python
+	$(PIP_INSTALL) ".[demo]"
+	$(BIN)/python examples/demo.py
+
+test: $(BIN)/python
+	$(PIP_INSTALL) ".[test]"
+	$(BIN)/python -m pytest
+
+test-all: $(BIN)/python
+	$(PIP_INSTALL) ".[test,test-all]"
+	$(BIN)/python -m pytest -m heavy
+
+lint: $(BIN)/python
+	$(PIP_INSTALL) ".[lint]"
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+bench: $(BIN)/python
+	$(PIP_INSTALL) ".[test,test-all,bench]"
+	$(BIN)/python -m benchmarks $(BENCH)
+
+# Builds the C with warnings as errors, into src/ for work on an uninstalled checkout.
+native:
+	cmake -S . -B build/native -DCMAKE_BUILD_TYPE=RelWithDebInfo -DUNSPIN_WERROR=ON --log-level=WARNING
+	cmake --build build/native
+	cmake --install build/native --prefix src
+
+clean:
+	rm -rf build dist src/unspin/lib $(VENV)

@@ -1,0 +1,1 @@
+"""Starts a program under a plan."""

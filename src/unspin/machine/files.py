@@ -1,0 +1,93 @@
+"""Reads /sys and /proc, live or from a saved copy. Whatever cannot be read is unknown (None)."""
+
+import os
+
+# No kernel file that we read comes near this; a saved tree may hold anything.
+_MAX_BYTES = 16 << 20
+_MAX_DIGITS = 20
+MAX_CPU_NUMBER = 65535
+
+
+class SystemFiles:
+    """The files that describe one process and its machine."""
+
+    def __init__(self, root: str | None = None, pid: int | None = None) -> None:
+        self.root = root
+        self.pid = pid
+
+    @property
+    def is_this_process(self) -> bool:
+        return self.root is None and self.pid is None
+
+    def text(self, path: str) -> str | None:
+        try:
+            # Non-blocking, so that a pipe in a saved tree cannot hang us.
+            with open(self._locate(path), "rb", opener=_open_without_waiting) as file:
+                return os.fsdecode(file.read(_MAX_BYTES) or b"").strip(" \t\r\n\0")
+        except (OSError, ValueError):
+            return None
+
+    def process_text(self, name: str) -> str | None:
+        return self.text(f"/proc/{self.pid or 'self'}/{name}")
+
+    def number(self, path: str) -> int | None:
+        return parse_number(self.text(path))
+
+    def cpu_list(self, path: str) -> frozenset[int] | None:
+        return parse_cpu_list(self.text(path))
+
+    def cpu_mask(self, path: str) -> frozenset[int] | None:
+        return parse_cpu_mask(self.text(path))
+
+    def numbered_entries(self, folder: str, prefix: str) -> list[int]:
+        """The numbers of entries such as cpu0 and cpu12, in order."""
+        try:
+            names = os.listdir(self._locate(folder))
+        except OSError:
+            return []
+        numbers = (parse_number(name[len(prefix) :]) for name in names if name.startswith(prefix))
+        return sorted(number for number in numbers if number is not None)
+
+    def _locate(self, path: str) -> str:
+        return path if self.root is None else os.path.join(self.root, path.lstrip("/"))
+
+
+def _open_without_waiting(path: str, flags: int) -> int:
+    return os.open(path, flags | getattr(os, "O_NONBLOCK", 0))
+
+
+def parse_number(text: str | None) -> int | None:
+    """A plain non-negative decimal number."""
+    digits = (text or "").strip()
+    return int(digits) if digits.isascii() and digits.isdigit() and len(digits) <= _MAX_DIGITS else None
+
+
+def parse_cpu_list(text: str | None) -> frozenset[int] | None:
+    """The kernel's list form, such as `0-3,8`. Empty or malformed text is unknown."""
+    cpus: set[int] = set()
+    for item in (text or "").split(","):
+        first_text, dash, last_text = item.partition("-")
+        first, last = parse_number(first_text), parse_number(last_text if dash else first_text)
+        if first is None or last is None or not first <= last <= MAX_CPU_NUMBER:
+            return None
+        cpus.update(range(first, last + 1))
+    return frozenset(cpus)
+
+
+def parse_cpu_mask(text: str | None) -> frozenset[int] | None:
+    """The kernel's mask form, such as `00000000,0000ff00`."""
+    digits = (text or "").replace(",", "")
+    if not digits or len(digits) * 4 > MAX_CPU_NUMBER + 1 or digits.strip("0123456789abcdefABCDEF"):
+        return None
+    mask = int(digits, 16)
+    return frozenset(cpu for cpu in range(mask.bit_length()) if mask >> cpu & 1) or None
+
+
+def format_cpu_list(cpus: "frozenset[int] | tuple[int, ...]") -> str:
+    runs: list[list[int]] = []
+    for cpu in sorted(cpus):
+        if runs and runs[-1][1] == cpu - 1:
+            runs[-1][1] = cpu
+        else:
+            runs.append([cpu, cpu])
+    return ",".join(str(first) if first == last else f"{first}-{last}" for first, last in runs)

@@ -1,0 +1,26 @@
+"""Finds the shared libraries that the wheel ships."""
+
+import os
+import sys
+
+RUNTIME = "libunspin.so"
+OBSERVER = "libunspin_observer.so"
+
+
+def library_path(name: str = RUNTIME) -> str | None:
+    """The installed library, or None where this installation was built without it."""
+    import unspin
+
+    # An editable install spreads the package over two folders.
+    for folder in unspin.__path__:
+        path = os.path.join(os.path.abspath(folder), "lib", name)
+        if os.path.isfile(path):
+            return path
+    return None
+
+
+def why_missing() -> str:
+    """Why `library_path` finds nothing, worded to follow a colon."""
+    if sys.platform != "linux":
+        return "the native library exists only for Linux with glibc"
+    return "unspin was installed without its native library (reinstall it with glibc and a C compiler present)"

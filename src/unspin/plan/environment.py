@@ -1,0 +1,45 @@
+"""Tells the variables that unspin chose from those that the user did."""
+
+import os
+from collections.abc import Mapping
+
+from unspin import native
+
+DISABLE = "UNSPIN_DISABLE"
+# A count, or "keep". Without it each process sizes its pools to its own budget.
+THREADS = "UNSPIN_THREADS"
+# NAME=VALUE;... for what the launcher exported.
+EXPORTED = "UNSPIN_EXPORTED"
+# The same form, for counts that one process gave its own pools. Children drop these as they start.
+DEFAULTED = "UNSPIN_DEFAULTED"
+STATS = "UNSPIN_STATS"
+
+
+def is_disabled(environ: Mapping[str, str]) -> bool:
+    return environ.get(DISABLE, "").lower() not in ("", "0", "false", "no", "off")
+
+
+def describe_choices(choices: Mapping[str, str]) -> str:
+    """The value of EXPORTED or DEFAULTED for these variables."""
+    return ";".join(f"{name}={value}" for name, value in choices.items())
+
+
+def preloads(environ: Mapping[str, str]) -> list[str]:
+    return environ.get("LD_PRELOAD", "").replace(":", " ").split()
+
+
+def user_environment(environ: Mapping[str, str]) -> dict[str, str]:
+    """`environ` as it would be without any enclosing `unspin run`."""
+    result = dict(environ)
+    for marker in (EXPORTED, DEFAULTED):
+        for choice in result.pop(marker, "").split(";"):
+            name, _, value = choice.partition("=")
+            # A value that changed since is somebody's own choice.
+            if result.get(name) == value:
+                del result[name]
+    others = [path for path in preloads(result) if os.path.basename(path) != native.RUNTIME]
+    if others != preloads(result):
+        del result["LD_PRELOAD"]
+        if others:
+            result["LD_PRELOAD"] = ":".join(others)
+    return result
