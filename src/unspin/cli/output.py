@@ -1,0 +1,77 @@
+"""The --format, --output and --redact options that every reporting command shares."""
+
+import os
+import sys
+from collections.abc import Callable
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
+
+import click
+
+from unspin.errors import UnspinError
+
+if TYPE_CHECKING:
+    from unspin.report.terminal import Screen
+
+FORMATS = ("text", "json", "markdown", "html")
+_FORMAT_BY_SUFFIX = {".json": "json", ".md": "markdown", ".html": "html", ".htm": "html"}
+
+_Function = TypeVar("_Function", bound=Callable[..., None])
+
+
+def output_options(function: _Function) -> _Function:
+    """Gives a command the parameters `output_format`, `output_path` and `redact`, for `Output.choose`."""
+    function = click.option(
+        "--redact/--no-redact",
+        default=None,
+        help="Drop arguments, source lines, private symbols and paths, and user and host names. Markdown's default.",
+    )(function)
+    function = click.option("--output", "-o", "output_path", metavar="FILE", help="Write the report here.")(function)
+    return click.option(
+        "--format", "output_format", type=click.Choice(FORMATS), help="By default text, or what FILE's name implies."
+    )(function)
+
+
+class Output(NamedTuple):
+    format: str
+    path: str | None
+    redact: bool
+
+    @classmethod
+    def choose(cls, output_format: str | None, path: str | None, redact: bool | None = None) -> "Output":
+        """Call this before the work, so that a mistyped path does not cost a long run."""
+        path = None if path == "-" else path
+        if path is not None:
+            check_writable(path)
+        output_format = output_format or _FORMAT_BY_SUFFIX.get(os.path.splitext(path or "")[1].lower(), "text")
+        return cls(output_format, path, output_format == "markdown" if redact is None else redact)
+
+    @property
+    def screen(self) -> "Screen":
+        from unspin.report.terminal import Screen
+
+        return Screen() if self.path else Screen.of(sys.stdout)
+
+    def write(self, report: str) -> None:
+        if self.path is None:
+            encoding = sys.stdout.encoding if self.format == "text" else "utf-8"
+            click.echo(report.encode(encoding, "backslashreplace"), nl=False)
+            return
+        try:
+            with open(self.path, "w", encoding="utf-8", errors="backslashreplace") as file:
+                file.write(report)
+        except OSError as error:
+            self._replace(path=None).write(report)
+            raise UnspinError(f"cannot write {self.path}: {error.strerror}; the report was printed instead") from None
+        click.echo(f"unspin: wrote {self.path}", err=True)
+
+
+def check_writable(path: str) -> None:
+    folder = os.path.dirname(path) or "."
+    if not path:
+        raise UnspinError("the name of the file to write is empty")
+    if os.path.isdir(path):
+        raise UnspinError(f"cannot write {path}: it is a folder")
+    if not os.path.isdir(folder):
+        raise UnspinError(f"cannot write {path}: there is no folder {folder}")
+    if not os.access(path if os.path.exists(path) else folder, os.W_OK):
+        raise UnspinError(f"cannot write {path}: permission denied")

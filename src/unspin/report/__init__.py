@@ -1,0 +1,1 @@
+"""Formats findings and comparisons as text, JSON, Markdown and HTML. Nothing here measures or judges."""
