@@ -1,0 +1,78 @@
+// What the native libraries need from Linux and glibc. Every C file includes this, directly or not.
+#pragma once
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define EXPORT __attribute__((visibility("default")))
+// The libraries are preloaded, so their few thread-locals sit in static TLS and cost no call.
+#define THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
+#define likely(condition) __builtin_expect(!!(condition), 1)
+#define unlikely(condition) __builtin_expect(!!(condition), 0)
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+
+// Two 64-byte lines, because processors fetch them in pairs.
+#define CACHE_LINE 128
+// CPU masks hold this many CPUs, the kernel's own maximum.
+#define MAX_CPUS 8192
+
+// glibc 2.32 and 2.34 gave these functions new versions. Asking for the first keeps a wheel loadable on older systems.
+#if defined(__x86_64__)
+#define USE_FIRST_VERSION(name) __asm__(".symver " #name "," #name "@GLIBC_2.2.5")
+#else
+#define USE_FIRST_VERSION(name) __asm__(".symver " #name "," #name "@GLIBC_2.17")
+#endif
+USE_FIRST_VERSION(dladdr);
+USE_FIRST_VERSION(dlerror);
+USE_FIRST_VERSION(dlopen);
+USE_FIRST_VERSION(dlsym);
+USE_FIRST_VERSION(dlvsym);
+USE_FIRST_VERSION(pthread_attr_setstacksize);
+USE_FIRST_VERSION(pthread_create);
+USE_FIRST_VERSION(pthread_detach);
+USE_FIRST_VERSION(pthread_getspecific);
+USE_FIRST_VERSION(pthread_join);
+USE_FIRST_VERSION(pthread_key_create);
+USE_FIRST_VERSION(pthread_once);
+USE_FIRST_VERSION(pthread_setspecific);
+USE_FIRST_VERSION(pthread_sigmask);
+
+typedef struct {
+    uint64_t words[MAX_CPUS / 64];
+} cpu_mask;
+
+static inline bool mask_has(const cpu_mask *mask, unsigned cpu) { return mask->words[cpu / 64] >> cpu % 64 & 1; }
+static inline void mask_add(cpu_mask *mask, unsigned cpu) { mask->words[cpu / 64] |= (uint64_t)1 << cpu % 64; }
+unsigned mask_count(const cpu_mask *mask);
+
+// The calling thread's affinity. Both leave errno alone, as does everything in this header.
+bool get_affinity(cpu_mask *mask);
+bool set_affinity(const cpu_mask *mask);
+
+static inline void cpu_relax(void) {
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#else
+    __asm__ volatile("isb" ::: "memory"); // `yield` takes no time on most Arm cores
+#endif
+}
+
+// Sleeps while *word == expected. May return early, so callers loop. A timeout of 0 means none.
+void futex_wait(_Atomic uint32_t *word, uint32_t expected, uint64_t timeout_ns);
+void futex_wake(_Atomic uint32_t *word, int count);
+
+uint64_t monotonic_ns(void);
+
+// Reads at most size - 1 bytes and terminates them. False, with an empty text, if the file cannot be read.
+bool read_text_file(const char *path, char *text, size_t size);
+
+// UNSPIN_DISABLE is set to something other than a word for no.
+bool unspin_is_disabled(void);
+
+// Prints "unspin: ..." and exits with status 1, as libgomp does when it cannot go on.
+_Noreturn void fatal(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+// Zeroed and aligned to a cache line, to be released with free. Running out of memory is fatal.
+void *allocate(size_t size);

@@ -1,0 +1,52 @@
+// Read-only views of the ELF objects that the loader has mapped. Nothing here locks or allocates.
+#pragma once
+
+#include "common/system.h"
+
+#include <link.h>
+
+struct image {
+    const char *path; // empty for the main program
+    const char *soname;
+    uintptr_t base, start, end;
+    uintptr_t relro_start, relro_end; // the part made read-only after relocation
+    const Elf64_Dyn *dynamic;
+    const char *strings;
+    const Elf64_Sym *symbols;
+    const uint32_t *gnu_hash, *sysv_hash;
+    const Elf64_Half *symbol_versions;
+    const Elf64_Verneed *needed_versions;
+    const Elf64_Verdef *defined_versions;
+    struct {
+        const Elf64_Rela *first;
+        size_t count;
+    } relocations[2];
+};
+
+// One place where the loader stores the address of a symbol from another object.
+struct import {
+    const char *name;
+    const Elf64_Sym *symbol;
+    void **slot;
+    bool weak;
+};
+
+// False for an object without a dynamic symbol table.
+bool image_open(struct image *image, const struct dl_phdr_info *info);
+
+const char *image_file_name(const struct image *image);
+
+// The address of a function that the image itself defines. A null version asks for the default one.
+void *image_find(const struct image *image, const char *name, const char *version);
+
+// Steps through the imports, starting from *cursor == 0. A symbol appears once for each slot that it has.
+bool image_next_import(const struct image *image, size_t *cursor, struct import *import);
+
+// Null for an unversioned import.
+const char *image_import_version(const struct image *image, const struct import *import);
+
+// Steps through the names of the libraries that the image needs, starting from *cursor == 0.
+const char *image_next_dependency(const struct image *image, size_t *cursor);
+
+// Whether the loader would take this image for a dependency of that name.
+bool image_answers_to(const struct image *image, const char *dependency);

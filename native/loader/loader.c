@@ -1,0 +1,185 @@
+#include "loader/loader.h"
+#include "loader/scope.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+// Written only inside dl_iterate_phdr, whose lock orders the writers and keeps every object mapped.
+static struct provider *_Atomic providers;
+static struct client *_Atomic clients;
+static unsigned long long surveyed_loads, surveyed_unloads;
+
+static _Atomic bool started, heard_of_a_load;
+static _Atomic bool active;
+
+struct survey {
+    struct image *images;
+    size_t count, new_count;
+    unsigned long long position, first_new_position;
+    void *global_definition;
+    bool knows_global, needs_global;
+};
+
+struct provider *loader_providers(void) {
+    return atomic_load_explicit(&providers, memory_order_acquire);
+}
+
+const struct client *loader_client_at(const void *address) {
+    for (struct client *client = atomic_load_explicit(&clients, memory_order_acquire); client; client = client->next)
+        if ((uintptr_t)address - client->start < client->end - client->start && client->loaded) return client;
+    return NULL;
+}
+
+bool loader_hears_of_loads(void) { return heard_of_a_load; }
+
+bool is_openmp_symbol(const char *name) {
+    switch (name[0]) {
+    case 'G':
+        return strncmp(name, "GOMP_", 5) == 0 || strncmp(name, "GOACC_", 6) == 0;
+    case 'o':
+        return strncmp(name, "omp_", 4) == 0;
+    default:
+        return name[0] == '_' && name[1] == '_' && name[2] == 'k' && strncmp(name, "__kmpc_", 7) == 0;
+    }
+}
+
+static bool imports_openmp(const struct image *image) {
+    struct import import;
+    for (size_t cursor = 0; image_next_import(image, &cursor, &import);)
+        if (is_openmp_symbol(import.name)) return true;
+    return false;
+}
+
+static char *copy_of(const char *text) { return strcpy(allocate(strlen(text) + 1), text); }
+
+static void consider_as_provider(const struct image *image) {
+    if (!image_find(image, "omp_get_max_threads", NULL) || provider_at(image->dynamic)) return;
+    bool is_llvm = image_find(image, "__kmpc_fork_call", NULL);
+    if (!is_llvm && !image_find(image, "GOMP_barrier", NULL)) return;
+    struct provider *provider = allocate(sizeof *provider);
+    provider->image = *image;
+    provider->image.path = copy_of(image->path);
+    provider->is_gnu = !is_llvm;
+    on_provider_found(provider);
+    struct provider *_Atomic *last = &providers;
+    while (*last) last = &(*last)->next;
+    *last = provider;
+}
+
+static bool describes(const struct client *client, const struct image *image) {
+    return client->start == image->start && client->end == image->end && strcmp(client->path, image->path) == 0;
+}
+
+// Readers may hold a record at any time, so it is only marked; an equal one is revived instead of added.
+static void publish_client(const struct image *image, struct provider *provider) {
+    uint64_t notes = on_client_found(image, provider);
+    struct client *same = NULL;
+    for (struct client *client = clients; client; client = client->next)
+        if (describes(client, image) && client->provider == provider && client->notes == notes) same = client;
+    if (!same) {
+        same = allocate(sizeof *same);
+        *same = (struct client){image->start, image->end, provider, notes, copy_of(image->path), true, clients};
+        clients = same;
+    }
+    same->loaded = true;
+    for (struct client *client = clients; client; client = client->next)
+        if (client != same && client->start < image->end && image->start < client->end) client->loaded = false;
+}
+
+static void forget_unloaded_clients(const struct survey *survey) {
+    for (struct client *client = clients; client; client = client->next) {
+        size_t index = 0;
+        while (index < survey->count && !describes(client, &survey->images[index])) index++;
+        if (index == survey->count) client->loaded = false;
+    }
+}
+
+// False if it has to be repeated once the global scope is known.
+static bool examine_new_images(struct survey *survey) {
+    size_t first = survey->count - survey->new_count;
+    for (size_t index = first; index < survey->count; index++) consider_as_provider(&survey->images[index]);
+    for (size_t index = first; index < survey->count; index++) {
+        const struct image *image = &survey->images[index];
+        struct provider *provider = provider_at(image->dynamic);
+        if (!provider && !imports_openmp(image)) continue;
+        // A failed dlopen makes older objects look new. They keep the runtime that they were bound to.
+        const struct client *known = loader_client_at(image->dynamic);
+        if (!provider && known && describes(known, image)) provider = known->provider;
+        if (!provider && providers) {
+            if (!survey->knows_global) return false;
+            provider = provider_for(survey->images, survey->count, index, provider_at(survey->global_definition));
+        }
+        publish_client(image, provider);
+    }
+    for (size_t index = first; active && index < survey->count; index++) on_object_found(&survey->images[index]);
+    return true;
+}
+
+static int count_object(struct dl_phdr_info *info, size_t size, void *count) {
+    (void)info, (void)size;
+    ++*(size_t *)count;
+    return 0;
+}
+
+static int collect_object(struct dl_phdr_info *info, size_t size, void *argument) {
+    (void)size;
+    struct survey *survey = argument;
+    bool is_new = survey->position++ >= survey->first_new_position;
+    if (image_open(&survey->images[survey->count], info)) {
+        survey->count++;
+        survey->new_count += is_new;
+    }
+    return 0;
+}
+
+// Does the whole survey from the first callback, to hold the (recursive) lock throughout.
+static int survey_under_lock(struct dl_phdr_info *info, size_t size, void *argument) {
+    (void)size;
+    struct survey *survey = argument;
+    unsigned long long loads = info->dlpi_adds - surveyed_loads;
+    if (!loads) return 1;
+    size_t total = 0;
+    dl_iterate_phdr(count_object, &total);
+    survey->images = allocate(total * sizeof *survey->images);
+    survey->first_new_position = loads < total ? total - loads : 0;
+    dl_iterate_phdr(collect_object, survey);
+    if (info->dlpi_subs != surveyed_unloads) forget_unloaded_clients(survey);
+    survey->needs_global = !examine_new_images(survey);
+    if (!survey->needs_global) {
+        surveyed_loads = info->dlpi_adds;
+        surveyed_unloads = info->dlpi_subs;
+    }
+    free(survey->images);
+    return 1;
+}
+
+void loader_refresh(void) {
+    int saved_errno = errno;
+    if (!atomic_exchange(&started, true)) active = on_first_survey();
+    struct survey survey = {0};
+    dl_iterate_phdr(survey_under_lock, &survey);
+    if (survey.needs_global) {
+        // dlsym takes the loader's outer lock, so it cannot run inside the survey.
+        survey = (struct survey){.global_definition = dlsym(RTLD_DEFAULT, "omp_get_max_threads"), .knows_global = true};
+        if (!survey.global_definition) dlerror();
+        dl_iterate_phdr(survey_under_lock, &survey);
+    }
+    errno = saved_errno;
+}
+
+// Done from the provider's own start-up code: any earlier, dlopen would run its constructors out of order.
+static void keep_loaded(struct provider *provider) {
+    if (!provider || provider->pinned || !provider->image.path[0]) return;
+    provider->pinned = true;
+    if (!dlopen(provider->image.path, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE)) dlerror();
+}
+
+EXPORT void __gmon_start__(void);
+EXPORT void __gmon_start__(void) {
+    heard_of_a_load = true;
+    loader_refresh();
+    keep_loaded(provider_at(__builtin_return_address(0)));
+    on_load_notice();
+}

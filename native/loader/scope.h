@@ -1,0 +1,9 @@
+// Repeats the loader's search for the OpenMP runtime that an object's imports bind to.
+#pragma once
+
+#include "loader/loader.h"
+
+// `images` holds every loaded object in load order. `global` is what the global scope offers, if anything.
+struct provider *provider_for(const struct image *images, size_t count, size_t index, struct provider *global);
+
+struct provider *provider_at(const void *address);

@@ -1,0 +1,16 @@
+// Gives this process's pools a default count that no launcher, child or other machine can take for the user's choice.
+//
+// The count enters the C environment only when a pool library loads, after an interpreter or shell has taken its own
+// copy, and is marked in UNSPIN_DEFAULTED, so that children drop it and work out their own.
+#pragma once
+
+#include "loader/image.h"
+
+// Call once, before main.
+void drop_inherited_defaults(void);
+
+// Call for each object before its constructors run.
+void size_pools_of(const struct image *image);
+
+// The threads that this process may use: UNSPIN_THREADS, or else its budget.
+EXPORT int unspin_budget(void);
