@@ -1,24 +1,33 @@
 """Starts the everyday forms of `unspin run` without importing Click, which would double the launch time."""
 
+import os
+
 from unspin.launch.run import run
-from unspin.machine.files import parse_number
-from unspin.plan.planner import MAX_THREADS, Options
+from unspin.plan.config import find_config
+from unspin.plan.environment import is_disabled
+from unspin.plan.planner import Options
+from unspin.plan.variables import COUNT
+
+_SWITCHES = ("--quiet", "-q", "--keep-threads", "--pin", "--no-config")
+_COUNTS = ("--threads", "--workers")
 
 
 def run_if_simple(arguments: list[str]) -> None:
     """Returns only if the arguments need the full parser: other options, help, and every mistake."""
-    threads, keep_threads, quiet = None, False, False
+    switches: set[str] = set()
+    counts: dict[str, int] = {}
     while arguments and arguments[0].startswith("-"):
         flag, *arguments = arguments
         if flag == "--":
             break
-        if flag in ("--quiet", "-q"):
-            quiet = True
-        elif flag == "--keep-threads":
-            keep_threads = True
-        elif flag == "--threads" and arguments and 1 <= (parse_number(arguments[0]) or 0) <= MAX_THREADS:
-            threads = int(arguments.pop(0))
+        if flag in _SWITCHES:
+            switches.add(flag)
+        elif flag in _COUNTS and arguments and (count := COUNT.normalise(arguments.pop(0))):
+            counts[flag] = int(count)
         else:
             return
-    if arguments and not (threads and keep_threads):
-        run(arguments, Options(threads, keep_threads), quiet)
+    keep_threads, pin = "--keep-threads" in switches, "--pin" in switches
+    if arguments and not (keep_threads and (counts or pin)):
+        config = None if "--no-config" in switches or is_disabled(os.environ) else find_config()
+        options = Options(counts.get("--threads"), keep_threads, counts.get("--workers"), pin, config)
+        run(arguments, options, quiet=bool(switches & {"--quiet", "-q"}))

@@ -2,14 +2,55 @@
 
 import os
 import stat
-from collections.abc import Mapping
+import sys
+from collections.abc import Iterator, Mapping
 
 from unspin import native
 from unspin.launch.program import preload_obstacle
+from unspin.plan.config import OUR_RUNTIME, PROGRAM_RUNTIME, RUNTIMES
 from unspin.plan.planner import Runtime
 
 # The loader splits LD_PRELOAD at spaces and colons, expands dollars, and has no way to escape them.
 _UNUSABLE = frozenset(" :$\t\n")
+_RIVAL_FILES = {"intel": ("libiomp5.so",), "llvm": ("libomp.so", "libomp.so.5")}
+
+
+def runtime_for(name: str, program: str | None, environ: Mapping[str, str]) -> Runtime:
+    """The runtime that a config names, or ours where that one is not installed."""
+    if name == PROGRAM_RUNTIME:
+        return Runtime(None, name=name)
+    if name != OUR_RUNTIME and (path := _find_rival(name, program, environ)):
+        return _preloadable(path, program, environ)._replace(name=name)
+    return library_for(program, environ)
+
+
+def installed_runtimes(program: str | None, environ: Mapping[str, str]) -> tuple[str, ...]:
+    """The names of the runtimes that `program` can run on here."""
+    found = ((name, runtime_for(name, program, environ)) for name in RUNTIMES)
+    return tuple(name for name, runtime in found if runtime.name == name and not runtime.obstacle)
+
+
+def _find_rival(name: str, program: str | None, environ: Mapping[str, str]) -> str | None:
+    for folder in _library_folders(program, environ):
+        for file_name in _RIVAL_FILES[name]:
+            path = os.path.realpath(os.path.join(folder, file_name))
+            # Debian and conda-forge link Intel's name to LLVM's library.
+            if os.path.isfile(path) and os.path.basename(path).startswith(file_name.partition(".")[0]):
+                return path
+    return None
+
+
+def _library_folders(program: str | None, environ: Mapping[str, str]) -> Iterator[str]:
+    """Where installers put these runtimes. Never the working folder, since a config comes with a checkout."""
+    if sys.platform != "linux":
+        return
+    home = os.path.dirname(os.path.dirname(program or ""))
+    is_environment = any(os.path.exists(os.path.join(home, mark)) for mark in ("pyvenv.cfg", "conda-meta"))
+    prefixes = (home if is_environment else "", environ.get("VIRTUAL_ENV"), environ.get("CONDA_PREFIX"), sys.prefix)
+    yield from (os.path.join(prefix, "lib") for prefix in prefixes if prefix)
+    yield from filter(os.path.isabs, environ.get("LD_LIBRARY_PATH", "").split(":"))
+    yield "/opt/intel/oneapi/compiler/latest/lib"
+    yield from ("/usr/local/lib", f"/usr/lib/{os.uname().machine}-linux-gnu", "/usr/lib64", "/usr/lib")
 
 
 def library_for(program: str | None, environ: Mapping[str, str], name: str = native.RUNTIME) -> Runtime:
@@ -17,6 +58,10 @@ def library_for(program: str | None, environ: Mapping[str, str], name: str = nat
     path = native.library_path(name)
     if path is None:
         return Runtime(None, native.why_missing())
+    return _preloadable(path, program, environ)
+
+
+def _preloadable(path: str, program: str | None, environ: Mapping[str, str]) -> Runtime:
     if program and (obstacle := preload_obstacle(program, path)):
         return Runtime(None, obstacle)
     if _UNUSABLE.isdisjoint(path):

@@ -1,22 +1,30 @@
 """`unspin run`: plans for a command and starts it."""
 
 import os
+import sys
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple, NoReturn
 
 from unspin.launch.execute import execute, starting_environment
-from unspin.launch.preload import library_for
+from unspin.launch.preload import runtime_for
 from unspin.launch.program import find_program
 from unspin.machine.budget import read_budget
+from unspin.machine.topology import Cpus
 from unspin.plan import describe
+from unspin.plan.config import OUR_RUNTIME
 from unspin.plan.environment import DISABLE, is_disabled, user_environment
-from unspin.plan.planner import Options, Plan, make_plan
+from unspin.plan.planner import Options, Plan, applicable_config, make_plan
 
 
 class Launch(NamedTuple):
     program: str
     environ: dict[str, str]
     plan: Plan | None  # None when unspin is turned off
+
+    @property
+    def cpus(self) -> Cpus | None:
+        """The affinity mask to start the program in, where the plan narrows it."""
+        return self.plan.cpus if self.plan else None
 
     def describe(self) -> str:
         return describe.in_full(self.plan) if self.plan else f"nothing changes: {DISABLE} is set"
@@ -28,7 +36,10 @@ def prepare(command: Sequence[str], options: Options, environ: Mapping[str, str]
     user_environ = user_environment(environ)
     if is_disabled(environ):
         return Launch(program, user_environ, None)
-    plan = make_plan(options, user_environ, read_budget(environ=user_environ), library_for(program, user_environ))
+    budget = read_budget(environ=user_environ)
+    config = applicable_config(options, budget)
+    runtime = runtime_for(config.runtime if config else OUR_RUNTIME, program, user_environ)
+    plan = make_plan(options, user_environ, budget, runtime)
     return Launch(program, plan.apply(user_environ), plan)
 
 
@@ -39,6 +50,8 @@ def run(command: Sequence[str], options: Options, quiet: bool = False, stats_pat
             say(describe.one_line(launch.plan))
         for warning in launch.plan.warnings:
             say(f"warning: {warning}")
+    if launch.cpus and sys.platform == "linux":
+        os.sched_setaffinity(0, launch.cpus)
     if stats_path is None:
         execute(launch.program, command, launch.environ)
 

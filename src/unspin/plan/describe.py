@@ -1,25 +1,55 @@
 """Words a plan: one line for every launch, and the whole of it for --dry-run."""
 
+from collections.abc import Iterator
+
+from unspin.machine.files import format_cpu_list
+from unspin.plan.config import OUR_RUNTIME, PROGRAM_RUNTIME
 from unspin.plan.planner import Plan
+from unspin.plan.variables import COUNT_VARIABLES
+
+_RUNTIME_TITLES = {
+    OUR_RUNTIME: "adaptive OpenMP runtime",
+    PROGRAM_RUNTIME: "the program's own OpenMP runtime",
+    "intel": "Intel's OpenMP runtime",
+    "llvm": "LLVM's OpenMP runtime",
+}
+_UNDO_HINT = "--keep-threads changes no count"
 
 
 def one_line(plan: Plan) -> str:
-    parts = ["adaptive OpenMP runtime" if plan.runtime.path else f"settings only ({plan.runtime.obstacle})"]
+    runtime = plan.runtime
+    parts = [f"settings only ({runtime.obstacle})" if runtime.obstacle else _RUNTIME_TITLES[runtime.name]]
     if plan.threads:
         count = f"{plan.threads} thread{'s' if plan.threads != 1 else ''}"
-        parts.append(f"{count} per pool ({plan.threads_reason}; --keep-threads changes no count)")
+        parts.append(f"{count} per pool ({plan.threads_reason}; {_UNDO_HINT})")
+    if plan.cpus:
+        parts.append(f"on CPUs {format_cpu_list(plan.cpus)}")
     parts += [setting.summary for setting in plan.settings if setting.summary]
-    return ", ".join(parts)
+    line = ", ".join(parts)
+    if _UNDO_HINT not in line and (plan.cpus or any(setting.name in COUNT_VARIABLES for setting in plan.settings)):
+        line += f" ({_UNDO_HINT})"
+    return f"using {plan.config.source}: {line}" if plan.config else line
 
 
 def in_full(plan: Plan) -> str:
-    runtime = f"preload {plan.runtime.path}" if plan.runtime.path else f"none, settings only: {plan.runtime.obstacle}"
-    threads = f"{plan.threads} per pool (--keep-threads changes no count)" if plan.threads else "unchanged"
-    rows = [
-        ("budget", f"{plan.budget.threads}: {plan.budget.reason}"),
-        ("threads", f"{threads}: {plan.threads_reason}"),
-        ("runtime", runtime),
-        *(("set", f"{setting.name}={setting.value}: {setting.reason}") for setting in plan.settings),
-        *(("warning", warning) for warning in plan.warnings),
-    ]
-    return "\n".join(f"{label:8} {text}" for label, text in rows)
+    return "\n".join(f"{label:8} {text}" for label, text in _rows(plan))
+
+
+def _rows(plan: Plan) -> Iterator[tuple[str, str]]:
+    yield "budget", f"{plan.budget.threads}: {plan.budget.reason}"
+    if plan.config:
+        yield "config", plan.config.source
+        for name, value in plan.config.params.items():
+            yield "note", f"tuned with {name!r} at {value!r}, which is yours to give to the program"
+    threads = f"{plan.threads} per pool ({_UNDO_HINT})" if plan.threads else "unchanged"
+    yield "threads", f"{threads}: {plan.threads_reason}"
+    if plan.cpus and plan.config:
+        yield "CPUs", f"{format_cpu_list(plan.cpus)}: placement {plan.config.placement}"
+    if plan.runtime.obstacle:
+        yield "runtime", f"none, settings only: {plan.runtime.obstacle}"
+    else:
+        yield "runtime", f"preload {plan.runtime.path}" if plan.runtime.path else _RUNTIME_TITLES[plan.runtime.name]
+    for setting in plan.settings:
+        yield "set", f"{setting.name}={setting.value}: {setting.reason}"
+    for warning in plan.warnings:
+        yield "warning", warning

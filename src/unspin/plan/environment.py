@@ -13,6 +13,10 @@ EXPORTED = "UNSPIN_EXPORTED"
 # The same form, for counts that one process gave its own pools. Children drop these as they start.
 DEFAULTED = "UNSPIN_DEFAULTED"
 STATS = "UNSPIN_STATS"
+# Intel's or LLVM's runtime, where a config had the launcher preload it.
+PRELOADED = "UNSPIN_PRELOADED"
+WORKERS = "UNSPIN_WORKERS"
+PIN = "UNSPIN_PIN"
 
 
 def is_disabled(environ: Mapping[str, str]) -> bool:
@@ -38,6 +42,8 @@ def user_environment(environ: Mapping[str, str]) -> dict[str, str]:
             if result.get(name) == value:
                 del result[name]
     others = [path for path in preloads(result) if os.path.basename(path) != native.RUNTIME]
+    if (rival := result.pop(PRELOADED, None)) in others:
+        others.remove(rival)
     if others != preloads(result):
         del result["LD_PRELOAD"]
         if others:

@@ -1,12 +1,15 @@
-"""Turns a budget and the user's settings into a plan. Nothing here touches the system."""
+"""Turns a budget, a config and the user's settings into a plan. Nothing here touches the system."""
 
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from unspin.machine.budget import Budget
-from unspin.plan import environment
+from unspin.machine.topology import Cpus
+from unspin.plan import environment, placement
+from unspin.plan.config import KEEP, OUR_RUNTIME, Config
+from unspin.plan.variables import COUNT, COUNT_VARIABLES
+from unspin.plan.variables import MAX_THREADS as MAX_THREADS
 
-MAX_THREADS = 4096
 # 2^16 cycles instead of 2^28. Lower values slow NumPy on its own.
 OPENBLAS_IDLE_EXPONENT = "16"
 # Milliseconds that LLVM's and Intel's workers spin when idle, instead of 200.
@@ -22,6 +25,9 @@ _RISKY_SETTINGS = {
 class Options(NamedTuple):
     threads: int | None = None
     keep_threads: bool = False
+    workers: int | None = None
+    pin: bool = False
+    config: Config | None = None
 
 
 class Setting(NamedTuple):
@@ -36,6 +42,12 @@ class Runtime(NamedTuple):
 
     path: str | None
     obstacle: str | None = None
+    name: str = OUR_RUNTIME
+
+    @property
+    def sizes_pools(self) -> bool:
+        """Whether each process will work out its own count, with no variable exported."""
+        return bool(self.path) and self.name == OUR_RUNTIME
 
 
 class Plan(NamedTuple):
@@ -45,6 +57,8 @@ class Plan(NamedTuple):
     threads_reason: str
     settings: tuple[Setting, ...]
     warnings: tuple[str, ...]
+    config: Config | None = None  # where one is applied
+    cpus: Cpus | None = None  # the affinity mask to start in, where the config narrows it
 
     def apply(self, user_environ: Mapping[str, str]) -> dict[str, str]:
         """The environment to start the program in."""
@@ -54,45 +68,87 @@ class Plan(NamedTuple):
             result[environment.EXPORTED] = environment.describe_choices(chosen)
         if self.runtime.path:
             # Last, because sanitizers insist on being first, and a runtime that the user preloaded wins.
-            result["LD_PRELOAD"] = ":".join([*environment.preloads(user_environ), self.runtime.path])
+            theirs = environment.preloads(user_environ)
+            result["LD_PRELOAD"] = ":".join([*theirs, self.runtime.path])
+            if self.runtime.name != OUR_RUNTIME:
+                result[environment.PRELOADED] = self.runtime.path
         return result
 
 
+class _Count(NamedTuple):
+    threads: int | None
+    reason: str
+    mode: str | None = None  # for UNSPIN_THREADS; None leaves each process to its own budget
+
+
+def applicable_config(options: Options, budget: Budget) -> Config | None:
+    return options.config if options.config and not options.config.mismatch(budget) else None
+
+
 def make_plan(options: Options, user_environ: Mapping[str, str], budget: Budget, runtime: Runtime) -> Plan:
-    threads, reason = _choose_threads(options, user_environ, budget)
-    settings = [*_count_settings(options, threads, reason, runtime), *_idle_settings(user_environ)]
-    return Plan(budget, runtime, threads, reason, tuple(settings), tuple(_warnings(options, user_environ)))
+    config = applicable_config(options, budget)
+    saved = config or Config()
+    cpus = None
+    # Pools size themselves from the mask, so narrowing it would change counts.
+    if saved.placement and not options.keep_threads:
+        cpus = placement.cpus_for(saved.placement, budget, options.threads or saved.threads)
+    count = _choose_count(options, saved, user_environ, budget, cpus)
+    settings = {setting.name: setting for setting in _count_settings(options, count, runtime)}
+    settings |= {setting.name: setting for setting in _saved_settings(options, saved, user_environ)}
+    settings |= {setting.name: setting for setting in _idle_settings({**user_environ, **settings})}
+    warnings = (*_warnings(options, user_environ), *_config_warnings(options, user_environ, budget, runtime))
+    return Plan(budget, runtime, count.threads, count.reason, tuple(settings.values()), warnings, config, cpus)
 
 
-def _choose_threads(options: Options, environ: Mapping[str, str], budget: Budget) -> tuple[int | None, str]:
+def _choose_count(
+    options: Options, saved: Config, environ: Mapping[str, str], budget: Budget, cpus: Cpus | None
+) -> _Count:
     if options.keep_threads:
-        return None, "--keep-threads"
+        return _Count(None, "--keep-threads", KEEP)
     if environ.get("OMP_NUM_THREADS"):
-        return None, f"you set OMP_NUM_THREADS={environ['OMP_NUM_THREADS']}"
+        return _Count(None, f"you set OMP_NUM_THREADS={environ['OMP_NUM_THREADS']}")
     if options.threads:
-        return options.threads, "--threads"
-    if budget.logical_cpus and budget.threads < budget.logical_cpus:
-        return budget.threads, budget.reason
-    return None, f"the default already fits the budget, {budget.reason}"
+        return _Count(options.threads, "--threads", str(options.threads))
+    if mode := COUNT._replace(words=(KEEP,)).normalise(environ.get(environment.THREADS, "")):
+        return _Count(None if mode == KEEP else int(mode), f"you set {environment.THREADS}={mode}")
+    if saved.keep_threads:
+        return _Count(None, saved.source, KEEP)
+    if saved.threads and not options.workers:
+        return _Count(saved.threads, saved.source, str(saved.threads))
+    if cpus and saved.placement == "siblings":
+        return _Count(len(cpus), saved.source, str(len(cpus)))
+    threads, reason = budget.threads, budget.reason
+    if cpus and (cores := placement.cores_among(cpus, budget)) < threads:
+        threads, reason = cores, f"the cores of placement {saved.placement}"
+    if threads < (len(cpus) if cpus else budget.logical_cpus or 0):
+        return _Count(threads, reason)
+    return _Count(None, f"the default already fits the budget, {reason}")
 
 
-def _count_settings(options: Options, threads: int | None, reason: str, runtime: Runtime) -> Iterator[Setting]:
+def _count_settings(options: Options, count: _Count, runtime: Runtime) -> Iterator[Setting]:
+    if count.mode:
+        purpose = "no process changes a count" if count.mode == KEEP else "the default count of every process"
+        yield Setting(environment.THREADS, count.mode, purpose)
     # Exporting OMP_NUM_THREADS would pass for the user's choice, so the library sets it inside each process.
-    if not runtime.path:
-        if threads:
-            yield Setting("OMP_NUM_THREADS", str(threads), f"{reason}; without the library only this can size pools")
-    elif options.keep_threads:
-        yield Setting(environment.THREADS, "keep", "no process changes a count")
-    elif options.threads:
-        yield Setting(environment.THREADS, str(options.threads), "the default count of every process")
+    if count.threads and not runtime.sizes_pools:
+        reason = f"{count.reason}; without unspin's library only this can size pools"
+        yield Setting("OMP_NUM_THREADS", str(count.threads), reason)
 
 
-def _idle_settings(environ: Mapping[str, str]) -> Iterator[Setting]:
-    if not environ.keys() & {"OPENBLAS_THREAD_TIMEOUT", "GOTO_THREAD_TIMEOUT"}:
+def _saved_settings(options: Options, saved: Config, environ: Mapping[str, str]) -> Iterator[Setting]:
+    # A pool's own variable beats these, so a saved one would override the user.
+    counts_chosen = options.keep_threads or options.threads or options.workers or environ.get("OMP_NUM_THREADS")
+    for name, value in saved.env.items():
+        if not environ.get(name) and not (counts_chosen and name in COUNT_VARIABLES):
+            yield Setting(name, value, f"from {saved.source}", f"{name}={value}")
+
+
+def _idle_settings(chosen: Mapping[str, object]) -> Iterator[Setting]:
+    if not chosen.keys() & {"OPENBLAS_THREAD_TIMEOUT", "GOTO_THREAD_TIMEOUT"}:
         reason = "OpenBLAS's idle threads sleep after microseconds, not after 0.1 s"
         yield Setting("OPENBLAS_THREAD_TIMEOUT", OPENBLAS_IDLE_EXPONENT, reason, "short OpenBLAS spin")
     # A block time would override the policy that the user chose.
-    if not environ.keys() & {"KMP_BLOCKTIME", "KMP_LIBRARY", "OMP_WAIT_POLICY"}:
+    if not chosen.keys() & {"KMP_BLOCKTIME", "KMP_LIBRARY", "OMP_WAIT_POLICY"}:
         reason = "code on LLVM's or Intel's OpenMP keeps that runtime, whose idle threads would spin for 200 ms"
         yield Setting("KMP_BLOCKTIME", KMP_IDLE_MILLISECONDS, reason, "short LLVM/Intel OpenMP spin")
 
@@ -104,3 +160,17 @@ def _warnings(options: Options, environ: Mapping[str, str]) -> Iterator[str]:
     own_count = environ.get("OMP_NUM_THREADS")
     if options.threads and own_count and own_count != str(options.threads):
         yield f"OMP_NUM_THREADS={own_count} is your setting and wins over --threads {options.threads}"
+
+
+def _config_warnings(options: Options, environ: Mapping[str, str], budget: Budget, runtime: Runtime) -> Iterator[str]:
+    if (config := options.config) is None:
+        return
+    if mismatch := config.mismatch(budget):
+        yield f"{config.source} is not applied: {mismatch}; run `unspin tune --save` here, or delete its [tuned_for]"
+        return
+    if runtime.name != config.runtime:
+        yield f'{config.source} asks for the "{config.runtime}" runtime, which is not installed here; using unspin\'s'
+    wanted = {**({"OMP_NUM_THREADS": str(config.threads)} if config.threads else {}), **config.env}
+    for name, value in wanted.items():
+        if environ.get(name) and environ[name].strip().lower() != value.lower():
+            yield f"{name}={environ[name]} is your setting and wins over {value} in {config.source}"

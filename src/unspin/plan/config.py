@@ -1,0 +1,148 @@
+"""Saved settings: unspin.toml, or [tool.unspin] in pyproject.toml.
+
+To plan from settings in memory, as `tune` does:
+
+    config = Config(threads=2, runtime="program", env={"OMP_WAIT_POLICY": "PASSIVE"})
+    launch = unspin.launch.run.prepare(command, Options(config=config), environ)
+    # start launch.program in launch.environ, on the CPUs launch.cpus where that is not None
+    write_config(config._replace(tuned_for=TunedFor.of(budget, command)), "unspin.toml")
+
+Variables in `environ` are the user's own and win over the config.
+`unspin.launch.preload.installed_runtimes` and `unspin.plan.placement.useful_placements` list what is worth trying.
+"""
+
+import os
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
+from typing import NamedTuple
+
+from unspin.errors import UnspinError
+from unspin.machine.budget import Budget
+
+FILE_NAME = "unspin.toml"
+PROJECT_FILE_NAME = "pyproject.toml"
+MAX_BYTES = 1 << 20
+
+OUR_RUNTIME = "unspin"
+PROGRAM_RUNTIME = "program"
+RUNTIMES = (OUR_RUNTIME, PROGRAM_RUNTIME, "intel", "llvm")
+KEEP = "keep"
+
+
+class TunedFor(NamedTuple):
+    threads: int
+    logical_cpus: int | None = None
+    command: str | None = None  # a note for the reader
+
+    @classmethod
+    def of(cls, budget: Budget, command: Sequence[str] = ()) -> "TunedFor":
+        import shlex
+
+        return cls(budget.threads, budget.logical_cpus, shlex.join(command) or None)
+
+
+class Config(NamedTuple):
+    threads: int | None = None
+    keep_threads: bool = False  # written as threads = "keep"
+    runtime: str = OUR_RUNTIME  # one of RUNTIMES
+    placement: str | None = None  # one of placement.PLACEMENTS
+    env: Mapping[str, str] = MappingProxyType({})  # from variables.ALLOWED
+    params: Mapping[str, str] = MappingProxyType({})  # the user's own tuned parameters: shown, never applied
+    tuned_for: TunedFor | None = None
+    source: str = "the config"  # the file, for messages
+
+    def mismatch(self, budget: Budget) -> str | None:
+        """Why these settings do not carry over to `budget`, if they do not."""
+        if self.tuned_for is None:
+            return None
+        if self.tuned_for.threads != budget.threads:
+            return f"it was tuned for a budget of {self.tuned_for.threads}, and this one is {budget.threads}"
+        counts_on_siblings = self.placement or (self.threads or 0) > budget.threads
+        if counts_on_siblings and self.tuned_for.logical_cpus not in (None, budget.logical_cpus):
+            return f"it was tuned for {self.tuned_for.logical_cpus} logical CPUs, and here are {budget.logical_cpus}"
+        return None
+
+
+def find_config(folder: str = ".") -> Config | None:
+    """The nearest config, from `folder` up to the root of its project."""
+    try:
+        current = os.path.abspath(folder)
+    except OSError:  # the working folder was deleted
+        return None
+    while True:
+        own, project = os.path.join(current, FILE_NAME), os.path.join(current, PROJECT_FILE_NAME)
+        if os.path.isfile(own):
+            return read_config(own)
+        if os.path.isfile(project):
+            return _read_project(project)
+        parent = os.path.dirname(current)
+        if parent == current or os.path.exists(os.path.join(current, ".git")) or _is_shared(parent):
+            return None
+        current = parent
+
+
+def _is_shared(folder: str) -> bool:
+    """Whether anyone may write here, as in /tmp, so that a config found here may be a stranger's."""
+    try:
+        return os.name == "posix" and bool(os.stat(folder).st_mode & 0o002)
+    except OSError:
+        return True
+
+
+def _read_project(path: str) -> Config | None:
+    try:
+        data = _read_bytes(path)
+    except UnspinError:
+        return None  # not known to be meant for us
+    # Most project files have no table of ours, and the TOML parser takes longer to import than we do to launch.
+    bare = data.translate(None, b" \t\"'")
+    if b"tool.unspin" not in bare and not (b"[tool]" in bare and b"\nunspin" in bare):
+        return None
+    from unspin.plan.config_format import parse_project
+
+    return parse_project(data, _shown(path))
+
+
+def read_config(path: str) -> Config:
+    """The config in this file, which may be a pyproject.toml."""
+    from unspin.plan.config_format import parse_config, parse_project
+
+    if os.path.basename(path) != PROJECT_FILE_NAME:
+        return parse_config(_read_bytes(path), _shown(path))
+    if config := parse_project(_read_bytes(path), _shown(path)):
+        return config
+    raise UnspinError(f"{path} has no [tool.unspin] table")
+
+
+def _read_bytes(path: str) -> bytes:
+    try:
+        with open(path, "rb") as file:
+            data = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise UnspinError(f"cannot read {_shown(path)}: {error.strerror}") from None
+    if len(data) > MAX_BYTES:
+        raise UnspinError(f"{_shown(path)} is larger than {MAX_BYTES >> 20} MiB, the limit for a config")
+    return data
+
+
+def _shown(path: str) -> str:
+    folder, name = os.path.split(path)
+    return name if os.path.isdir(folder) and os.path.samefile(folder, ".") else path
+
+
+def write_config(config: Config, path: str | os.PathLike[str] = FILE_NAME) -> None:
+    """Replaces the file in one step, and refuses settings that could not be read back."""
+    from unspin.plan.config_format import format_config, parse_config
+
+    data = format_config(config).encode(errors="replace")
+    parse_config(data, os.fspath(path))
+    target = os.path.realpath(path)
+    draft = f"{target}.{os.getpid()}.tmp"
+    try:
+        with open(draft, "xb") as file:
+            file.write(data)
+        os.replace(draft, target)
+    except OSError as error:
+        if os.path.isfile(draft):
+            os.remove(draft)
+        raise UnspinError(f"cannot write {os.fspath(path)}: {error.strerror}") from None
