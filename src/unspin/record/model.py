@@ -1,0 +1,236 @@
+"""The record's format. docs/records.md describes it.
+
+Times are seconds since observation began. A field added later needs a default; any other change needs a new VERSION.
+Fields marked "private" can name a person, a path or their code, so redaction has to cover them.
+"""
+
+from typing import Annotated, Literal
+
+import msgspec
+
+from unspin.record.environment import Environment
+
+FORMAT = "unspin-record"
+VERSION = 1
+
+# The bounds keep arithmetic on a hand-edited record finite.
+Count = Annotated[int, msgspec.Meta(ge=0, le=2**62)]
+Seconds = Annotated[float, msgspec.Meta(ge=0, le=1e15)]
+Cpus = Annotated[float, msgspec.Meta(ge=0, le=1e15)]
+
+EventKind = Literal["load", "variable", "count", "mask", "fork", "threads", "thread-failed"]
+
+# Owners of threads that are no library's pool.
+MAIN = "main"
+PYTHON = "python"
+OTHER = "other"
+
+
+class _Part(msgspec.Struct, kw_only=True, omit_defaults=True):
+    pass
+
+
+class CpuBudget(_Part, kw_only=True):
+    """What `unspin budget` reports. None means unknown, or no such limit."""
+
+    threads: Annotated[int, msgspec.Meta(ge=1, le=2**62)] = 1
+    limited_by: str = "unknown"  # "cores", "affinity", "quota", "slurm" or "unknown"
+    reason: str = ""
+    logical_cpus: Count | None = None
+    physical_cores: Count | None = None
+    efficiency_cores: Count = 0
+    online_cpus: Count | None = None
+    quota_cpus: Cpus | None = None
+    slurm_cpus: Count | None = None
+    pids_max: Count | None = None
+    process_limit: Count | None = None
+
+
+class Machine(_Part, kw_only=True):
+    system: str = ""
+    release: str = ""
+    architecture: str = ""
+    cpu_model: str = ""
+    hostname: str = ""  # private
+
+
+class SourceLine(_Part, kw_only=True):
+    """A line of a Python program. All of it is private."""
+
+    file: str
+    line: Count = 0
+    text: str = ""
+
+
+class Event(_Part, kw_only=True):
+    """One entry of the timeline.
+
+    kind           name                   value                   number
+    load           library file name      its pool
+    variable       the variable           new value, None: unset
+    count          OpenMP runtime's file                          the new default team size
+    mask           library that asked     "self" or "other"       CPUs in the new mask
+    fork                                                          the child's PID
+    threads        the pool                                       1 (a pool's first thread)
+    thread-failed  the pool               the error's name        threads alive in the process
+    """
+
+    time: Seconds
+    pid: Count
+    kind: EventKind
+    name: str = ""
+    value: str | None = None
+    number: Count = 0
+    origin: SourceLine | None = None  # private: the innermost line of the user's own code
+    package: str = ""  # the installed Python package that acted on that line's behalf
+
+
+class Library(_Part, kw_only=True):
+    """A loaded library that bears on threading."""
+
+    name: str  # the file's name
+    path: str = ""  # private
+    pool: str = ""  # empty for one that only uses a pool, and for allocators
+    openmp: Literal["", "gnu", "llvm", "intel"] = ""  # set for OpenMP runtimes: whose code it really is
+    loaded: Seconds = 0.0
+
+
+class Thread(_Part, kw_only=True):
+    tid: Count
+    name: str = ""  # private
+    pool: str = OTHER
+    cpu_seconds: Seconds = 0.0
+    wait_seconds: Seconds = 0.0  # runnable, but without a CPU
+
+
+class PoolUse(_Part, kw_only=True):
+    """The threads that one library started in one process. Threads that call into it belong to their own pool."""
+
+    pool: str
+    library: str = ""
+    peak_threads: Count = 0
+    busy_threads: Count = 0  # the most that wanted a CPU in one sampling interval
+    created: Count = 0
+    short_lived: Count = 0  # ended within a second
+    creators: Count = 0  # the most threads that had living workers here at once
+    cpus: Count | None = None  # CPUs that these threads and their creators may run on
+    cpu_seconds: Seconds = 0.0
+    wait_seconds: Seconds = 0.0
+    creation_seconds: Seconds = 0.0
+    active_seconds: Seconds = 0.0  # wall time in which it wanted a CPU
+    overlap_seconds: Seconds = 0.0  # the part of that in which another pool of the process did too
+
+
+class Site(_Part, kw_only=True):
+    """One parallel region of the program's code. Nested calls count in `calls` alone."""
+
+    library: str  # private unless it belongs to an installed package
+    offset: Count = 0
+    symbol: str = ""  # private
+    runtime: str = ""  # file name of the OpenMP runtime that ran it
+    calls: Count = 0
+    parallel_calls: Count = 0  # with a team of two or more
+    seconds: Seconds = 0.0
+    requested_min: Count = 0
+    requested_max: Count = 0
+    team_min: Count = 0
+    team_max: Count = 0
+    short_calls: Count = 0  # the team was smaller than requested
+    short_requested: Count = 0  # the latest such request
+    short_team: Count = 0  # and what it got
+    dynamic_calls: Count = 0  # the runtime was free to shrink the team
+    unfinished: Count = 0  # entered and never left
+    # Estimated from a random sample of the parallel calls:
+    work_seconds: Seconds = 0.0  # CPU time of all members inside the region's body
+    worker_seconds: Seconds = 0.0  # the part of that which was not the caller's
+    caller_spin_seconds: Seconds = 0.0  # the caller's CPU time in starting and awaiting the team
+    tiny_calls: Count = 0  # too little work to share
+
+
+class ThreadFailure(_Part, kw_only=True):
+    """The first failure to create a thread, with the limits at that moment."""
+
+    pool: str = OTHER
+    error: str = ""
+    count: Count = 1
+    threads: Count = 0
+    pids_max: Count | None = None
+    pids_current: Count | None = None
+    process_limit: Count | None = None
+    address_space_limit: Count | None = None  # bytes, as are the next two
+    address_space_used: Count = 0
+    stack_size: Count = 0
+
+
+class Process(_Part, kw_only=True):
+    pid: Count
+    parent: Count = 0
+    name: str = ""  # private
+    command: list[str] = []  # private
+    started: Seconds = 0.0
+    ended: Seconds = 0.0  # when it was last known to be alive
+    forked: bool = False  # a copy of its parent that has not called exec
+    observed: bool = False  # the observer library reported from inside it
+    on_unspin: bool = False  # it had unspin's runtime loaded
+    variables: dict[str, str] = {}  # threading variables as it started
+    budget: CpuBudget | None = None  # where it differs from the record's
+    start_cpus: Count | None = None  # CPUs in its mask as it started, or when first seen
+    cpu_seconds: Seconds = 0.0
+    wait_seconds: Seconds = 0.0
+    throttled_seconds: Seconds = 0.0  # of the cgroup that holds its quota, so shared with its neighbours
+    peak_threads: Count = 0
+    peak_callers: Count = 0  # the most threads that were inside parallel regions at once
+    stalled: bool = False  # all its threads were asleep, and used no CPU, when last seen
+    blocked_in: str = ""  # then: the main thread's library, or "futex" where only that much is visible
+    stale_teams: Count = 0  # regions begun after a fork on a pool that was left in the parent, and never finished
+    failure: ThreadFailure | None = None
+    libraries: list[Library] = []
+    pools: list[PoolUse] = []
+    threads: list[Thread] = []  # the busiest
+    sites: list[Site] = []  # the costliest
+
+
+class Sample(_Part, kw_only=True):
+    """The whole tree during the interval that ends at `time`."""
+
+    time: Seconds
+    cpus: dict[str, Cpus] = {}  # CPUs in use, by pool
+    waiting: Cpus = 0.0  # mean number of threads that were runnable without a CPU
+    threads: Count = 0
+
+
+class Run(_Part, kw_only=True):
+    command: list[str] = []  # private
+    pid: Count = 0
+    seconds: Seconds = 0.0
+    # "stopped": we ended it at --duration; "running": we only watched, and it went on.
+    ending: Literal["exited", "signalled", "stopped", "interrupted", "running", "vanished"] = "exited"
+    exit_code: int | None = None
+    signal: str | None = None
+    cpu_seconds: Seconds = 0.0
+    wait_seconds: Seconds = 0.0
+    throttled_seconds: Seconds = 0.0
+    processes: Count = 0  # all that were seen; the record lists those that matter most
+
+
+class Record(msgspec.Struct, kw_only=True):
+    format: str = FORMAT
+    version: int = VERSION
+    kind: Literal["environment", "command", "pid"] = "environment"
+    unspin_version: str = ""
+    created: str = ""  # ISO 8601, UTC
+    machine: Machine = msgspec.field(default_factory=Machine)
+    budget: CpuBudget = msgspec.field(default_factory=CpuBudget)
+    variables: dict[str, str] = {}  # threading variables only
+    environment: Environment | None = None
+    run: Run | None = None
+    processes: list[Process] = []  # the root first
+    events: list[Event] = []
+    samples: list[Sample] = []
+    notes: list[str] = []  # what could not be seen, and why; may name the program
+
+    def budget_of(self, process: Process) -> CpuBudget:
+        return process.budget or self.budget
+
+    def events_of(self, process: Process, kind: EventKind) -> list[Event]:
+        return [event for event in self.events if event.pid == process.pid and event.kind == kind]

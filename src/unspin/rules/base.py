@@ -1,0 +1,43 @@
+"""What a rule and a finding are. Each file of this package that defines `RULE` is a rule."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+import msgspec
+
+from unspin.record.model import Record
+
+Severity = Literal["error", "warning", "info"]
+SEVERITIES: tuple[Severity, ...] = ("error", "warning", "info")  # the worst first
+
+
+class Finding(msgspec.Struct, kw_only=True, frozen=True):
+    """Its text quotes the record, so redact the record before judging it."""
+
+    rule: str
+    severity: Severity
+    summary: str
+    evidence: tuple[str, ...] = ()
+    fix: str = ""  # ready to paste: shell or Python lines, with # comments
+    cost_seconds: float | None = None  # thread time lost, summed over threads; None where it was not measured
+    cured_by_run: bool = False
+    pids: tuple[int, ...] = ()  # empty when it concerns the whole record
+    symptoms: tuple[str, ...] = ()  # other rules that fired because of this cause
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rule:
+    name: str
+    title: str
+    what: str
+    why: str
+    fix: str
+    source: str
+    check: Callable[[Record], Iterable[Finding]]
+    # Rules whose findings, in the same processes, are only symptoms of this one's.
+    explains: tuple[str, ...] = ()
+
+
+def at_least(severity: Severity, level: Severity) -> bool:
+    return SEVERITIES.index(severity) <= SEVERITIES.index(level)

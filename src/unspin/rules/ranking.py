@@ -1,0 +1,60 @@
+"""Runs every rule, keeps one finding for each cause, and puts the costliest first."""
+
+import msgspec
+
+from unspin.record.model import Record
+from unspin.rules.base import SEVERITIES, Finding, at_least
+from unspin.rules.registry import all_rules, find_rule
+
+
+def judge(record: Record) -> list[Finding]:
+    return rank(fold_symptoms([finding for rule in all_rules() for finding in rule.check(record)]))
+
+
+def fold_symptoms(findings: list[Finding]) -> list[Finding]:
+    """Drops each finding that another explains, and names it in that one."""
+    causes = [finding for finding in findings if not any(_explains(other, finding) for other in findings)]
+    folded = []
+    for cause in causes:
+        symptoms = [finding for finding in findings if _explains(cause, finding)]
+        # They measure the same lost time in different ways, so it is not added up.
+        costs = [finding.cost_seconds for finding in (cause, *symptoms) if finding.cost_seconds is not None]
+        names = tuple(sorted({finding.rule for finding in symptoms}))
+        folded.append(msgspec.structs.replace(cause, symptoms=names, cost_seconds=max(costs, default=None)))
+    return folded
+
+
+def _explains(cause: Finding, symptom: Finding) -> bool:
+    return (
+        symptom.rule in find_rule(cause.rule).explains
+        and at_least(cause.severity, symptom.severity)
+        and (not cause.pids or set(symptom.pids) <= set(cause.pids))
+    )
+
+
+def rank(findings: list[Finding]) -> list[Finding]:
+    """Hangs, crashes and wrong results come before any loss of time; within a severity, cost decides."""
+    return sorted(
+        findings, key=lambda found: (SEVERITIES.index(found.severity), -(found.cost_seconds or 0), found.rule)
+    )
+
+
+def verdict(record: Record, findings: list[Finding]) -> str:
+    """One or two sentences on the whole record, which say so when threads are not the problem."""
+    if faults := sum(at_least(finding.severity, "warning") for finding in findings):
+        return f"{faults} threading fault{'s' if faults > 1 else ''} found."
+    run = record.run
+    if run is None:
+        return "No threading fault found in this environment."
+    if not record.processes:
+        return "No threading fault found, but no process could be measured."
+    if run.seconds < 0.5:
+        return f"Threads are not the problem in this run, which took only {run.seconds:.2f} s."
+    used, waiting = run.cpu_seconds / run.seconds, run.wait_seconds / run.seconds
+    if waiting > 0.3 * max(used, 1):
+        doing = f"and on average {waiting:.1f} more of its threads waited for CPUs that were taken or throttled"
+    elif used < 0.3:
+        doing = "and mostly slept, waiting for input, a lock or a timer"
+    else:
+        doing = "and no pool got in its way"
+    return f"Threads are not the problem: the program used {used:.1f} of {record.budget.threads} CPUs, {doing}."
