@@ -29,7 +29,6 @@ class Runtime(msgspec.Struct, frozen=True, omit_defaults=True):
     loader_name: str = ""  # the loader takes one file of each such name; empty where it goes by path
     external: bool = False  # linked to, but not part of the environment
     embedded: bool = False  # linked statically into the file at `path`
-    version: str = ""
 
 
 class Link(msgspec.Struct, frozen=True, omit_defaults=True):
