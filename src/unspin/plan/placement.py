@@ -15,7 +15,7 @@ def cpus_for(placement: str, budget: Budget, threads: int | None = None) -> Cpus
         packed = [cpu for core in sorted(budget.cores, key=len, reverse=True) for cpu in core]
         chosen = packed[: threads or budget.threads] if len(packed) > len(budget.cores) else []
     elif placement == "numa":
-        chosen = list(max((node.cpus for node in budget.numa_nodes), key=len, default=()))
+        chosen = max([[], *(list(node.cpus) for node in budget.numa_nodes)], key=len)
     else:
         chosen = [cpu for cpu in budget.affinity if cpu not in budget.efficiency_cpus]
     return tuple(sorted(chosen)) if 0 < len(chosen) < len(budget.affinity) else None

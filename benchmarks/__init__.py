@@ -1,0 +1,1 @@
+"""The benchmarks behind `make bench`. Run `python -m benchmarks --help`."""

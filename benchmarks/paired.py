@@ -1,0 +1,52 @@
+"""Paired comparisons. Variants take turns within each round, so a ratio within a round cancels the machine's drift."""
+
+import math
+import random
+import statistics
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple, TypeVar
+
+from scipy import stats
+
+T = TypeVar("T")
+
+
+class Ratio(NamedTuple):
+    """A geometric mean with its 95% interval."""
+
+    value: float
+    low: float
+    high: float
+
+    def __str__(self) -> str:
+        if math.isinf(self.high):
+            return f"{self.value:.2f} (one round)"
+        return f"{self.value:.2f} ({self.low:.2f}-{self.high:.2f})"
+
+
+def interleaved(variants: Iterable[T], rounds: int) -> Iterator[T]:
+    """Every variant once per round, in an order that changes, so that none always follows the same other."""
+    order = list(variants)
+    shuffler = random.Random(0)
+    for _ in range(rounds):
+        shuffler.shuffle(order)
+        yield from order
+
+
+def paired_ratio(numerators: Sequence[float], denominators: Sequence[float]) -> Ratio:
+    """Student's interval on the logarithms of the rounds' ratios."""
+    logs = [math.log(top / bottom) for top, bottom in zip(numerators, denominators, strict=True)]
+    mean = statistics.fmean(logs)
+    if len(logs) < 2:
+        return Ratio(math.exp(mean), 0, math.inf)
+    margin = stats.t.ppf(0.975, len(logs) - 1) * statistics.stdev(logs) / math.sqrt(len(logs))
+    return Ratio(math.exp(mean), math.exp(mean - margin), math.exp(mean + margin))
+
+
+def pooled_ratio(cells: Iterable[tuple[Sequence[float], Sequence[float]]]) -> Ratio:
+    """The geometric mean over cells, each given as for `paired_ratio` and with the same number of rounds."""
+    numerators, denominators = (
+        [statistics.geometric_mean(one_round) for one_round in zip(*side, strict=True)]
+        for side in zip(*cells, strict=True)
+    )
+    return paired_ratio(numerators, denominators)

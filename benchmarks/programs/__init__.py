@@ -1,0 +1,1 @@
+"""The programs that the benchmarks time. None knows of unspin unless it says so."""

@@ -1,0 +1,22 @@
+"""resident WORKLOAD [TEAM]: sets up once, then runs the job for each line on stdin and prints its sample.
+
+With ENABLE_UNSPIN set, it calls `unspin.enable()` after the imports.
+"""
+
+import json
+import os
+import sys
+
+from benchmarks.workloads import WORKLOADS, measure
+
+job = WORKLOADS[sys.argv[1]]()
+if sys.argv[2:] and "torch" in sys.modules:
+    # PyTorch would otherwise cap OMP_NUM_THREADS at the number of cores.
+    sys.modules["torch"].set_num_threads(int(sys.argv[2]))
+if os.environ.get("ENABLE_UNSPIN"):
+    import unspin
+
+    unspin.enable()
+print(os.getpid(), flush=True)
+for line in sys.stdin:
+    print(json.dumps(measure(job, *json.loads(line))), flush=True)

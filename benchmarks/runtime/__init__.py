@@ -1,0 +1,55 @@
+"""Real workloads on our runtime and on its rivals: alone, as a pair of copies, and beside other load."""
+
+import argparse
+import json
+import time
+from pathlib import Path
+
+from benchmarks.reporting import RESULTS, progress, save_samples
+from benchmarks.runtime.cells import CELLS, GROUPS, LOADS, VARIANTS, Cell, Setup, variants_for
+from benchmarks.runtime.measure import Result, measure_setup
+from benchmarks.runtime.report import print_report
+from benchmarks.workloads import WORKLOADS
+
+
+def main(arguments: list[str]) -> None:
+    parser = argparse.ArgumentParser("python -m benchmarks runtime", description=__doc__)
+    parser.add_argument("--groups", nargs="+", choices=GROUPS, default=GROUPS)
+    parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=WORKLOADS)
+    parser.add_argument("--loads", nargs="+", choices=LOADS, default=LOADS)
+    parser.add_argument("--variants", nargs="+", choices=VARIANTS, help="stock and unspin always run")
+    parser.add_argument("--rounds", type=int, default=10)
+    parser.add_argument("--repeats", type=int, default=1, help="jobs in a round, for longer rounds")
+    parser.add_argument("--output", type=Path, default=RESULTS / "runtime.json", help="where the raw samples go")
+    parser.add_argument("--report", nargs="+", type=Path, metavar="FILE", help="run nothing; report saved samples")
+    options = parser.parse_args(arguments)
+    results = _load(options.report) if options.report else _measure(options)
+    if results:
+        print_report(results)
+    else:
+        print("No cell was measured.")
+
+
+def _measure(options: argparse.Namespace) -> list[Result]:
+    by_setup: dict[Setup, list[Cell]] = {}
+    for cell in CELLS:
+        if cell.group in options.groups and cell.setup.workload in options.workloads and cell.load in options.loads:
+            by_setup.setdefault(cell.setup, []).append(cell)
+    results: list[Result] = []
+    start = time.monotonic()
+    for setup, cells in by_setup.items():
+        progress(f"{time.monotonic() - start:4.0f} s  {'; '.join(map(str, cells))}")
+        results += measure_setup(cells, variants_for(setup, options.variants), options.rounds, options.repeats)
+        save_samples(options.output, [result._asdict() for result in results])
+    return results
+
+
+def _load(paths: list[Path]) -> list[Result]:
+    """A later file's cell replaces an earlier one's."""
+    results = {}
+    for path in paths:
+        for saved in json.loads(path.read_text())["samples"]:
+            group, setup, load = saved.pop("cell")
+            cell = Cell(group, Setup(*setup), load)
+            results[cell] = Result(cell, **saved)
+    return list(results.values())

@@ -1,0 +1,74 @@
+"""Ways to start one program: as it comes, with settings made by hand, or under `unspin run`."""
+
+import contextlib
+import os
+import signal
+import subprocess
+import sys
+import sysconfig
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from unspin.plan.environment import user_environment
+from unspin.plan.planner import OPENBLAS_IDLE_EXPONENT
+from unspin.pools import VARIABLES
+
+ROOT = Path(__file__).parent.parent
+UNSPIN = str(Path(sysconfig.get_path("scripts")) / "unspin")
+
+
+class Variant(NamedTuple):
+    variables: Mapping[str, str] = {}
+    unspin_flags: tuple[str, ...] | None = None  # None runs without unspin
+
+    def with_flags(self, *flags: str) -> "Variant":
+        return self._replace(unspin_flags=(*(self.unspin_flags or ()), *flags))
+
+    def with_variables(self, **variables: str) -> "Variant":
+        return self._replace(variables={**self.variables, **variables})
+
+    @contextlib.contextmanager
+    def start(
+        self, command: Sequence[str], prefix: Sequence[str] = (), **options: Any
+    ) -> Iterator["subprocess.Popen[str]"]:
+        """Starts the command in a process group of its own, which ends with the block."""
+        launcher = [] if self.unspin_flags is None else [UNSPIN, "run", "-q", "--no-config", *self.unspin_flags, "--"]
+        inherited = {name: value for name, value in user_environment(os.environ).items() if name not in VARIABLES}
+        with subprocess.Popen(
+            [*prefix, *launcher, *command],
+            env=inherited | dict(self.variables),
+            cwd=ROOT,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+            process_group=0,
+            **options,
+        ) as process:
+            try:
+                yield process
+            finally:
+                with contextlib.suppress(ProcessLookupError):
+                    os.killpg(process.pid, signal.SIGKILL)
+
+    def output(self, command: Sequence[str], timeout: float = 180) -> str:
+        with self.start(command) as process:
+            output, _ = process.communicate(timeout=timeout)
+        if process.returncode:
+            raise SystemExit(f"{' '.join(command)} exited with status {process.returncode} under {self}")
+        return output
+
+
+def program(name: str, *arguments: object) -> list[str]:
+    """The command for a module of benchmarks/programs."""
+    return [sys.executable, "-m", f"benchmarks.programs.{name}", *map(str, arguments)]
+
+
+STOCK = Variant()
+OURS = Variant(unspin_flags=())
+OURS_SAME_COUNT = OURS.with_flags("--keep-threads")
+# Every setting made by hand has OpenBLAS's short timeout too, so that it is no advantage of ours.
+SHORT_BLAS_SPIN = Variant({"OPENBLAS_THREAD_TIMEOUT": OPENBLAS_IDLE_EXPONENT})
+ONE_THREAD = SHORT_BLAS_SPIN.with_variables(OMP_NUM_THREADS="1")
+PASSIVE = SHORT_BLAS_SPIN.with_variables(OMP_WAIT_POLICY="PASSIVE")
+SHORT_SPIN = SHORT_BLAS_SPIN.with_variables(GOMP_SPINCOUNT="1000")
