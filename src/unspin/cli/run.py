@@ -15,7 +15,6 @@ _PLAN_FLAGS = (
     click.option("--threads", type=_COUNT, metavar="N", help="Size pools to N, not to the budget."),
     click.option("--keep-threads", is_flag=True, help="Change no thread count, so results keep their exact bits."),
     click.option("--workers", type=_COUNT, metavar="N", help="Share the budget between N worker processes."),
-    click.option("--pin", is_flag=True, help="Give each worker its own cores, within one NUMA node."),
     click.option("--config", "config_path", metavar="FILE", help="Read this file, not the nearest unspin.toml."),
     click.option("--no-config", is_flag=True, help="Read neither unspin.toml nor pyproject.toml."),
 )
@@ -29,7 +28,12 @@ def plan_flags(function: _Command) -> _Command:
 
 
 def plan_options(
-    threads: int | None, keep_threads: bool, workers: int | None, pin: bool, config_path: str | None, no_config: bool
+    threads: int | None,
+    keep_threads: bool,
+    workers: int | None,
+    config_path: str | None,
+    no_config: bool,
+    pin: bool = False,
 ) -> Options:
     for flag, given in (("--threads", threads), ("--workers", workers), ("--pin", pin)):
         if given and keep_threads:
@@ -45,6 +49,7 @@ def plan_options(
 
 @click.command("run", context_settings={"allow_interspersed_args": False})
 @plan_flags
+@click.option("--pin", is_flag=True, help="Give each worker its own cores, within one NUMA node.")
 @click.option("--quiet", "-q", is_flag=True, help="Print warnings only.")
 @click.option("--dry-run", is_flag=True, help="Print the plan with its reasons, and run nothing.")
 @click.option("--stats", metavar="FILE", help="Stay as the parent, and write what the runtime did as JSON.")

@@ -5,7 +5,7 @@ import stat
 import sys
 from collections.abc import Iterator, Mapping
 
-from unspin import native
+from unspin import native, startup
 from unspin.launch.program import preload_obstacle
 from unspin.plan.config import OUR_RUNTIME, PROGRAM_RUNTIME, RUNTIMES
 from unspin.plan.planner import Runtime
@@ -64,13 +64,24 @@ def library_for(program: str | None, environ: Mapping[str, str], name: str = nat
 def _preloadable(path: str, program: str | None, environ: Mapping[str, str]) -> Runtime:
     if program and (obstacle := preload_obstacle(program, path)):
         return Runtime(None, obstacle)
-    if _UNUSABLE.isdisjoint(path):
-        return Runtime(path)
+    if usable := path if _UNUSABLE.isdisjoint(path) else _plain_link(path, environ):
+        return Runtime(usable)
+    return Runtime(None, f"LD_PRELOAD cannot hold the path {path!r}, and no cache folder is writable for a link")
+
+
+def startup_folder(environ: Mapping[str, str]) -> str | None:
+    """The folder of our sitecustomize, by a path that PYTHONPATH can hold."""
+    return _plain_link(startup.FOLDER, environ) if os.pathsep in startup.FOLDER else startup.FOLDER
+
+
+def _plain_link(path: str, environ: Mapping[str, str]) -> str | None:
+    if sys.platform == "win32":
+        return None
     cache = environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
     for folder in (os.path.join(cache, "unspin"), f"{environ.get('TMPDIR') or '/tmp'}/unspin-{os.geteuid()}"):
         if os.path.isabs(folder) and _UNUSABLE.isdisjoint(folder) and (link := _link_in(folder, path)):
-            return Runtime(link)
-    return Runtime(None, f"LD_PRELOAD cannot hold the path {path!r}, and no cache folder is writable for a link")
+            return link
+    return None
 
 
 def _link_in(folder: str, target: str) -> str | None:

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple, NoReturn
 
 from unspin.launch.execute import execute, starting_environment
-from unspin.launch.preload import runtime_for
+from unspin.launch.preload import runtime_for, startup_folder
 from unspin.launch.program import find_program
 from unspin.machine.budget import read_budget
 from unspin.machine.topology import Cpus
@@ -27,7 +27,7 @@ class Launch(NamedTuple):
         return self.plan.cpus if self.plan else None
 
     def describe(self) -> str:
-        return describe.in_full(self.plan) if self.plan else f"nothing changes: {DISABLE} is set"
+        return describe.in_full(self.plan, self.environ) if self.plan else f"nothing changes: {DISABLE} is set"
 
 
 def prepare(command: Sequence[str], options: Options, environ: Mapping[str, str]) -> Launch:
@@ -39,7 +39,7 @@ def prepare(command: Sequence[str], options: Options, environ: Mapping[str, str]
     budget = read_budget(environ=user_environ)
     config = applicable_config(options, budget)
     runtime = runtime_for(config.runtime if config else OUR_RUNTIME, program, user_environ)
-    plan = make_plan(options, user_environ, budget, runtime)
+    plan = make_plan(options, user_environ, budget, runtime, startup_folder(user_environ))
     return Launch(program, plan.apply(user_environ), plan)
 
 

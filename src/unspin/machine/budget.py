@@ -47,7 +47,7 @@ class Budget(NamedTuple):
     def reason(self) -> str:
         """What sets `threads`, as a short phrase."""
         if self.limited_by == "quota":
-            return f"a cgroup quota of {self.quota_cpus:g} CPUs"
+            return f"a cgroup quota of {self.quota_cpus:g} CPU{'s' if self.quota_cpus != 1 else ''}"
         if self.limited_by == "slurm":
             return f"Slurm's allocation, {self.slurm_variable}={self.slurm_cpus}"
         if self.limited_by == "unknown":

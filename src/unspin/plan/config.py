@@ -58,8 +58,9 @@ class Config(NamedTuple):
         if self.tuned_for.threads != budget.threads:
             return f"it was tuned for a budget of {self.tuned_for.threads}, and this one is {budget.threads}"
         counts_on_siblings = self.placement or (self.threads or 0) > budget.threads
-        if counts_on_siblings and self.tuned_for.logical_cpus not in (None, budget.logical_cpus):
-            return f"it was tuned for {self.tuned_for.logical_cpus} logical CPUs, and here are {budget.logical_cpus}"
+        then, now = self.tuned_for.logical_cpus, budget.logical_cpus
+        if counts_on_siblings and then and now and then != now:
+            return f"it was tuned for {then} logical CPUs, and this process has {now}"
         return None
 
 

@@ -1,10 +1,12 @@
 """Words a plan: one line for every launch, and the whole of it for --dry-run."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from unspin.machine.files import format_cpu_list
 from unspin.plan.config import OUR_RUNTIME, PROGRAM_RUNTIME
+from unspin.plan.environment import PIN, WORKERS
 from unspin.plan.planner import Plan
+from unspin.plan.pool_counts import own_counts
 from unspin.plan.variables import COUNT_VARIABLES
 
 _RUNTIME_TITLES = {
@@ -13,6 +15,7 @@ _RUNTIME_TITLES = {
     "intel": "Intel's OpenMP runtime",
     "llvm": "LLVM's OpenMP runtime",
 }
+_CHANGING_COUNTS = (*COUNT_VARIABLES, WORKERS, PIN)
 _UNDO_HINT = "--keep-threads changes no count"
 
 
@@ -26,16 +29,16 @@ def one_line(plan: Plan) -> str:
         parts.append(f"on CPUs {format_cpu_list(plan.cpus)}")
     parts += [setting.summary for setting in plan.settings if setting.summary]
     line = ", ".join(parts)
-    if _UNDO_HINT not in line and (plan.cpus or any(setting.name in COUNT_VARIABLES for setting in plan.settings)):
+    if _UNDO_HINT not in line and (plan.cpus or any(setting.name in _CHANGING_COUNTS for setting in plan.settings)):
         line += f" ({_UNDO_HINT})"
     return f"using {plan.config.source}: {line}" if plan.config else line
 
 
-def in_full(plan: Plan) -> str:
-    return "\n".join(f"{label:8} {text}" for label, text in _rows(plan))
+def in_full(plan: Plan, environ: Mapping[str, str]) -> str:
+    return "\n".join(f"{label:8} {text}" for label, text in _rows(plan, environ))
 
 
-def _rows(plan: Plan) -> Iterator[tuple[str, str]]:
+def _rows(plan: Plan, environ: Mapping[str, str]) -> Iterator[tuple[str, str]]:
     yield "budget", f"{plan.budget.threads}: {plan.budget.reason}"
     if plan.config:
         yield "config", plan.config.source
@@ -51,5 +54,10 @@ def _rows(plan: Plan) -> Iterator[tuple[str, str]]:
         yield "runtime", f"preload {plan.runtime.path}" if plan.runtime.path else _RUNTIME_TITLES[plan.runtime.name]
     for setting in plan.settings:
         yield "set", f"{setting.name}={setting.value}: {setting.reason}"
+    if plan.startup:
+        yield "python", f"{plan.startup} goes first on PYTHONPATH: it sizes workers, and pools that have no variable"
+    chosen = {setting.name for setting in plan.settings}
+    for own in own_counts({name: value for name, value in environ.items() if name not in chosen}):
+        yield "yours", f"{own.name}={environ[own.name]} stays, and sizes {', '.join(own.pools)}"
     for warning in plan.warnings:
         yield "warning", warning

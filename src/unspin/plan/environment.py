@@ -1,7 +1,7 @@
 """Tells the variables that unspin chose from those that the user did."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from unspin import native
 
@@ -15,6 +15,8 @@ DEFAULTED = "UNSPIN_DEFAULTED"
 STATS = "UNSPIN_STATS"
 # Intel's or LLVM's runtime, where a config had the launcher preload it.
 PRELOADED = "UNSPIN_PRELOADED"
+# The folder that the launcher put first on PYTHONPATH.
+STARTUP = "UNSPIN_STARTUP"
 WORKERS = "UNSPIN_WORKERS"
 PIN = "UNSPIN_PIN"
 
@@ -41,11 +43,19 @@ def user_environment(environ: Mapping[str, str]) -> dict[str, str]:
             # A value that changed since is somebody's own choice.
             if result.get(name) == value:
                 del result[name]
-    others = [path for path in preloads(result) if os.path.basename(path) != native.RUNTIME]
-    if (rival := result.pop(PRELOADED, None)) in others:
-        others.remove(rival)
-    if others != preloads(result):
-        del result["LD_PRELOAD"]
-        if others:
-            result["LD_PRELOAD"] = ":".join(others)
+    rival, startup = result.pop(PRELOADED, None), result.pop(STARTUP, None)
+    _remove_entries(result, "LD_PRELOAD", preloads(result), lambda path: path == rival or _is_ours(path))
+    _remove_entries(result, "PYTHONPATH", result.get("PYTHONPATH", "").split(os.pathsep), lambda path: path == startup)
     return result
+
+
+def _is_ours(library: str) -> bool:
+    return os.path.basename(library) == native.RUNTIME
+
+
+def _remove_entries(environ: dict[str, str], name: str, entries: list[str], unwanted: Callable[[str], bool]) -> None:
+    kept = [entry for entry in entries if not unwanted(entry)]
+    if kept != entries:
+        del environ[name]
+        if kept:
+            environ[name] = os.pathsep.join(kept)

@@ -1,5 +1,6 @@
 """Turns a budget, a config and the user's settings into a plan. Nothing here touches the system."""
 
+import os
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
@@ -7,6 +8,7 @@ from unspin.machine.budget import Budget
 from unspin.machine.topology import Cpus
 from unspin.plan import environment, placement
 from unspin.plan.config import KEEP, OUR_RUNTIME, Config
+from unspin.plan.pool_counts import own_counts
 from unspin.plan.variables import COUNT, COUNT_VARIABLES
 from unspin.plan.variables import MAX_THREADS as MAX_THREADS
 
@@ -59,6 +61,7 @@ class Plan(NamedTuple):
     warnings: tuple[str, ...]
     config: Config | None = None  # where one is applied
     cpus: Cpus | None = None  # the affinity mask to start in, where the config narrows it
+    startup: str | None = None  # goes first on PYTHONPATH, for the pools and workers that only Python can reach
 
     def apply(self, user_environ: Mapping[str, str]) -> dict[str, str]:
         """The environment to start the program in."""
@@ -72,6 +75,9 @@ class Plan(NamedTuple):
             result["LD_PRELOAD"] = ":".join([*theirs, self.runtime.path])
             if self.runtime.name != OUR_RUNTIME:
                 result[environment.PRELOADED] = self.runtime.path
+        if self.startup:
+            result["PYTHONPATH"] = os.pathsep.join(filter(None, (self.startup, user_environ.get("PYTHONPATH"))))
+            result[environment.STARTUP] = self.startup
         return result
 
 
@@ -85,7 +91,9 @@ def applicable_config(options: Options, budget: Budget) -> Config | None:
     return options.config if options.config and not options.config.mismatch(budget) else None
 
 
-def make_plan(options: Options, user_environ: Mapping[str, str], budget: Budget, runtime: Runtime) -> Plan:
+def make_plan(
+    options: Options, user_environ: Mapping[str, str], budget: Budget, runtime: Runtime, startup: str | None = None
+) -> Plan:
     config = applicable_config(options, budget)
     saved = config or Config()
     cpus = None
@@ -94,10 +102,11 @@ def make_plan(options: Options, user_environ: Mapping[str, str], budget: Budget,
         cpus = placement.cpus_for(saved.placement, budget, options.threads or saved.threads)
     count = _choose_count(options, saved, user_environ, budget, cpus)
     settings = {setting.name: setting for setting in _count_settings(options, count, runtime)}
+    settings |= {setting.name: setting for setting in _worker_settings(options)}
     settings |= {setting.name: setting for setting in _saved_settings(options, saved, user_environ)}
     settings |= {setting.name: setting for setting in _idle_settings({**user_environ, **settings})}
     warnings = (*_warnings(options, user_environ), *_config_warnings(options, user_environ, budget, runtime))
-    return Plan(budget, runtime, count.threads, count.reason, tuple(settings.values()), warnings, config, cpus)
+    return Plan(budget, runtime, count.threads, count.reason, tuple(settings.values()), warnings, config, cpus, startup)
 
 
 def _choose_count(
@@ -111,7 +120,7 @@ def _choose_count(
         return _Count(options.threads, "--threads", str(options.threads))
     if mode := COUNT._replace(words=(KEEP,)).normalise(environ.get(environment.THREADS, "")):
         return _Count(None if mode == KEEP else int(mode), f"you set {environment.THREADS}={mode}")
-    if saved.keep_threads:
+    if saved.keep_threads and not (options.workers or options.pin):
         return _Count(None, saved.source, KEEP)
     if saved.threads and not options.workers:
         return _Count(saved.threads, saved.source, str(saved.threads))
@@ -133,6 +142,14 @@ def _count_settings(options: Options, count: _Count, runtime: Runtime) -> Iterat
     if count.threads and not runtime.sizes_pools:
         reason = f"{count.reason}; without unspin's library only this can size pools"
         yield Setting("OMP_NUM_THREADS", str(count.threads), reason)
+
+
+def _worker_settings(options: Options) -> Iterator[Setting]:
+    if options.workers:
+        summary = f"CPUs shared between {options.workers} worker{'s' if options.workers != 1 else ''}"
+        yield Setting(environment.WORKERS, str(options.workers), "each worker's pools start with its share", summary)
+    if options.pin:
+        yield Setting(environment.PIN, "1", "each worker gets its own cores, within one NUMA node", "workers pinned")
 
 
 def _saved_settings(options: Options, saved: Config, environ: Mapping[str, str]) -> Iterator[Setting]:
@@ -157,9 +174,12 @@ def _warnings(options: Options, environ: Mapping[str, str]) -> Iterator[str]:
     for name, risk in _RISKY_SETTINGS.items():
         if environ.get(name, "").strip().lower() in _TRUE_WORDS:
             yield f"{name}={environ[name].strip()} {risk}; it is your setting, so it stays"
-    own_count = environ.get("OMP_NUM_THREADS")
-    if options.threads and own_count and own_count != str(options.threads):
-        yield f"OMP_NUM_THREADS={own_count} is your setting and wins over --threads {options.threads}"
+    if options.threads:
+        for own in own_counts(environ):
+            if own.count != options.threads:
+                yield f"{own.name}={environ[own.name]} is your setting and wins over --threads {options.threads}"
+    elif options.workers and environ.get("OMP_NUM_THREADS"):
+        yield f"OMP_NUM_THREADS={environ['OMP_NUM_THREADS']} is your setting and wins over each worker's share"
 
 
 def _config_warnings(options: Options, environ: Mapping[str, str], budget: Budget, runtime: Runtime) -> Iterator[str]:

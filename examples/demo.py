@@ -1,0 +1,63 @@
+"""Times examples/train_models.py as it comes and under `unspin run`, and compares the results."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from rich.console import Console
+from rich.table import Table
+
+PROGRAM = Path(__file__).with_name("train_models.py")
+PATIENCE_SECONDS = 20
+# --keep-threads keeps every thread count, so the results have to be the same to the last bit.
+LAUNCHER = [sys.executable, "-m", "unspin", "run", "--keep-threads", "--no-config"]
+
+
+def train(launcher: list[str], *arguments: str) -> dict | None:
+    """What the program reports, or None if it had to be stopped."""
+    command = [*launcher, sys.executable, str(PROGRAM), *arguments]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, start_new_session=True) as process:
+        try:
+            output, _ = process.communicate(timeout=PATIENCE_SECONDS)
+        except subprocess.TimeoutExpired:
+            return None
+        finally:
+            if process.returncode is None:
+                os.killpg(process.pid, signal.SIGKILL) if os.name == "posix" else process.kill()
+    if process.returncode:
+        sys.exit(f"{PROGRAM.name} failed with status {process.returncode}")
+    return json.loads(output)
+
+
+def main() -> None:
+    console = Console(highlight=False)
+    console.print(f"{PROGRAM.name} trains a scikit-learn model in each of several processes at once.\n")
+    console.print(f"$ python {PROGRAM.name}", style="bold")
+    start = time.monotonic()
+    stock = train([])
+    waited = time.monotonic() - start
+    console.print(f"$ unspin run --keep-threads python {PROGRAM.name}", style="bold")
+    ours = train(LAUNCHER)
+    # Where stock had to be stopped, its results come from training the same models in one process.
+    reference = stock or train([], "--one-at-a-time")
+    if not ours or not reference:
+        sys.exit(f"This machine did not finish the program in {PATIENCE_SECONDS} s; is it busy with something else?")
+
+    table = Table("", "stock", "unspin run", box=None, padding=(0, 2))
+    stock_wall = f"{stock['seconds']:.2f} s" if stock else f"stopped after {waited:.0f} s"
+    table.add_row("training time", stock_wall, f"{ours['seconds']:.2f} s")
+    table.add_row("CPU time", f"{stock['cpu_seconds']:.2f} s" if stock else "", f"{ours['cpu_seconds']:.2f} s")
+    table.add_row("predictions", reference["digest"] + ("" if stock else " (one at a time)"), ours["digest"])
+    console.print("", table, "")
+    if ours["digest"] != reference["digest"]:
+        sys.exit("The results differ.")
+    speed = f"{stock['seconds'] / ours['seconds']:.1f} times as fast" if stock else "and stock did not finish"
+    console.print(f"Equal results, {speed}, with {ours['workers']} workers.")
+
+
+if __name__ == "__main__":
+    main()

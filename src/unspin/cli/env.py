@@ -1,0 +1,57 @@
+import os
+import re
+from typing import Any
+
+import click
+
+from unspin.cli.run import plan_flags, plan_options
+from unspin.errors import UnspinError
+from unspin.launch.preload import runtime_for
+from unspin.launch.run import say
+from unspin.machine.budget import read_budget
+from unspin.plan.config import OUR_RUNTIME, PROGRAM_RUNTIME
+from unspin.plan.deployment import deploy, target_budget
+from unspin.plan.environment import DISABLE, is_disabled, user_environment
+from unspin.plan.formats import FORMATS, render
+from unspin.plan.planner import MAX_THREADS, applicable_config, make_plan
+
+
+def _parse_cpus(context: click.Context, parameter: click.Parameter, text: str | None) -> float | None:
+    if text is None:
+        return None
+    match = re.fullmatch(r"([0-9]*\.?[0-9]+)(m?)", text.strip())
+    cpus = float(match[1]) / (1000 if match[2] else 1) if match else 0
+    if not 0 < cpus <= MAX_THREADS:
+        raise click.BadParameter(f"give a number of CPUs above 0 and up to {MAX_THREADS}, such as 4, 2.5 or 2500m.")
+    return cpus
+
+
+@click.command("env")
+@click.option("--format", "format_name", type=click.Choice(list(FORMATS)), default="sh", show_default=True)
+@click.option("--cpus", metavar="N", callback=_parse_cpus, help="Plan for a target with N CPUs, not for this shell.")
+@click.option("--preload", is_flag=True, help="Add the runtime, by its path in this installation.")
+@plan_flags
+def command(format_name: str, cpus: float | None, preload: bool, **flags: Any) -> None:
+    """Print the plan or the tuned settings as variables, to deploy without the launcher."""
+    if is_disabled(os.environ):
+        say(f"no settings: {DISABLE} is set")
+        return
+    options = plan_options(**flags)
+    environ = user_environment(os.environ)
+    # This shell's own settings are no more the target's than its CPUs are.
+    user_environ = {} if cpus else environ
+    budget = target_budget(cpus) if cpus else read_budget(environ=environ)
+    config = applicable_config(options, budget)
+    wanted = config.runtime if config else OUR_RUNTIME
+    runtime = runtime_for(wanted, None, environ)
+    if preload and wanted == PROGRAM_RUNTIME:
+        say("warning: nothing to preload: the config chooses the program's own runtime")
+    elif preload and runtime.obstacle:
+        raise UnspinError(f"--preload has nothing to add: {runtime.obstacle}")
+    plan = make_plan(options, user_environ, budget, runtime if preload else runtime._replace(path=None))
+    deployment = deploy(plan, options, user_environ)
+    click.echo(render(deployment, format_name))
+    if config:
+        say(f"using {config.source}")
+    for note in deployment.notes:
+        say(f"warning: {note}")
