@@ -1,0 +1,42 @@
+"""Chooses the variables that a record may hold. The rest of an environment can be secret."""
+
+import difflib
+import functools
+import os
+from collections.abc import Mapping
+
+from unspin import native
+from unspin.pools import VARIABLES
+
+MAX_VALUE_LENGTH = 200
+_MAX_VARIABLES = 100
+# No pool reads these, but they set the budget or decide which runtime runs.
+_RELATED = (
+    *("SLURM_CPUS_PER_TASK", "SLURM_CPUS_ON_NODE", "LOKY_MAX_CPU_COUNT", "LD_PRELOAD"),
+    *("UNSPIN_DISABLE", "UNSPIN_THREADS", "UNSPIN_DEFAULTED"),
+)
+KNOWN_NAMES = frozenset((*VARIABLES, *_RELATED))
+
+
+@functools.lru_cache(maxsize=4096)
+def is_threading_variable(name: str) -> bool:
+    """True also for a near miss such as OMP_NUM_THREAD, so that the typo can be reported."""
+    upper = name.upper()
+    if upper in KNOWN_NAMES or upper.endswith(("_NUM_THREADS", "_MAX_THREADS")):
+        return True
+    return len(name) > 8 and bool(difflib.get_close_matches(upper, VARIABLES, n=1, cutoff=0.87))
+
+
+def threading_variables(environ: Mapping[str, str]) -> dict[str, str]:
+    kept = {name: value for name, value in sorted(environ.items()) if is_threading_variable(name)}
+    if "LD_PRELOAD" in kept:
+        # File names say which runtimes are forced in; their folders only name the user.
+        names = [os.path.basename(path) for path in kept.pop("LD_PRELOAD").replace(":", " ").split()]
+        if names := [name for name in names if name != native.OBSERVER]:
+            kept["LD_PRELOAD"] = ":".join(names)
+    return {as_text(name): as_text(value[:MAX_VALUE_LENGTH]) for name, value in list(kept.items())[:_MAX_VARIABLES]}
+
+
+def as_text(name: str | bytes) -> str:
+    """A name from the system, with any bytes that JSON cannot hold spelled out."""
+    return os.fsencode(name).decode(errors="backslashreplace")
