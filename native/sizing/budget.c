@@ -1,5 +1,6 @@
 #include "sizing/budget.h"
 #include "common/cgroup.h"
+#include "sizing/environment.h"
 
 #include <limits.h>
 #include <stdio.h>
@@ -15,7 +16,8 @@ unsigned parse_count(const char *text) {
     return end[strspn(end, " \t\r\n")] || value > INT_MAX ? 0 : (unsigned)value;
 }
 
-static void add_cpu_list(cpu_mask *mask, char *text) {
+void add_cpu_list(cpu_mask *mask, const char *list) {
+    char *text = (char *)list;
     while (*text >= '0' && *text <= '9') {
         unsigned long first = strtoul(text, &text, 10), last = *text == '-' ? strtoul(text + 1, &text, 10) : first;
         for (unsigned long cpu = first; cpu <= last && cpu < MAX_CPUS; cpu++) mask_add(mask, cpu);
@@ -23,32 +25,37 @@ static void add_cpu_list(cpu_mask *mask, char *text) {
     }
 }
 
-// A CPU whose siblings cannot be read counts as a core.
-static unsigned count_cores(const char *root, const cpu_mask *allowed) {
+void add_core(const char *root, cpu_mask *mask, unsigned cpu) {
+    static const char *const names[] = {"core_cpus_list", "thread_siblings_list"};
+    mask_add(mask, cpu);
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        char path[PATH_MAX], siblings[256];
+        snprintf(path, sizeof path, "%s/sys/devices/system/cpu/cpu%u/topology/%s", root, cpu, names[i]);
+        if (!read_text_file(path, siblings, sizeof siblings)) continue;
+        add_cpu_list(mask, siblings);
+        return;
+    }
+}
+
+unsigned count_cores(const char *root, const cpu_mask *allowed) {
     cpu_mask counted = {0};
     unsigned cores = 0;
     for (unsigned cpu = 0; cpu < MAX_CPUS; cpu++) {
         if (!mask_has(allowed, cpu) || mask_has(&counted, cpu)) continue;
         cores++;
-        static const char *const names[] = {"core_cpus_list", "thread_siblings_list"};
-        for (size_t i = 0; i < COUNT_OF(names); i++) {
-            char path[PATH_MAX], siblings[256];
-            snprintf(path, sizeof path, "%s/sys/devices/system/cpu/cpu%u/topology/%s", root, cpu, names[i]);
-            if (!read_text_file(path, siblings, sizeof siblings)) continue;
-            add_cpu_list(&counted, siblings);
-            break;
-        }
+        add_core(root, &counted, cpu);
     }
     return cores;
 }
 
-static unsigned tighter(unsigned count, unsigned limit) { return limit && (!count || limit < count) ? limit : count; }
+unsigned quota_threads(const char *root) {
+    double quota = cgroup_cpu_quota(root);
+    return quota > 0 && quota < MAX_CPUS ? (quota < 1 ? 1 : (unsigned)quota) : 0;
+}
 
 struct budget read_budget(const char *root, const cpu_mask *allowed) {
-    unsigned threads = count_cores(root, allowed);
-    double quota = cgroup_cpu_quota(root);
-    if (quota > 0 && quota < MAX_CPUS) threads = tighter(threads, quota < 1 ? 1 : (unsigned)quota);
-    unsigned slurm = parse_count(getenv("SLURM_CPUS_PER_TASK"));
-    threads = tighter(threads, slurm ? slurm : parse_count(getenv("SLURM_CPUS_ON_NODE")));
+    unsigned threads = tighter(count_cores(root, allowed), quota_threads(root));
+    unsigned slurm = parse_count(get_variable("SLURM_CPUS_PER_TASK"));
+    threads = tighter(threads, slurm ? slurm : parse_count(get_variable("SLURM_CPUS_ON_NODE")));
     return (struct budget){mask_count(allowed), threads ? threads : 1};
 }

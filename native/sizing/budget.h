@@ -13,3 +13,18 @@ struct budget read_budget(const char *root, const cpu_mask *allowed);
 
 // A plain positive decimal number, or 0.
 unsigned parse_count(const char *text);
+
+// The lesser of two counts, of which 0 means no limit.
+static inline unsigned tighter(unsigned count, unsigned limit) {
+    return limit && (!count || limit < count) ? limit : count;
+}
+
+// Adds the CPUs of a list in the kernel's form, such as 0-3,8.
+void add_cpu_list(cpu_mask *mask, const char *list);
+
+// Adds a CPU and its SMT siblings. One whose siblings cannot be read counts as a core.
+void add_core(const char *root, cpu_mask *mask, unsigned cpu);
+unsigned count_cores(const char *root, const cpu_mask *allowed);
+
+// The cgroup quota rounded down, but at least 1; 0 if there is none.
+unsigned quota_threads(const char *root);

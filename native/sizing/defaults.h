@@ -5,12 +5,10 @@
 #pragma once
 
 #include "loader/image.h"
+#include "sizing/share.h"
 
 // Call once, before main.
 void drop_inherited_defaults(void);
 
 // Call for each object before its constructors run.
 void size_pools_of(const struct image *image);
-
-// The threads that this process may use: UNSPIN_THREADS, or else its budget.
-EXPORT int unspin_budget(void);

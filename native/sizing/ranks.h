@@ -1,0 +1,23 @@
+// Recognises a process that srun, mpirun or torchrun started as one of several ranks on this node.
+#pragma once
+
+#include "common/system.h"
+
+enum launcher { SRUN, OPEN_MPI, HYDRA, MVAPICH, TORCHRUN, LAUNCHER_COUNT }; // outermost first
+
+struct rank {
+    enum launcher launcher;
+    unsigned index, count; // on this node
+};
+
+// False unless the environment holds this launcher's variables.
+bool read_rank(enum launcher launcher, struct rank *rank);
+
+// What can be learnt from the launcher's own process.
+struct launch {
+    unsigned cpus;         // that it divides among the ranks; 0 if unknown
+    bool saw_workers;      // UNSPIN_WORKERS was given to the launcher, and so counts these ranks
+    bool chose_one_thread; // OMP_NUM_THREADS=1 is its default, and not the user's setting
+};
+
+struct launch inspect_launcher(const struct rank *rank);

@@ -1,0 +1,161 @@
+#include "sizing/share.h"
+#include "sizing/budget.h"
+#include "sizing/environment.h"
+#include "sizing/pinning.h"
+#include "sizing/ranks.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/utsname.h>
+
+#define SHARE "UNSPIN_SHARE"
+#define RANKS "UNSPIN_RANKS"
+#define WORKERS "UNSPIN_WORKERS"
+// The mask that unnumbered workers divide: a process that took a place may still start the others.
+#define WHOLE_MASK "UNSPIN_PIN_WITHIN"
+
+static unsigned count_in(const char *name) { return parse_count(get_variable(name)); }
+
+// 0, for no limit, stays 0.
+static unsigned divide(unsigned threads, unsigned parts) { return threads && threads < parts ? 1 : threads / parts; }
+
+bool counts_are_kept(void) {
+    const char *asked = get_variable("UNSPIN_THREADS");
+    return (asked && strcmp(asked, "keep") == 0) || unspin_is_disabled();
+}
+
+static bool pins(void) { return count_in("UNSPIN_PIN") && !counts_are_kept(); }
+
+static unsigned inherited_share(void) {
+    const char *share = get_variable(SHARE), *host = share ? strchr(share, '@') : NULL;
+    struct utsname machine;
+    if (!host || uname(&machine) || strcmp(host + 1, machine.nodename)) return 0;
+    unsigned long threads = strtoul(share, NULL, 10);
+    return threads <= MAX_CPUS ? (unsigned)threads : 0;
+}
+
+static void record_share(unsigned threads) {
+    struct utsname machine;
+    char share[sizeof machine.nodename + 16];
+    if (uname(&machine)) return;
+    snprintf(share, sizeof share, "%u@%s", threads, machine.nodename);
+    put_variable(SHARE, share);
+}
+
+static void record_whole_mask(void) {
+    cpu_mask mask;
+    get_affinity(&mask);
+    char *list = allocate(mask_count(&mask) * sizeof "8191," + 1), *end = list;
+    for (unsigned cpu = 0; cpu < MAX_CPUS; cpu++)
+        if (mask_has(&mask, cpu)) end += sprintf(end, "%s%u", end == list ? "" : ",", cpu);
+    put_variable(WHOLE_MASK, list);
+    free(list);
+}
+
+// The affinity mask as it was before we pinned an unnumbered worker. A mask that anyone else chose stands.
+static cpu_mask whole_mask(void) {
+    cpu_mask own, whole = {0};
+    get_affinity(&own);
+    const char *list = get_variable(WHOLE_MASK);
+    unsigned workers = count_in(WORKERS);
+    if (list) add_cpu_list(&whole, list);
+    unsigned places = tighter(workers, mask_count(&whole));
+    if (!workers || !mask_count(&whole) || memcmp(&own, &whole, sizeof own) == 0) return own;
+    for (unsigned place = 0; place < places; place++) {
+        cpu_mask cpus = cpus_of_worker("", &whole, place, places);
+        if (memcmp(&own, &cpus, sizeof own) == 0) return whole;
+    }
+    return own;
+}
+
+void unspin_pin(int index, int count) {
+    cpu_mask whole = whole_mask();
+    if (index < 0 || count < 1 || !mask_count(&whole)) return;
+    cpu_mask cpus = cpus_of_worker("", &whole, (unsigned)index, (unsigned)count);
+    pin_process(&cpus);
+}
+
+static void take_place(void) {
+    int saved = errno;
+    cpu_mask whole = whole_mask();
+    unsigned workers = count_in(WORKERS), places = tighter(workers, mask_count(&whole));
+    if (workers) unspin_pin((int)take_free_place(&whole, places), (int)places);
+    errno = saved;
+}
+
+void pin_unnumbered_worker(void) {
+    if (!pins() || !count_in(WORKERS)) return;
+    take_place();
+    pthread_atfork(NULL, NULL, take_place);
+}
+
+static unsigned slurm_share(enum launcher launcher, unsigned ranks) {
+    unsigned per_task = count_in("SLURM_CPUS_PER_TASK");
+    // An MPI rank is one of Slurm's tasks, whereas torchrun's ranks all live in one.
+    if (launcher == TORCHRUN) per_task = divide(per_task, ranks);
+    return tighter(per_task, divide(count_in("SLURM_CPUS_ON_NODE"), ranks));
+}
+
+static void claim_rank(const struct rank *rank) {
+    struct launch launch = inspect_launcher(rank);
+    cpu_mask allowed = whole_mask();
+    unsigned ranks = rank->count, workers = count_in(WORKERS), own_cpus = mask_count(&allowed);
+    if (workers && (launch.saw_workers || workers == ranks)) {
+        ranks = workers;
+        remove_variable(WORKERS);
+    }
+    // A launcher that binds has already divided the CPUs, to the rank or to groups of them such as sockets.
+    bool bound = own_cpus < launch.cpus;
+    unsigned sharers = bound ? (unsigned)(((uint64_t)ranks * own_cpus + launch.cpus - 1) / launch.cpus) : ranks;
+    unsigned share = divide(count_cores("", &allowed), sharers ? sharers : 1);
+    share = tighter(share, divide(quota_threads(""), ranks));
+    share = tighter(share, slurm_share(rank->launcher, ranks));
+    record_share(tighter(share, divide(inherited_share(), ranks)));
+    if (launch.chose_one_thread) remove_entry("OMP_NUM_THREADS=1", strlen("OMP_NUM_THREADS=1"));
+    if (pins() && !bound && own_cpus) {
+        cpu_mask cpus = cpus_of_worker("", &allowed, rank->index, rank->count);
+        pin_process(&cpus);
+    }
+    remove_variable(WHOLE_MASK);
+}
+
+static void claim_new_ranks(void) {
+    const char *claimed = get_variable(RANKS);
+    char all[LAUNCHER_COUNT * 32] = "";
+    // A claim that travelled to another machine is void, like the share.
+    if (!inherited_share()) claimed = NULL;
+    for (enum launcher launcher = 0; launcher < LAUNCHER_COUNT; launcher++) {
+        struct rank rank;
+        if (!read_rank(launcher, &rank) || rank.count < 2) continue;
+        // MPI launchers on Slurm, and MVAPICH's Hydra, describe the same ranks twice.
+        bool repeats = launcher != TORCHRUN && *all;
+        char *name = all + strlen(all);
+        sprintf(name, "[%u:%u/%u]", (unsigned)launcher, rank.index, rank.count);
+        if (!repeats && !(claimed && strstr(claimed, name))) claim_rank(&rank);
+    }
+    if (*all) put_variable(RANKS, all);
+}
+
+__attribute__((constructor)) void claim_share(void) {
+    static bool claimed;
+    if (claimed || counts_are_kept()) return;
+    claimed = true;
+    int saved = errno;
+    claim_new_ranks();
+    if (pins() && count_in(WORKERS) && !get_variable(WHOLE_MASK)) record_whole_mask();
+    errno = saved;
+}
+
+int unspin_budget(void) {
+    unsigned asked = count_in("UNSPIN_THREADS"), workers = count_in(WORKERS);
+    if (asked) return (int)asked;
+    cpu_mask own;
+    get_affinity(&own);
+    unsigned threads = tighter(read_budget("", &own).threads, inherited_share());
+    if (!workers) return (int)threads;
+    cpu_mask whole = whole_mask();
+    return (int)tighter(threads, divide(tighter(read_budget("", &whole).threads, inherited_share()), workers));
+}
