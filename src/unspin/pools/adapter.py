@@ -1,7 +1,7 @@
 """What an adapter says about one library's pool."""
 
-from collections.abc import Callable, Mapping
-from typing import Any, Literal, NamedTuple
+from collections.abc import Mapping
+from typing import Literal, NamedTuple
 
 from unspin.pools.values import Values
 
@@ -28,9 +28,6 @@ class Pool(NamedTuple):
     # Among those whose role is "count", the first that is set wins.
     variables: tuple[Variable, ...] = ()
     module: str | None = None  # the Python module that brings the pool
-    # These take that module, already imported. threadpoolctl reads and sets the OpenMP and BLAS pools.
-    get_threads: Callable[[Any], int | None] | None = None
-    set_threads: Callable[[Any, int], object] | None = None
 
     @property
     def count_variables(self) -> tuple[Variable, ...]:

@@ -14,8 +14,6 @@ PYTORCH = Pool(
     thread_names=("pt_main_thread", "pt_thread_pool", "pt_data_worker", "pt_data_pin", "pt_autograd_*"),
     variables=(blas.MKL_NUM_THREADS, openmp.NUM_THREADS),
     module="torch",
-    get_threads=lambda torch: torch.get_num_threads(),
-    set_threads=lambda torch, count: torch.set_num_threads(count),
 )
 TENSORFLOW = Pool(
     "tensorflow",
@@ -42,7 +40,7 @@ JAX = Pool(
     variables=(Variable("PJRT_NPROC", "count", values.COUNT), Variable("NPROC", "count", values.COUNT)),
     module="jax",
 )
-# One pool per session, set through that session's options.
+# One pool per session, set through that session's options. Only recent versions read the variables.
 ONNX_RUNTIME = Pool(
     "onnxruntime",
     "ONNX Runtime",
@@ -50,5 +48,9 @@ ONNX_RUNTIME = Pool(
     linux=("libonnxruntime.so*", "onnxruntime_pybind11_state*.so"),
     macos=("libonnxruntime.*dylib", "onnxruntime_pybind11_state*.so"),
     windows=("onnxruntime.dll", "onnxruntime_pybind11_state*.pyd"),
+    variables=(
+        Variable("ORT_INTRA_OP_NUM_THREADS", "count", values.NUMBER),
+        Variable("ORT_INTER_OP_NUM_THREADS", "other", values.NUMBER),
+    ),
     module="onnxruntime",
 )

@@ -25,8 +25,6 @@ OPENCV = Pool(
     windows=("cv2*.pyd", "opencv_core*.dll", "opencv_world*.dll"),
     variables=(Variable("OPENCV_FOR_THREADS_NUM", "count", values.NUMBER),),
     module="cv2",
-    get_threads=lambda cv2: cv2.getNumThreads(),
-    set_threads=lambda cv2, count: cv2.setNumThreads(count),
 )
 NUMBA = Pool(
     "numba",
@@ -58,8 +56,6 @@ NUMEXPR = Pool(
         Variable("NUMEXPR_MAX_THREADS", "count", values.COUNT),
     ),
     module="numexpr",
-    get_threads=lambda numexpr: numexpr.get_num_threads(),
-    set_threads=lambda numexpr, count: numexpr.set_num_threads(count),
 )
 POLARS = Pool(
     "polars",
@@ -93,6 +89,4 @@ PYARROW = Pool(
     windows=("arrow.dll",),
     variables=(openmp.NUM_THREADS, openmp.THREAD_LIMIT, Variable("ARROW_IO_THREADS", "other", values.COUNT)),
     module="pyarrow",
-    get_threads=lambda pyarrow: pyarrow.cpu_count(),
-    set_threads=lambda pyarrow, count: pyarrow.set_cpu_count(count),
 )

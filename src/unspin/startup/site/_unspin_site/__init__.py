@@ -1,0 +1,105 @@
+"""unspin's side inside the program's interpreter: library defaults, and each worker's share.
+
+That interpreter may be any Python from 3.8 on, with nothing of unspin's installed, so this package uses the standard
+library alone. Only this file loads at start-up; the rest waits until the program imports a module in HOOKS.
+"""
+
+import os
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from importlib.machinery import ModuleSpec
+    from types import ModuleType
+    from typing import Any
+
+# module: (our module, its function). The function takes the module, once that has run.
+HOOKS = {
+    "torch": ("libraries", "size_torch"),
+    "numba.np.ufunc.parallel": ("libraries", "size_numba"),
+    "numexpr": ("libraries", "size_on_import"),
+    "tokenizers": ("libraries", "size_on_import"),
+    "onnxruntime.capi.onnxruntime_inference_collection": ("libraries", "size_onnx_sessions"),
+    "lightgbm.sklearn": ("libraries", "size_lightgbm_estimators"),
+    "multiprocessing.process": ("launchers", "number_processes"),
+    "multiprocessing.spawn": ("launchers", "carry_tickets"),
+    "loky.backend.spawn": ("launchers", "carry_tickets"),
+    "joblib.externals.loky.backend.spawn": ("launchers", "carry_tickets"),
+    "joblib._parallel_backends": ("launchers", "correct_joblib_limits"),
+    "gunicorn.arbiter": ("launchers", "number_gunicorn_workers"),
+}
+# Pools that only a variable can size. It is set before the module runs.
+SIZED_BY_VARIABLE = ("tensorflow", "jax", "polars", "cv2", "tokenizers")
+
+
+def call(part: str, function: str, *arguments: object) -> None:
+    """Calls into one of our modules. A library that has changed under us must not stop the program."""
+    try:
+        getattr(__import__(f"{__name__}.{part}", fromlist=[function]), function)(*arguments)
+    except Exception as error:
+        if sys.stderr:
+            print(f"unspin: warning: {function} failed, so a pool may keep its own size: {error!r}", file=sys.stderr)
+
+
+class _Loader:
+    """Stands in for a module's loader until the module runs."""
+
+    def __init__(self, loader: "Any") -> None:
+        self._loader = loader
+
+    def __getattr__(self, name: str) -> "Any":
+        return getattr(object.__getattribute__(self, "_loader"), name)
+
+    def exec_module(self, module: "Any") -> None:
+        name = module.__name__
+        module.__loader__ = module.__spec__.loader = self._loader
+        if name in SIZED_BY_VARIABLE:
+            call("libraries", "set_variables", name)
+        self._loader.exec_module(module)
+        if name in HOOKS:
+            call(*HOOKS[name], sys.modules.get(name, module))
+
+
+class _Finder:
+    def __init__(self) -> None:
+        self._searching: set[str] = set()  # other finders that delegate, as this one does, come back to it
+
+    def find_spec(self, name: str, path: "Any" = None, target: "ModuleType | None" = None) -> "ModuleSpec | None":
+        if (name not in HOOKS and name not in SIZED_BY_VARIABLE) or name in self._searching:
+            return None
+        self._searching.add(name)
+        try:
+            for finder in sys.meta_path:
+                spec: Any = finder.find_spec(name, path, target) if hasattr(finder, "find_spec") else None
+                if spec is not None:
+                    if hasattr(spec.loader, "exec_module") and spec.has_location:
+                        spec.loader = _Loader(spec.loader)
+                    return spec  # type: ignore[no-any-return]
+            return None
+        finally:
+            self._searching.discard(name)
+
+
+_finder = _Finder()
+
+
+def install() -> None:
+    """Hooks the modules that are imported already, and those that will be."""
+    if _finder in sys.meta_path:
+        return
+    sys.meta_path.insert(0, _finder)
+    for name, hook in HOOKS.items():
+        if name in sys.modules:
+            call(*hook, sys.modules[name])
+
+
+def start() -> None:
+    # Only where the native library is absent do an ancestor's defaults and a rank's share wait for us.
+    if "libunspin.so" not in os.environ.get("LD_PRELOAD", "") and any(
+        name in os.environ for name in ("UNSPIN_DEFAULTED", "TORCHELASTIC_RUN_ID", "OMPI_COMM_WORLD_LOCAL_SIZE")
+    ):
+        call("workers", "start_without_library")
+    # rayon hides inside any Rust extension. It already follows the mask and the quota, but not these.
+    if any(name in os.environ for name in ("UNSPIN_SHARE", "UNSPIN_WORKERS", "UNSPIN_THREADS")):
+        call("libraries", "set_variables", "rayon")
+    install()

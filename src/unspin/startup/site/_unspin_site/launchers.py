@@ -1,0 +1,175 @@
+"""Recognises the workers that Python's launchers start, and hands each a ticket with its share and its number."""
+
+from __future__ import annotations
+
+import _thread
+import os
+import sys
+
+from . import budget, call, knobs, workers
+from .wrapping import around
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable
+    from types import FrameType
+    from typing import Any
+
+    from .workers import Ticket
+
+    # How many workers a launcher wants, and the processes that it holds now.
+    Group = tuple[int, Iterable[Any]]
+
+_TICKET = "unspin_ticket"
+_INDEX = "_unspin_index"
+# The worker that this thread is starting.
+_starting = _thread._local()
+
+
+def _executor(names: dict[str, Any]) -> Group:
+    return names["self"]._max_workers, list(names["self"]._processes.values())
+
+
+def _uvicorn(names: dict[str, Any]) -> Group:
+    supervisor = names["self"]
+    count = getattr(supervisor, "processes_num", supervisor.config.workers)
+    return count, [getattr(each, "process", each) for each in supervisor.processes]
+
+
+# The module that calls Process.start: how to read the group from its local names. No launcher tells its processes this.
+_GROUPS: dict[str, Callable[[dict[str, Any]], Group]] = {
+    "multiprocessing.pool": lambda names: (names["processes"], names["pool"]),
+    "concurrent.futures.process": _executor,
+    "loky.process_executor": _executor,
+    "joblib.externals.loky.process_executor": _executor,
+    "uvicorn.supervisors.multiprocess": _uvicorn,
+}
+
+
+def _least_used(count: int, running: Iterable[Any]) -> int:
+    """A replacement takes the number, and so the cores, of the worker that it replaces."""
+    taken = [getattr(worker, _INDEX, None) for worker in running]
+    return min(range(max(1, count)), key=taken.count)
+
+
+def _is_running(process: Any) -> bool:
+    # Not is_alive(), which would reap the process behind its launcher's back.
+    return getattr(getattr(process, "_popen", None), "returncode", 0) is None
+
+
+def _ticket_from(caller: FrameType) -> Ticket | None:
+    module = caller.f_globals.get("__name__", "")
+    if module == "torch.utils.data.dataloader":
+        # PyTorch gives its own pool one thread there, since the cores are the training loop's.
+        share = budget.share_among(sys.maxsize)
+        return (share, 0, 0) if share else None
+    for frame in (caller, caller.f_back):
+        try:
+            if frame and module == "torch.multiprocessing.spawn":
+                count, index = frame.f_locals["nprocs"], caller.f_locals["i"]
+            elif frame and module in _GROUPS:
+                count, processes = _GROUPS[module](frame.f_locals)
+                index = _least_used(count, filter(_is_running, processes))
+            else:
+                return None
+        except (KeyError, AttributeError):
+            continue  # a helper of the launcher's, or a version that we do not know
+        share = budget.share_among(count)
+        return (share, index, count) if share else None
+    return None
+
+
+def _start_with(ticket: Ticket | None, start: Callable[[], Any], forks: bool) -> Any:
+    if ticket is None:
+        return start()
+    budget.unmark_choices()
+    _starting.ticket = ticket
+    _starting.opencv_can_shrink = forks and knobs.opencv_can_shrink and workers.prepare_for_fork()
+    try:
+        return start()
+    finally:
+        _starting.ticket = None
+
+
+def _after_fork() -> None:
+    ticket = getattr(_starting, "ticket", None)
+    knobs.opencv_can_shrink = _starting.opencv_can_shrink if ticket else "cv2" not in sys.modules
+    if ticket:
+        _starting.ticket = None
+        call("workers", "become_worker", ticket)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)
+
+
+def _forks(process: Any) -> bool:
+    method = getattr(process, "_start_method", None)
+    return (method or sys.modules["multiprocessing"].get_start_method(allow_none=True) or "fork") == "fork"
+
+
+def number_processes(module: Any) -> None:
+    @around(module.BaseProcess, "start")
+    def start_worker(start: Any, process: Any) -> None:
+        caller = sys._getframe(2)
+        ticket = _ticket_from(caller)
+        if ticket:
+            setattr(process, _INDEX, ticket[1])
+        _start_with(ticket, lambda: start(process), bool(ticket) and _forks(process))
+
+
+def carry_tickets(spawn: Any) -> None:
+    """A spawned worker reads this data before it imports the main module, and with it the libraries."""
+
+    @around(spawn, "get_preparation_data")
+    def send(get_data: Any, *arguments: Any, **options: Any) -> Any:
+        return {**get_data(*arguments, **options), _TICKET: getattr(_starting, "ticket", None)}
+
+    @around(spawn, "prepare")
+    def receive(prepare: Any, data: dict[str, Any], *arguments: Any, **options: Any) -> Any:
+        if data.get(_TICKET):
+            call("workers", "become_worker", data[_TICKET])
+        return prepare(data, *arguments, **options)
+
+
+def correct_joblib_limits(module: Any) -> None:
+    """joblib divides logical CPUs, rounds quotas up, and exports the result as if the user had."""
+    if not hasattr(module.ParallelBackendBase, "_prepare_worker_env"):
+        return
+
+    @around(module.ParallelBackendBase, "_prepare_worker_env")
+    def limit(prepare: Any, backend: Any, n_jobs: int) -> Any:
+        environ = prepare(backend, n_jobs)
+        share = backend.inner_max_num_threads is None and budget.share_among(n_jobs)
+        if not share:
+            return environ
+        names = [name for name in backend.MAX_NUM_THREADS_VARS if not budget.is_set_by_user(name)]
+        ours = dict.fromkeys(names, str(share))
+        return {**environ, **ours, budget.DEFAULTED: budget.format_marks(ours)}
+
+
+def number_gunicorn_workers(module: Any) -> None:
+    whole = budget.own_count
+
+    def share_among(count: int) -> int | None:
+        lowered, budget.own_count = budget.own_count, whole
+        try:
+            return budget.share_among(count)
+        finally:
+            budget.own_count = lowered
+
+    # A preloaded model builds its pools in the master, and many cannot be resized afterwards.
+    @around(module.Arbiter, "setup")
+    def size_master(setup: Any, arbiter: Any, application: Any) -> Any:
+        call("workers", "take_count", share_among(application.cfg.workers))
+        return setup(arbiter, application)
+
+    @around(module.Arbiter, "spawn_worker")
+    def start_worker(spawn_worker: Any, arbiter: Any) -> Any:
+        share = share_among(arbiter.num_workers)
+        index = _least_used(arbiter.num_workers, list(arbiter.WORKERS.values()))
+        ticket = (share, index, arbiter.num_workers) if share else None
+        pid = _start_with(ticket, lambda: spawn_worker(arbiter), forks=True)
+        if pid in arbiter.WORKERS:
+            setattr(arbiter.WORKERS[pid], _INDEX, index)
+        return pid

@@ -1,0 +1,121 @@
+"""Defaults for the pools that OMP_NUM_THREADS does not reach."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+from . import budget, knobs
+from .wrapping import around
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+# module: the variables that we set, each with those that count as the user's choice instead.
+POOL_VARIABLES: dict[str, dict[str, tuple[str, ...]]] = {
+    "tensorflow": {"TF_NUM_INTRAOP_THREADS": (), "TF_NUM_INTEROP_THREADS": ()},
+    # The weaker of the two, so that the program can still set either.
+    "jax": {"NPROC": ("PJRT_NPROC",)},
+    "polars": {"POLARS_MAX_THREADS": ()},
+    "cv2": {"OPENCV_FOR_THREADS_NUM": ()},
+    "tokenizers": {"RAYON_NUM_THREADS": ("RAYON_RS_NUM_CPUS",)},
+    "rayon": {"RAYON_NUM_THREADS": ("RAYON_RS_NUM_CPUS",)},
+    "openmp": {"OMP_NUM_THREADS": ()},
+}
+# An op that waits for another op, as py_function can, needs a second thread.
+_LEAST = {"TF_NUM_INTEROP_THREADS": 2}
+_ONNX_SPIN_KEYS = ("force_spinning_stop", "intra_op.allow_spinning", "intra_op.spin_duration_us")
+
+
+def set_variables(module: str) -> None:
+    count = budget.count()
+    if count is None:
+        return
+    for name, rivals in POOL_VARIABLES[module].items():
+        differs = count != budget.logical_cpus() or name in os.environ or name in budget.defaults()
+        if differs and not budget.is_chosen(name, *rivals):
+            budget.put_default(name, max(count, _LEAST.get(name, 1)))
+
+
+def set_all_variables() -> None:
+    """After this process's count has changed."""
+    for module in POOL_VARIABLES:
+        if module in sys.modules or module in ("rayon", "openmp"):
+            set_variables(module)
+
+
+def _size(name: str) -> None:
+    count = budget.count()
+    for knob in knobs.module_knobs():
+        if count and knob.name == name and not budget.is_chosen(*knobs.VARIABLES[name]):
+            wanted = knob.default_for(count)
+            if knob.get() != wanted:
+                knobs.set_default(knob, wanted)
+
+
+def _is_starting(module: Any) -> bool:
+    """False when enable() hooks a module that the program has already been able to configure."""
+    return bool(getattr(module.__spec__, "_initializing", False))
+
+
+def size_on_import(module: Any) -> None:
+    if _is_starting(module):
+        _size(module.__name__)
+
+
+def size_torch(torch: Any) -> None:
+    # Without MKL it counts the machine's cores, whatever the mask; with MKL it takes no more than there are.
+    if _is_starting(torch):
+        _size("pytorch")
+
+    @around(torch, "set_num_threads")
+    def note_choice(set_num_threads: Any, count: int) -> None:
+        set_num_threads(count)
+        knobs.torch_choice = count
+
+
+def size_numba(parallel: Any) -> None:
+    # NUMBA_NUM_THREADS is a maximum: lowering it would make the program's own set_num_threads raise.
+    @around(parallel, "_load_threading_functions")
+    def mask_threads(load: Any, *arguments: Any) -> None:
+        load(*arguments)
+        if parallel.NUM_THREADS == parallel.config.NUMBA_DEFAULT_NUM_THREADS:
+            _size("numba")
+
+
+def _has_entry(options: Any, key: str) -> bool:
+    try:
+        options.get_session_config_entry(key)
+    except RuntimeError:
+        return False
+    return True
+
+
+def size_onnx_sessions(module: Any) -> None:
+    @around(module.InferenceSession, "__init__")
+    def create(init: Any, session: Any, path_or_bytes: Any, sess_options: Any = None, *rest: Any, **more: Any) -> None:
+        options = sess_options or module.C.get_default_session_options()
+        own_pool = isinstance(options, module.C.SessionOptions) and getattr(options, "use_per_session_threads", True)
+        # Threads then spin within a run, where that pays, and leave the CPUs to other pools between runs.
+        if own_pool and not any(_has_entry(options, f"session.{key}") for key in _ONNX_SPIN_KEYS):
+            options.add_session_config_entry("session.force_spinning_stop", "1")
+        count = own_pool and not options.intra_op_num_threads and not budget.is_chosen("ORT_INTRA_OP_NUM_THREADS")
+        count = count and budget.count()
+        if count:
+            options.intra_op_num_threads = count
+        try:
+            init(session, path_or_bytes, options, *rest, **more)
+        finally:
+            if count:
+                options.intra_op_num_threads = 0  # the program may use its options again, in a worker
+
+
+def size_lightgbm_estimators(module: Any) -> None:
+    if not hasattr(module.LGBMModel, "_process_n_jobs"):
+        return  # before version 4, which began to count the machine's cores and ignore OpenMP's default
+
+    @around(module.LGBMModel, "_process_n_jobs")
+    def count_jobs(process: Any, model: Any, n_jobs: int | None) -> Any:
+        count = n_jobs is None and not budget.is_chosen(*knobs.OPENMP) and budget.count()
+        return count or process(model, n_jobs)

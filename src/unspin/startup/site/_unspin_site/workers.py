@@ -1,0 +1,72 @@
+"""Turns this process into a worker: gives it its share and, with --pin, its cores."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+from . import budget, knobs, libraries, threads
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    # threads, index, workers. With no workers it is not pinned.
+    Ticket = tuple[int, int, int]
+
+
+def _present_defaults() -> set[int]:
+    counts = (budget.count(), budget.number(budget.defaults().get("OMP_NUM_THREADS")))
+    return {count for count in counts if count}
+
+
+def _apply(defaults: set[int]) -> None:
+    count = budget.count()
+    libraries.set_all_variables()
+    if count and defaults != {count}:
+        knobs.resize(count, defaults)
+
+
+def become_worker(ticket: Ticket) -> None:
+    share, index, workers = ticket
+    defaults = _present_defaults()
+    pin = workers and budget.number(os.environ.get("UNSPIN_PIN")) and budget.c_function("unspin_pin")
+    if pin:
+        pin(index, workers)
+    budget.own_count = None
+    budget.record_share(share)
+    os.environ.pop(budget.WORKERS, None)
+    _apply(defaults)
+
+
+def take_count(count: int | None) -> None:
+    """Gives this process alone another count, or with None its budget again."""
+    defaults = _present_defaults()
+    budget.own_count = count
+    _apply(defaults)
+
+
+def prepare_for_fork() -> bool:
+    """Stops OpenCV's threads, which it restarts on demand. Returns whether a child may resize that pool."""
+    cv2 = sys.modules.get("cv2")
+    if cv2 is None:
+        return True
+    if not threads.is_alone() or not hasattr(cv2, "setNumThreads"):
+        return False
+    count = cv2.getNumThreads()
+    if count > 1:
+        cv2.setNumThreads(1)
+        cv2.setNumThreads(count)
+    return True
+
+
+def start_without_library() -> None:
+    """Does what native/sizing does before main, for the launchers that exist beyond Linux."""
+    for name, value in budget.parse_marks(os.environ.pop(budget.DEFAULTED, None)).items():
+        if os.environ.get(name) == value:
+            del os.environ[name]
+    variable = "LOCAL_WORLD_SIZE" if "TORCHELASTIC_RUN_ID" in os.environ else "OMPI_COMM_WORLD_LOCAL_SIZE"
+    ranks = budget.number(os.environ.get(variable))
+    share = ranks and not budget.recorded_share() and budget.share_among(ranks)
+    if share:
+        become_worker((share, 0, 0))
+    elif budget.recorded_share():
+        libraries.set_all_variables()
