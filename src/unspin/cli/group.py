@@ -9,6 +9,9 @@ from unspin import __version__
 # Each names a module of this package that defines `command`.
 _COMMANDS = (
     "run",
+    "doctor",
+    "diff",
+    "explain",
     "budget",
     "env",
 )

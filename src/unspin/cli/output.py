@@ -1,8 +1,9 @@
 """The --format, --output and --redact options that every reporting command shares."""
 
+import contextlib
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import click
@@ -50,6 +51,25 @@ class Output(NamedTuple):
         from unspin.report.terminal import Screen
 
         return Screen() if self.path else Screen.of(sys.stdout)
+
+    def refuse_to_overwrite(self, *paths: str | None) -> None:
+        for path in filter(None, paths):
+            if self.path and os.path.realpath(self.path) == os.path.realpath(path):
+                raise UnspinError(f"the report would overwrite {path}: give --output another name")
+
+    @contextlib.contextmanager
+    def keeping_stdout_clean(self) -> Iterator[None]:
+        """Sends what programs print to stderr, where stdout is to carry JSON, Markdown or HTML."""
+        if self.path is not None or self.format == "text":
+            yield
+            return
+        saved = os.dup(1)
+        os.dup2(2, 1)
+        try:
+            yield
+        finally:
+            os.dup2(saved, 1)
+            os.close(saved)
 
     def write(self, report: str) -> None:
         if self.path is None:

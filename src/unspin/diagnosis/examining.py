@@ -1,0 +1,93 @@
+"""The doctor: one record, judged."""
+
+import math
+import os
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Self
+
+import msgspec
+
+from unspin.diagnosis import gathering
+from unspin.diagnosis.result import Result
+from unspin.errors import UnspinError
+from unspin.record.model import Record
+from unspin.record.redact import redact_record
+from unspin.record.storage import load_record, save_record
+from unspin.rules import judge, verdict
+from unspin.rules.base import Finding, Severity, at_least
+
+if TYPE_CHECKING:
+    from unspin.report.document import Document
+
+StrPath = str | os.PathLike[str]
+
+
+class Diagnosis(Result):
+    """A record with its findings, the worst first. Print it, or show it in a notebook."""
+
+    def __init__(self, record: Record) -> None:
+        self.record = record
+        self.findings: list[Finding] = judge(record)
+        self.verdict: str = verdict(record, self.findings)
+
+    def __repr__(self) -> str:
+        return f"<Diagnosis: {self.verdict}>"
+
+    def has(self, level: Severity = "warning") -> bool:
+        """Whether any finding is at least this severe."""
+        return any(at_least(finding.severity, level) for finding in self.findings)
+
+    def save(self, path: StrPath) -> None:
+        save_record(self.record, path)
+
+    def redacted(self) -> Self:
+        return type(self)(redact_record(self.record))
+
+    def to_dict(self) -> dict[str, Any]:
+        findings, record = msgspec.to_builtins(self.findings), msgspec.to_builtins(self.record)
+        return {"verdict": self.verdict, "findings": findings, "record": record}
+
+    def _document(self) -> "Document":
+        from unspin.report.findings import describe_findings
+
+        return describe_findings(self.record, self.findings, self.verdict)
+
+
+def doctor(
+    command: Sequence[StrPath] | None = None,
+    *,
+    python: StrPath | None = None,
+    site_packages: StrPath | None = None,
+    pid: int | None = None,
+    record: Record | StrPath | None = None,
+    duration: float | None = None,
+) -> Diagnosis:
+    """Finds the threading faults of one subject, by default the environment of the `python` on PATH.
+
+    `command` is run and `pid` is watched, for at most `duration` seconds. `python` and `site_packages` are scanned
+    without importing anything. `record` is judged again. Raises UnspinError where that cannot be done.
+    """
+    subjects = {"a command": command, "--python": python, "--site-packages": site_packages, "--pid": pid}
+    given = [name for name, value in (subjects | {"--record": record}).items() if value is not None]
+    if len(given) > 1:
+        raise UnspinError(f"the doctor looks at one thing at a time, but got {' and '.join(given)}")
+    check_duration(duration, command is not None or pid is not None, "a command or --pid")
+    if command is not None:
+        if isinstance(command, str) or not command:
+            raise UnspinError('a command is a list of words, such as ["python", "train.py"]')
+        return Diagnosis(gathering.command_record([os.fspath(word) for word in command], duration))
+    if pid is not None:
+        return Diagnosis(gathering.pid_record(pid, duration))
+    if record is not None:
+        return Diagnosis(record if isinstance(record, Record) else load_record(record))
+    places = (None if place is None else os.fspath(place) for place in (python, site_packages))
+    return Diagnosis(gathering.environment_record(*places))
+
+
+def check_duration(duration: float | None, applies: bool, subject: str) -> None:
+    if duration is None:
+        return
+    if not applies:
+        raise UnspinError(f"--duration needs {subject}")
+    if not (math.isfinite(duration) and duration > 0):
+        raise UnspinError(f"--duration takes a number of seconds above 0, not {duration:g}")

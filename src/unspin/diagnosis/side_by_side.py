@@ -1,0 +1,87 @@
+"""Lays a comparison out as a document."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from unspin.diagnosis.differences import Difference
+from unspin.record.model import Record
+from unspin.report import wording
+from unspin.report.document import Document, Table
+from unspin.report.wording import duration, pool_title
+
+if TYPE_CHECKING:
+    from unspin.diagnosis.comparing import Comparison
+
+_BRIEF_ROWS = 12
+_NAMES_SHOWN = 4
+
+
+def describe_comparison(comparison: "Comparison") -> Document:
+    labels, differences = list(comparison.sides), comparison.differences
+    if len(labels) == 2:
+        facts = [
+            (label, comparison.origins.get(label) or _subject(side.record)) for label, side in comparison.sides.items()
+        ]
+        header = ["difference", *labels, "why it matters"]
+        rows = [[found.name, *found.values.values(), found.why] for found in differences]
+    else:
+        facts = [("records", f"{len(labels)}: {_some(labels)}")]
+        header = ["difference", "most have", "but"]
+        rows = [[found.name, found.usual or "no majority", _exceptions(found)] for found in differences]
+    tables = [Table("differences", "Differences, likeliest cause first", header, rows, brief_rows=_BRIEF_ROWS)]
+    tables += _per_side(comparison)
+    notes = [f"{label}: {note}" for label, side in comparison.sides.items() for note in side.record.notes]
+    if len({side.record.run is None for side in comparison.sides.values()}) > 1:
+        notes.append("Some records are of runs and some of environments, which also list what no program loaded.")
+    tone = "warning" if comparison.outliers or any(found.likely for found in differences) else "good"
+    tables = [table for table in tables if table.rows]
+    return Document("unspin diff", facts, comparison.verdict, tone, tables=tables, notes=notes[-_BRIEF_ROWS:])
+
+
+def _per_side(comparison: "Comparison") -> Iterator[Table]:
+    order = dict.fromkeys([*comparison.outliers, *comparison.sides])
+    records = {label: comparison.sides[label].record for label in order}
+    timings = [
+        (label, duration(run.seconds), duration(run.cpu_seconds), duration(run.wait_seconds), wording.ending(run))
+        for label, record in records.items()
+        if (run := record.run)
+    ]
+    header = ("run", "wall", "CPU", "waited for a CPU", "ending")
+    yield Table("timings", "Timings", header, timings, numeric=(1, 2, 3), brief_rows=6)
+    libraries = [(label, *row) for label, record in records.items() for row in _runtimes(record)]
+    state = "loaded" if all(record.run for record in records.values()) else "installed"
+    shown = _BRIEF_ROWS if len(records) == 2 and state == "loaded" else 0
+    yield Table("libraries", f"Runtimes {state}", ("in", state, "file"), libraries, brief_rows=shown)
+    faults = [
+        (label, f"{finding.severity}[{finding.rule}]", finding.summary)
+        for label in order
+        for finding in comparison.sides[label].findings
+        if finding.severity != "info"
+    ]
+    yield Table("findings", "Findings", ("in", "finding", ""), faults, brief_rows=6)
+
+
+def _runtimes(record: Record) -> list[tuple[str, str]]:
+    if record.run is None and record.environment:
+        return [(pool_title(runtime.pool), runtime.path) for runtime in record.environment.runtimes]
+    libraries = (library for process in record.processes for library in process.libraries if library.pool)
+    return sorted({(pool_title(library.pool), library.path or library.name) for library in libraries})
+
+
+def _subject(record: Record) -> str:
+    if record.run:
+        return wording.command_line(record.run.command)
+    return (record.environment and record.environment.python) or "an environment"
+
+
+def _exceptions(difference: Difference) -> str:
+    holders: dict[str, list[str]] = {}
+    for label, value in difference.values.items():
+        if value != difference.usual:
+            holders.setdefault(value, []).append(label)
+    return _some([f"{value} on {_some(labels)}" for value, labels in holders.items()], "; ")
+
+
+def _some(names: list[str], separator: str = ", ") -> str:
+    more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
+    return separator.join(names[:_NAMES_SHOWN]) + more

@@ -1,0 +1,143 @@
+"""Reduces a record to the traits that can affect threading, each weighted by how often it is the cause."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from unspin.pools import POOLS, VARIABLES
+from unspin.record.model import Record
+from unspin.record.privacy import file_name
+from unspin.report.wording import pool_title
+from unspin.rules.base import Finding
+from unspin.rules.invalid_setting import record_pools
+from unspin.rules.openmp_copies import installed_openmp
+
+# Below this weight a difference is listed, but not offered as a cause.
+LIKELY = 40
+_VARIABLE_WEIGHTS = {"count": 90, "limit": 88, "dynamic": 82, "wait": 80, "binding": 80, "other": 55}
+_OTHER_VARIABLE_WEIGHTS = {"LD_PRELOAD": 84, "UNSPIN_DISABLE": 84, "UNSPIN_THREADS": 84}
+_WHY_BY_ROLE = {
+    "count": "It sets how many threads a pool starts.",
+    "limit": "It caps every team.",
+    "dynamic": "It lets teams change size.",
+    "wait": "It decides how long idle threads spin.",
+    "binding": "It pins threads to CPUs.",
+}
+_CONDA_NAMES = {"pytorch": "torch", "py-xgboost": "xgboost", "xgboost-cpu": "xgboost"}
+_BLAS = frozenset(pool.name for pool in POOLS.values() if pool.kind == "blas")
+
+
+class Trait(NamedTuple):
+    name: str
+    value: str
+    weight: int
+    why: str = ""
+    group: str = ""  # what a record has to cover for a missing trait to mean `absent`
+    absent: str = "none"
+
+
+class Traits(NamedTuple):
+    by_name: dict[str, Trait]
+    groups: frozenset[str]
+    pools: set[str]
+
+
+def traits_of(record: Record, findings: Sequence[Finding], use_loaded: bool) -> Traits:
+    """With `use_loaded` false, the runtimes of a run are not compared with those that are merely installed."""
+    found = [*_machine(record), *_variables(record)]
+    groups = {""}
+    if record.run and use_loaded:
+        found += [*_loaded(record), *_behaviour(record, findings)]
+        groups |= {"runtimes", "behaviour"}
+    elif record.environment:
+        found += _installed(record)
+        groups.add("runtimes")
+    elif record.run:
+        found += _loaded(record)
+        groups.add("runtimes")
+    if record.environment:
+        found += _packages(record)
+        groups.add("packages")
+    return Traits({trait.name: trait for trait in found}, frozenset(groups), record_pools(record))
+
+
+def _listed(names: Iterable[str]) -> str:
+    return ", ".join(sorted(set(names))) or "none"
+
+
+def _machine(record: Record) -> Iterator[Trait]:
+    budget = next((process.budget for process in record.processes if process.budget), record.budget)
+    yield Trait("CPU budget", str(budget.threads), 95, "That many threads can run at once.")
+    yield Trait("CPU quota", f"{budget.quota_cpus:g}" if budget.quota_cpus else "none", 86, "Most pools ignore it.")
+    yield Trait("CPUs in the mask", str(budget.logical_cpus or "unknown"), 78, "Most pools start a thread for each.")
+    yield Trait("efficiency cores", str(budget.efficiency_cores), 60, "A team waits for its slowest member.")
+    yield Trait("CPU model", record.machine.cpu_model or "unknown", 42, "Speed and the length of a spin depend on it.")
+    yield Trait("system", f"{record.machine.system} {record.machine.architecture}", 42)
+    # The default limit grows with a machine's memory, so a large one says nothing.
+    limit = min(filter(None, (budget.pids_max, budget.process_limit)), default=0)
+    yield Trait("thread limit", str(limit) if 0 < limit <= 8192 else "none or high", 58, "Pools fail to start at it.")
+    yield Trait("kernel", record.machine.release, 10)
+
+
+def _variables(record: Record) -> Iterator[Trait]:
+    """As the process that did the most work had them, since a wrapper or the program itself may have set some."""
+    variables = dict(record.variables)
+    if busiest := max(record.processes, key=lambda process: process.cpu_seconds, default=None):
+        variables = dict(busiest.variables) if busiest.variables or busiest.observed else variables
+        for event in record.events_of(busiest, "variable"):
+            if event.value is None:
+                variables.pop(event.name, None)
+            elif not event.package:
+                variables[event.name] = event.value
+    for name, value in variables.items():
+        role = VARIABLES[name].role if name in VARIABLES else ""
+        weight = _VARIABLE_WEIGHTS.get(role) or _OTHER_VARIABLE_WEIGHTS.get(name, 45)
+        yield Trait(name, value or "empty", weight, _WHY_BY_ROLE.get(role, ""), absent="unset")
+
+
+def _runtimes(openmp: Sequence[str], blas: Iterable[str], others: Iterable[str]) -> Iterator[Trait]:
+    why = "Each keeps and idles threads its own way."
+    yield Trait("OpenMP runtime", _listed(map(pool_title, openmp)), 85, why, "runtimes")
+    why = "Each has its own pool and kernels."
+    yield Trait("BLAS", _listed(map(pool_title, blas)), 75, why, "runtimes")
+    yield Trait("OpenMP copies", str(len(openmp)), 50, "Each copy keeps a pool of its own.", "runtimes")
+    yield Trait("other pools", _listed(map(pool_title, others)), 48, "Pools compete for the same CPUs.", "runtimes")
+
+
+def _installed(record: Record) -> Iterator[Trait]:
+    assert record.environment
+    blas = {runtime.pool for runtime in record.environment.runtimes if runtime.kind == "blas"}
+    openmp = [runtime.pool for runtime in installed_openmp(record.environment)]
+    yield from _runtimes(openmp, blas, record_pools(record) - blas - set(openmp))
+
+
+def _loaded(record: Record) -> Iterator[Trait]:
+    libraries = [library for process in record.processes for library in process.libraries]
+    openmp = {library.path: f"{library.openmp}-openmp" for library in libraries if library.openmp}
+    pools = {library.pool for library in libraries if library.pool and not library.openmp}
+    yield from _runtimes(list(openmp.values()), pools.intersection(_BLAS), pools.difference(_BLAS))
+    files = (file_name(library.name) for library in libraries if library.openmp or library.pool in _BLAS)
+    yield Trait("runtime files loaded", _listed(files), 44, "Builds of one runtime can differ too.", "runtimes")
+    allocators = (re.split(r"[.-]", library.name)[0] for library in libraries if "malloc" in library.name)
+    yield Trait("allocator", _listed(allocators), 55, "Threads contend less in some.", "behaviour")
+
+
+def _behaviour(record: Record, findings: Sequence[Finding]) -> Iterator[Trait]:
+    on_unspin = any(process.on_unspin for process in record.processes)
+    yield Trait("under unspin run", "yes" if on_unspin else "no", 89, "It replaces GNU OpenMP's pool.", "behaviour")
+    if any(process.observed for process in record.processes):
+        team = max((site.team_max for process in record.processes for site in process.sites), default=0)
+        yield Trait("largest OpenMP team", str(team or "none"), 62, "", "behaviour")
+    for finding in findings:
+        if finding.severity != "info":
+            yield Trait(f"fault: {finding.rule}", "found", 65, finding.summary, "behaviour", "not found")
+
+
+def _packages(record: Record) -> Iterator[Trait]:
+    assert record.environment
+    if version := record.environment.python_version:
+        yield Trait("Python", version, 15, group="packages", absent="unknown")
+    for package in record.environment.packages:
+        name = _CONDA_NAMES.get(package.name, package.name)
+        value = " ".join(filter(None, (package.version, package.build, f"({package.manager})")))
+        yield Trait(f"package {name}", value, 30, group="packages", absent="not installed")
