@@ -1,3 +1,53 @@
 """Make numerical programs use their CPUs well. Importing this package changes nothing."""
 
 __version__ = "0.1.0"
+
+# `unspin run` starts through this file, so it imports nothing, not even typing.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from unspin.api.enabling import Enabled, enable
+    from unspin.api.inspecting import LoadedPool, budget, pools
+    from unspin.api.limiting import limit
+    from unspin.api.notices import UnspinWarning
+    from unspin.diagnosis import Comparison, Diagnosis, diff, doctor
+    from unspin.errors import UnspinError
+    from unspin.machine.budget import Budget
+
+__all__ = [
+    "Budget",
+    "Comparison",
+    "Diagnosis",
+    "Enabled",
+    "LoadedPool",
+    "UnspinError",
+    "UnspinWarning",
+    "budget",
+    "diff",
+    "doctor",
+    "enable",
+    "limit",
+    "pools",
+]
+
+_HOMES = {
+    "api.enabling": ("Enabled", "enable"),
+    "api.inspecting": ("LoadedPool", "budget", "pools"),
+    "api.limiting": ("limit",),
+    "api.notices": ("UnspinWarning",),
+    "diagnosis": ("Comparison", "Diagnosis", "diff", "doctor"),
+    "errors": ("UnspinError",),
+    "machine.budget": ("Budget",),
+}
+
+if not TYPE_CHECKING:  # so that a type checker still rejects unknown names
+
+    def __getattr__(name):
+        import importlib
+
+        for home, names in _HOMES.items():
+            if name in names:
+                return getattr(importlib.import_module(f"unspin.{home}"), name)
+        raise AttributeError(f"module 'unspin' has no attribute {name!r}")
+
+    def __dir__():
+        return sorted({*globals(), *__all__})

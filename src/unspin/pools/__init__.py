@@ -3,6 +3,9 @@
 Write `from unspin.pools import NAME`: to a type checker, `unspin.pools` itself is the API's function.
 """
 
+import sys
+from types import ModuleType
+
 from unspin.pools import blas, frameworks, libraries, openmp
 from unspin.pools.adapter import Pool, Variable
 
@@ -47,3 +50,15 @@ def pool_for_thread(thread_name: str) -> Pool | None:
 
 def pools_reading(variable_name: str) -> tuple[Pool, ...]:
     return tuple(pool for pool in POOLS.values() if any(known.name == variable_name for known in pool.variables))
+
+
+class _CallablePackage(ModuleType):
+    """Importing this package binds it to `unspin.pools`, which is also the name of a function of the API."""
+
+    def __call__(self) -> object:
+        from unspin.api.inspecting import pools
+
+        return pools()
+
+
+sys.modules[__name__].__class__ = _CallablePackage

@@ -94,12 +94,11 @@ def install() -> None:
 
 
 def start() -> None:
-    # Only where the native library is absent do an ancestor's defaults and a rank's share wait for us.
-    if "libunspin.so" not in os.environ.get("LD_PRELOAD", "") and any(
-        name in os.environ for name in ("UNSPIN_DEFAULTED", "TORCHELASTIC_RUN_ID", "OMPI_COMM_WORLD_LOCAL_SIZE")
-    ):
+    divided = "UNSPIN_SHARE" in os.environ or "UNSPIN_WORKERS" in os.environ
+    inherited = ("UNSPIN_DEFAULTED", "TORCHELASTIC_RUN_ID", "OMPI_COMM_WORLD_LOCAL_SIZE")
+    if "libunspin.so" not in os.environ.get("LD_PRELOAD", "") and (divided or any(map(os.getenv, inherited))):
         call("workers", "start_without_library")
     # rayon hides inside any Rust extension. It already follows the mask and the quota, but not these.
-    if any(name in os.environ for name in ("UNSPIN_SHARE", "UNSPIN_WORKERS", "UNSPIN_THREADS")):
+    if divided or os.environ.get("UNSPIN_THREADS", "keep") != "keep":
         call("libraries", "set_variables", "rayon")
     install()

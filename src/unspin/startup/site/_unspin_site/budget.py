@@ -65,8 +65,8 @@ def count() -> int | None:
         return int(native())
     # Without its library, the launcher exports the budget when that is not simply the CPU count.
     exported = number(parse_marks(os.environ.get("UNSPIN_EXPORTED")).get("OMP_NUM_THREADS"))
-    whole = recorded_share() or logical_cpus()
-    return min(max(1, whole // (number(os.environ.get(WORKERS)) or 1)), exported or whole)
+    whole = recorded_share() or exported or logical_cpus()
+    return max(1, whole // (number(os.environ.get(WORKERS)) or 1))
 
 
 def share_among(workers: int) -> int | None:

@@ -26,6 +26,7 @@ VARIABLES = {
     "tokenizers": ("RAYON_NUM_THREADS", "RAYON_RS_NUM_CPUS"),
     "pyarrow": OPENMP,
 }
+_OPENMP_FILES = ("/libgomp.", "/libgomp-", "/libomp.", "/libomp-", "/libiomp5")
 # The most that a library takes by default, or that its wheels can take.
 _CEILINGS = {"openblas": 64, "numexpr": 16}
 
@@ -116,18 +117,25 @@ def _openblas_knob(library: Any) -> Knob:
     return Knob("openblas", openblas_function(library, "openblas_get_num_threads"), put)
 
 
+def _openmp_runtimes(llvm: bool) -> list[Any]:
+    """By content, since conda's libgomp can be LLVM's."""
+    runtimes = (each for each in loaded_libraries(*_OPENMP_FILES) if hasattr(each, "GOMP_barrier"))
+    return [each for each in runtimes if hasattr(each, "__kmpc_fork_call") == llvm]
+
+
+def sole_llvm_runtime() -> list[Any]:
+    """LLVM's or Intel's runtime, unless there are two: any call starts one, and the second to start aborts."""
+    runtimes = _openmp_runtimes(llvm=True)
+    return runtimes if len(runtimes) == 1 else []
+
+
 def _native_knobs() -> Iterator[Knob]:
     """MKL is absent because it follows its OpenMP runtime."""
     yield from map(_openblas_knob, pooled_openblas())
-    libraries = loaded_libraries("/libgomp", "/libomp", "/libiomp", "blis")
-    runtimes = [each for each in libraries if "blis" not in each._name and hasattr(each, "omp_set_num_threads")]
-    llvm = [each for each in runtimes if hasattr(each, "__kmpc_fork_call")]
-    for library in runtimes:
-        # Asking starts such a runtime, and the second one to start ends the process.
-        if library not in llvm or len(llvm) == 1:
-            name = "llvm-openmp" if library in llvm else "gnu-openmp"
+    for name, runtimes in (("gnu-openmp", _openmp_runtimes(llvm=False)), ("llvm-openmp", sole_llvm_runtime())):
+        for library in runtimes:
             yield Knob(name, library.omp_get_max_threads, library.omp_set_num_threads, per_thread=True)
-    for library in libraries:
+    for library in loaded_libraries("blis"):
         if hasattr(library, "bli_thread_set_num_threads"):
             import ctypes
 

@@ -68,5 +68,5 @@ def start_without_library() -> None:
     share = ranks and not budget.recorded_share() and budget.share_among(ranks)
     if share:
         become_worker((share, 0, 0))
-    elif budget.recorded_share():
+    elif budget.recorded_share() or budget.WORKERS in os.environ:
         libraries.set_all_variables()

@@ -1,0 +1,64 @@
+"""Shortens the idle spin of OpenBLAS and of LLVM's and Intel's OpenMP, loaded already or not."""
+
+import ctypes
+import functools
+import os
+from collections.abc import Iterator
+
+from unspin.machine.budget import read_budget
+from unspin.plan.planner import Options, Runtime, make_plan
+from unspin.startup import inside
+
+# OpenBLAS holds its timeout as 2^n cycles, for n from 4 to 30.
+_TIMEOUTS = frozenset(1 << exponent for exponent in range(4, 31))
+_SETTINGS = ("OPENBLAS_THREAD_TIMEOUT", "KMP_BLOCKTIME")
+_RESTART = ("openblas_read_env", "blas_thread_shutdown_")
+
+
+def shorten_idle_spin() -> Iterator[str]:
+    """Leaves the user's own settings alone. Yields a line for each library that keeps its long spin."""
+    plan = make_plan(Options(), os.environ, read_budget(), Runtime(None))
+    wanted = {each.name: each.value for each in plan.settings if each.name in _SETTINGS}
+    for name, value in wanted.items():
+        inside.budget.put_default(name, value)
+    if exponent := wanted.get("OPENBLAS_THREAD_TIMEOUT"):
+        for library in inside.knobs.pooled_openblas():
+            if not (_write_timeout(library, 1 << int(exponent)) or _restart_pool(library)):
+                name = os.path.basename(library._name)
+                yield f"{name} keeps its long idle spin; call enable() before importing it, or before starting threads"
+    if milliseconds := wanted.get("KMP_BLOCKTIME"):
+        for library in inside.knobs.sole_llvm_runtime():
+            set_block_time = functools.partial(library.kmp_set_blocktime, int(milliseconds))
+            set_block_time()
+            inside.threads.add(set_block_time)
+
+
+def _write_timeout(library: ctypes.CDLL, cycles: int) -> bool:
+    """Stores the one word that idle workers read, which is safe during BLAS calls. Needs the file's symbol table."""
+    import lief
+
+    config = lief.ELF.ParserConfig()
+    config.parse_dyn_symbols = config.parse_relocations = config.parse_symbol_versions = config.parse_notes = False
+    binary = lief.ELF.parse(library._name, config)
+    if binary is None:
+        return False
+    # An exported function ties the file's addresses to this process's.
+    anchor = inside.knobs.openblas_function(library, "openblas_get_parallel")
+    anchor_symbol, symbol = binary.get_symtab_symbol(anchor.__name__), binary.get_symtab_symbol("thread_timeout")
+    if anchor_symbol is None or symbol is None or symbol.size != ctypes.sizeof(ctypes.c_uint):
+        return False
+    base = (ctypes.cast(anchor, ctypes.c_void_p).value or 0) - anchor_symbol.value
+    timeout = ctypes.c_uint.from_address(base + symbol.value)
+    if timeout.value not in _TIMEOUTS:
+        return False
+    timeout.value = cycles
+    return True
+
+
+def _restart_pool(library: ctypes.CDLL) -> bool:
+    """Stops the pool as a fork would; the next call restarts it with the new setting. No other thread may be in it."""
+    if not (inside.threads.is_alone() and all(hasattr(library, name) for name in _RESTART)):
+        return False
+    for name in _RESTART:
+        getattr(library, name)()
+    return True
