@@ -1,0 +1,99 @@
+/* A program with no OpenMP of its own that loads libraries built from plugin.c, as Python does. Arguments are steps:
+     local:L, global:L, lazy:L, deep:L   load the library in that way
+     close:L                             unload it
+     limit:L:N                           set the count through a handle, as threadpoolctl does
+     run:L[:M]                           run L's team on its own constructs, or on M's
+     inside:L:M                          run L's team, whose members load M and run its constructs
+     beside:L:M                          run L's teams while another thread loads, runs and unloads M
+     fork                                go on in a child
+     probe                               look for OpenMP in the global scope, as mkl-service and OpenBLAS do */
+#include "../check.h"
+#include <dlfcn.h>
+
+extern int weak_in_parallel(void) __asm__("omp_in_parallel") __attribute__((weak));
+
+typedef void work(int *);
+static const char *first, *second;
+static int finished;
+
+static void *load(const char *path, int flags) {
+    void *handle = dlopen(path, flags);
+    if (!handle) fail(path, 0, dlerror());
+    return handle;
+}
+
+static void *find(const char *path, const char *name) {
+    void *handle = load(path, RTLD_LAZY | RTLD_NOLOAD), *address = dlsym(handle, name);
+    dlclose(handle);
+    CHECK(address);
+    return address;
+}
+
+static int run_team(const char *path, work *function, int *sum) {
+    *sum = 0;
+    return ((int (*)(work *, int *))find(path, "run_team"))(function, sum);
+}
+
+static void run_and_print(const char *path, work *function) {
+    int sum, members = run_team(path, function, &sum);
+    dprintf(1, "%s: %d members, sum %d\n", basename(path), members, sum);
+}
+
+static void load_and_work(int *sum) { ((work *)dlsym(load(second, RTLD_NOW), "share_work"))(sum); }
+
+static void *load_repeatedly(void *expected) {
+    for (int round = 0, sum; round < 100; round++) {
+        void *handle = load(second, RTLD_NOW);
+        run_team(second, dlsym(handle, "share_work"), &sum);
+        CHECK(sum == *(int *)expected && dlclose(handle) == 0);
+    }
+    raise_flag(&finished);
+    return NULL;
+}
+
+static void run_beside_loading(void) {
+    int expected, sum;
+    work *function = find(first, "share_work");
+    run_team(first, function, &expected);
+    pthread_t loader = start_thread(load_repeatedly, &expected);
+    while (!is_raised(&finished)) {
+        run_team(first, function, &sum);
+        CHECK(sum == expected);
+    }
+    pthread_join(loader, NULL);
+    run_and_print(first, function);
+}
+
+static void unload(void) {
+    void *handle = load(first, RTLD_LAZY | RTLD_NOLOAD);
+    CHECK(dlclose(handle) == 0 && dlclose(handle) == 0);
+    CHECK(!dlopen(first, RTLD_LAZY | RTLD_NOLOAD));
+}
+
+static void go_on_in_a_child(void) {
+    pid_t child = fork();
+    if (child == 0) return;
+    await_success(child);
+    exit(0);
+}
+
+int main(int argc, char **argv) {
+    for (int i = 1; i < argc; i++) {
+        const char *step = strsep(&argv[i], ":");
+        first = strsep(&argv[i], ":");
+        second = argv[i];
+        if (!strcmp(step, "local")) load(first, RTLD_NOW);
+        if (!strcmp(step, "global")) load(first, RTLD_NOW | RTLD_GLOBAL);
+        if (!strcmp(step, "lazy")) load(first, RTLD_LAZY);
+        if (!strcmp(step, "deep")) load(first, RTLD_NOW | RTLD_DEEPBIND);
+        if (!strcmp(step, "close")) unload();
+        if (!strcmp(step, "limit")) ((void (*)(int))find(first, "omp_set_num_threads"))(atoi(second));
+        if (!strcmp(step, "run")) run_and_print(first, find(second ? second : first, "share_work"));
+        if (!strcmp(step, "inside")) run_and_print(first, load_and_work);
+        if (!strcmp(step, "beside")) run_beside_loading();
+        if (!strcmp(step, "fork")) go_on_in_a_child();
+        if (!strcmp(step, "probe"))
+            dprintf(1, "dlsym %d, weak %d\n", dlsym(RTLD_DEFAULT, "omp_get_num_threads") != NULL,
+                    weak_in_parallel != NULL);
+    }
+}

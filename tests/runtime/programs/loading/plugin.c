@@ -1,0 +1,49 @@
+/* A library that uses OpenMP, as a wheel's extension module does. */
+#include "../check.h"
+
+/* A construct with no region around it in this library: every member of the caller's team calls this. */
+void share_work(int *sum) {
+#pragma omp for schedule(dynamic, 3)
+    for (int i = 0; i < 100; i++) __atomic_fetch_add(sum, i, __ATOMIC_RELAXED);
+#pragma omp for schedule(guided) ordered
+    for (int i = 0; i < 10; i++) {
+#pragma omp ordered
+        *sum = *sum * 3 % 10007 + i;
+    }
+#pragma omp sections
+    {
+        count(sum);
+#pragma omp section
+        count(sum);
+    }
+#pragma omp single
+    ++*sum;
+}
+
+/* Runs a team of the default size, and returns that size. */
+int run_team(void (*work)(int *), int *sum) {
+    int members = 0;
+#pragma omp parallel
+    {
+        count(&members);
+        work(sum);
+    }
+#ifndef NO_COUNT_QUERY /* most of scikit-learn's modules import no query that would show their runtime */
+    CHECK(members == omp_get_max_threads());
+#endif
+    return members;
+}
+
+#ifdef REGION_AT_LOAD
+__attribute__((constructor)) static void at_load(void) { check_team_of(3); }
+__attribute__((destructor)) static void at_unload(void) { check_team_of(4); }
+#endif
+
+#ifdef CANCELS
+void never_called(void) {
+#pragma omp parallel
+    {
+#pragma omp cancel parallel
+    }
+}
+#endif

@@ -1,0 +1,30 @@
+/* Run with OMP_CANCELLATION=true: members that wait for a cancellation are released. */
+#include "../check.h"
+
+int main(void) {
+    int escaped = 0;
+    CHECK(omp_get_cancellation());
+#pragma omp parallel num_threads(3)
+    {
+#pragma omp for schedule(dynamic)
+        for (int i = 0; i < 100; i++) {
+#pragma omp cancel for if (i == 0)
+            while (usleep(100) == 0) {
+#pragma omp cancellation point for
+            }
+        }
+#pragma omp sections
+        {
+#pragma omp section
+            {
+#pragma omp cancel sections
+                count(&escaped);
+            }
+        }
+#pragma omp cancel parallel if (omp_get_thread_num() == 1)
+#pragma omp barrier
+        count(&escaped);
+    }
+    printf("%d escaped\n", escaped);
+    check_team_of(3);
+}

@@ -1,0 +1,111 @@
+"""Libraries that bring their own runtimes, loaded in every way and at every moment. See programs/loading/host.c."""
+
+import itertools
+
+import pytest
+
+from tests.runtime.harness import assert_passed_through, assert_served, compare, on_ours, served, served_like_stock
+
+THREE = {"OMP_NUM_THREADS": 3}
+
+
+def members(output):
+    return [int(line.split()[1]) for line in output.splitlines()]
+
+
+@pytest.mark.parametrize("modes", ["local local local", "lazy lazy lazy", "global local lazy", "local global local"])
+@pytest.mark.parametrize("order", itertools.permutations(["system", "a", "silent"]), ids="-".join)
+def test_each_library_follows_the_count_of_the_copy_it_is_bound_to(plugins, order, modes):
+    loads = " ".join(f"{mode}:{name}" for mode, name in zip(modes.split(), order, strict=True))
+    steps = f"{loads} limit:system:2 limit:a:4 limit:silent:5 run:system run:a run:silent limit:a:6 run:silent run:a"
+    output = served_like_stock(*plugins.command(steps), env=THREE)
+    if "global" not in modes:
+        assert members(output) == [2, 4, 5, 5, 6]
+
+
+def test_copy_loaded_after_the_pool_exists(plugins):
+    steps = "local:a limit:a:2 run:a local:b run:b run:a global:system limit:system:5 local:silent run:silent run:b"
+    assert members(served_like_stock(*plugins.command(steps), env=THREE)) == [2, 3, 2, 5, 3]
+
+
+@pytest.mark.parametrize(
+    "step", ["local:silent run:b:silent", "inside:b:silent", "beside:b:silent", "local:a beside:b:eager"]
+)
+def test_library_loaded_late_shares_the_team(plugins, step):
+    served_like_stock(*plugins.command(f"local:b run:b {step} run:b"), env=THREE)
+
+
+def test_regions_in_a_constructor_and_a_destructor(plugins):
+    served_like_stock(*plugins.command("local:eager local:a run:eager close:eager local:eager run:a"), env=THREE)
+
+
+def test_libraries_unloaded_and_replaced_at_the_same_address(plugins):
+    # Stock libgomp crashes when it is unloaded under its workers, so there is nothing to compare with.
+    steps = "local:a limit:a:2 run:a close:a local:b limit:b:4 run:b close:b " * 20
+    assert members(served(*plugins.command(steps))) == [2, 4] * 20
+
+
+def test_library_loaded_again_binds_afresh(plugins):
+    steps = "local:b global:system limit:system:4 lazy:silent run:silent close:silent limit:b:2 lazy:silent run:silent"
+    assert members(served_like_stock(*plugins.command(steps), env=THREE)) == [4, 4]
+
+
+def test_forks_between_loads(plugins):
+    steps = "local:a limit:a:2 run:a fork run:a local:b run:b fork run:b fork local:system run:system run:a"
+    assert members(served(*plugins.command(steps), env=THREE)) == [2, 2, 3, 3, 3, 2]
+
+
+@pytest.mark.parametrize("mode", ["local", "lazy"])
+def test_unknown_symbol_sends_regions_to_libgomp(plugins, mode):
+    steps = f"local:system run:system {mode}:future run:future run:system:future run:system"
+    output, stats = compare(*plugins.command(steps), env=THREE)
+    assert "future.so: 3 members, sum 7" in output
+    assert (stats["regions"], stats["passed_through"]) == (1, 3)
+    assert_passed_through(stats, "unsupported")
+
+
+def test_regions_come_back_once_the_unsupported_library_is_gone(plugins):
+    steps = "local:system local:cancels run:system close:cancels local:a run:system"
+    _, stats = compare(*plugins.command(steps), env=THREE)
+    assert (stats["regions"], stats["passed_through"]) == (1, 1)
+
+
+def test_unsupported_library_loaded_inside_a_region(plugins):
+    _, stats = compare(*plugins.command("local:system inside:system:cancels run:system"), env=THREE)
+    assert (stats["regions"], stats["passed_through"]) == (1, 1)
+
+
+def test_deeply_bound_library_keeps_its_runtime(plugins):
+    compare(*plugins.command("deep:a limit:a:4 run:a local:b run:b run:a"), env=THREE)
+
+
+def test_deeply_bound_library_shares_a_team_on_the_same_copy(plugins):
+    compare(*plugins.command("local:b deep:silent run:b:silent run:silent:b"), env=THREE)
+
+
+@pytest.mark.parametrize("order", itertools.permutations(["a", "b", "llvm"]), ids="-".join)
+def test_two_copies_beside_llvms_runtime(plugins, order):
+    steps = " ".join(f"local:{name} run:{name}" for name in order) + " limit:llvm:4 limit:a:2 run:llvm run:a run:b"
+    output, stats = compare(*plugins.command(steps), env=THREE)
+    assert members(output) == [3, 3, 3, 4, 2, 3]
+    assert stats["regions"] == 4
+
+
+@pytest.mark.parametrize("steps", ["global:llvm local:a", "global:llvm lazy:silent"])
+def test_gcc_code_bound_to_llvms_runtime_stays_there(plugins, steps):
+    name = steps.rpartition(":")[2]
+    output, stats = compare(*plugins.command(f"{steps} limit:llvm:4 run:{name} run:llvm"), env=THREE)
+    assert members(output) == [4, 4]
+    assert stats["regions"] == 0
+    assert_passed_through(stats, "llvm")
+
+
+def test_probes_for_openmp_do_not_find_us(plugins):
+    output, stats = compare(*plugins.command("probe local:a run:a probe global:b probe"), env=THREE)
+    assert [line for line in output.splitlines() if "dlsym" in line] == ["dlsym 0, weak 0"] * 2 + ["dlsym 1, weak 0"]
+    assert_served(stats)
+
+
+def test_process_without_openmp_gets_no_thread(plugins):
+    _, stats = on_ours(*plugins.command("probe fork probe"))
+    assert stats["regions"] == stats["passed_through"] == stats["threads_created"] == 0

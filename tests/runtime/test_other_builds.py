@@ -1,0 +1,87 @@
+"""The programs again, on the runtime built with each sanitizer and for aarch64. They check themselves."""
+
+import platform
+import shutil
+from pathlib import Path
+
+import pytest
+
+from tests.runtime.harness import Programs, assert_same_lines, names_in, on_stock, served
+from tests.runtime.random_programs import program
+from tests.support.commands import run
+from tests.support.compiling import build
+
+pytestmark = pytest.mark.heavy
+
+ROOT = Path(__file__).parents[2]
+THREADS = {"OMP_NUM_THREADS": 4}
+SANITIZERS = {"thread": "libtsan.so", "address": "libasan.so", "undefined": "libubsan.so"}
+SANITIZER_OPTIONS = {"TSAN_OPTIONS": "halt_on_error=1 die_after_fork=0 atexit_sleep_ms=0"}
+CROSS_COMPILERS = {".c": "aarch64-linux-gnu-gcc", ".cpp": "aarch64-linux-gnu-g++"}
+SURVIVORS = ["surviving/signals.c", "surviving/thread_turnover.c", "surviving/forks_deep.c"]
+NAMES = [name for name in names_in("served") if not name.endswith(".f90")] + SURVIVORS
+
+
+def build_runtime(folder, *settings):
+    if not shutil.which("cmake"):
+        pytest.skip("cmake is not installed")
+    run("cmake", "-S", ROOT, "-B", folder, "-DCMAKE_BUILD_TYPE=RelWithDebInfo", *settings)
+    run("cmake", "--build", folder, "--target", "unspin", timeout=280)
+    return next(folder.rglob("libunspin.so"))
+
+
+def sanitized(folder, sanitizer):
+    flags = (f"-fsanitize={sanitizer}", "-fno-sanitize-recover=all", "-g")
+    runtime = build_runtime(folder / "runtime", f"-DCMAKE_C_FLAGS={' '.join(flags)}")
+    support = run("gcc", f"-print-file-name={SANITIZERS[sanitizer]}").stdout.strip()
+    # Sanitizers need fixed address ranges, which a kernel that randomizes widely may already have used.
+    prefix = ("setarch", platform.machine(), "--addr-no-randomize", "env", f"LD_PRELOAD={support}:{runtime}")
+    return prefix, flags, {}
+
+
+def emulated(folder):
+    compiler = CROSS_COMPILERS[".c"]
+    if not (shutil.which(compiler) and shutil.which("qemu-aarch64")):
+        pytest.skip(f"needs {compiler} and qemu-aarch64")
+    settings = ("-DCMAKE_SYSTEM_NAME=Linux", "-DCMAKE_SYSTEM_PROCESSOR=aarch64", f"-DCMAKE_C_COMPILER={compiler}")
+    runtime = build_runtime(folder / "runtime", "-DUNSPIN_WERROR=ON", *settings)
+    system = Path(run(compiler, "-print-file-name=libc.so.6").stdout.strip()).resolve().parents[1]
+    return ("env", "-u", "LD_PRELOAD", "qemu-aarch64", "-L", system, "-E", f"LD_PRELOAD={runtime}"), (), CROSS_COMPILERS
+
+
+class Variant:
+    """One build of the runtime, with the way to compile and start programs for it."""
+
+    def __init__(self, name, folder):
+        self.name = name
+        self.prefix, self.flags, self.compilers = emulated(folder) if name == "aarch64" else sanitized(folder, name)
+        self.programs = Programs(folder, *self.flags, compilers=self.compilers)
+
+    def run(self, *command, env=None):
+        return served(*self.prefix, *command, env=THREADS | SANITIZER_OPTIONS | (env or {}))
+
+
+@pytest.fixture(scope="module", params=[*SANITIZERS, "aarch64"])
+def variant(request, tmp_path_factory):
+    return Variant(request.param, tmp_path_factory.mktemp(request.param))
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_program_passes(variant, programs, name):
+    output = variant.run(variant.programs[name])
+    assert output
+    if name not in SURVIVORS:
+        assert_same_lines(output, on_stock(programs[name], env=THREADS).stdout)
+
+
+def test_bound_members(variant):
+    assert "place 0" in variant.run(variant.programs["configured/placement.c"], env={"OMP_PROC_BIND": "spread,close"})
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_random_program(variant, tmp_path, seed):
+    source = tmp_path / "random.c"
+    source.write_text(program(seed))
+    expected = on_stock(build(source, tmp_path / "plain", "-O0"), env=THREADS).stdout
+    binary = build(source, tmp_path / "variant", "-O0", *variant.flags, compiler=variant.compilers.get(".c"))
+    assert_same_lines(variant.run(binary), expected)

@@ -1,0 +1,48 @@
+"""No entry point goes untested, and what we export stays invisible to probes."""
+
+import importlib.metadata
+
+import pytest
+
+from tests.runtime.harness import names_in
+from tests.support.commands import run
+from unspin.native import library_path
+
+WHEELS = ("torch", "scikit-learn", "xgboost-cpu", "lightgbm", "faiss-cpu", "numba", "numpy", "scipy")
+
+
+def openmp_symbols(which, *files):
+    """NAME@VERSION of the strong OpenMP symbols; a default version keeps its second @."""
+    lines = run("nm", "--dynamic", f"--{which}-only", *files).stdout.splitlines()
+    symbols = (line.split()[-2:] for line in lines if " GOMP_" in line or " omp_" in line)
+    return {name for kind, name in symbols if kind not in "wA"}
+
+
+@pytest.fixture(scope="module")
+def served_imports(programs):
+    return openmp_symbols("undefined", *(programs[name] for name in names_in("served", "configured")))
+
+
+def test_every_symbol_that_the_wheels_import_is_tested_on_our_pool(served_imports):
+    libraries = [
+        file.locate()
+        for wheel in WHEELS
+        for file in importlib.metadata.files(wheel)
+        if ".so" in file.suffixes and not file.name.startswith("libgomp")
+    ]
+    imports = openmp_symbols("undefined", *libraries)
+    assert "GOMP_parallel@GOMP_4.0" in imports
+    assert imports - served_imports == set()
+
+
+def test_every_symbol_that_we_export_is_tested(programs, served_imports):
+    exports = openmp_symbols("defined", library_path())
+    passed_imports = openmp_symbols("undefined", *(programs[name] for name in names_in("passed")))
+    assert "GOMP_parallel@GOMP_4.0" in exports
+    assert exports - served_imports - passed_imports == set()
+
+
+def test_exports_have_libgomps_versions_but_not_as_defaults():
+    libgomp = run("gcc", "-print-file-name=libgomp.so.1").stdout.strip()
+    theirs = {name.replace("@@", "@") for name in openmp_symbols("defined", libgomp)}
+    assert openmp_symbols("defined", library_path()) - theirs == set()
