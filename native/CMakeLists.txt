@@ -27,3 +27,5 @@ function(unspin_library name version_script)
   set_target_properties(${name} PROPERTIES LINK_DEPENDS ${version_script})
   install(TARGETS ${name} LIBRARY DESTINATION unspin/lib)
 endfunction()
+
+unspin_library(unspin ${CMAKE_CURRENT_SOURCE_DIR}/abi/exports.map abi runtime sizing loader common)
