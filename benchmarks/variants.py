@@ -59,9 +59,9 @@ class Variant(NamedTuple):
         return output
 
 
-def program(name: str, *arguments: object) -> list[str]:
+def program(name: str, *arguments: object, python: str = sys.executable) -> list[str]:
     """The command for a module of benchmarks/programs."""
-    return [sys.executable, "-m", f"benchmarks.programs.{name}", *map(str, arguments)]
+    return [python, "-m", f"benchmarks.programs.{name}", *map(str, arguments)]
 
 
 STOCK = Variant()

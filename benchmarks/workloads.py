@@ -6,6 +6,7 @@ step, which lets a run that is a hundred times too slow be cut short.
 
 import hashlib
 import math
+import os
 import time
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -23,6 +24,7 @@ class Sample(NamedTuple):
     wall: float
     cpu: float
     digest: str | None  # None for a run that was cut short, whose times are then projected
+    p99: float | None = None  # the latency of a server
 
 
 class _CutShortError(Exception):
@@ -245,6 +247,33 @@ def dataloader() -> Job:
     return _repeating(epoch, 30)
 
 
+def scipy() -> Job:
+    """NumPy and SciPy taking turns, each with its own copy of OpenBLAS."""
+    import numpy as np
+    from scipy import linalg
+
+    matrix = np.random.default_rng(1).normal(size=(300, 300))
+    return _repeating(lambda: linalg.lu_factor(matrix @ matrix)[0], 80)
+
+
+def onnx() -> Job:
+    """An ONNX Runtime session taking turns with PyTorch. ONNX_SPINS and ONNX_THREADS stand for edits made by hand."""
+    import onnxruntime
+    from onnx import parser
+
+    tensor = _seeded_torch().randn(256, 256)
+    model = parser.parse_model(
+        '<ir_version: 8, opset_import: ["" : 17]>square (float[256, 256] x) => (float[256, 256] y) { y = MatMul(x, x) }'
+    )
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = int(os.environ.get("ONNX_THREADS", 0))
+    if "ONNX_SPINS" in os.environ:
+        options.add_session_config_entry("session.intra_op.allow_spinning", os.environ["ONNX_SPINS"])
+    session = onnxruntime.InferenceSession(model.SerializeToString(), options, providers=["CPUExecutionProvider"])
+    return _repeating(lambda: session.run(None, {"x": tensor.mm(tensor).tanh().numpy()})[0], 300)
+
+
 MAIN = {workload.__name__: workload for workload in (copy, cnn, gemm, mixed, lgb, xgb, hgb, numpy)}
 FOUNDING = {workload.__name__: workload for workload in (rnn, policy, mnist, dataloader)}
-WORKLOADS = MAIN | FOUNDING
+WORKLOADS = MAIN | FOUNDING | {"scipy": scipy, "onnx": onnx}

@@ -3,10 +3,10 @@
 With ENABLE_UNSPIN set, it calls `unspin.enable()` after the imports.
 """
 
-import json
 import os
 import sys
 
+from benchmarks.programs.answering import answer
 from benchmarks.workloads import WORKLOADS, measure
 
 job = WORKLOADS[sys.argv[1]]()
@@ -17,6 +17,4 @@ if os.environ.get("ENABLE_UNSPIN"):
     import unspin
 
     unspin.enable()
-print(os.getpid(), flush=True)
-for line in sys.stdin:
-    print(json.dumps(measure(job, *json.loads(line))), flush=True)
+answer(lambda limit, repeats: measure(job, limit, repeats))

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import sys
 import time
 from pathlib import Path
 
@@ -9,17 +10,18 @@ from benchmarks.reporting import RESULTS, progress, save_samples
 from benchmarks.runtime.cells import CELLS, GROUPS, LOADS, VARIANTS, Cell, Setup, variants_for
 from benchmarks.runtime.measure import Result, measure_setup
 from benchmarks.runtime.report import print_report
-from benchmarks.workloads import WORKLOADS
+from benchmarks.workloads import FOUNDING, MAIN
 
 
 def main(arguments: list[str]) -> None:
     parser = argparse.ArgumentParser("python -m benchmarks runtime", description=__doc__)
     parser.add_argument("--groups", nargs="+", choices=GROUPS, default=GROUPS)
-    parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=WORKLOADS)
+    parser.add_argument("--workloads", nargs="+", choices=MAIN | FOUNDING, default=MAIN | FOUNDING)
     parser.add_argument("--loads", nargs="+", choices=LOADS, default=LOADS)
     parser.add_argument("--variants", nargs="+", choices=VARIANTS, help="stock and unspin always run")
     parser.add_argument("--rounds", type=int, default=10)
     parser.add_argument("--repeats", type=int, default=1, help="jobs in a round, for longer rounds")
+    parser.add_argument("--python", default=sys.executable, help="run the workloads in another environment")
     parser.add_argument("--output", type=Path, default=RESULTS / "runtime.json", help="where the raw samples go")
     parser.add_argument("--report", nargs="+", type=Path, metavar="FILE", help="run nothing; report saved samples")
     options = parser.parse_args(arguments)
@@ -39,7 +41,8 @@ def _measure(options: argparse.Namespace) -> list[Result]:
     start = time.monotonic()
     for setup, cells in by_setup.items():
         progress(f"{time.monotonic() - start:4.0f} s  {'; '.join(map(str, cells))}")
-        results += measure_setup(cells, variants_for(setup, options.variants), options.rounds, options.repeats)
+        variants = variants_for(setup, options.variants)
+        results += measure_setup(cells, variants, options.python, options.rounds, options.repeats)
         save_samples(options.output, [result._asdict() for result in results])
     return results
 

@@ -33,13 +33,15 @@ class Result(NamedTuple):
     stats: dict[str, int]  # of our runtime, over all cells of this setup
 
 
-def measure_setup(cells: Sequence[Cell], variants: Mapping[str, Variant], rounds: int, repeats: int) -> list[Result]:
+def measure_setup(
+    cells: Sequence[Cell], variants: Mapping[str, Variant], python: str, rounds: int, repeats: int
+) -> list[Result]:
     setup = cells[0].setup
     copies = 2 if any(cell.load == "pair" for cell in cells) else 1
     with contextlib.ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         try:
-            residents = _start(stack, cells[0], variants, copies, folder)
+            residents = _start(stack, cells[0], variants, python, copies, folder)
         except pytest.skip.Exception as reason:
             progress(f"  skipped: {reason}")
             return []
@@ -58,12 +60,12 @@ def measure_setup(cells: Sequence[Cell], variants: Mapping[str, Variant], rounds
 
 
 def _start(
-    stack: contextlib.ExitStack, cell: Cell, variants: Mapping[str, Variant], copies: int, folder: Path
+    stack: contextlib.ExitStack, cell: Cell, variants: Mapping[str, Variant], python: str, copies: int, folder: Path
 ) -> dict[str, list[Resident]]:
     workload, team, quota = cell.setup
     processes: dict[str, list[Any]] = {name: [] for name in variants}
     for name, variant in variants.items():
-        command = program("resident", workload, *([team] if team and name != "one-thread" else []))
+        command = program("resident", workload, *([team] if team and name != "one-thread" else []), python=python)
         for copy in range(copies):
             counted = variant.with_flags("--stats", str(folder / f"{copy}.json")) if name == "unspin" else variant
             prefix = stack.enter_context(cpu_quota(quota)) if quota else ()

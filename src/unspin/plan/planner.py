@@ -176,7 +176,7 @@ def _warnings(options: Options, environ: Mapping[str, str]) -> Iterator[str]:
             yield f"{name}={environ[name].strip()} {risk}; it is your setting, so it stays"
     if options.threads:
         for own in own_counts(environ):
-            if own.count != options.threads:
+            if own.threads != options.threads:
                 yield f"{own.name}={environ[own.name]} is your setting and wins over --threads {options.threads}"
     elif options.workers and environ.get("OMP_NUM_THREADS"):
         yield f"OMP_NUM_THREADS={environ['OMP_NUM_THREADS']} is your setting and wins over each worker's share"

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 class OwnCount(NamedTuple):
     name: str
-    count: int
+    threads: int
     pools: tuple[str, ...]
 
 

@@ -1,0 +1,61 @@
+"""Puts Dask's workers on the runtime, and gathers their records."""
+
+import asyncio
+import os
+from collections.abc import Sequence
+from typing import Any
+
+from distributed import Client, Worker, WorkerPlugin
+
+import unspin
+from unspin.integrations.records import StrPath, collect, record_here
+from unspin.machine.budget import read_budget
+from unspin.machine.files import parse_number
+from unspin.record.model import Record
+
+
+class UnspinPlugin(WorkerPlugin):  # type: ignore[misc, unused-ignore]
+    """`client.register_plugin(UnspinPlugin())` enables unspin on every worker, present and future.
+
+    Each task's pools get `threads`, by default the worker's budget divided by the task slots of its host.
+    """
+
+    name = "unspin"
+
+    def __init__(self, threads: int | None = None) -> None:
+        if threads is not None and threads < 1:
+            raise ValueError(f"threads must be at least 1, not {threads}")
+        self.threads = threads
+
+    async def setup(self, worker: Worker) -> None:
+        unspin.enable(threads=self.threads or _users_count() or await _share(worker))
+
+
+def _users_count() -> int | None:
+    # A nanny sets this to 1 where the user set nothing.
+    count = parse_number(os.environ.get("OMP_NUM_THREADS"))
+    return count if count != 1 else None
+
+
+async def _share(worker: Any) -> int:
+    cluster = await worker.scheduler.identity(n_workers=-1)
+    # The scheduler may not list a worker that is still starting.
+    others = (peer for address, peer in cluster["workers"].items() if address != worker.address)
+    slots: int = worker.state.nthreads + sum(peer["nthreads"] for peer in others if peer["host"] == worker.ip)
+    return max(1, read_budget().threads // slots)
+
+
+def gather_records(
+    client: Client, folder: StrPath | None = None, command: Sequence[str] | None = None, duration: float | None = None
+) -> dict[str, Record]:
+    """A doctor record from every worker, by address, for `unspin.diagnosis.diff` or `unspin diff FOLDER`.
+
+    Each describes the worker's environment, or a run of `command` there for at most `duration` seconds.
+    """
+    run_on_workers: Any = client.run
+    return collect(run_on_workers(_record_in_background, command, duration), folder)
+
+
+async def _record_in_background(command: Sequence[str] | None, duration: float | None) -> bytes | str:
+    # A worker whose event loop is blocked misses its heartbeats.
+    return await asyncio.to_thread(record_here, command, duration)

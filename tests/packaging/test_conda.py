@@ -1,0 +1,55 @@
+"""A conda-forge environment with another Python version, MKL, and LLVM's runtime in libgomp's place."""
+
+import json
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+from tests.packaging.installs import install
+from tests.packaging.test_installs import assert_runs_on_the_runtime
+from tests.support.commands import run, run_with_stats
+
+pytestmark = [pytest.mark.heavy, pytest.mark.timeout(1200)]
+PACKAGES = ("python=3.13", "numpy", "scikit-learn", "libblas=*=*mkl", "_openmp_mutex=*=*_llvm")
+PROGRAM = """
+import hashlib, json, numpy, threadpoolctl
+from sklearn.ensemble import HistGradientBoostingRegressor
+
+rows = numpy.random.default_rng(0).normal(size=(600, 300))
+product = rows @ rows.T
+fitted = HistGradientBoostingRegressor(max_iter=3).fit(rows[:, :9], product[0]).predict(rows[:, :9])
+pools = sorted((pool["prefix"], pool["num_threads"]) for pool in threadpoolctl.threadpool_info())
+print(json.dumps([hashlib.sha256(product.tobytes() + fitted.tobytes()).hexdigest(), dict(pools)]))
+"""
+
+
+@pytest.fixture(scope="module")
+def python(tmp_path_factory):
+    """UNSPIN_TEST_CONDA names an environment of PACKAGES that was made beforehand."""
+    if prefix := os.environ.get("UNSPIN_TEST_CONDA"):
+        return Path(prefix) / "bin/python"
+    if not shutil.which("micromamba"):
+        pytest.skip("micromamba is not installed")
+    prefix = tmp_path_factory.mktemp("conda") / "environment"
+    run("micromamba", "create", "--yes", "--prefix", prefix, "--channel", "conda-forge", *PACKAGES, timeout=1000)
+    return prefix / "bin/python"
+
+
+def test_its_programs_keep_their_runtime_and_their_results(python):
+    stock = run(python, "-c", PROGRAM)
+    ours, stats = run_with_stats(python, "-c", PROGRAM, flags=["--keep-threads"])
+    assert {"libmkl_rt", "libomp"} <= json.loads(stock.stdout)[1].keys()
+    assert (ours.stdout, stats["regions"]) == (stock.stdout, 0)
+
+
+def test_its_pools_are_sized_to_the_budget(python):
+    result, _ = run_with_stats(python, "-c", PROGRAM, env={"SLURM_CPUS_PER_TASK": 1})
+    assert set(json.loads(result.stdout)[1].values()) == {1}
+
+
+def test_the_same_wheel_works_on_its_python(python, wheel, team, tmp_path):
+    scripts = install(wheel, tmp_path / "environment", python)
+    assert run(scripts / "python", "-V").stdout.startswith("Python 3.13")
+    assert_runs_on_the_runtime([scripts / "unspin"], [team], tmp_path)

@@ -1,0 +1,106 @@
+import io
+import shlex
+
+import dotenv
+import pytest
+import yaml
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tests.support.commands import PYTHON, run, unspin
+from unspin.plan.deployment import Deployment
+from unspin.plan.formats import FORMATS, render
+
+
+def read_with_shell(text):
+    printed = run("env", "-i", "sh", "-c", f"{text}\nexec env -0").stdout
+    return dict(entry.split("=", 1) for entry in printed.split("\0")[:-1])
+
+
+def read_dockerfile(text):
+    # ENV follows the shell's rules for double quotes, apart from backticks.
+    return read_with_shell(
+        "\n".join(f"export {line.removeprefix('ENV ')}" for line in text.splitlines()).replace("`", "\\`")
+    )
+
+
+def read_unit(text):
+    heading, *lines = text.splitlines()
+    assert heading == "[Service]"
+    assert "%" not in text.replace("%%", "")
+    return dict(shlex.split(line.removeprefix("Environment=").replace("%%", "%"))[0].split("=", 1) for line in lines)
+
+
+def read_container_spec(text):
+    assert "$" not in text.replace("$$", "")
+    return {entry["name"]: entry["value"].replace("$$", "$") for entry in yaml.safe_load(text)["env"]}
+
+
+READERS = {
+    "sh": read_with_shell,
+    "dotenv": lambda text: dotenv.dotenv_values(stream=io.StringIO(text), interpolate=False),
+    "docker": read_dockerfile,
+    "k8s": read_container_spec,
+    "slurm": read_with_shell,
+    "systemd": read_unit,
+}
+
+
+def planned(*flags, **options):
+    return read_with_shell(unspin("env", *flags, **options).stdout)
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_each_format_sizes_every_pool_for_the_target(name):
+    variables = READERS[name](unspin("env", "--format", name, "--cpus", "48", env={"OMP_NUM_THREADS": 3}).stdout)
+    for pool in ("OMP_NUM_THREADS", "TF_NUM_INTRAOP_THREADS", "NUMBA_NUM_THREADS", "POLARS_MAX_THREADS"):
+        assert variables[pool] == "48"
+    assert variables["OPENBLAS_THREAD_TIMEOUT"] == "16"
+    assert "LD_PRELOAD" not in variables
+
+
+@pytest.mark.parametrize("name", FORMATS)
+@settings(deadline=None, max_examples=60)
+@given(st.text(" a1'\"\\$%#={}(),:`é", min_size=1))
+def test_any_value_is_quoted_so_that_it_reads_back(name, value):
+    assert READERS[name](render(Deployment({"NAME": value}, 1, ()), name))["NAME"] == value
+
+
+@pytest.mark.parametrize(
+    ("flags", "count"),
+    [
+        (["--cpus", "500m"], "1"),
+        (["--cpus", "2.5"], "2"),
+        (["--cpus", "16", "--workers", "5"], "3"),
+        (["--cpus", "16", "--threads", "5"], "5"),
+        (["--cpus", "16", "--keep-threads"], None),
+    ],
+)
+def test_the_count_follows_the_flags(flags, count):
+    assert planned(*flags).get("OMP_NUM_THREADS") == count
+
+
+@pytest.mark.parametrize("cpus", ["0", "-1", "many", "nan", "1e9", "99999"])
+def test_an_impossible_target_is_refused(cpus):
+    result = unspin("env", "--cpus", cpus, check=False)
+    assert (result.returncode, result.stdout) == (2, "")
+    assert "2500m" in result.stderr
+
+
+def test_this_shells_budget_and_settings_are_kept():
+    variables = planned(env={"SLURM_CPUS_PER_TASK": 1, "NUMBA_NUM_THREADS": 7})
+    assert (variables["OMP_NUM_THREADS"], variables["NUMBA_NUM_THREADS"]) == ("1", "7")
+
+
+def test_tuned_settings_are_printed_for_their_own_budget_only(tmp_path):
+    (tmp_path / "unspin.toml").write_text("threads = 6\n[env]\nMKL_NUM_THREADS = 2\n[tuned_for]\nthreads = 32")
+    tuned = planned("--cpus", "32", cwd=tmp_path)
+    assert (tuned["OMP_NUM_THREADS"], tuned["MKL_NUM_THREADS"]) == ("6", "2")
+    other = unspin("env", "--cpus", "8", cwd=tmp_path)
+    assert read_with_shell(other.stdout)["OMP_NUM_THREADS"] == "8"
+    assert "not applied" in other.stderr
+
+
+def test_preload_puts_the_runtime_into_a_program_with_no_launcher():
+    script = unspin("env", "--preload").stdout + 'exec "$0" -c "print(open(\'/proc/self/maps\').read())"'
+    assert "libunspin.so" in run("sh", "-c", script, PYTHON).stdout
