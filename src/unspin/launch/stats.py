@@ -119,7 +119,8 @@ def _summary(stats: Mapping[str, object]) -> str:
     ran = f"ran {stats['regions']} regions" if stats["regions"] else "ran no region"
     causes = stats["pass_through_causes"] or stats["pass_through_reasons"]
     why = f" ({'; '.join(causes)})" if causes and isinstance(causes, list | dict) else ""
-    return f"our runtime {ran} and created {stats['threads_created']} threads; {stats['passed_through']} passed through{why}"
+    passed = f"{stats['passed_through']} passed through{why}"
+    return f"our runtime {ran}, {passed}; threads created: {stats['threads_created']}"
 
 
 def _exit_like(status: int) -> NoReturn:
