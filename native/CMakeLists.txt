@@ -29,3 +29,4 @@ function(unspin_library name version_script)
 endfunction()
 
 unspin_library(unspin ${CMAKE_CURRENT_SOURCE_DIR}/abi/exports.map abi runtime sizing loader common)
+unspin_library(unspin_observer ${CMAKE_CURRENT_SOURCE_DIR}/observer/exports.map observer loader common)

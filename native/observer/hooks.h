@@ -1,0 +1,17 @@
+// What hooks.c calls. That file defines libc's names, so it cannot include common/system.h, which pins their versions.
+#pragma once
+
+#include <pthread.h>
+#include <sched.h>
+#include <stdbool.h>
+
+typedef int create_function(pthread_t *, const pthread_attr_t *, void *(*)(void *), void *);
+
+int create_observed_thread(create_function *create, pthread_t *thread, const pthread_attr_t *attributes,
+                           void *(*routine)(void *), void *argument);
+
+// `name` may go on with "=value". A null value means that the variable is being unset.
+void note_variable(const char *name, const char *value, const void *caller);
+void note_mask(bool is_own, size_t size, const cpu_set_t *mask, const void *caller);
+pid_t fork_observed(pid_t (*real_fork)(void));
+void *next_definition(const char *name);

@@ -1,0 +1,116 @@
+// The memory that watched processes share with `unspin doctor`. src/unspin/observe/layout.py mirrors it.
+//
+// It is one header and a fixed number of slots. A process claims a slot when it first does something that bears on
+// threading, and only its threads write there. The doctor reads a slot, and frees it after its process has ended.
+// An entry is valid once its `ready` field (or `tid`, or `kind`) is set, which is stored last.
+#pragma once
+
+#include "common/system.h"
+
+#define LAYOUT_MAGIC 0x3173626f6e70736eu
+#define MAX_SLOTS 1024
+#define MAX_LIBRARIES 128
+#define MAX_SITES 1024
+#define MAX_THREADS 8192
+#define EVENTS_PER_KIND 64
+#define TEXT_BYTES 65536
+#define HEADER_BYTES 16384
+#define SLOT_BYTES (1 << 20)
+
+typedef _Atomic uint64_t counter;
+typedef uint64_t text; // an offset into the slot's texts; 0 is the empty one
+
+enum event_kind { EVENT_LOAD = 1, EVENT_VARIABLE, EVENT_COUNT, EVENT_MASK, EVENT_FORK, EVENT_THREADS, EVENT_KINDS };
+enum runtime_kind { NO_RUNTIME, GNU_RUNTIME, KMP_RUNTIME };
+
+struct shared_header {
+    uint64_t magic, slot_size;
+    counter root_pid;
+    counter processes;   // programs started
+    counter claims;      // slots ever asked for
+    counter turned_away; // processes that found no free slot
+    // Lists of words, each ended by a zero byte. A library or variable is of interest if its name holds one.
+    char library_words[2048], variable_words[2048];
+    _Atomic uint32_t owners[MAX_SLOTS]; // PIDs; 0 is free
+};
+
+struct shared_event {
+    counter kind;
+    uint64_t time_ns, library, number;
+    text name, value; // no value: the variable was unset
+    uint64_t has_value;
+    text user_file, package_file;
+    uint64_t user_line, package_line;
+};
+
+// Entry 0 stands for code outside any library, and for libraries past the limit.
+struct shared_library {
+    counter ready;
+    text path;
+    uint64_t loaded_ns, runtime_kind;
+    counter has_unseen_regions; // some code enters this runtime by a door that we do not watch
+    // The threads that run this library's code:
+    counter created, alive, peak_alive, short_lived, creators, peak_creators;
+    counter creation_ns, ended_cpu_ns, ended_wait_ns;
+};
+
+struct shared_thread {
+    counter tid;
+    uint64_t library, creator_tid;
+    uint64_t cpu_ns, wait_ns; // filled in only as the process exits
+};
+
+// Entry 0 stands for the sites past the limit.
+struct shared_site {
+    _Alignas(CACHE_LINE) counter ready;
+    uint64_t library, offset, runtime;
+    counter calls, finished, parallel_calls, duration_ns;
+    counter requested_min, requested_max, team_min, team_max;
+    counter short_calls, short_requested, short_team, dynamic_calls;
+    counter work_ns, worker_ns, caller_spin_ns, tiny_calls; // sampled, and scaled up
+    counter last_requested, last_team;
+};
+
+struct shared_failure {
+    counter count;
+    uint64_t time_ns, library, error, threads, stack_size, stack_fits;
+    uint64_t pids_max, process_limit, address_space_limit, address_space_used; // 0 for no limit
+    text cgroups;
+};
+
+struct shared_slot {
+    counter ready;
+    uint64_t pid, parent, forked, start_ns, start_cpus;
+    text command, variables; // lists, each item ended by a unit separator
+    uint64_t exit_ns, main_cpu_ns, main_wait_ns;
+    counter text_used, library_count, site_count, thread_high_water, event_count, events_by_kind[EVENT_KINDS];
+    counter threads_alive, peak_threads, callers, peak_callers, stale_teams;
+    struct shared_failure failure;
+    char texts[TEXT_BYTES];
+    struct shared_event events[EVENTS_PER_KIND * EVENT_KINDS];
+    struct shared_library libraries[MAX_LIBRARIES];
+    struct shared_thread threads[MAX_THREADS];
+    struct shared_site sites[MAX_SITES];
+};
+
+_Static_assert(sizeof(struct shared_header) <= HEADER_BYTES, "the header has outgrown its room");
+_Static_assert(sizeof(struct shared_slot) <= SLOT_BYTES, "a slot has outgrown its room");
+_Static_assert(sizeof(struct shared_site) == 256, "layout.py pads a site to this size");
+
+static inline uint64_t count_up(counter *count, uint64_t amount) {
+    return atomic_fetch_add_explicit(count, amount, memory_order_relaxed) + amount;
+}
+
+static inline void count_down(counter *count) { atomic_fetch_sub_explicit(count, 1, memory_order_relaxed); }
+
+static inline uint64_t peek(counter *count) { return atomic_load_explicit(count, memory_order_relaxed); }
+
+static inline void raise_to(counter *peak, uint64_t value) {
+    for (uint64_t old = peek(peak); old < value && !atomic_compare_exchange_weak(peak, &old, value);) continue;
+}
+
+// 0 counts as not yet set.
+static inline void lower_to(counter *least, uint64_t value) {
+    for (uint64_t old = peek(least); (!old || old > value) && !atomic_compare_exchange_weak(least, &old, value);)
+        continue;
+}

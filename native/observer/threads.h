@@ -1,0 +1,8 @@
+// Books each thread to the library whose code it runs.
+#pragma once
+
+// For a fork's child, which has only the calling thread.
+void forget_threads(void);
+
+// Saves every living thread's times, which /proc loses once the process has gone.
+void note_final_times(void);
