@@ -12,6 +12,8 @@ _COMMANDS = (
     "doctor",
     "diff",
     "explain",
+    "verify",
+    "tune",
     "budget",
     "env",
 )

@@ -1,0 +1,1 @@
+"""Runs a command many times under different threading, to check its results and to find what is fastest."""

@@ -1,0 +1,68 @@
+"""Judges all of a run's results against those of the reference runs."""
+
+import re
+from collections.abc import Sequence
+
+from unspin.experiments.comparing.array_files import DAMAGE
+from unspin.experiments.comparing.arrays import compare_arrays
+from unspin.experiments.comparing.lines import LineReader
+from unspin.experiments.comparing.model import Difference, Judgement, Part, Results, Tolerance
+from unspin.experiments.comparing.text import TextComparison
+
+ARRAY_KINDS = ("npy", "npz", "safetensors")
+# Only output that passed the size limit has these.
+_OVERFLOW_KINDS = ("log-end", "unkept")
+
+
+def judge(
+    references: Sequence[Results], candidate: Results, tolerance: Tolerance, ignore: Sequence[re.Pattern[str]] = ()
+) -> Judgement:
+    """`ignore` matches text of a log that is known to be no result."""
+    judgement = Judgement()
+    reader = LineReader(ignore)
+    text = TextComparison(reader, tolerance, judgement)
+    for key, known in {**references[0], **candidate}.items():
+        peers = [results[key] for results in references if key in results]
+        found = candidate.get(key)
+        if found is None or not peers:
+            if known.kind not in _OVERFLOW_KINDS:
+                states = ("written", "not written") if peers else ("not written", "written")
+                is_steady = len(peers) in (0, len(references))
+                judgement.add("wrong" if is_steady else "varies", "missing", Difference(known.name, *states))
+        elif found.kind == "unkept":
+            _compare_unkept(peers, found, judgement)
+        elif found.kind == "opaque" or any(peer.kind != found.kind for peer in peers):
+            _compare_digests(peers, found, judgement)
+        elif found.kind in ARRAY_KINDS:
+            try:
+                compare_arrays(peers, found, tolerance, judgement)
+            except DAMAGE as error:
+                judgement.add("wrong", "missing", Difference(found.name, "readable arrays", str(error)))
+        else:
+            text.compare(peers, found)
+    text.finish()
+    if reader.ignored_names:
+        judgement.note(f"taken for timings and not compared: {', '.join(sorted(reader.ignored_names)[:8])}")
+    return judgement
+
+
+def _compare_digests(peers: list[Part], found: Part, judgement: Judgement) -> None:
+    difference = Difference(found.name, f"SHA-256 {peers[0].digest[:16]}", f"SHA-256 {found.digest[:16]}")
+    if len({peer.digest for peer in peers}) > 1:
+        judgement.add("varies", "digest", difference)
+        judgement.note(f"{found.name} has other bytes after every run, so its digest checks nothing")
+        return
+    judgement.values_compared += 1
+    if found.digest != peers[0].digest:
+        judgement.add("wrong", "digest", difference)
+
+
+def _compare_unkept(peers: list[Part], found: Part, judgement: Judgement) -> None:
+    """The middle of a long output is known only by its digest, which any timing or rounding in it changes."""
+    is_steady = len({peer.digest for peer in peers}) == 1
+    if is_steady and found.digest == peers[0].digest:
+        return
+    if is_steady and judgement.verdict == "identical" and not found.open_ended:
+        judgement.add("wrong", "digest", Difference(f"the middle of {found.name}", "the same bytes", "other bytes"))
+    else:
+        judgement.note(f"{found.name} is too long to keep, so only its start and end were compared; see --check")

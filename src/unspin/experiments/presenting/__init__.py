@@ -1,0 +1,1 @@
+"""Formats the reports of `verify` and `tune`, and shows their progress."""

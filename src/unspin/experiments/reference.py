@@ -1,0 +1,182 @@
+"""Runs that others are judged against, and the question whether the user's own settings can serve as those."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from unspin.errors import UnspinError
+from unspin.experiments.comparing.judge import judge
+from unspin.experiments.comparing.model import Difference, Judgement
+from unspin.experiments.running.inspection import Findings
+from unspin.experiments.running.job import compile_pattern
+from unspin.experiments.running.lab import Lab
+from unspin.experiments.running.settings import Pairs, Settings, shrinking_variables, variables_in
+from unspin.experiments.running.trial import Outcome
+from unspin.plan.variables import COUNT_VARIABLES
+from unspin.pools import POOLS
+from unspin.report.safe import printable_lines
+
+# What looks wrong may only vary more than a few runs showed, so the reference first grows to this many.
+_THOROUGH_RUNS = 5
+_REPEATABLE_RUNS = 3
+# Threads that race to add up a sum may cost it this much without being a fault.
+_RACE_SIZE = 0.01
+
+
+class RunFailedError(UnspinError):
+    """The command does not work as it is."""
+
+    def __init__(self, outcome: Outcome) -> None:
+        super().__init__(printable_lines(f"the first run failed: {outcome.problem}\n{outcome.last_words}".rstrip()))
+
+
+class Reference:
+    def __init__(self, lab: Lab, settings: Settings, first: Outcome, repeats: int) -> None:
+        self._lab, self.settings = lab, settings
+        self.outcomes = [first]
+        self._ignored = _patterns_of_no_result(lab.job.metric, settings.params)
+        self.extend(repeats)
+
+    def extend(self, runs: int) -> None:
+        while len(self.outcomes) < runs and self.outcomes[-1].ending == "finished":
+            outcome = self._lab.kept_run(self.settings, f"repeat {len(self.outcomes)}")
+            if outcome.ending == "unusable":
+                raise UnspinError(f"on a repeated run, {outcome.problem}")
+            self.outcomes.append(outcome)
+
+    def judge_itself(self) -> Judgement:
+        """How the runs differ from each other."""
+        if self.outcomes[-1].ending != "finished":
+            return failure(self.outcomes[-1])
+        judgement = self.compare(self.outcomes[0], self.outcomes)
+        if judgement.is_wrong and judgement.cause not in ("nan", "reference-nan"):
+            judgement.verdict = "varies"
+        return judgement
+
+    def judge(self, outcome: Outcome) -> Judgement:
+        if outcome.ending != "finished":
+            return failure(outcome)
+        judgement = self.compare(outcome, self.outcomes)
+        if judgement.is_wrong and judgement.cause not in ("nan", "reference-nan"):
+            known = len(self.outcomes)
+            self.extend(_THOROUGH_RUNS)
+            if len(self.outcomes) > known:
+                return self.compare(outcome, self.outcomes)
+        return judgement
+
+    def compare(self, outcome: Outcome, others: Sequence[Outcome]) -> Judgement:
+        references = [other.results for other in others if other.ending == "finished"]
+        return judge(references, outcome.results, self._lab.job.tolerance, self._ignored)
+
+
+def failure(outcome: Outcome) -> Judgement:
+    difference = Difference(outcome.problem, "", outcome.last_words.rpartition("\n")[2][:300])
+    if outcome.ending == "unusable":
+        return Judgement("wrong", "missing", difference=difference)
+    return Judgement("wrong", "hang" if outcome.ending == "hung" else "crash", difference=difference)
+
+
+def _patterns_of_no_result(metric: str | None, params: Pairs) -> list[re.Pattern[str]]:
+    """The figure being tuned, and a parameter where the program echoes it."""
+    echoes = [rf"(?i)(?<![a-z]){re.escape(name)}[\"']?\s*[=:\s]\s*([^\s,;)}}]+)" for name, _ in params]
+    return [compile_pattern(pattern) for pattern in (metric, *echoes) if pattern]
+
+
+@dataclass
+class Baseline:
+    present: Settings
+    first: Outcome
+    judgement: Judgement  # of the present settings
+    reference: Reference | None  # None where no settings gave a result to trust
+    findings: Findings
+    one_thread: Outcome | None = None  # where it was run and judged against the reference
+
+
+def at_count(settings: Settings, count: int, lab: Lab, findings: Findings) -> Settings:
+    """With every pool that the command was seen to load sized to `count`."""
+    pools = [POOLS[name] for name in findings.pools]
+    own_variables = [pool.count_variables[0].name for pool in pools if not _follows_openmp(pool.name)]
+    names = ["OMP_NUM_THREADS", *(name for name in own_variables if name in COUNT_VARIABLES)]
+    return settings.without(variables_in(lab.environ, "count")).with_env(dict.fromkeys(names, str(count)))
+
+
+def _follows_openmp(pool_name: str) -> bool:
+    names = [variable.name for variable in POOLS[pool_name].count_variables]
+    return not names or "OMP_NUM_THREADS" in names
+
+
+def establish_baseline(
+    lab: Lab, present: Settings, repeats: int, vet: Callable[[Outcome], object] = lambda _: None
+) -> Baseline:
+    """`vet` sees the first good run, and may raise before any more are made."""
+    first = lab.kept_run(present, "first", "teams")
+    if first.ending == "unusable":
+        raise UnspinError(first.problem)
+    shrinking = shrinking_variables(lab.environ)
+    plain = present.without(shrinking)
+    plain_first = lab.kept_run(plain, "first", "teams") if shrinking else first
+    if plain_first.ending != "finished":
+        raise RunFailedError(first if first.ending != "finished" else plain_first)
+    vet(plain_first)
+    reference = Reference(lab, plain, plain_first, repeats)
+    baseline = Baseline(present, first, reference.judge_itself(), reference, plain_first.findings)
+    _check_against_one_thread(lab, baseline, reference)
+    if shrinking and baseline.reference is reference:
+        baseline.judgement = reference.judge(first)
+        for repeat in range(1, repeats):
+            if baseline.judgement.is_wrong:
+                break
+            # How far a team shrinks follows the machine's load, so one right run proves little.
+            if (judgement := reference.judge(lab.kept_run(present, f"repeat {repeat}"))).is_wrong:
+                baseline.judgement = judgement
+    return baseline
+
+
+def _check_against_one_thread(lab: Lab, baseline: Baseline, reference: Reference) -> None:
+    """Where the runs so far prove to be the wrong ones, replaces the reference."""
+    single = at_count(reference.settings, 1, lab, baseline.findings)
+    outcome = lab.kept_run(single, "first", "teams")
+    if outcome.ending != "finished":
+        baseline.reference, baseline.one_thread = None if baseline.judgement.is_wrong else reference, outcome
+        return
+    alone = Reference(lab, single, outcome, 1)
+    found = reference.judge(outcome)
+    # Judging may have repeated the reference, and those runs count too.
+    baseline.judgement = own = reference.judge_itself() if len(reference.outcomes) > 2 else baseline.judgement
+    if own.is_wrong or found.cause == "reference-nan":
+        alone.extend(_REPEATABLE_RUNS)
+        baseline.reference = None if alone.judge_itself().is_wrong else alone
+        baseline.judgement = own if own.is_wrong else alone.compare(reference.outcomes[0], alone.outcomes)
+    elif own.results_vary and (race := _race(reference, alone)):
+        baseline.reference, baseline.judgement = alone, race
+    elif found.is_wrong and (unset := _without_own_variables(lab, reference, alone)):
+        baseline.reference, baseline.judgement = unset, unset.judge(reference.outcomes[0])
+    else:
+        baseline.one_thread = outcome
+
+
+def _race(reference: Reference, alone: Reference) -> Judgement | None:
+    """Results that repeat exactly on one thread, and scatter widely on several."""
+    for runs in range(2, _REPEATABLE_RUNS + 1):
+        alone.extend(runs)
+        own = alone.judge_itself()
+        if own.results_vary or own.is_wrong:
+            return None
+    for outcome in reference.outcomes:
+        judgement = alone.compare(outcome, alone.outcomes)
+        if judgement.is_wrong and (judgement.cause == "whole-number" or (judgement.size or 0) > _RACE_SIZE):
+            judgement.note("one thread repeats exactly and several do not, which suggests a race")
+            return judgement
+    return None
+
+
+def _without_own_variables(lab: Lab, reference: Reference, alone: Reference) -> Reference | None:
+    """The defaults, where they agree with one thread and so outvote the user's variables."""
+    settings = reference.settings.without(variables_in(lab.environ, "count", "wait", "binding"))
+    if settings == reference.settings:
+        return None
+    outcome = lab.kept_run(settings, "first", "teams")
+    if outcome.ending != "finished" or alone.compare(outcome, alone.outcomes).is_wrong:
+        return None
+    defaults = Reference(lab, settings, outcome, _REPEATABLE_RUNS)
+    return defaults if defaults.judge(reference.outcomes[0]).is_wrong else None

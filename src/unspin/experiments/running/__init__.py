@@ -1,0 +1,1 @@
+"""Runs a command once: starts it, reads its output, stops it and keeps its results."""

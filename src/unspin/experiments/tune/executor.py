@@ -1,0 +1,56 @@
+"""Measures a candidate by running it, and checks its result."""
+
+import math
+import time
+
+from unspin.errors import UnspinError
+from unspin.experiments.comparing.model import Difference, Judgement
+from unspin.experiments.reference import Reference
+from unspin.experiments.running.lab import Lab
+from unspin.experiments.running.settings import Settings
+from unspin.experiments.running.trial import Outcome
+from unspin.experiments.tune.journal import Journal
+from unspin.experiments.tune.objective import Objective
+from unspin.experiments.tune.search import Measurement
+
+
+class CheckingExecutor:
+    def __init__(self, lab: Lab, reference: Reference, objective: Objective, journal: Journal) -> None:
+        self._lab, self._reference, self._objective, self._journal = lab, reference, objective, journal
+        self._is_checkable = reference.judge_itself().is_checked
+
+    def measure(self, settings: Settings, stage: str, to_beat: Measurement | None) -> Measurement:
+        if measurement := self._journal.recall(settings, stage):
+            self._lab.recalled_runs += 1
+            return measurement
+        cut = (
+            self._objective.lost_after(to_beat.cost, to_beat.seconds)
+            if to_beat and to_beat.cost is not None
+            else math.inf
+        )
+        with self._lab.passing_run(settings, cut=cut) as outcome:
+            measurement = self.assess(outcome)
+        self._journal.record(settings, stage, measurement)
+        return measurement
+
+    def assess(self, outcome: Outcome, judgement: Judgement | None = None) -> Measurement:
+        if outcome.ending == "cut":
+            return Measurement(None, outcome.elapsed)
+        judgement = judgement or self._reference.judge(outcome)
+        cost = None
+        if outcome.ending == "finished":
+            try:
+                cost = self._objective.cost(outcome)
+            except UnspinError as error:
+                judgement.add("wrong", "missing", Difference(str(error), "", ""))
+            if self._is_checkable and not judgement.is_checked:
+                judgement.add("wrong", "missing", Difference("it printed nothing that could be compared", "", ""))
+        # A changed digest may be mere rounding, but nothing shows that it is.
+        is_rejected = judgement.is_wrong or (judgement.verdict, judgement.cause) == ("rounding drift", "digest")
+        return Measurement(cost, outcome.elapsed, judgement, is_rejected)
+
+    def seconds_left(self) -> float:
+        return self._lab.deadline - time.monotonic()
+
+    def expect(self, runs: int) -> None:
+        self._lab.planned_runs = self._lab.runs + runs

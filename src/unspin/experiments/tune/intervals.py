@@ -1,0 +1,57 @@
+"""Decides whether paired timings show a gain. Costs are logarithms, so that a difference is a ratio."""
+
+import math
+import statistics
+from collections.abc import Sequence
+from typing import NamedTuple
+
+# The pairs at which the evidence is weighed. Each look spends an equal share of the 5% risk.
+LOOKS = (3, 5, 8)
+CONFIDENCE = 0.95
+# A smaller gain is not worth a change of settings.
+LEAST_GAIN = math.log(1.02)
+
+
+class Interval(NamedTuple):
+    estimate: float
+    low: float
+    high: float
+
+    @property
+    def shows_gain(self) -> bool:
+        return self.low > 0 and self.estimate >= LEAST_GAIN
+
+
+def paired_interval(differences: Sequence[float]) -> Interval:
+    """Student's interval, widened so that it holds over all of LOOKS together."""
+    mean, count = statistics.fmean(differences), len(differences)
+    quantile = student_quantile(1 - (1 - CONFIDENCE) / len(LOOKS), count - 1)
+    margin = quantile * statistics.stdev(differences) / math.sqrt(count)
+    return Interval(mean, mean - margin, mean + margin)
+
+
+def student_quantile(coverage: float, freedom: int) -> float:
+    """The t for which the range from -t to t has this probability. SciPy would start a thread pool."""
+    low, high = 0.0, math.pi / 2
+    for _ in range(50):
+        angle = (low + high) / 2
+        low, high = (angle, high) if _coverage(angle, freedom) < coverage else (low, angle)
+    return math.sqrt(freedom) * math.tan(low)
+
+
+def _coverage(angle: float, freedom: int) -> float:
+    # With t = sqrt(freedom) * tan(angle), the density is proportional to a power of the cosine.
+    def integral(upper: float) -> float:
+        total = upper if freedom % 2 else math.sin(upper)
+        for power in range(2 if freedom % 2 else 3, freedom, 2):
+            total = (math.cos(upper) ** (power - 1) * math.sin(upper) + (power - 1) * total) / power
+        return total
+
+    return integral(angle) / integral(math.pi / 2)
+
+
+def pooled_deviation(samples: Sequence[Sequence[float]]) -> float | None:
+    repeated = [costs for costs in samples if len(costs) > 1]
+    freedom = sum(len(costs) - 1 for costs in repeated)
+    squares = sum(statistics.variance(costs) * (len(costs) - 1) for costs in repeated)
+    return math.sqrt(squares / freedom) if freedom else None

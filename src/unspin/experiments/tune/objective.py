@@ -1,0 +1,74 @@
+"""What a run costs."""
+
+import math
+import statistics
+from dataclasses import dataclass
+from typing import Literal
+
+from unspin.errors import UnspinError
+from unspin.experiments.running.job import Job
+from unspin.experiments.running.trial import Outcome
+
+Goal = Literal["time", "cpu"]
+
+# A run has clearly lost at this multiple of the leader's time. A printed figure follows the time only loosely.
+_LOST_FACTOR = 1.6
+_LOST_FACTOR_FOR_METRIC = 3.0
+_LOST_ALLOWANCE_SECONDS = 0.5
+
+
+@dataclass(frozen=True)
+class Objective:
+    job: Job
+    goal: Goal = "time"
+    maximize: bool = False
+
+    def __post_init__(self) -> None:
+        if self.goal not in ("time", "cpu"):
+            raise UnspinError(f"--objective is time or cpu, not {self.goal}")
+        if self.maximize and not self.job.metric:
+            raise UnspinError("--maximize needs --metric REGEX, the figure to maximize")
+        if self.job.metric and self.goal == "cpu":
+            raise UnspinError("--metric and --objective each say what to tune for: give one of them")
+
+    @property
+    def title(self) -> str:
+        if self.job.metric:
+            return "metric"
+        return ("CPU seconds" if self.goal == "cpu" else "seconds") + (" per line" if self.job.duration else "")
+
+    def cost(self, outcome: Outcome) -> float:
+        return math.log(self._figure(outcome)) * (-1 if self.maximize else 1)
+
+    def figure_of(self, cost: float) -> float:
+        return math.exp(-cost if self.maximize else cost)
+
+    def _figure(self, outcome: Outcome) -> float:
+        if self.job.metric:
+            if len(outcome.metrics) < self.job.copies:
+                raise UnspinError(f"--metric {self.job.metric!r} found no number, such as 1234.5, in the output")
+            # Copies add up their throughput, and share their latency.
+            figure = sum(outcome.metrics) if self.maximize else statistics.fmean(outcome.metrics)
+            if not 0 < figure < math.inf:
+                raise UnspinError(f"--metric read {figure:g}; it has to be above 0, so print it with more digits")
+            return figure
+        figure = outcome.cpu_seconds if self.goal == "cpu" else outcome.seconds
+        if self.job.duration:
+            # Every run takes as long, so what differs is how far it got.
+            if not outcome.seconds_per_line:
+                raise UnspinError(
+                    "the command printed no line within --duration, so nothing shows how far it got; "
+                    "give a longer --duration, or --until"
+                )
+            figure = figure / outcome.lines if self.goal == "cpu" else outcome.seconds_per_line
+        return max(figure, 1e-9)
+
+    def lost_after(self, cost: float, seconds: float) -> float:
+        """How long a run may take before it cannot beat one of this cost and length."""
+        if self.job.duration or not math.isfinite(cost):
+            return math.inf
+        if self.job.metric:
+            return _LOST_FACTOR_FOR_METRIC * seconds + _LOST_ALLOWANCE_SECONDS
+        # One thread may take as long as all the leader's threads together, and still use less CPU.
+        extra = self.figure_of(cost) if self.goal == "cpu" else 0
+        return _LOST_FACTOR * (seconds + extra) + _LOST_ALLOWANCE_SECONDS

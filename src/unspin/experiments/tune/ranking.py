@@ -1,0 +1,80 @@
+"""Turns the search's standings into the candidates of a report."""
+
+import math
+
+from unspin.experiments.running.lab import Lab
+from unspin.experiments.running.settings import Settings, dynamic_variables
+from unspin.experiments.tune.objective import Objective
+from unspin.experiments.tune.report import Candidate, Status
+from unspin.experiments.tune.search import Search, Standing
+from unspin.experiments.tune.space import STOCK_SPINS
+from unspin.plan.config import Config, TunedFor
+from unspin.plan.variables import ALLOWED
+from unspin.pools import POOLS
+
+_ORDER: tuple[Status, ...] = ("best", "measured", "stopped early", "rejected")
+_GRAVITY = ("identical", "rounding drift", "varies", "wrong")
+
+
+def ranked_candidates(search: Search, lab: Lab, objective: Objective) -> list[Candidate]:
+    baseline_cost = search.standings[search.incumbent].cost
+
+    def candidate(settings: Settings, standing: Standing) -> Candidate:
+        status: Status = "rejected" if standing.is_rejected else "measured" if standing.costs else "stopped early"
+        judged = [each for each in standing.measurements if each.cost is not None or each.is_rejected]
+        gravest = max(judged, key=lambda each: (each.is_rejected, _GRAVITY.index(each.judgement.verdict)), default=None)
+        return Candidate(
+            settings,
+            "best" if settings == search.winner and status == "measured" else status,
+            _threads(settings, lab),
+            _variables(settings, lab),
+            figures=[objective.figure_of(cost) for cost in standing.costs],
+            figure=objective.figure_of(standing.cost) if standing.costs else None,
+            speedup=math.exp(baseline_cost - standing.cost) if standing.costs and baseline_cost < math.inf else None,
+            judgement=gravest.judgement if gravest else None,
+            seconds=standing.seconds,
+            is_baseline=settings == search.incumbent,
+        )
+
+    candidates = [candidate(*entry) for entry in search.standings.items()]
+    return sorted(candidates, key=lambda each: (_ORDER.index(each.status), -(each.speedup or 0)))
+
+
+def _threads(settings: Settings, lab: Lab) -> int:
+    if settings.runtime:
+        return settings.threads or lab.budget.threads
+    asked = POOLS["gnu-openmp"].count_from(settings.launch(_command(settings, lab), lab.environ).environ)
+    return asked[1] if asked else lab.budget.logical_cpus or lab.budget.threads
+
+
+def _command(settings: Settings, lab: Lab) -> list[str]:
+    return list(lab.job.for_copy(0, settings.params).command)
+
+
+def _variables(settings: Settings, lab: Lab) -> dict[str, str]:
+    variables = {
+        name: "false" for name in dynamic_variables(lab.environ) if name == "OMP_DYNAMIC" and name in settings.unset
+    }
+    launch = settings.launch(_command(settings, lab), lab.environ)
+    if plan := launch.plan:
+        variables |= {each.name: each.value for each in plan.settings if each.name in ALLOWED}
+        if plan.threads:
+            variables["OMP_NUM_THREADS"] = str(plan.threads)
+        if plan.runtime.path:
+            variables["LD_PRELOAD"] = launch.environ["LD_PRELOAD"]
+    return variables | dict(settings.env)
+
+
+def config_for(settings: Settings, lab: Lab) -> Config:
+    config = settings.config()._replace(tuned_for=TunedFor.of(lab.budget, lab.job.command))
+    if settings.runtime:
+        return config
+    # These settings were measured without the launcher, so the config undoes what the launcher would add.
+    spins = {name: value for name, value in STOCK_SPINS.items() if not lab.environ.get(name)}
+    if lab.environ.keys() & {"OMP_WAIT_POLICY", "KMP_LIBRARY"}:
+        spins.pop("KMP_BLOCKTIME", None)
+    return (
+        config._replace(keep_threads=True, env=spins)
+        if not config.env
+        else config._replace(env={**spins, **config.env})
+    )

@@ -1,0 +1,159 @@
+"""One call of `tune`: from the user's own runs to the report."""
+
+import math
+import os
+import re
+import time
+from collections.abc import Mapping, Sequence
+
+from unspin.errors import UnspinError
+from unspin.experiments.reference import Baseline, Reference, establish_baseline
+from unspin.experiments.running.job import COPY, Job
+from unspin.experiments.running.lab import Lab, Progress, present_environment
+from unspin.experiments.running.settings import Settings, dynamic_variables
+from unspin.experiments.running.trial import OutOfTimeError
+from unspin.experiments.tune.executor import CheckingExecutor
+from unspin.experiments.tune.journal import Journal, open_journal
+from unspin.experiments.tune.objective import Goal, Objective
+from unspin.experiments.tune.ranking import config_for, ranked_candidates
+from unspin.experiments.tune.report import Ending, TuneReport
+from unspin.experiments.tune.search import Search, Standing
+from unspin.experiments.tune.space import Space, first_params
+from unspin.launch.preload import installed_runtimes
+from unspin.launch.program import find_program
+from unspin.machine.budget import read_budget
+from unspin.plan.environment import DISABLE, is_disabled
+from unspin.record.variables import threading_variables
+
+MAX_PARAM_COMBINATIONS = 256
+_REFERENCE_RUNS = 3
+_USUAL_RUNS = 30
+
+
+def tune(
+    command: Sequence[str],
+    *,
+    objective: Goal = "time",
+    metric: str | None = None,
+    maximize: bool = False,
+    params: Mapping[str, Sequence[object]] | None = None,
+    copies: int = 1,
+    time_limit: float | None = None,
+    resume: bool = False,
+    check_files: Sequence[str] = (),
+    checks: Sequence[str] = (),
+    rtol: float | None = None,
+    atol: float | None = None,
+    until: str | None = None,
+    duration: float | None = None,
+    timeout: float | None = None,
+    prepare: str | None = None,
+    ready: str | None = None,
+    load: str | None = None,
+    stdin: str = os.devnull,
+    environ: Mapping[str, str] | None = None,
+    progress: Progress | None = None,
+) -> TuneReport:
+    """Runs `command` many times, and returns the fastest settings that give the same results.
+
+    The keywords are the options of `unspin tune`. Once the first runs are done, Ctrl-C returns what was measured.
+    """
+    started = time.monotonic()
+    stops = (until, duration, timeout, prepare, ready, load)
+    job = Job(command, check_files, checks, rtol, atol, *stops, metric, copies, stdin)
+    goal, choices = Objective(job, objective, maximize), _checked_params(params or {}, job)
+    environ, progress = present_environment(environ), progress or Progress()
+    if is_disabled(environ):
+        raise UnspinError(f"{DISABLE} is set, so no settings could be applied: unset it to tune")
+    if time_limit is not None and not time_limit > 0:
+        raise UnspinError(f"--time-limit takes a number of seconds above 0, not {time_limit}")
+    identity = (goal, choices, threading_variables(environ), os.uname().nodename, _budget_key(environ))
+    with open_journal(identity, environ, resume, progress) as journal:
+        lab = Lab(job, environ, journal.folder, progress)
+        lab.planned_runs, lab.deadline = _USUAL_RUNS, started + (time_limit or math.inf)
+        progress.announce(f"tune runs the command many times (often {_USUAL_RUNS} or more)")
+        try:
+            baseline = establish_baseline(lab, Settings(params=first_params(choices)), _REFERENCE_RUNS, goal.cost)
+        except KeyboardInterrupt:
+            journal.is_worth_keeping = True
+            raise
+        except OutOfTimeError:
+            journal.is_worth_keeping = True
+            raise UnspinError(
+                f"--time-limit {time_limit:g} ran out within the first runs, before anything else could be tried; "
+                "raise it and add --resume, or shorten the runs with --until or --duration"
+            ) from None
+        report = TuneReport(
+            list(command), goal.title, baseline.findings.pools, copies, baseline.judgement, None, None, []
+        )
+        if baseline.reference:
+            _search(report, lab, baseline, baseline.reference, goal, choices, journal)
+        journal.is_worth_keeping = report.ending != "complete"
+    report.runs, report.seconds = lab.runs + lab.recalled_runs, time.monotonic() - started
+    return report
+
+
+def _budget_key(environ: Mapping[str, str]) -> object:
+    budget = read_budget(environ=environ)
+    return budget.threads, budget.affinity
+
+
+def _checked_params(params: Mapping[str, Sequence[object]], job: Job) -> dict[str, list[str]]:
+    for name, values in params.items():
+        if not re.fullmatch(r"[\w-]+", name) or name == COPY:
+            raise UnspinError(f"--param {name!r}: a name has only letters, digits, _ and -, and cannot be {COPY!r}")
+        if isinstance(values, str) or not values or "" in values:
+            raise UnspinError(f"--param {name} needs a list of values with none empty, as in {name}=1,2,4")
+        if not job.mentions(name):
+            raise UnspinError(f"--param {name} would change nothing: put {{{name}}} in the command")
+    choices = {name: list(dict.fromkeys(map(str, values))) for name, values in params.items()}
+    if (count := math.prod(map(len, choices.values()))) > MAX_PARAM_COMBINATIONS:
+        raise UnspinError(f"--param gives {count} combinations, and the limit is {MAX_PARAM_COMBINATIONS}")
+    return choices
+
+
+def _search(
+    report: TuneReport,
+    lab: Lab,
+    baseline: Baseline,
+    reference: Reference,
+    goal: Objective,
+    params: dict[str, list[str]],
+    journal: Journal,
+) -> None:
+    executor = CheckingExecutor(lab, reference, goal, journal)
+    own = reference.judge_itself()
+    # Dynamic teams follow the machine's load, so they can be right today and wrong tomorrow.
+    is_unsafe = baseline.judgement.is_wrong or dynamic_variables(lab.environ)
+    incumbent = reference.settings if is_unsafe else baseline.present
+    # The first run was watched, and found the caches cold.
+    known = reference.outcomes[1:] if incumbent == reference.settings else []
+    search = Search(executor, incumbent, [executor.assess(outcome, own) for outcome in known])
+    program = find_program(lab.job.for_copy(0, incumbent.params).command[0], lab.environ)
+    has_dispatcher = any("libmkl_rt" in path for path in baseline.findings.libraries)
+    runtimes = installed_runtimes(program, lab.environ)
+    space = Space(lab.budget, report.pools, runtimes, lab.environ, params, lab.job.copies, has_dispatcher)
+    ending: Ending
+    try:
+        search.run(space.start, space.dimensions())
+        ending = "time limit" if search.was_cut_short else "complete"
+    except OutOfTimeError:
+        ending = "time limit"
+    except KeyboardInterrupt:
+        ending = "interrupted"
+    if baseline.judgement.is_wrong:
+        search.standings[baseline.present] = Standing([executor.assess(baseline.first, baseline.judgement)])
+
+    report.ending, report.is_checked = ending, own.is_checked
+    report.candidates = ranked_candidates(search, lab, goal)
+    report.baseline = next(each for each in report.candidates if each.is_baseline)
+    report.best = next(each for each in report.candidates if each.settings == search.winner)
+    report.config = config_for(search.winner, lab)
+    if not baseline.judgement.is_wrong and incumbent == baseline.present and report.baseline.status == "rejected":
+        report.present = report.baseline.judgement or report.present  # it failed only now and then
+    if confirmation := search.confirmation:
+        estimate, low, high = map(math.exp, confirmation.interval)
+        report.speedup = estimate if report.improved else 1.0
+        report.interval, report.pairs = (low, high), confirmation.pairs
+    if report.best.status == "rejected":
+        report.best = report.config = None
