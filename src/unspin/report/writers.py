@@ -9,7 +9,6 @@ from rich.text import Text
 from unspin.errors import UnspinError
 from unspin.report import terminal, timeline
 from unspin.report.document import Card, Document
-from unspin.report.page import render_page
 from unspin.report.safe import markdown_block, markdown_table, markdown_text, printable
 from unspin.report.terminal import Screen, plain
 
@@ -25,6 +24,8 @@ def write(document: Document, output_format: str, screen: Screen | None = None, 
     if output_format == "markdown":
         return "\n\n".join(_markdown(document)) + "\n"
     if output_format == "html":
+        from unspin.report.page import render_page
+
         return render_page("document.html", document=document, frame=timeline, row_limit=_HTML_ROWS)
     raise UnspinError(f"there is no format {output_format!r}; the formats are text, json, markdown and html")
 
