@@ -97,7 +97,10 @@ static uint64_t claim_shared(struct member *member, uint64_t *first) {
     do {
         uint64_t left = loop->count - *first;
         if (!left) return 0;
-        uint64_t share = loop->schedule == SCHEDULE_GUIDED ? (left - 1) / member->job.size + 1 : 0;
+        // libgomp shares out whole steps, and a loop's last step may overshoot its end.
+        uint64_t whole_steps = left - (loop->start + loop->count * loop->step != loop->end);
+        uint64_t share =
+            loop->schedule == SCHEDULE_GUIDED && whole_steps ? (whole_steps - 1) / member->job.size + 1 : 0;
         length = smaller(share > loop->chunk ? share : loop->chunk, left);
     } while (!atomic_compare_exchange_weak(counter, first, *first + length));
     return length;
@@ -124,8 +127,7 @@ static void pass_turn(struct member *member) {
 
 static bool give_chunk(const struct loop *loop, uint64_t first, uint64_t length, uint64_t *start, uint64_t *end) {
     *start = loop->start + first * loop->step;
-    bool is_last = first + length == loop->count && loop->schedule != SCHEDULE_STATIC;
-    *end = is_last ? loop->end : *start + length * loop->step;
+    *end = first + length == loop->count ? loop->end : *start + length * loop->step;
     return true;
 }
 
@@ -138,7 +140,10 @@ static __attribute__((noinline)) bool next_of_any_schedule(struct member *member
         cursor->chunk_start = first;
         cursor->chunk_end = first + length;
     }
-    return give_chunk(&cursor->loop, first, length, start, end);
+    give_chunk(&cursor->loop, first, length, start, end);
+    // libgomp leaves the overshoot in a static loop that it divides.
+    if (cursor->loop.schedule == SCHEDULE_STATIC && member->job.size > 1) *end = *start + length * cursor->loop.step;
+    return true;
 }
 
 bool work_next(struct member *member, uint64_t *start, uint64_t *end) {

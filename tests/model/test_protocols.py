@@ -32,7 +32,7 @@ def test_no_wake_up_is_lost(model, tmp_path):
     [
         ("bell.pml", "WITHOUT_WAITERS_FENCE"),
         ("bell.pml", "WITHOUT_RINGERS_FENCE"),
-        ("tree.pml", "WITHOUT_RINGING_THE_ROOT"),
+        ("tree.pml", "WITHOUT_RINGING_MEMBER_1"),
         ("solo.pml", "LOOKING_BEFORE_DISARMING"),
     ],
 )

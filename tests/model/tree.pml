@@ -38,10 +38,10 @@ inline barrier() {
     arrive();
     if
     :: last ->
-#ifndef WITHOUT_RINGING_THE_ROOT
         ring(0);
-#endif
+#ifndef WITHOUT_RINGING_MEMBER_1
         ring(1);
+#endif
         if :: size > 2 -> ring(2) :: else fi
     :: else
     fi;
