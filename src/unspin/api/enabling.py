@@ -125,7 +125,7 @@ def _size_pools(asked: int | None, has_library: bool) -> Iterator[str]:
             sizing.put_default(name, count)
     inside.libraries.set_all_variables()
     library_defaults = {size for size in (whole.logical_cpus, whole.physical_cores, whole.online_cpus) if size}
-    inside.knobs.resize(count, library_defaults)
+    inside.knobs.resize(count, None if asked else library_defaults)
     if sys.platform != "linux":
         _resize_with_threadpoolctl(count, library_defaults)
     adjustable = {knob.name for knob in inside.knobs.module_knobs()} | {"numba"}

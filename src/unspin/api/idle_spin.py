@@ -30,7 +30,7 @@ def shorten_idle_spin() -> Iterator[str]:
         for library in inside.knobs.sole_llvm_runtime():
             set_block_time = functools.partial(library.kmp_set_blocktime, int(milliseconds))
             set_block_time()
-            inside.threads.add(set_block_time)
+            inside.threads.add("KMP_BLOCKTIME", set_block_time)
 
 
 def _write_timeout(library: ctypes.CDLL, cycles: int) -> bool:

@@ -37,7 +37,7 @@ def _limited(count: int) -> Iterator[None]:
         for library in per_thread:
             library.set_num_threads(count)
         for knob in knobs:
-            if knob.per_thread:
+            if knob.per_thread_in:
                 knob.put(count)
 
     with contextlib.ExitStack() as undo:
@@ -45,6 +45,6 @@ def _limited(count: int) -> Iterator[None]:
         for knob, size in zip(knobs, sizes, strict=True):
             knob.put(count)
             undo.callback(knob.put, size)
-        inside.threads.add(limit_new_thread)
-        undo.callback(inside.threads.remove, limit_new_thread)
+        inside.threads.add(undo, limit_new_thread)
+        undo.callback(inside.threads.remove, undo)
         yield

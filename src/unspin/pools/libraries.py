@@ -70,6 +70,7 @@ POLARS = Pool(
 )
 # Linked statically into Rust programs, so no file name reveals it.
 RAYON = Pool("rayon", "rayon", "library", thread_names=("rayon-*",), variables=_RAYON_VARIABLES)
+# From 1.0 on it has a setter instead of these variables.
 TOKENIZERS = Pool(
     "tokenizers",
     "tokenizers",

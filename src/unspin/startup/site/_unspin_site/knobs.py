@@ -23,7 +23,7 @@ VARIABLES = {
     "opencv": ("OPENCV_FOR_THREADS_NUM",),
     "numba": ("NUMBA_NUM_THREADS",),
     "numexpr": ("NUMEXPR_NUM_THREADS", *OPENMP, "NUMEXPR_MAX_THREADS"),
-    "tokenizers": ("RAYON_NUM_THREADS", "RAYON_RS_NUM_CPUS"),
+    "tokenizers": (),  # the versions that have a knob no longer read rayon's
     "pyarrow": OPENMP,
 }
 _OPENMP_FILES = ("/libgomp.", "/libgomp-", "/libomp.", "/libomp-", "/libiomp5")
@@ -37,8 +37,9 @@ opencv_can_shrink = True
 
 
 class Knob:
-    def __init__(self, name: str, get: Callable[[], int], put: Callable[[int], object], per_thread: bool = False):
-        self.name, self.get, self.put, self.per_thread = name, get, put, per_thread
+    def __init__(self, name: str, get: Callable[[], int], put: Callable[[int], object], per_thread_in: str = ""):
+        self.name, self.get, self.put = name, get, put
+        self.per_thread_in = per_thread_in  # the library's path, if it keeps a count for each thread
 
     def default_for(self, count: int) -> int:
         return min(count, _CEILINGS.get(self.name, count))
@@ -56,7 +57,8 @@ def module_knobs() -> Iterator[Knob]:
     if (cv2 := _module("cv2", "setNumThreads")) and opencv_can_shrink:
         yield Knob("opencv", cv2.getNumThreads, cv2.setNumThreads)
     if numba := _module("numba.np.ufunc.parallel", "_set_num_threads"):
-        yield Knob("numba", numba._get_num_threads, lambda n: numba._set_num_threads(min(n, numba.NUM_THREADS)), True)
+        most = numba.NUM_THREADS
+        yield Knob("numba", numba._get_num_threads, lambda n: numba._set_num_threads(min(n, most)), numba.__file__)
     if numexpr := _module("numexpr", "get_num_threads"):
         yield Knob("numexpr", numexpr.get_num_threads, lambda n: numexpr.set_num_threads(min(n, numexpr.MAX_THREADS)))
     if tokenizers := _module("tokenizers", "set_max_threads"):
@@ -134,36 +136,34 @@ def _native_knobs() -> Iterator[Knob]:
     yield from map(_openblas_knob, pooled_openblas())
     for name, runtimes in (("gnu-openmp", _openmp_runtimes(llvm=False)), ("llvm-openmp", sole_llvm_runtime())):
         for library in runtimes:
-            yield Knob(name, library.omp_get_max_threads, library.omp_set_num_threads, per_thread=True)
+            yield Knob(name, library.omp_get_max_threads, library.omp_set_num_threads, library._name)
     for library in loaded_libraries("blis"):
         if hasattr(library, "bli_thread_set_num_threads"):
             import ctypes
 
             library.bli_thread_set_num_threads.argtypes = [ctypes.c_int64]
-            yield Knob("blis", library.bli_thread_get_num_threads, library.bli_thread_set_num_threads, per_thread=True)
+            yield Knob("blis", library.bli_thread_get_num_threads, library.bli_thread_set_num_threads, library._name)
 
 
 def set_default(knob: Knob, count: int) -> None:
     """Sets a pool's size, for threads that start later too."""
     knob.put(count)
-    if knob.per_thread:
-        threads.add(lambda: knob.put(count))
+    if knob.per_thread_in:
+        threads.add(knob.per_thread_in, lambda: knob.put(count))
 
 
-def resize(count: int, defaults: set[int]) -> list[str]:
-    """Gives `count` to each pool whose size is still one of `defaults`, and returns the names of those that changed."""
+def resize(count: int, defaults: set[int] | None) -> None:
+    """Gives `count` to each pool whose size is still one of `defaults`, or with None to every pool."""
     # All are read first, since PyTorch and an OpenMP runtime are two knobs on one pool.
     sizes = [(knob, knob.get()) for knob in (*module_knobs(), *_native_knobs())]
-    torch_size = next((size for knob, size in sizes if knob.name == "pytorch"), None)
-    keeps_torch = not budget.overrides_variables and (torch_choice or budget.is_chosen(*VARIABLES["pytorch"]))
-    changed = []
+    chosen = []
     for knob, size in sizes:
-        untouched = budget.overrides_variables or size in map(knob.default_for, defaults)
-        if not untouched or budget.is_chosen(*VARIABLES[knob.name]) or (knob.name == "pytorch" and keeps_torch):
-            continue
-        if size != knob.default_for(count):
+        if defaults is None:
+            set_default(knob, count)
+        elif budget.is_chosen(*VARIABLES[knob.name]) or (knob.name == "pytorch" and torch_choice):
+            chosen.append((knob, size))
+        elif size != knob.default_for(count) and size in map(knob.default_for, defaults):
             set_default(knob, knob.default_for(count))
-            changed.append(knob.name)
-    if keeps_torch and torch_size and changed:
-        sys.modules["torch"]._C.set_num_threads(torch_size)
-    return changed
+    for knob, size in chosen:
+        if knob.name == "pytorch" and knob.get() != size:
+            knob.put(size)

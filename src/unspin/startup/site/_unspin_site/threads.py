@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 # Run in order, so that a later one wins.
-_set_ups: list[Callable[[], object]] = []
+_set_ups: dict[object, Callable[[], object]] = {}
 _hooked = False
 
 
@@ -18,9 +18,10 @@ def is_alone() -> bool:
     return len(sys._current_frames()) == 1
 
 
-def add(set_up: Callable[[], object]) -> None:
+def add(key: object, set_up: Callable[[], object]) -> None:
+    """Replaces any earlier set-up with this key."""
     global _hooked
-    _set_ups.append(set_up)
+    _set_ups[key] = set_up
     if _hooked:
         return
     _hooked = True
@@ -32,7 +33,7 @@ def add(set_up: Callable[[], object]) -> None:
 
     def _bootstrap_inner(thread: threading.Thread) -> None:
         try:
-            for each in _set_ups[:]:
+            for each in list(_set_ups.values()):
                 each()
         finally:
             bootstrap(thread)  # `start` waits for this
@@ -40,5 +41,5 @@ def add(set_up: Callable[[], object]) -> None:
     thread_class._bootstrap_inner = _bootstrap_inner
 
 
-def remove(set_up: Callable[[], object]) -> None:
-    _set_ups.remove(set_up)
+def remove(key: object) -> None:
+    del _set_ups[key]

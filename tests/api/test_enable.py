@@ -1,0 +1,114 @@
+import pytest
+
+import unspin
+from tests.api.support import WITHOUT_LIBRARY, needs_two_cores, python
+from tests.support.cgroups import cpu_quota
+from tests.support.commands import UNSPIN
+
+MODEL = """
+import hashlib, numpy, torch
+from sklearn.ensemble import HistGradientBoostingRegressor
+
+def digest():
+    torch.manual_seed(0)
+    data = torch.randn(400, 400)
+    model = HistGradientBoostingRegressor(max_iter=3).fit(data[:, :8].numpy(), data[:, 9].numpy())
+    parts = torch.tanh(data @ data).sum(0).numpy(), model.predict(data[:, :8].numpy())
+    return hashlib.sha256(numpy.concatenate(parts)).hexdigest()
+"""
+SIZES = "print(*sorted({pool.threads for pool in unspin.pools()}))"
+
+
+@needs_two_cores
+def test_regions_run_on_the_runtime_with_the_same_bits_before_or_after_the_imports():
+    report = "print(bool(state), digest(), state.regions > 0)"
+    after = python(f"{MODEL}\nprint(digest())\nstate = unspin.enable(keep_threads=True)\n{report}").stdout
+    before = python(f"state = unspin.enable(keep_threads=True)\n{MODEL}\n{report}").stdout
+    stock, after = after.splitlines()
+    assert after == before.strip() == f"True {stock} True"
+
+
+@needs_two_cores
+def test_enabling_twice_or_under_unspin_run_is_harmless():
+    code = """
+        import torch
+        states = unspin.enable(), unspin.enable()
+        print(*map(bool, states), torch.ones(999, 999).sum().item(), states[1].regions > 0)"""
+    for launcher in ((), (UNSPIN, "run", "--quiet")):
+        assert python(code, before=launcher).stdout == "True True 998001.0 True\n"
+
+
+@needs_two_cores
+@pytest.mark.parametrize("first", ["", WITHOUT_LIBRARY], ids=["native", "settings-only"])
+def test_pools_take_the_budget_whenever_they_load(first):
+    code = f"import numpy\nunspin.enable()\nimport sklearn.cluster\n{SIZES}"
+    with cpu_quota(1.5) as limited:
+        assert python(code, first, limited).stdout == "1\n"
+
+
+@needs_two_cores
+def test_the_users_and_the_programs_counts_stay():
+    code = """
+        import numpy, sklearn.cluster, threadpoolctl
+        threadpoolctl.threadpool_limits(97, "openmp")
+        unspin.enable()
+        print(*sorted({(pool.kind, pool.threads) for pool in unspin.pools()}))"""
+    with cpu_quota(1.5) as limited:
+        assert python(code, before=limited, env={"OPENBLAS_NUM_THREADS": 2}).stdout == "('blas', 2) ('openmp', 97)\n"
+
+
+@needs_two_cores
+def test_a_given_count_beats_a_launchers_variables_in_every_thread():
+    code = f"""
+        import concurrent.futures, numpy, os
+        print(unspin.enable(threads=2).threads, os.environ["OMP_NUM_THREADS"])
+        import sklearn.cluster, torch
+        concurrent.futures.ThreadPoolExecutor().submit(lambda: {SIZES}).result()"""
+    env = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), 1)
+    assert python(code, env=env).stdout == "2 1\n2\n"
+
+
+@needs_two_cores
+@pytest.mark.parametrize(
+    "setting",
+    [
+        "threading.Thread(target=time.sleep, args=[99], daemon=True).start()",
+        "import lief; lief.ELF.parse = lambda *_: None",
+    ],
+    ids=["beside other threads", "without a symbol table"],
+)
+def test_a_loaded_openblas_stops_spinning(setting):
+    # CPU time after a call: 2^28 cycles against 2^16, a gap that no noise closes.
+    code = f"""
+        import numpy, threading, time
+        {setting}
+        def spins():
+            numpy.ones((300, 300)) @ numpy.ones((300, 300))
+            start = time.process_time() - time.thread_time()
+            time.sleep(0.3)
+            return time.process_time() - time.thread_time() - start
+        stock = max(spins() for _ in range(3))
+        state = unspin.enable()
+        print(state.left_out, min(spins() for _ in range(3)) < stock / 10)"""
+    assert python(code).stdout == "() True\n"
+
+
+def test_without_the_library_it_says_so():
+    result = python("print(repr(unspin.enable().active))", WITHOUT_LIBRARY)
+    assert result.stdout == "False\n"
+    assert "UnspinWarning" in result.stderr
+    assert "without its native library" in result.stderr
+
+
+def test_disabled_it_changes_nothing():
+    code = "state = unspin.enable(threads=7); import numpy; print(state.reason, unspin.pools()[0].threads == 7)"
+    assert python(code, env={"UNSPIN_DISABLE": 1}).stdout == "UNSPIN_DISABLE is set False\n"
+
+
+@pytest.mark.parametrize("function", [unspin.enable, unspin.limit])
+@pytest.mark.parametrize(
+    ("count", "error"), [(0, ValueError), (10**6, ValueError), (2.0, TypeError), (True, TypeError)]
+)
+def test_a_bad_count_is_refused(function, count, error):
+    with pytest.raises(error, match="a thread count is"):
+        function(count)

@@ -1,0 +1,24 @@
+import os
+
+import pytest
+
+from tests.support.compiling import build
+from tests.workers.support import PROGRAMS
+from unspin.machine.budget import read_budget
+
+
+@pytest.fixture(autouse=True)
+def cpus():
+    """Runs each test on two cores, whatever the machine has, and gives their CPUs."""
+    budget = read_budget()
+    if budget.threads < 2:
+        pytest.skip("sharing needs a budget of two cores")
+    chosen = [core[0] for core in budget.cores[:2]] or list(budget.affinity[:2])
+    os.sched_setaffinity(0, chosen)
+    yield chosen
+    os.sched_setaffinity(0, budget.affinity)
+
+
+@pytest.fixture(scope="session")
+def rank(tmp_path_factory):
+    return build(PROGRAMS / "rank.c", tmp_path_factory.mktemp("rank") / "rank")

@@ -1,0 +1,75 @@
+import concurrent.futures
+import contextlib
+import http.client
+import json
+import os
+import signal
+import socket
+import subprocess
+import time
+
+import pytest
+
+from tests.support.commands import PYTHON, UNSPIN, clean_environment
+from tests.workers.support import PROGRAMS, counts, each_has_one_of
+
+
+@contextlib.contextmanager
+def serving(*arguments):
+    """Yields the port of a server on loopback. {fd} in an argument is its socket."""
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        words = [word.format(fd=listener.fileno()) for word in arguments]
+        server = subprocess.Popen(
+            [UNSPIN, "run", "--quiet", "--pin", PYTHON, "-m", *words],
+            env=clean_environment(PYTHONPATH=PROGRAMS, LOAD_ON_IMPORT=1),
+            pass_fds=[listener.fileno()],
+            start_new_session=True,
+        )
+        try:
+            yield listener.getsockname()[1]
+        finally:
+            os.killpg(server.pid, signal.SIGKILL)
+            server.wait()
+
+
+def ask(port):
+    with contextlib.closing(http.client.HTTPConnection("127.0.0.1", port, timeout=120)) as connection:
+        connection.request("GET", "/")
+        return json.load(connection.getresponse())
+
+
+def two_workers(port, but=None):
+    seen, deadline = {}, time.monotonic() + 200
+    with concurrent.futures.ThreadPoolExecutor(4) as clients:
+        while len(seen) < 2:
+            assert time.monotonic() < deadline, f"only {seen} answered"
+            seen |= {answer["pid"]: answer for answer in clients.map(ask, [port] * 4) if answer["pid"] != but}
+    return list(seen.values())
+
+
+@pytest.fixture(autouse=True)
+def private_home(tmp_path, monkeypatch):
+    """gunicorn keeps a control socket there."""
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("XDG_RUNTIME_DIR", str(tmp_path))
+
+
+GUNICORN = ("gunicorn", "--bind=fd://{fd}", "--workers=2", "--timeout=200", "report:wsgi")
+UVICORN = ("uvicorn", "--fd={fd}", "--workers=2", "--lifespan=off", "--timeout-worker-healthcheck=200", "report:asgi")
+
+
+@pytest.mark.parametrize("server", [(*GUNICORN, "--threads=2"), UVICORN], ids=["gunicorn", "uvicorn"])
+def test_a_servers_workers_get_their_share_and_their_cores(server, cpus):
+    with serving(*server) as port:
+        workers = two_workers(port)
+    assert [counts(worker) for worker in workers] == [{1}, {1}]
+    assert each_has_one_of(cpus, workers)
+
+
+def test_a_preloaded_model_serves_and_a_replacement_takes_the_free_cores(cpus):
+    with serving(*GUNICORN, "--preload") as port:
+        victim = max(two_workers(port), key=lambda worker: worker["cpus"])["pid"]
+        os.kill(victim, signal.SIGKILL)
+        workers = two_workers(port, but=victim)
+    assert [counts(worker) for worker in workers] == [{1}, {1}]
+    assert each_has_one_of(cpus, workers)
