@@ -11,6 +11,7 @@ SUITES = (
     "runtime",
     "cases",
     "launch",
+    "overheads",
     "scan",
     "services",
     "soak",
