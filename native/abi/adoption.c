@@ -96,8 +96,38 @@ int unspin_enable(char *report, size_t size) {
     return adoption.objects;
 }
 
+// Stops at our own library, or with -1 at an earlier object that defines one of our symbols.
+static int find_first_definition(struct dl_phdr_info *info, size_t size, void *unused) {
+    (void)size, (void)unused;
+    struct image image;
+    if (!image_open(&image, info)) return 0;
+    if ((uintptr_t)first_symbol >= image.start && (uintptr_t)first_symbol < image.end) return 1;
+    for (const struct symbol *symbol = first_symbol; symbol < symbols_end; symbol++)
+        if (image_find(&image, symbol->name, symbol->version)) return -1;
+    return 0;
+}
+
+static void settle_lazy_imports(const struct image *image, const struct provider *provider) {
+    // Another preload that intercepts these calls has the first say.
+    static int precedence;
+    if (!precedence) precedence = dl_iterate_phdr(find_first_definition, NULL);
+    struct import import;
+    for (size_t cursor = 0; precedence > 0 && image_next_import(image, &cursor, &import);) {
+        const char *version = is_openmp_symbol(import.name) ? image_import_version(image, &import) : NULL;
+        if (!version || !import.may_be_lazy) continue;
+        if ((uintptr_t)*import.slot < image->start || (uintptr_t)*import.slot >= image->end) continue;
+        const struct symbol *symbol = symbol_for(image, &import);
+        void *function = symbol ? symbol->ours : image_find(&provider->image, import.name, version);
+        if (function) rewrite_slot(image, import.slot, function);
+    }
+}
+
 void adopt_new_client(const struct image *image, const struct provider *provider) {
-    if (!begun || !provider || !provider->is_gnu || provider->image.start == image->start) return;
+    if (!provider || !provider->is_gnu || provider->image.start == image->start) return;
+    if (!begun) {
+        if (process_obstacle != PASS_DISABLED && loader_is_past_start_up()) settle_lazy_imports(image, provider);
+        return;
+    }
     // Whatever is left bound to libgomp is found by the check that follows.
     struct adoption adoption = {.step = REWRITE_INNER_CALLS};
     for (; adoption.step <= REWRITE_REGION_STARTS && !adoption.refused; adoption.step++) take_step(&adoption, image);

@@ -1,5 +1,5 @@
-// unspin.enable(): takes over objects that the loader bound to libgomp before we were there, by rewriting their import
-// tables. A preloaded library never needs this.
+// Writes to import tables: for unspin.enable(), which takes over objects that the loader bound to libgomp before we
+// were there, and to settle lazy imports.
 #pragma once
 
 #include "loader/loader.h"
@@ -11,5 +11,7 @@ EXPORT int unspin_enable(char *report, size_t size);
 // Whether unspin_enable has begun to rewrite imports.
 bool adoption_has_begun(void);
 
-// For objects loaded afterwards, which may still find a libgomp before us. None of their code has run yet.
+// For an object that has just been loaded, and none of whose code has run. After unspin.enable() it may still have
+// found a libgomp before us. Otherwise its lazy imports are bound now: later they could go to another copy than the one
+// that we read its settings from, or with RTLD_DEEPBIND around us.
 void adopt_new_client(const struct image *image, const struct provider *provider);

@@ -36,8 +36,6 @@ static const char *const harmless_functions[] = {
     "omp_get_num_teams",
     "omp_get_team_num",
     "omp_display_env",
-    "omp_pause_resource",
-    "omp_pause_resource_all",
     "omp_init_allocator",
     "omp_destroy_allocator",
     "omp_get_default_allocator",

@@ -25,7 +25,6 @@ static bool begin_loop(struct member *member, struct loop loop, void *start, voi
     return work_next(member, start, end);
 }
 
-#define SPREAD(...) __VA_ARGS__
 #define LOOP_PAIR(name, version, type, parameters, arguments, bounds, schedule, chunk, ordered)                        \
     ENTRY(name##_start, version, bool, SPREAD parameters, type *first, type *last) {                                   \
         struct member *member = MEMBER(name##_start);                                                                  \

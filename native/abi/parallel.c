@@ -71,7 +71,6 @@ ENTRY(GOMP_parallel_end, "GOMP_1.0", void, void) {
 }
 
 // `parameters` and `arguments` are in parentheses, and follow the team size.
-#define SPREAD(...) __VA_ARGS__
 #define COMBINED(name, version, run, parameters, arguments, clause_flags, sections, describe)                          \
     REGION_ENTRY(name, version, BODY, SPREAD parameters) {                                                             \
         struct region region = {body, data, size, .flags = clause_flags, .section_count = sections};                   \

@@ -22,6 +22,9 @@ extern const struct symbol symbols_end[] __asm__("__stop_unspin_symbols") __attr
         __attribute__((used, section("unspin_symbols"))) = {#name, version, (void *)entry_##name, starts_region};      \
     result entry_##name(__VA_ARGS__)
 
+// Unwraps a list that a macro was given in parentheses.
+#define SPREAD(...) __VA_ARGS__
+
 #define ENTRY(name, version, result, ...) DEFINE_SYMBOL(name, version, false, result, __VA_ARGS__)
 #define REGION_ENTRY(name, version, ...) DEFINE_SYMBOL(name, version, true, void, __VA_ARGS__)
 

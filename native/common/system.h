@@ -29,6 +29,7 @@ USE_FIRST_VERSION(dlerror);
 USE_FIRST_VERSION(dlopen);
 USE_FIRST_VERSION(dlsym);
 USE_FIRST_VERSION(dlvsym);
+USE_FIRST_VERSION(pthread_attr_getstacksize);
 USE_FIRST_VERSION(pthread_attr_setstacksize);
 USE_FIRST_VERSION(pthread_create);
 USE_FIRST_VERSION(pthread_detach);

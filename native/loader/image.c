@@ -119,7 +119,7 @@ bool image_next_import(const struct image *image, size_t *cursor, struct import 
         if (symbol->st_shndx != SHN_UNDEF || !symbol->st_name) continue;
         *import =
             (struct import){image->strings + symbol->st_name, symbol, (void **)(image->base + relocation->r_offset),
-                            ELF64_ST_BIND(symbol->st_info) == STB_WEAK};
+                            ELF64_ST_BIND(symbol->st_info) == STB_WEAK, at >= data_count};
         return true;
     }
     return false;

@@ -29,6 +29,7 @@ struct import {
     const Elf64_Sym *symbol;
     void **slot;
     bool weak;
+    bool may_be_lazy; // then, until its first call, the slot points back into the image
 };
 
 // False for an object without a dynamic symbol table.

@@ -34,6 +34,8 @@ const struct client *loader_client_at(const void *address) {
 
 bool loader_hears_of_loads(void) { return heard_of_a_load; }
 
+bool loader_is_past_start_up(void) { return surveyed_loads > 0; }
+
 bool is_openmp_symbol(const char *name) {
     switch (name[0]) {
     case 'G':

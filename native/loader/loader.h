@@ -37,6 +37,9 @@ void loader_refresh(void);
 // False where another object took `__gmon_start__` from us, as a program built with -pg does.
 bool loader_hears_of_loads(void);
 
+// False while the objects that the program started with are surveyed. For the callbacks below.
+bool loader_is_past_start_up(void);
+
 // Whether a name belongs to an OpenMP runtime's interface.
 bool is_openmp_symbol(const char *name);
 

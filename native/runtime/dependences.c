@@ -18,6 +18,14 @@ static struct dependence decode(void **clauses, size_t index) {
     return (struct dependence){object[0], .writes = (uintptr_t)object[1] != DEPEND_IN};
 }
 
+bool dependences_cover_all_memory(void **clauses) {
+    for (size_t index = 0; index < dependences_in(clauses); index++) {
+        struct dependence dependence = decode(clauses, index);
+        if (!dependence.address && dependence.writes) return true;
+    }
+    return false;
+}
+
 static void add_successor(struct task *earlier, struct task *later) {
     size_t count = earlier->successor_count;
     if (count && earlier->successors[count - 1] == later) return;

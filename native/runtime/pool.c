@@ -53,6 +53,12 @@ static void end_teams(void *outermost) {
     }
 }
 
+void pool_release(void) {
+    if (!outermost_team) return;
+    pthread_setspecific(thread_exit_key, NULL);
+    end_teams(outermost_team);
+}
+
 static void create_thread_exit_key(void) {
     if (pthread_key_create(&thread_exit_key, end_teams)) fatal("the process has used up its thread-specific keys");
 }
@@ -88,8 +94,18 @@ static _Noreturn void explain_failure(int error, unsigned id, unsigned size, siz
           size, strerror(error), limits, length ? "the one that was hit" : "kernel.threads-max or vm.max_map_count");
 }
 
+static size_t stack_bytes(size_t stack_size) {
+    pthread_attr_t attributes;
+    if (stack_size || pthread_attr_init(&attributes)) return stack_size;
+    pthread_attr_getstacksize(&attributes, &stack_size);
+    pthread_attr_destroy(&attributes);
+    return stack_size;
+}
+
 void pool_grow(struct team *team, unsigned size, size_t stack_size) {
-    if (unlikely(stack_size > team->stack_size)) {
+    // Copies of libgomp that loaded at different times may want different stacks. The largest serves all.
+    if (unlikely(stack_size != team->stack_size) &&
+        (team->member_count == 1 || stack_bytes(stack_size) > stack_bytes(team->stack_size))) {
         end_workers(team);
         team->stack_size = stack_size;
     }

@@ -9,6 +9,9 @@ struct team *pool_free_team(void);
 // Gives the team at least `size` members. Failing to create a thread is fatal: a smaller team would skip work.
 void pool_grow(struct team *team, unsigned size, size_t stack_size);
 
+// Ends the calling thread's workers now. It must be outside any region of ours.
+void pool_release(void);
+
 // The cgroup quota in CPUs, or 0 for none. Known once any team has grown.
 double pool_quota(void);
 

@@ -53,10 +53,11 @@ static void plan_binding(struct plan *plan, unsigned flags) {
     enum binding binding =
         plan->enclosing ? plan->enclosing->team->plan.inner_binding : (enum binding)host->get_proc_bind();
     if (likely(!binding)) return;
+    if (flags & 7) binding = flags & 7;
     plan->inner_binding = value_at_level(&host->binding_by_level, plan->level, binding);
     int places = host->get_num_places();
     if (!places) return;
-    plan->binding = flags & 7 ? (enum binding)(flags & 7) : binding;
+    plan->binding = binding;
     plan->callers_placement = plan->enclosing ? plan->enclosing->placement : (struct placement){0, 0, places};
 }
 
@@ -96,7 +97,7 @@ static struct team *set_up(const struct region *region) {
         plan_fp_modes(team, &plan, size);
     }
     plan_binding(&plan, region->flags);
-    team->caller_was_bound = plan.binding && !plan.enclosing && size > 1 && bind_caller(host);
+    team->caller_was_bound = plan.binding && plan.active_level == 1 && size > 1 && bind_caller(host);
     plan.wait_policy.spin_ns = host->spin_ns;
     plan.wait_policy.outnumbers_cpus = size > team->cpus && !(plan.binding && plan.enclosing);
     plan.wait_policy.exceeds_quota = pool_quota() > 0 && size > pool_quota();

@@ -227,7 +227,11 @@ void task_spawn(struct member *member, const struct task_request *request) {
     struct task *parent = member->tasks.running;
     // In a solo region there is nobody to hand a task to.
     bool deferred = request->may_defer && !parent->final && !member->started_solo;
+    // Running between its earlier and its later siblings orders it against all of them.
+    bool orders_all = request->dependences && dependences_cover_all_memory(request->dependences);
+    deferred &= !orders_all;
     struct task *task = new_task(member, request, deferred);
+    if (orders_all) tasks_await_children(member);
     if (!deferred) {
         run_at_once(member, task, request->dependences);
         return;
