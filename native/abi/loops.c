@@ -25,13 +25,13 @@ static bool begin_loop(struct member *member, struct loop loop, void *start, voi
     return work_next(member, start, end);
 }
 
-#define LOOP_PAIR(name, version, type, parameters, arguments, bounds, schedule, chunk, ordered)                        \
+#define LOOP_PAIR(name, version, type, parameters, arguments, bounds, schedule, chunk, form)                           \
     ENTRY(name##_start, version, bool, SPREAD parameters, type *first, type *last) {                                   \
         struct member *member = MEMBER(name##_start);                                                                  \
         if (!member)                                                                                                   \
             return FUNCTION_OF(note_forwarded_loop(TARGET(name##_start)), name##_start)(SPREAD arguments, first,       \
                                                                                         last);                         \
-        return begin_loop(member, scheduled(bounds, member->team->plan.host, schedule, chunk, ordered), first, last);  \
+        return begin_loop(member, scheduled(bounds, member->team->plan.host, schedule, chunk, form), first, last);     \
     }                                                                                                                  \
     ENTRY(name##_next, version, bool, type *first, type *last) {                                                       \
         struct member *member = MEMBER(name##_next);                                                                   \
@@ -41,17 +41,17 @@ static bool begin_loop(struct member *member, struct loop loop, void *start, voi
 #define SIGNED_BOUNDS long start, long end, long step
 #define UNSIGNED_BOUNDS bool upwards, ull start, ull end, ull step
 
-#define LOOPS(kind, version, unsigned_version, schedule, ordered)                                                      \
+#define LOOPS(kind, version, unsigned_version, schedule, form)                                                         \
     LOOP_PAIR(GOMP_loop_##kind, version, long, (SIGNED_BOUNDS, long chunk), (start, end, step, chunk),                 \
-              signed_loop(start, end, step), schedule, chunk, ordered)                                                 \
+              signed_loop(start, end, step), schedule, chunk, form)                                                    \
     LOOP_PAIR(GOMP_loop_ull_##kind, unsigned_version, ull, (UNSIGNED_BOUNDS, ull chunk),                               \
-              (upwards, start, end, step, chunk), unsigned_loop(upwards, start, end, step), schedule, chunk, ordered)
+              (upwards, start, end, step, chunk), unsigned_loop(upwards, start, end, step), schedule, chunk, form)
 
-#define RUNTIME_LOOPS(kind, version, unsigned_version, ordered)                                                        \
+#define RUNTIME_LOOPS(kind, version, unsigned_version, form)                                                           \
     LOOP_PAIR(GOMP_loop_##kind, version, long, (SIGNED_BOUNDS), (start, end, step), signed_loop(start, end, step),     \
-              SCHEDULE_RUNTIME, 0, ordered)                                                                            \
+              SCHEDULE_RUNTIME, 0, form)                                                                               \
     LOOP_PAIR(GOMP_loop_ull_##kind, unsigned_version, ull, (UNSIGNED_BOUNDS), (upwards, start, end, step),             \
-              unsigned_loop(upwards, start, end, step), SCHEDULE_RUNTIME, 0, ordered)
+              unsigned_loop(upwards, start, end, step), SCHEDULE_RUNTIME, 0, form)
 
 #define END(name, waits)                                                                                               \
     ENTRY(name, "GOMP_1.0", void, void) {                                                                              \
@@ -64,18 +64,18 @@ static bool begin_loop(struct member *member, struct loop loop, void *start, voi
     }
 
 // clang-format off
-LOOPS(static, "GOMP_1.0", "GOMP_2.0", SCHEDULE_STATIC, false)
-LOOPS(dynamic, "GOMP_1.0", "GOMP_2.0", SCHEDULE_DYNAMIC, false)
-LOOPS(guided, "GOMP_1.0", "GOMP_2.0", SCHEDULE_GUIDED, false)
-LOOPS(nonmonotonic_dynamic, "GOMP_4.5", "GOMP_4.5", SCHEDULE_DYNAMIC, false)
-LOOPS(nonmonotonic_guided, "GOMP_4.5", "GOMP_4.5", SCHEDULE_GUIDED, false)
-LOOPS(ordered_static, "GOMP_1.0", "GOMP_2.0", SCHEDULE_STATIC, true)
-LOOPS(ordered_dynamic, "GOMP_1.0", "GOMP_2.0", SCHEDULE_DYNAMIC, true)
-LOOPS(ordered_guided, "GOMP_1.0", "GOMP_2.0", SCHEDULE_GUIDED, true)
-RUNTIME_LOOPS(runtime, "GOMP_1.0", "GOMP_2.0", false)
-RUNTIME_LOOPS(nonmonotonic_runtime, "GOMP_5.0", "GOMP_5.0", false)
-RUNTIME_LOOPS(maybe_nonmonotonic_runtime, "GOMP_5.0", "GOMP_5.0", false)
-RUNTIME_LOOPS(ordered_runtime, "GOMP_1.0", "GOMP_2.0", true)
+LOOPS(static, "GOMP_1.0", "GOMP_2.0", SCHEDULE_STATIC, PLAIN_LOOP)
+LOOPS(dynamic, "GOMP_1.0", "GOMP_2.0", SCHEDULE_DYNAMIC, PLAIN_LOOP)
+LOOPS(guided, "GOMP_1.0", "GOMP_2.0", SCHEDULE_GUIDED, PLAIN_LOOP)
+LOOPS(nonmonotonic_dynamic, "GOMP_4.5", "GOMP_4.5", SCHEDULE_DYNAMIC, PLAIN_LOOP)
+LOOPS(nonmonotonic_guided, "GOMP_4.5", "GOMP_4.5", SCHEDULE_GUIDED, PLAIN_LOOP)
+LOOPS(ordered_static, "GOMP_1.0", "GOMP_2.0", SCHEDULE_STATIC, ORDERED_LOOP)
+LOOPS(ordered_dynamic, "GOMP_1.0", "GOMP_2.0", SCHEDULE_DYNAMIC, ORDERED_LOOP)
+LOOPS(ordered_guided, "GOMP_1.0", "GOMP_2.0", SCHEDULE_GUIDED, ORDERED_LOOP)
+RUNTIME_LOOPS(runtime, "GOMP_1.0", "GOMP_2.0", PLAIN_LOOP)
+RUNTIME_LOOPS(nonmonotonic_runtime, "GOMP_5.0", "GOMP_5.0", PLAIN_LOOP)
+RUNTIME_LOOPS(maybe_nonmonotonic_runtime, "GOMP_5.0", "GOMP_5.0", PLAIN_LOOP)
+RUNTIME_LOOPS(ordered_runtime, "GOMP_1.0", "GOMP_2.0", ORDERED_LOOP)
 END(GOMP_loop_end, true)
 END(GOMP_loop_end_nowait, false)
 END(GOMP_sections_end, true)

@@ -85,7 +85,7 @@ ENTRY(GOMP_parallel_end, "GOMP_1.0", void, void) {
     }
 
 #define BOUNDS long start, long end, long step
-#define LOOP(schedule, chunk) scheduled(signed_loop(start, end, step), region.host, schedule, chunk, false)
+#define LOOP(schedule, chunk) scheduled(signed_loop(start, end, step), region.host, schedule, chunk, COMBINED_LOOP)
 
 #define PARALLEL_LOOP(kind, version, schedule)                                                                         \
     COMBINED(GOMP_parallel_loop_##kind, version, region_run, (BOUNDS, long chunk, unsigned flags),                     \
