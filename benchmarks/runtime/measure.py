@@ -17,9 +17,9 @@ from benchmarks.variants import Variant, program
 from tests.support.cgroups import cpu_quota
 
 # A rival's run is cut short at this many times stock's run alone. Ours get far longer, so that they give a digest.
-_RIVAL_PATIENCE = 3
+_RIVAL_PATIENCE = 4
 _OUR_PATIENCE = 50
-_LONGEST_YARDSTICK_SECONDS = 0.25
+_LONGEST_YARDSTICK_SECONDS = 0.2
 # A run under a quota has to span several of its 0.1 s periods.
 _QUOTA_REPEATS = 3
 

@@ -42,7 +42,8 @@ def _digest_verdict(result: Result) -> str:
 
 def print_report(results: Sequence[Result]) -> None:
     print("Median milliseconds, wall / CPU. A * marks a variant with runs that were cut short and projected.")
-    print("Ratios are unspin's wall time over the other's, paired by round, with 95% intervals.\n")
+    print("Ratios are unspin's wall time over the other's, paired by round, with 95% intervals.")
+    print("Regions are counted by --stats in the timed processes, over all the loads that they served.\n")
     groups = {name: chosen for name in GROUPS if (chosen := [one for one in results if one.cell.group == name])}
     for name, chosen in groups.items():
         print(f"### {name}\n")

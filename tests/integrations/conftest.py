@@ -17,7 +17,8 @@ def run_cluster(tmp_path_factory):
 
     def run_program(name):
         folder = tmp_path_factory.mktemp(name)
-        run(*isolated, PYTHON, PROGRAMS / f"{name}.py", cwd=folder, env={"PYTHONPATH": PROGRAMS}, timeout=280)
+        variables = {"PYTHONPATH": PROGRAMS, "HOME": folder}
+        run(*isolated, PYTHON, PROGRAMS / f"{name}.py", cwd=folder, env=variables, timeout=280)
         return folder, json.loads((folder / "observed.json").read_text())
 
     return run_program

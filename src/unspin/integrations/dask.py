@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from distributed import Client, Worker, WorkerPlugin
+from distributed.threadpoolexecutor import ThreadPoolExecutor
 
 import unspin
 from unspin.integrations.records import StrPath, collect, record_here
@@ -29,6 +30,18 @@ class UnspinPlugin(WorkerPlugin):  # type: ignore[misc, unused-ignore]
 
     async def setup(self, worker: Worker) -> None:
         unspin.enable(threads=self.threads or _users_count() or await _share(worker))
+        _renew_task_threads(worker)
+
+
+def _renew_task_threads(worker: Any) -> None:
+    """OpenMP keeps its count per thread, so only new threads get the share. Running tasks finish on the old ones."""
+    old: Any = worker.executors["default"]
+    if type(old) is ThreadPoolExecutor:
+        executor: Any = ThreadPoolExecutor
+        worker.executors["default"] = executor(worker.state.nthreads, thread_name_prefix="Dask-Default-Threads")
+        # A task that has seceded still needs its executor to rejoin.
+        if not (worker.state.executing or worker.state.long_running):
+            executor.shutdown(old, wait=False)
 
 
 def _users_count() -> int | None:

@@ -41,7 +41,8 @@ def observe(cluster):
 
 # Not the test's folder, whose path is too long for Ray's sockets.
 with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-    cluster = Cluster(initialize_head=True, head_node_args={"num_cpus": 2, "temp_dir": folder, **NODE})
+    os.environ["RAY_TMPDIR"] = folder
+    cluster = Cluster(initialize_head=True, head_node_args={"num_cpus": 2, **NODE})
     try:
         Path("observed.json").write_text(json.dumps(observe(cluster)))
     finally:
