@@ -24,7 +24,6 @@ def test_the_runtime_is_the_likely_cause_of_a_slow_install():
     assert [found.name for found in comparison.differences] == [
         "OpenMP runtime",
         "OMP_STACKSIZE",
-        "runtime files loaded",
     ]
 
 

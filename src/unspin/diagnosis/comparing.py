@@ -120,6 +120,8 @@ def diff(
     for line in run:
         words = [shutil.which("bash") or "sh", "-c", line] if isinstance(line, str) else [os.fspath(w) for w in line]
         records.append(gathering.command_record(words, duration, always_scan=True))
+        if records[-1].run and records[-1].run.ending == "interrupted":
+            raise UnspinError("interrupted, so there is nothing to compare; --duration bounds each command", 130)
         origins.append(line if isinstance(line, str) else shlex.join(words))
     labels = _labels([name for name, _ in named] + [""] * len(run), records, origins)
     sides = {label: Diagnosis(record) for label, record in zip(labels, records, strict=True)}

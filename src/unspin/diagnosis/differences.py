@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from unspin.diagnosis.examining import Diagnosis
-from unspin.diagnosis.traits import LIKELY, Trait, Traits, traits_of
+from unspin.diagnosis.traits import LIKELY, RUNTIME_FILES, Trait, Traits, traits_of
 from unspin.pools import VARIABLES, pools_reading
 
 # One run of each cannot tell a smaller ratio from noise.
@@ -41,7 +41,10 @@ def find_differences(sides: Mapping[str, Diagnosis]) -> list[Difference]:
         if finding.severity != "info"
         for text in (finding.summary, *finding.evidence)
     )
-    return sorted(_differences(traits, faults), key=lambda found: (-found.weight, found.name))
+    differences = {found.name: found for found in _differences(traits, faults)}
+    if len(sides) == 2 and differences.keys() & {"OpenMP runtime", "BLAS"}:
+        differences.pop(RUNTIME_FILES, None)  # it would only say the same again
+    return sorted(differences.values(), key=lambda found: (-found.weight, found.name))
 
 
 def _differences(traits: Mapping[str, Traits], faults: str) -> Iterator[Difference]:

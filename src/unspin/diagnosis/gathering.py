@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 
 from unspin.errors import UnspinError
-from unspin.observe import machine_record
+from unspin.observe import machine_record, observe_command, observe_pid
 from unspin.record.environment import Environment
 from unspin.record.model import Record
 from unspin.record.privacy import file_name
@@ -35,9 +35,6 @@ def environment_record(python: str | None = None, site_packages: str | None = No
 
 def command_record(command: Sequence[str], duration: float | None, always_scan: bool = False) -> Record:
     """A failure may come from what is installed, so the environment of a Python program that fails is scanned too."""
-    _require_linux("Watching a command")
-    from unspin.observe import observe_command
-
     record = observe_command(list(command), duration=duration)
     _adjust_variables(record)
     failed = record.run and (record.run.exit_code or record.run.ending == "signalled")
@@ -54,15 +51,7 @@ def command_record(command: Sequence[str], duration: float | None, always_scan: 
 
 
 def pid_record(pid: int, duration: float | None) -> Record:
-    _require_linux("Watching a process")
-    from unspin.observe import observe_pid
-
     return observe_pid(pid) if duration is None else observe_pid(pid, duration=duration)
-
-
-def _require_linux(task: str) -> None:
-    if sys.platform != "linux":
-        raise UnspinError(f"{task} needs Linux; here `unspin doctor` can scan an environment or judge a saved record")
 
 
 def _add_environment(record: Record, environment: Environment) -> None:

@@ -14,6 +14,7 @@ from unspin.rules.openmp_copies import installed_openmp
 
 # Below this weight a difference is listed, but not offered as a cause.
 LIKELY = 40
+RUNTIME_FILES = "runtime files loaded"
 _VARIABLE_WEIGHTS = {"count": 90, "limit": 88, "dynamic": 82, "wait": 80, "binding": 80, "other": 55}
 _OTHER_VARIABLE_WEIGHTS = {"LD_PRELOAD": 84, "UNSPIN_DISABLE": 84, "UNSPIN_THREADS": 84}
 _WHY_BY_ROLE = {
@@ -23,6 +24,7 @@ _WHY_BY_ROLE = {
     "wait": "It decides how long idle threads spin.",
     "binding": "It pins threads to CPUs.",
 }
+_ALLOCATOR = re.compile(r"lib((?:je|tc|mi)malloc|tbbmalloc_proxy)")
 _CONDA_NAMES = {"pytorch": "torch", "py-xgboost": "xgboost", "xgboost-cpu": "xgboost"}
 _BLAS = frozenset(pool.name for pool in POOLS.values() if pool.kind == "blas")
 
@@ -117,8 +119,8 @@ def _loaded(record: Record) -> Iterator[Trait]:
     pools = {library.pool for library in libraries if library.pool and not library.openmp}
     yield from _runtimes(list(openmp.values()), pools.intersection(_BLAS), pools.difference(_BLAS))
     files = (file_name(library.name) for library in libraries if library.openmp or library.pool in _BLAS)
-    yield Trait("runtime files loaded", _listed(files), 44, "Builds of one runtime can differ too.", "runtimes")
-    allocators = (re.split(r"[.-]", library.name)[0] for library in libraries if "malloc" in library.name)
+    yield Trait(RUNTIME_FILES, _listed(files), 44, "Builds of one runtime can differ too.", "runtimes")
+    allocators = (found[1] for library in libraries if (found := _ALLOCATOR.match(library.name)))
     yield Trait("allocator", _listed(allocators), 55, "Threads contend less in some.", "behaviour")
 
 

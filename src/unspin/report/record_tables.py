@@ -103,9 +103,9 @@ def run_tables(record: Record) -> Iterator[Table]:
 
 
 def _site_row(pid: int, site: Site) -> tuple[str, ...]:
-    place = f"{file_name(site.library)}+{site.offset:#x}"
+    library, symbol = file_name(site.library), wording.shortened(site.symbol.removeprefix("void "), 48)
     return (
-        f"{wording.shortened(site.symbol, 60)} ({place})" if site.symbol else place,
+        f"{symbol} ({library}+{site.offset:#x})" if symbol else f"{library}+{site.offset:#x}",
         str(pid),
         f"{site.calls:,}",
         duration(site.seconds),

@@ -3,13 +3,14 @@
 import shlex
 
 from unspin.pools import POOLS
-from unspin.record.model import Event, Run
+from unspin.record.model import MAIN, OTHER, PYTHON, UNSPIN, Event, Run
 
 _LONGEST_COMMAND = 160
+_OTHER_OWNERS = {MAIN: "main threads", PYTHON: "Python threads", OTHER: "other threads", UNSPIN: "unspin's runtime"}
 
 
 def pool_title(name: str) -> str:
-    return POOLS[name].title if name in POOLS else {"main": "main threads", "python": "Python threads"}.get(name, name)
+    return POOLS[name].title if name in POOLS else _OTHER_OWNERS.get(name, name)
 
 
 def counted(number: int, singular: str, plural: str = "") -> str:

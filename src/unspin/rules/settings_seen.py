@@ -27,8 +27,8 @@ def settings_seen(record: Record) -> Iterator[Settings]:
         }
         places = {name: f"as process {process.pid} started" for name, _ in variables.items() - record.variables.items()}
         yield Settings(dict(variables), dict(places))
-        for event in writes:
-            if event.pid != process.pid or event.package:
+        for event in record.events_of(process, "variable"):
+            if event.package:
                 continue
             if event.value is None:
                 variables.pop(event.name, None)
