@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.runtime.harness import PROGRAMS, compare, served, served_like_stock
+from tests.runtime.harness import PROGRAMS, assert_served, compare, served, served_like_stock
 from tests.support.commands import PYTHON
 from tests.support.compiling import build
 
@@ -23,7 +23,10 @@ def results(output):
 
 
 def test_pytorch():
-    digests = results(served_like_stock(PYTHON, SCRIPTS / "pytorch.py", env=TWO))
+    output, stats = compare(PYTHON, SCRIPTS / "pytorch.py", env=TWO)
+    assert_served(stats)
+    assert stats["regions_run_by_caller"] > 0
+    digests = results(output)
     # The digests would show a team of the wrong size.
     assert digests["reductions on 2"] != digests["reductions on 3"]
 

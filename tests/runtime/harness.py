@@ -30,7 +30,7 @@ class Programs:
         source = PROGRAMS / name
         output = self._folder / source.stem
         if not output.exists():
-            build(source, output, *self._flags, compiler=self._compilers.get(source.suffix))
+            build(source, output, "-rdynamic", *self._flags, compiler=self._compilers.get(source.suffix))
         return output
 
 

@@ -44,12 +44,14 @@ class Plugins:
         return ":".join([action, *(word if word.isdigit() else str(self.path(word)) for word in arguments)])
 
     def _build(self, name, output):
-        if name == "future":
+        if name in ("future", "bare_future"):
             script = self._folder / "future.map"
             script.write_text("GOMP_99.0 { global: GOMP_*; };")
             runtime = self._folder / "libfuture.so"
             build(_SOURCES / "future_runtime.c", runtime, *_SHARED, f"-Wl,--version-script={script}", "-ldl")
-            build(_SOURCES / "future_plugin.c", output, *_SHARED, runtime)
+            build(
+                _SOURCES / "future_plugin.c", output, *_SHARED, runtime, *(["-nostartfiles"] if "bare" in name else [])
+            )
         elif name == "llvm":
             try:
                 build(_SOURCES / "plugin.c", output, *_SHARED, compiler="clang")

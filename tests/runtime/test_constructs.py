@@ -1,5 +1,7 @@
 """Every construct gives what it gives on stock libgomp."""
 
+import importlib.metadata
+
 import pytest
 
 from tests.runtime.harness import ONE_CPU, assert_passed_through, compare, names_in, on_ours, served, served_like_stock
@@ -9,16 +11,6 @@ SITUATIONS = {
     "two threads": ((), 2),
     "three threads on one CPU": (ONE_CPU, 3),
     "eleven threads": ((), 11),
-}
-PASS_THROUGH_REASONS = {
-    "cancellation.c": "cancellation",
-    "conditional_lastprivate.c": "unsupported",
-    "detach.c": "unsupported",
-    "doacross.c": "unsupported",
-    "offload.c": "offload",
-    "scan.c": "unsupported",
-    "task_reductions.c": "unsupported",
-    "teams.c": "offload",
 }
 
 
@@ -33,7 +25,7 @@ def test_program_runs_on_our_pool_as_on_stock(programs, name, situation):
 def test_what_we_do_not_implement_goes_to_libgomp(programs, name):
     _, stats = compare(programs[name], env={"OMP_CANCELLATION": "true"})
     assert stats["regions"] == stats["threads_created"] == 0
-    assert_passed_through(stats, PASS_THROUGH_REASONS[name.removeprefix("passed/")])
+    assert_passed_through(stats, "unsupported-symbol")
 
 
 def test_threads_survive_changes_of_team_size(programs):
@@ -42,8 +34,17 @@ def test_threads_survive_changes_of_team_size(programs):
     assert (stats["regions"], stats["passed_through"], stats["threads_created"]) == (2000, 0, 3)
 
 
-def test_ordered_loops_overlap(programs):
-    assert served(programs["surviving/overlapping_ordered.c"]) == "done\n"
+@pytest.mark.parametrize("name", ["overlapping_ordered.c", "all_memory.c"])
+def test_program_that_the_installed_libgomp_may_get_wrong(programs, name):
+    assert served(programs[f"surviving/{name}"]) == "done\n"
+
+
+@pytest.mark.parametrize("wheel", ["scikit-learn", "torch"])
+@pytest.mark.parametrize("name", ["nesting.c", "settings.c", "nest_locks.c", "exclusion.c", "thread_state.c"])
+def test_program_runs_as_on_the_older_libgomp_of_a_wheel(programs, tmp_path, wheel, name):
+    copy = next(file for file in importlib.metadata.files(wheel) if file.name.startswith("libgomp"))
+    (tmp_path / "libgomp.so.1").symlink_to(copy.locate())
+    served_like_stock(programs[f"served/{name}"], env={"LD_LIBRARY_PATH": tmp_path, "OMP_NUM_THREADS": 3})
 
 
 def test_team_of_256(programs):

@@ -2,7 +2,17 @@
 
 import pytest
 
-from tests.runtime.harness import CPUS, ONE_CPU, needs_two_cpus, on_stock, served, served_like_stock
+from tests.runtime.harness import (
+    CPUS,
+    ONE_CPU,
+    assert_passed_through,
+    assert_same_lines,
+    compare,
+    needs_two_cpus,
+    on_stock,
+    served,
+    served_like_stock,
+)
 
 FIRST, SECOND = CPUS[0], CPUS[-1]
 FIVE_PLACES = f"{{{FIRST}}},{{{SECOND}}},{{{FIRST},{SECOND}}},{{{SECOND}}},{{{FIRST}}}"
@@ -101,17 +111,28 @@ def test_any_wait_policy_makes_progress_on_one_cpu(programs, settings):
     ],
 )
 def test_members_are_placed_as_libgomp_places_them(programs, settings):
-    served_like_stock(programs["configured/placement.c"], env=variables(settings))
+    program, environment = programs["configured/placement.c"], variables(settings)
+    assert_same_lines(served(program, "check CPUs", env=environment), on_stock(program, env=environment).stdout)
+
+
+def test_fortran_sees_its_places(programs):
+    served_like_stock(programs["served/fortran.f90"], env={"OMP_PLACES": FIVE_PLACES, "OMP_PROC_BIND": "spread"})
 
 
 @needs_two_cpus
 def test_children_of_a_bound_thread_get_the_original_cpus(programs):
-    output = served(programs["configured/bound_children.c"], "nproc", env={"OMP_PROC_BIND": "true"})
-    counts = {who: int(count) for who, count in map(str.split, output.splitlines())}
-    assert counts == {"before": 1, "after": 1} | dict.fromkeys(["fork", "spawn", "vfork", "worker"], len(CPUS))
+    output = served(programs["configured/bound_children.c"], env={"OMP_PROC_BIND": "true"})
+    children = [f"{kind} {len(CPUS)}" for kind in ("fork", "spawn", "thread")]
+    assert output.splitlines() == [*children, "member 1", "member 1", *children]
 
 
 @needs_two_cpus
 def test_children_keep_a_mask_that_the_user_chose(programs):
-    command = ("taskset", "-c", SECOND, programs["configured/bound_children.c"], "nproc")
-    served_like_stock(*command, env={"OMP_PROC_BIND": "true"})
+    served_like_stock("taskset", "-c", SECOND, programs["configured/bound_children.c"], env={"OMP_PROC_BIND": "true"})
+
+
+def test_setting_that_only_libgomp_can_honour_passes_through(programs):
+    _, stats = compare(
+        programs["surviving/one_team.c"], env={"OMP_DISPLAY_AFFINITY": "true", "OMP_AFFINITY_FORMAT": "%N"}
+    )
+    assert_passed_through(stats, "unsupported-setting")

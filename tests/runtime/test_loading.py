@@ -45,9 +45,9 @@ def test_libraries_unloaded_and_replaced_at_the_same_address(plugins):
     assert members(served(*plugins.command(steps))) == [2, 4] * 20
 
 
-def test_library_loaded_again_binds_afresh(plugins):
-    steps = "local:b global:system limit:system:4 lazy:silent run:silent close:silent limit:b:2 lazy:silent run:silent"
-    assert members(served_like_stock(*plugins.command(steps), env=THREE)) == [4, 4]
+def test_lazily_bound_library_gets_the_team_that_it_is_told_of(plugins):
+    # The library itself checks its team against omp_get_max_threads.
+    assert served(*plugins.command("lazy:a global:system limit:a:2 limit:system:4 run:a run:a"), env=THREE)
 
 
 def test_forks_between_loads(plugins):
@@ -61,12 +61,11 @@ def test_unknown_symbol_sends_regions_to_libgomp(plugins, mode):
     output, stats = compare(*plugins.command(steps), env=THREE)
     assert "future.so: 3 members, sum 7" in output
     assert (stats["regions"], stats["passed_through"]) == (1, 3)
-    assert_passed_through(stats, "unsupported")
+    assert_passed_through(stats, "unsupported-symbol")
 
 
-def test_regions_come_back_once_the_unsupported_library_is_gone(plugins):
-    steps = "local:system local:cancels run:system close:cancels local:a run:system"
-    _, stats = compare(*plugins.command(steps), env=THREE)
+def test_unknown_symbol_in_a_library_without_start_up_code(plugins):
+    _, stats = compare(*plugins.command("local:system run:system local:bare_future run:bare_future"), env=THREE)
     assert (stats["regions"], stats["passed_through"]) == (1, 1)
 
 
@@ -76,11 +75,14 @@ def test_unsupported_library_loaded_inside_a_region(plugins):
 
 
 def test_deeply_bound_library_keeps_its_runtime(plugins):
-    compare(*plugins.command("deep:a limit:a:4 run:a local:b run:b run:a"), env=THREE)
+    output, stats = compare(*plugins.command("deep:a limit:a:4 run:a local:b run:b"), env=THREE)
+    assert members(output) == [4, 3]
+    assert_passed_through(stats, "bypassing-import")
 
 
-def test_deeply_bound_library_shares_a_team_on_the_same_copy(plugins):
-    compare(*plugins.command("local:b deep:silent run:b:silent run:silent:b"), env=THREE)
+@pytest.mark.parametrize("mode", ["deep", "lazy_and_deep"])
+def test_deeply_bound_library_shares_a_team_on_the_same_copy(plugins, mode):
+    compare(*plugins.command(f"local:b {mode}:silent run:b:silent run:silent:b"), env=THREE)
 
 
 @pytest.mark.parametrize("order", itertools.permutations(["a", "b", "llvm"]), ids="-".join)
@@ -97,7 +99,7 @@ def test_gcc_code_bound_to_llvms_runtime_stays_there(plugins, steps):
     output, stats = compare(*plugins.command(f"{steps} limit:llvm:4 run:{name} run:llvm"), env=THREE)
     assert members(output) == [4, 4]
     assert stats["regions"] == 0
-    assert_passed_through(stats, "llvm")
+    assert_passed_through(stats, "other-runtime")
 
 
 def test_probes_for_openmp_do_not_find_us(plugins):

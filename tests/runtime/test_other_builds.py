@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.runtime.harness import Programs, assert_same_lines, names_in, on_stock, served
+from tests.runtime.harness import Programs, assert_same_lines, names_in, on_ours, on_stock, served
 from tests.runtime.random_programs import program
 from tests.support.commands import run
 from tests.support.compiling import build
@@ -16,9 +16,10 @@ pytestmark = pytest.mark.heavy
 ROOT = Path(__file__).parents[2]
 THREADS = {"OMP_NUM_THREADS": 4}
 SANITIZERS = {"thread": "libtsan.so", "address": "libasan.so", "undefined": "libubsan.so"}
+FINDINGS = {"thread": "data race", "address": "heap-use-after-free", "undefined": "signed integer overflow"}
 SANITIZER_OPTIONS = {"TSAN_OPTIONS": "halt_on_error=1 die_after_fork=0 atexit_sleep_ms=0"}
 CROSS_COMPILERS = {".c": "aarch64-linux-gnu-gcc", ".cpp": "aarch64-linux-gnu-g++"}
-SURVIVORS = ["surviving/signals.c", "surviving/thread_turnover.c", "surviving/forks_deep.c"]
+SURVIVORS = ["surviving/signals.c", "surviving/thread_turnover.c", "surviving/overlapping_ordered.c"]
 NAMES = [name for name in names_in("served") if not name.endswith(".f90")] + SURVIVORS
 
 
@@ -72,6 +73,25 @@ def test_program_passes(variant, programs, name):
     assert output
     if name not in SURVIVORS:
         assert_same_lines(output, on_stock(programs[name], env=THREADS).stdout)
+
+
+def test_sanitizer_finds_a_planted_fault(variant):
+    if variant.name not in SANITIZERS:
+        pytest.skip("not a sanitizer")
+    with pytest.raises(AssertionError, match=FINDINGS[variant.name]):
+        variant.run(variant.programs["surviving/faulty.c"])
+
+
+def test_forks(variant):
+    if variant.name not in SANITIZERS:
+        pytest.skip("qemu-user cannot start threads in the child of a threaded process")
+    # A child cannot free what its parent's other threads held.
+    assert variant.run(variant.programs["surviving/forks_deep.c"], env={"ASAN_OPTIONS": "detect_leaks=0"}) == "done\n"
+
+
+def test_rescue_of_a_tiny_region(variant):
+    _, stats = on_ours(*variant.prefix, variant.programs["configured/tiny_regions.cpp"], "waits", env=SANITIZER_OPTIONS)
+    assert stats["rescues"] > 0
 
 
 def test_bound_members(variant):

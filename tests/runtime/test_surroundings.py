@@ -83,7 +83,7 @@ def test_team_beyond_the_process_limit_is_refused_by_name(public_folder):
 def test_another_user_can_neither_read_nor_disturb_the_counters(public_folder):
     # The other user has the whole environment, and so knows where the counters are.
     other = " ".join(as_user(OTHER_USER))
-    access = """sh -c 'test -r "$UNSPIN_STATS" || test -w "$UNSPIN_STATS" && echo open || echo closed'"""
+    access = """sh -c 'file="/${UNSPIN_STATS#*/}"; test -r "$file" -o -w "$file" && echo open || echo closed'"""
     script = f"./one_team; {access}; {other} {access}; {other} ./one_team"
     result, stats = launch((), public_folder, "sh", "-c", script)
     assert result.stdout.splitlines() == ["team of 3", "open", "closed", "team of 3"]

@@ -79,19 +79,35 @@ def training():
     return tuple(model.parameters())
 
 
+def tiny_regions():
+    """So many, and so small, that the caller comes to run their members itself."""
+    values = torch.randn(40_000)
+    for _ in range(1000):
+        values.add_(values.sum(), alpha=1e-9)
+    return (values,)
+
+
 def flush_denormal():
-    """The mode is set on the caller alone, after the pool exists, so only the caller's share is flushed."""
-    tiny = torch.full((1_200_000,), 1e-38)
+    """The mode is set on the caller alone, after the pool exists, so only the caller's share is flushed.
+
+    The regions are small enough for the caller to run alone, which would flush the other shares too.
+    """
+    tiny = torch.zeros(33_000 * torch.get_num_threads())
+    for _ in range(300):
+        tiny = tiny * 0.01
+    tiny[::1000] = 1e-38
     supported = torch.set_flush_denormal(True)
-    results = [tiny * 0.01 for _ in range(30)]
+    results = [(tiny * 0.01)[::1000].clone() for _ in range(300)]
     torch.set_flush_denormal(False)
-    flushed = len(tiny) // torch.get_num_threads() if supported else 0
+    flushed = len(results[0]) // torch.get_num_threads() if supported else 0
     assert all((result == 0).sum() == flushed for result in results)
     return (results[0],)
 
 
+OPERATIONS = (svd, svdvals, eigh, qr, solve, fft, reductions, batch_norm, training, tiny_regions, flush_denormal)
+
 for threads in (2, 3):
     torch.set_num_threads(threads)
-    for operation in (svd, svdvals, eigh, qr, solve, fft, reductions, batch_norm, training, flush_denormal):
+    for operation in OPERATIONS:
         torch.manual_seed(0)
         report(f"{operation.__name__} on {threads}", *(tensor.detach().numpy() for tensor in operation()))

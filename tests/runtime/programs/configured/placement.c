@@ -1,19 +1,27 @@
-/* Prints each member's place, partition and CPUs, for every binding policy and for nested teams. */
+/* Prints each member's place and partition, for every binding policy and for nested teams. With an argument, also
+   checks that members run on their place's CPUs, which libgomp's own reused threads sometimes do not. */
 #include "../check.h"
 #include <sched.h>
 
-static void describe(void) {
-    int places[MAX_TEAM];
+static bool checks_cpus;
+
+static void check_cpus(int place) {
+    int cpus[CPU_SETSIZE];
     cpu_set_t mask;
+    omp_get_place_proc_ids(place, cpus);
+    CHECK(sched_getaffinity(0, sizeof mask, &mask) == 0 && CPU_COUNT(&mask) == omp_get_place_num_procs(place));
+    for (int i = 0; i < CPU_COUNT(&mask); i++) CHECK(CPU_ISSET(cpus[i], &mask));
+}
+
+static void describe(void) {
+    int places[CPU_SETSIZE];
     printf("  member %d at level %d: bind %d, place %d, partition", omp_get_thread_num(), omp_get_level(),
            omp_get_proc_bind(), omp_get_place_num());
     omp_get_partition_place_nums(places);
     for (int i = 0; i < omp_get_partition_num_places(); i++) printf(" %d", places[i]);
-    printf(", CPUs");
-    CHECK(sched_getaffinity(0, sizeof mask, &mask) == 0);
-    for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
-        if (CPU_ISSET(cpu, &mask)) printf(" %d", cpu);
     puts("");
+    /* Unlike libgomp, we bind the caller only while it has a team. */
+    if (checks_cpus && omp_in_parallel() && omp_get_place_num() >= 0) check_cpus(omp_get_place_num());
 }
 
 static void describe_in_turn(int nested_size) {
@@ -50,7 +58,8 @@ static void *try_policies(void *unused) {
     return NULL;
 }
 
-int main(void) {
+int main(int argc, char **argv) {
+    checks_cpus = argc > 1;
     printf("%d processors, %d threads, places", omp_get_num_procs(), omp_get_max_threads());
     for (int place = 0; place < omp_get_num_places(); place++) {
         int cpus[CPU_SETSIZE];

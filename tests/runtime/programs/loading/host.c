@@ -1,5 +1,5 @@
 /* A program with no OpenMP of its own that loads libraries built from plugin.c, as Python does. Arguments are steps:
-     local:L, global:L, lazy:L, deep:L   load the library in that way
+     local:L, global:L, lazy:L, deep:L   load the library in that way; also lazy_and_deep:L
      close:L                             unload it
      limit:L:N                           set the count through a handle, as threadpoolctl does
      run:L[:M]                           run L's team on its own constructs, or on M's
@@ -86,6 +86,7 @@ int main(int argc, char **argv) {
         if (!strcmp(step, "global")) load(first, RTLD_NOW | RTLD_GLOBAL);
         if (!strcmp(step, "lazy")) load(first, RTLD_LAZY);
         if (!strcmp(step, "deep")) load(first, RTLD_NOW | RTLD_DEEPBIND);
+        if (!strcmp(step, "lazy_and_deep")) load(first, RTLD_LAZY | RTLD_DEEPBIND);
         if (!strcmp(step, "close")) unload();
         if (!strcmp(step, "limit")) ((void (*)(int))find(first, "omp_set_num_threads"))(atoi(second));
         if (!strcmp(step, "run")) run_and_print(first, find(second ? second : first, "share_work"));

@@ -51,6 +51,8 @@ program fortran
   !$omp end parallel
   call omp_destroy_lock(lock)
   call omp_destroy_nest_lock(nest_lock)
+  if (omp_pause_resource(omp_pause_soft, omp_get_initial_device()) /= 0) error stop "cannot pause"
+  if (omp_pause_resource_all(omp_pause_soft) /= 0) error stop "cannot pause all"
   if (total /= 10100) error stop "wrong total"
   if (omp_get_wtime() < 0) error stop "wrong time"
   if (omp_get_wtick() <= 0) error stop "wrong tick"
@@ -59,8 +61,8 @@ contains
 
   subroutine describe()
     integer(omp_sched_kind) :: kind
-    integer :: chunk
-    integer(8) :: long_chunk
+    integer :: chunk, places(1024)
+    integer(8) :: long_chunk, long_places(1024)
     call omp_get_schedule(kind, chunk)
     call omp_get_schedule(kind, long_chunk)
     print *, "team", omp_get_thread_num(), omp_get_num_threads(), omp_in_parallel(), omp_in_final()
@@ -69,5 +71,8 @@ contains
     print *, "sizes", omp_get_team_size(1), omp_get_team_size(2_8), omp_get_team_size(huge(1_8))
     print *, "settings", omp_get_max_threads(), omp_get_dynamic(), omp_get_thread_limit(), kind, chunk, long_chunk
     print *, "places", omp_get_proc_bind(), omp_get_place_num(), omp_get_partition_num_places(), omp_get_num_procs()
+    call omp_get_partition_place_nums(places)
+    call omp_get_partition_place_nums(long_places)
+    print *, "partition", places(:omp_get_partition_num_places()), long_places(:omp_get_partition_num_places())
   end subroutine
 end program

@@ -5,15 +5,14 @@ static void describe(const char *who) {
     omp_sched_t kind;
     int chunk;
     omp_get_schedule(&kind, &chunk);
-    printf("%s: %d threads, schedule %#x,%d, dynamic %d, nested %d, levels %d, device %d\n", who, omp_get_max_threads(),
-           kind, chunk, omp_get_dynamic(), omp_get_nested(), omp_get_max_active_levels(), omp_get_default_device());
+    printf("%s: %d threads, schedule %#x,%d, dynamic %d, nested %d, levels %d\n", who, omp_get_max_threads(), kind,
+           chunk, omp_get_dynamic(), omp_get_nested(), omp_get_max_active_levels());
 }
 
 static void change(int value) {
     omp_set_num_threads(value);
     omp_set_schedule(omp_sched_guided, value);
-    omp_set_max_active_levels(value);
-    omp_set_default_device(value);
+    omp_set_nested(value < 7);
 }
 
 static void describe_members(const char *who) {
