@@ -5,24 +5,24 @@ import os
 import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 from rich.console import Console
 from rich.table import Table
 
 PROGRAM = Path(__file__).with_name("train_models.py")
-PATIENCE_SECONDS = 20
+# Stock can take minutes on a large machine.
+STOCK_PATIENCE_SECONDS = 20
 # --keep-threads keeps every thread count, so the results have to be the same to the last bit.
 LAUNCHER = [sys.executable, "-m", "unspin", "run", "--keep-threads", "--no-config"]
 
 
-def train(launcher: list[str], *arguments: str) -> dict | None:
+def train(launcher: list[str], *arguments: str, patience: float | None = None) -> dict | None:
     """What the program reports, or None if it had to be stopped."""
     command = [*launcher, sys.executable, str(PROGRAM), *arguments]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, start_new_session=True) as process:
         try:
-            output, _ = process.communicate(timeout=PATIENCE_SECONDS)
+            output, _ = process.communicate(timeout=patience)
         except subprocess.TimeoutExpired:
             return None
         finally:
@@ -37,18 +37,14 @@ def main() -> None:
     console = Console(highlight=False)
     console.print(f"{PROGRAM.name} trains a scikit-learn model in each of several processes at once.\n")
     console.print(f"$ python {PROGRAM.name}", style="bold")
-    start = time.monotonic()
-    stock = train([])
-    waited = time.monotonic() - start
+    stock = train([], patience=STOCK_PATIENCE_SECONDS)
     console.print(f"$ unspin run --keep-threads python {PROGRAM.name}", style="bold")
     ours = train(LAUNCHER)
     # Where stock had to be stopped, its results come from training the same models in one process.
     reference = stock or train([], "--one-at-a-time")
-    if not ours or not reference:
-        sys.exit(f"This machine did not finish the program in {PATIENCE_SECONDS} s; is it busy with something else?")
 
     table = Table("", "stock", "unspin run", box=None, padding=(0, 2))
-    stock_wall = f"{stock['seconds']:.2f} s" if stock else f"stopped after {waited:.0f} s"
+    stock_wall = f"{stock['seconds']:.2f} s" if stock else f"stopped after {STOCK_PATIENCE_SECONDS} s"
     table.add_row("training time", stock_wall, f"{ours['seconds']:.2f} s")
     table.add_row("CPU time", f"{stock['cpu_seconds']:.2f} s" if stock else "", f"{ours['cpu_seconds']:.2f} s")
     table.add_row("predictions", reference["digest"] + ("" if stock else " (one at a time)"), ours["digest"])
