@@ -20,10 +20,11 @@ Cpus = Annotated[float, msgspec.Meta(ge=0, le=1e15)]
 
 EventKind = Literal["load", "variable", "count", "mask", "fork", "threads", "thread-failed"]
 
-# Owners of threads that are no library's pool.
+# Owners of threads that are no adapter's pool.
 MAIN = "main"
 PYTHON = "python"
 OTHER = "other"
+UNSPIN = "unspin"  # the workers of unspin's own runtime
 
 
 class _Part(msgspec.Struct, kw_only=True, omit_defaults=True):
@@ -118,7 +119,8 @@ class PoolUse(_Part, kw_only=True):
     wait_seconds: Seconds = 0.0
     creation_seconds: Seconds = 0.0
     active_seconds: Seconds = 0.0  # wall time in which it wanted a CPU
-    overlap_seconds: Seconds = 0.0  # the part of that in which another pool of the process did too
+    overlap_seconds: Seconds = 0.0  # the part of that in which another pool did too, and the CPUs were too few
+    spin_seconds: Seconds | None = None  # CPU time outside regions' bodies; None where it cannot be told from work
 
 
 class Site(_Part, kw_only=True):
@@ -155,8 +157,9 @@ class ThreadFailure(_Part, kw_only=True):
     count: Count = 1
     threads: Count = 0
     pids_max: Count | None = None
-    pids_current: Count | None = None
-    process_limit: Count | None = None
+    pids_refusals: Count | None = None  # threads and processes that the cgroups' limits have refused
+    process_limit: Count | None = None  # None for root, whom it does not bind
+    stack_fits: bool = True  # a stack of that size could still be mapped
     address_space_limit: Count | None = None  # bytes, as are the next two
     address_space_used: Count = 0
     stack_size: Count = 0
@@ -197,6 +200,7 @@ class Sample(_Part, kw_only=True):
     cpus: dict[str, Cpus] = {}  # CPUs in use, by pool
     waiting: Cpus = 0.0  # mean number of threads that were runnable without a CPU
     threads: Count = 0
+    pooled_processes: Cpus = 0.0  # mean number of processes in which a pool wanted a CPU
 
 
 class Run(_Part, kw_only=True):
@@ -233,4 +237,9 @@ class Record(msgspec.Struct, kw_only=True):
         return process.budget or self.budget
 
     def events_of(self, process: Process, kind: EventKind) -> list[Event]:
-        return [event for event in self.events if event.pid == process.pid and event.kind == kind]
+        """A PID outlives exec, so the time tells one program's events from the next one's."""
+        return [
+            event
+            for event in self.events
+            if event.pid == process.pid and event.kind == kind and process.started <= event.time <= process.ended
+        ]

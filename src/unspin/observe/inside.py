@@ -1,0 +1,224 @@
+"""Watches a process in which the observer library runs."""
+
+import errno
+import functools
+import linecache
+import os
+from typing import NamedTuple, cast
+
+from unspin.observe import layout, limits, procfs
+from unspin.observe.ledger import Account
+from unspin.observe.owners import describe_library, is_python, pool_of_library, pool_of_threads
+from unspin.observe.process import WatchedProcess
+from unspin.observe.procfs import Times
+from unspin.observe.shared import Slot
+from unspin.record.model import OTHER, UNSPIN, Event, EventKind, Process, Site, SourceLine, ThreadFailure
+from unspin.record.variables import as_text, threading_variables
+
+MAX_KEPT_SITES = 64
+_MAX_SOURCE_BYTES = 4 << 20
+_MAX_LINE_LENGTH = 200
+_LARGEST_COUNT = 2**62
+CUT_TIMELINE = f"The timeline keeps a process's first {layout.EVENTS_PER_KIND} events of each kind; there were more."
+
+
+class _File(NamedTuple):
+    path: str
+    runtime_kind: int
+
+    @property
+    def name(self) -> str:
+        return os.path.basename(self.path)
+
+
+class InsideProcess(WatchedProcess):
+    def __init__(self, slot: Slot, origin_ns: int, budgets: limits.Budgets, main_baseline: Times) -> None:
+        self.slot = slot
+        self._origin_ns = origin_ns
+        self._files: dict[int, _File] = {}
+        head = slot.head
+        command = slot.items(head.command)
+        entries = (entry.partition("=") for entry in slot.items(head.variables))
+        process = Process(
+            pid=head.pid,
+            parent=head.parent,
+            name=os.path.basename(command[0])[:15] if command else "",
+            command=command,
+            started=self._seconds(head.start_ns),
+            forked=bool(head.forked),
+            observed=True,
+            variables=threading_variables({name: value for name, _, value in entries}),
+            start_cpus=head.start_cpus or None,
+        )
+        super().__init__(process, budgets, main_baseline)
+
+    def _seconds(self, time_ns: int) -> float:
+        return max(0.0, (time_ns - self._origin_ns) / 1e9)
+
+    def _file(self, index: int) -> _File:
+        return self._files.get(index, _File("", layout.NO_RUNTIME))
+
+    def _account(self, index: int) -> Account:
+        file = self._file(index)
+        return self.ledger.account(file.path or OTHER, pool_of_threads(*file), file.name)
+
+    def _read_threads(self, stat: procfs.Stat | None) -> dict[int, Times]:
+        self.slot.refresh()
+        head = self.slot.head
+        # In this order: a thread that ends meanwhile is then missed once, and not counted twice.
+        self._read_libraries()
+        entries = {entry.tid: entry for entry in self.slot.threads()}
+        for tid in self.ledger.live.keys() - entries.keys() - {self.pid}:
+            self.ledger.remove(tid)
+        readings = {}
+        for tid, entry in entries.items():
+            if tid not in self.ledger.live and entry.library in self._files:
+                self.ledger.add(tid, self._account(entry.library), "", entry.creator_tid)
+            readings[tid] = (stat and procfs.thread_times(self.pid, tid)) or Times(
+                entry.cpu_ns / 1e9, entry.wait_ns / 1e9
+            )
+        at_exit = Times(head.main_cpu_ns / 1e9, head.main_wait_ns / 1e9)
+        readings[self.pid] = (stat and procfs.thread_times(self.pid, self.pid)) or at_exit
+        return readings
+
+    def _read_libraries(self) -> None:
+        self._libraries = {index: entry for index, entry in enumerate(self.slot.libraries()) if entry.ready}
+        ended: dict[int, tuple[Account, Times]] = {}
+        for index, entry in self._libraries.items():
+            if index not in self._files:
+                self._files[index] = _File(_real_path(self.slot.text(entry.path)), entry.runtime_kind)
+            if entry.created:
+                # A library that was unloaded and loaded again has two entries, and one account.
+                account = self._account(index)
+                cpu, wait = ended[id(account)][1] if id(account) in ended else (0.0, 0.0)
+                ended[id(account)] = account, Times(cpu + entry.ended_cpu_ns / 1e9, wait + entry.ended_wait_ns / 1e9)
+        for account, times in ended.values():
+            account.ended = times
+
+    def finish(self) -> None:
+        for index, entry in self._libraries.items():
+            if entry.created:
+                use = self._account(index).use
+                use.created += entry.created
+                use.short_lived += entry.short_lived
+                use.creation_seconds += entry.creation_ns / 1e9
+                use.peak_threads = max(use.peak_threads, entry.peak_alive)
+                use.creators = max(use.creators, entry.peak_creators)
+        super().finish()
+
+    def _complete(self) -> None:
+        head, process = self.slot.head, self.process
+        process.ended = max(process.ended, self._seconds(head.exit_ns))
+        process.peak_threads = max(process.peak_threads, head.peak_threads)
+        process.peak_callers = head.peak_callers
+        process.stale_teams = min(head.stale_teams, _LARGEST_COUNT)
+        described = (
+            describe_library(*self._file(index), self._seconds(entry.loaded_ns))
+            for index, entry in self._libraries.items()
+        )
+        libraries = {library.path: library for library in described if library}
+        process.libraries = sorted(libraries.values(), key=lambda library: library.loaded)
+        process.on_unspin = any(library.pool == UNSPIN for library in process.libraries)
+        self.library_paths = {file.name: file.path for file in self._files.values()}
+        self._complete_sites()
+        self.events = [event for entry in self.slot.events() if (event := self._event(entry))]
+        if max(head.events_by_kind) > layout.EVENTS_PER_KIND:
+            self.notes.add(CUT_TIMELINE)
+        if head.failure.time_ns:
+            self._complete_failure(head.failure)
+
+    def _complete_sites(self) -> None:
+        entries = self.slot.sites()
+        if self.slot.head.site_count <= layout.MAX_SITES:
+            self._estimate_spin(entries)
+        entries.sort(key=lambda entry: (not entry.short_calls, entry.calls == entry.finished, -entry.duration_ns))
+        sites = [self._site(entry) for entry in entries[:MAX_KEPT_SITES]]
+        self.process.sites = sorted(sites, key=lambda site: -site.seconds)
+
+    def _estimate_spin(self, entries: list[layout.Site]) -> None:
+        """What a runtime's workers spent outside the bodies of its regions, where all of those were seen."""
+        for index, library in self._libraries.items():
+            own = [entry for entry in entries if entry.ready and entry.runtime == index]
+            # A region that has not ended holds work that nobody has counted, which only many calls outweigh.
+            is_counted = all(entry.calls == entry.finished or entry.calls > 100 for entry in own)
+            if own and is_counted and library.created and library.runtime_kind and not library.has_unseen_regions:
+                use = self._account(index).use
+                use.spin_seconds = max(0.0, use.cpu_seconds - sum(entry.worker_ns for entry in own) / 1e9)
+
+    def _site(self, entry: layout.Site) -> Site:
+        same = (
+            "calls parallel_calls requested_min requested_max team_min team_max short_calls short_requested short_team"
+        )
+        return Site(
+            library=self._file(entry.library).name or ("generated code" if entry.ready else "all further sites"),
+            offset=entry.offset,
+            runtime=self._file(entry.runtime).name,
+            seconds=entry.duration_ns / 1e9,
+            dynamic_calls=entry.dynamic_calls,
+            unfinished=max(0, entry.calls - entry.finished),
+            work_seconds=entry.work_ns / 1e9,
+            worker_seconds=entry.worker_ns / 1e9,
+            caller_spin_seconds=entry.caller_spin_ns / 1e9,
+            tiny_calls=min(entry.tiny_calls, entry.parallel_calls),
+            **{name: getattr(entry, name) for name in same.split()},
+        )
+
+    def _event(self, entry: layout.Event) -> Event | None:
+        kind = cast(EventKind, layout.EVENT_KINDS[entry.kind])
+        file, package_file = self._file(entry.library), self.slot.text(entry.package_file)
+        event = Event(time=self._seconds(entry.time_ns), pid=self.pid, kind=kind, name=file.name, number=entry.number)
+        if kind == "load":
+            event.value = pool_of_library(*file)
+            if not describe_library(*file):
+                return None
+        elif kind == "threads":
+            event.name = self._account(entry.library).use.pool
+        elif kind == "mask":
+            event.value = self.slot.text(entry.value)
+        elif kind == "variable":
+            event.name = self.slot.text(entry.name)
+            kept = threading_variables({event.name: self.slot.text(entry.value)})
+            if event.name not in kept:
+                return None
+            event.value = kept[event.name] if entry.has_value else None
+            if ".so" in file.name and not is_python(file.path) and not file.name.startswith("libffi"):
+                event.package = pool_of_library(*file) or "a native library"
+        if package_file:
+            event.package = package_file.rpartition("-packages/")[2].partition("/")[0].removesuffix(".py")
+        if entry.user_file or package_file:
+            user_file = self.slot.text(entry.user_file)
+            event.origin = _source_line(user_file or package_file, entry.user_line if user_file else entry.package_line)
+        return event
+
+    def _complete_failure(self, entry: layout.Failure) -> None:
+        pool, error = self._account(entry.library).use.pool, errno.errorcode.get(entry.error, "")
+        self.process.failure = ThreadFailure(
+            pool=pool,
+            error=error,
+            count=entry.count,
+            threads=entry.threads,
+            pids_max=entry.pids_max or None,
+            pids_refusals=limits.pids_refusals(self.slot.text(entry.cgroups)),
+            process_limit=min(entry.process_limit, _LARGEST_COUNT) or None,
+            stack_fits=bool(entry.stack_fits),
+            address_space_limit=min(entry.address_space_limit, _LARGEST_COUNT) or None,
+            address_space_used=entry.address_space_used,
+            stack_size=min(entry.stack_size, _LARGEST_COUNT),
+        )
+        time = self._seconds(entry.time_ns)
+        self.events.append(
+            Event(time=time, pid=self.pid, kind="thread-failed", name=pool, value=error, number=entry.threads)
+        )
+
+
+@functools.lru_cache(maxsize=4096)
+def _real_path(path: str) -> str:
+    """conda's libgomp.so.1 can be a link to LLVM's runtime. A relative path meant another folder than ours."""
+    return as_text(os.path.realpath(path)) if os.path.isabs(path) else path
+
+
+def _source_line(path: str, line: int) -> SourceLine:
+    is_source = os.path.isabs(path) and os.path.isfile(path) and os.path.getsize(path) <= _MAX_SOURCE_BYTES
+    linecache.checkcache(path)
+    text = linecache.getline(path, line).strip()[:_MAX_LINE_LENGTH] if is_source else ""
+    return SourceLine(file=path, line=line, text=as_text(text))

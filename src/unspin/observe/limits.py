@@ -1,0 +1,82 @@
+"""The budget, the throttling and the thread limit of a watched process, which may differ from ours."""
+
+from collections.abc import Mapping
+
+from unspin.machine import cgroups, topology
+from unspin.machine.budget import Budget, read_budget
+from unspin.machine.files import SystemFiles, parse_number
+from unspin.observe import procfs
+
+_MAX_KEPT_BUDGETS = 256
+
+
+class Budgets:
+    """Reads the topology once for all the processes that share their cgroups and CPUs."""
+
+    def __init__(self) -> None:
+        self._known: dict[object, Budget] = {}
+
+    def of(self, pid: int, cpus: frozenset[int], variables: Mapping[str, str]) -> Budget | None:
+        """`cpus` are those of all its threads, since OpenMP's binding leaves the main thread only one."""
+        groups = procfs.read(f"/proc/{pid}/cgroup")
+        key = (groups, cpus, *(value for name, value in variables.items() if name.startswith("SLURM_")))
+        if key not in self._known:
+            budget = read_budget(pid=pid, environ=variables)
+            found = procfs.stat(pid)
+            # A process that ended meanwhile has left its cgroups.
+            if not found or found.has_ended or groups != procfs.read(f"/proc/{pid}/cgroup"):
+                return None
+            if len(self._known) >= _MAX_KEPT_BUDGETS:
+                self._known.clear()
+            self._known[key] = _widened(budget, cpus) if cpus - set(budget.affinity) else budget
+        return self._known[key]
+
+
+def _widened(budget: Budget, cpus: frozenset[int]) -> Budget:
+    cores = topology.group_by_core(SystemFiles(), cpus) or ()
+    limits = [("affinity" if len(cpus) < (budget.online_cpus or 0) else "cores", len(cores) or len(cpus))]
+    if budget.quota:
+        limits.append(("quota", max(1, int(budget.quota.cpus))))
+    if budget.slurm_cpus:
+        limits.append(("slurm", budget.slurm_cpus))
+    limited_by, threads = min(limits, key=lambda limit: limit[1])
+    return budget._replace(
+        threads=threads,
+        limited_by=limited_by,
+        logical_cpus=len(cpus),
+        physical_cores=len(cores) or None,
+        affinity=tuple(sorted(cpus)),
+        cores=cores,
+    )
+
+
+def _counters(path: str) -> dict[str, int]:
+    lines = (line.partition(" ") for line in (SystemFiles().text(path) or "").splitlines())
+    return {name: number for name, _, value in lines if (number := parse_number(value)) is not None}
+
+
+def throttled_seconds(quota: cgroups.Quota) -> float | None:
+    """Since the cgroup was made, summed over CPUs."""
+    counters = _counters(f"{quota.folder}/cpu.stat")
+    name, per_second = ("throttled_usec", 1e6) if quota.version == 2 else ("throttled_time", 1e9)
+    return counters[name] / per_second if name in counters else None
+
+
+class _FormerProcess(SystemFiles):
+    def __init__(self, membership: str) -> None:
+        super().__init__()
+        self._membership = membership
+
+    def process_text(self, name: str) -> str | None:
+        return self._membership
+
+
+def pids_refusals(membership: str) -> int | None:
+    """How often the pids limits refused a task in the cgroups that this copy of /proc/PID/cgroup names."""
+    hierarchy = cgroups.find_hierarchy(_FormerProcess(membership), "pids")
+    counts = (_counters(f"{folder}/pids.events").get("max") for folder in (hierarchy.folders if hierarchy else ()))
+    return max((count for count in counts if count is not None), default=None)
+
+
+def pids_in_use(limit: cgroups.PidsLimit) -> int:
+    return SystemFiles().number(f"{limit.folder}/pids.current") or 0

@@ -1,0 +1,141 @@
+"""Reads what /proc says of other processes. They may end at any moment, so whatever cannot be read is None."""
+
+import os
+from typing import NamedTuple
+
+from unspin.record.variables import as_text
+
+_FORKED_WITHOUT_EXEC = 0x40
+_SMALL_FILE = 4096
+_MAX_COMMAND_BYTES = 1024
+
+
+class Stat(NamedTuple):
+    name: str
+    state: str
+    parent: int
+    forked: bool
+    cpu_seconds: float
+    threads: int
+    birth: int  # clock ticks since boot: with the PID, it identifies a process
+
+    @property
+    def has_ended(self) -> bool:
+        # A main thread that returned before the others shows as a zombie too.
+        return self.state in "ZX" and self.threads <= 1
+
+
+class Times(NamedTuple):
+    cpu: float
+    wait: float
+
+
+class Mapping(NamedTuple):
+    start: int
+    end: int
+    path: str
+
+
+def read(path: str, size: int = _SMALL_FILE) -> bytes | None:
+    """One system call's worth of a small file. This runs for every thread at every sample, so it is kept bare."""
+    try:
+        file = os.open(path, os.O_RDONLY)
+        try:
+            return os.read(file, size)
+        finally:
+            os.close(file)
+    except OSError:
+        return None
+
+
+def read_whole(path: str) -> bytes | None:
+    try:
+        with open(path, "rb") as file:
+            return file.read()
+    except OSError:
+        return None
+
+
+def stat(pid: int, tid: int | None = None) -> Stat | None:
+    data = read(f"/proc/{pid}/task/{tid}/stat" if tid else f"/proc/{pid}/stat")
+    if not data:
+        return None
+    head, _, tail = data.rpartition(b") ")
+    fields = tail.split()
+    if len(fields) < 20:
+        return None
+    return Stat(
+        name=as_text(head.partition(b" (")[2]),
+        state=fields[0].decode(),
+        parent=int(fields[1]),
+        forked=bool(int(fields[6]) & _FORKED_WITHOUT_EXEC),
+        cpu_seconds=(int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK"),
+        threads=int(fields[17]),
+        birth=int(fields[19]),
+    )
+
+
+def has_scheduler_statistics() -> bool:
+    return (read("/proc/self/schedstat") or b"0").split()[0] != b"0"
+
+
+def thread_times(pid: int, tid: int) -> Times | None:
+    fields = (read(f"/proc/{pid}/task/{tid}/schedstat") or b"").split()
+    if len(fields) >= 2 and fields[0] != b"0":
+        return Times(int(fields[0]) / 1e9, int(fields[1]) / 1e9)
+    # Sandboxes keep no scheduler statistics.
+    found = stat(pid, tid)
+    return Times(found.cpu_seconds, 0.0) if found else None
+
+
+def thread_name(pid: int, tid: int) -> str:
+    return as_text((read(f"/proc/{pid}/task/{tid}/comm") or b"").removesuffix(b"\n"))
+
+
+def numbered(folder: str) -> set[int]:
+    try:
+        return {int(name) for name in os.listdir(folder) if name.isdigit()}
+    except OSError:
+        return set()
+
+
+def affinity(tid: int) -> frozenset[int]:
+    try:
+        return frozenset(os.sched_getaffinity(tid))
+    except OSError:
+        return frozenset()
+
+
+def command(pid: int) -> list[str]:
+    data = (read(f"/proc/{pid}/cmdline", _MAX_COMMAND_BYTES) or b"").rstrip(b"\0")
+    return [as_text(word) for word in data.split(b"\0")] if data else []
+
+
+def environment(pid: int) -> dict[str, str] | None:
+    """As the process started: later changes do not show in /proc."""
+    data = read_whole(f"/proc/{pid}/environ")
+    if data is None:
+        return None
+    entries = (os.fsdecode(entry).partition("=") for entry in data.split(b"\0"))
+    return {name: value for name, equals, value in entries if equals}
+
+
+def mapped_files(pid: int) -> list[Mapping] | None:
+    """The mappings of files that hold code, in order of address."""
+    data = read_whole(f"/proc/{pid}/maps")
+    if data is None:
+        return None
+    rows = [fields for line in data.split(b"\n") if len(fields := line.split(None, 5)) == 6]
+    with_code = {fields[5] for fields in rows if b"x" in fields[1] and fields[5].startswith(b"/")}
+    mappings = []
+    for fields in rows:
+        if fields[5] in with_code:
+            start, end = fields[0].split(b"-")
+            mappings.append(Mapping(int(start, 16), int(end, 16), as_text(fields[5].removesuffix(b" (deleted)"))))
+    return mappings
+
+
+def cpu_seconds_with_children(pid: int) -> float:
+    """Its own CPU time and that of the children it has waited for, however short their lives."""
+    fields = (read(f"/proc/{pid}/stat") or b"").rpartition(b") ")[2].split()
+    return sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK")
