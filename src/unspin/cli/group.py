@@ -10,6 +10,7 @@ from unspin import __version__
 _COMMANDS = (
     "run",
     "doctor",
+    "top",
     "diff",
     "explain",
     "verify",

@@ -1,0 +1,80 @@
+"""The live view of `unspin top`."""
+
+import contextlib
+import sys
+import time
+from collections.abc import Iterator
+
+from rich.console import Console, Group, RenderableType
+from rich.live import Live
+
+from unspin.observe.process import WatchedProcess
+from unspin.observe.running import attach
+from unspin.observe.tree import WatchedTree
+from unspin.report.terminal import Screen, plain, render, table
+from unspin.report.wording import pool_title
+
+_HEADER = ("PID", "process", "pool", "library", "threads", "CPU %", "waiting %", "new threads")
+_MAX_PROCESSES = 40
+
+
+def show(pid: int, interval: float, count: int | None) -> None:
+    tree = attach(pid)
+    with contextlib.suppress(KeyboardInterrupt):
+        if sys.stdout.isatty():
+            console = Console(markup=False, emoji=False, highlight=False)
+            with Live(console=console, auto_refresh=False, vertical_overflow="crop") as live:
+                for frame in _frames(tree, interval, count):
+                    live.update(frame, refresh=True)
+        else:
+            for frame in _frames(tree, interval, count or 1):
+                print(render([frame], Screen()), flush=True)
+    if pid not in tree.live:
+        print(f"Process {pid} has ended.")
+
+
+def _frames(tree: WatchedTree, interval: float, count: int | None) -> Iterator[RenderableType]:
+    shown = 0
+    while shown != count:
+        time.sleep(interval)
+        tree.sample()
+        if not tree.live:
+            return
+        shown += 1
+        yield _frame(tree)
+
+
+def _frame(tree: WatchedTree) -> RenderableType:
+    processes = sorted(tree.live.values(), key=lambda watched: -sum(_rates(watched)))
+    used, waiting = (sum(rates) for rates in zip(*map(_rates, processes), strict=True))
+    threads = sum(len(watched.ledger.live) for watched in processes)
+    root = tree.live.get(tree.root, processes[0])
+    budget = f" of {root.budget.threads} ({root.budget.reason})" if root.budget else ""
+    lines = [
+        plain(f"Processes: {len(processes):,}   Threads: {threads:,}   CPUs in use: {used:.1f}{budget}", "bold"),
+        plain(f"Threads waiting for a CPU: {waiting:.1f}", "yellow" if waiting >= 0.5 else ""),
+    ]
+    if throttled := max(watched.process.throttled_seconds for watched in processes):
+        lines.append(plain(f"Held back by the quota since watching began: {throttled:.1f} s", "yellow"))
+    rows = [row for watched in processes[:_MAX_PROCESSES] for row in _rows(watched)]
+    notes = sorted({note for watched in processes for note in watched.notes})
+    if len(processes) > _MAX_PROCESSES:
+        notes.append(f"{len(processes) - _MAX_PROCESSES:,} quieter processes are not shown.")
+    return Group(
+        *lines, plain(""), table(_HEADER, rows, numeric=(0, 4, 5, 6, 7)), *(plain(note, "dim") for note in notes)
+    )
+
+
+def _rates(watched: WatchedProcess) -> tuple[float, float]:
+    accounts = watched.ledger.accounts.values()
+    return sum(account.rate.cpu for account in accounts), sum(account.rate.wait for account in accounts)
+
+
+def _rows(watched: WatchedProcess) -> Iterator[tuple[object, ...]]:
+    name: tuple[object, object] = (watched.pid, watched.process.name)
+    for account in watched.ledger.accounts.values():
+        if account.threads or account.rate.cpu:
+            use, rate = account.use, account.rate
+            figures = (account.threads, f"{rate.cpu * 100:.0f}", f"{rate.wait * 100:.0f}", use.created or "")
+            yield (*name, pool_title(use.pool), use.library, *figures)
+            name = ("", "")

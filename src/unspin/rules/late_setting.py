@@ -1,0 +1,112 @@
+import shlex
+from collections.abc import Iterator
+
+from unspin.pools import POOLS, Pool
+from unspin.record.model import Event, Library, Process, Record
+from unspin.rules import measures
+from unspin.rules.base import Finding, Rule
+
+# These read their variables as they load. The others wait for their first use, which their first thread proves.
+_READ_AT_LOAD = ("gnu-openmp", "openblas")
+
+
+def check(record: Record) -> Iterator[Finding]:
+    found = (
+        _judge(record, process, event)
+        for process in record.processes
+        for event in _last_writes(record, process)
+        # A package that sets a variable does so for its children, or for libraries that it is about to load.
+        if not event.package and process.variables.get(event.name) != event.value
+    )
+    return measures.as_one(finding for finding in found if finding)
+
+
+def _last_writes(record: Record, process: Process) -> list[Event]:
+    """Of the writes that leave a variable with its final value, the first."""
+    writes: dict[str, Event] = {}
+    for event in record.events_of(process, "variable"):
+        if event.name not in writes or writes[event.name].value != event.value:
+            writes[event.name] = event
+    return [event for event in writes.values() if event.value is not None]
+
+
+def _judge(record: Record, process: Process, write: Event) -> Finding | None:
+    if _reached_a_child(record, process, write):
+        return None
+    for library in process.libraries:
+        pool = POOLS.get(library.pool)
+        if (
+            pool
+            and _had_read_it(record, process, library, write)
+            and (effect := _effect(process, library, pool, write))
+        ):
+            loads = [event for event in record.events_of(process, "load") if event.name == library.name]
+            setting = f"{write.name}={write.value}"
+            return Finding(
+                rule=RULE.name,
+                severity="warning",
+                summary=f"{setting} is set after {pool.title} has read its variables, so {pool.title} ignores it.",
+                evidence=(
+                    f"{library.name} was loaded {measures.moment(loads[0]) if loads else 'before the fork'}.",
+                    f"{setting} was set {measures.moment(write)}.",
+                    effect,
+                ),
+                fix=f"export {write.name}={shlex.quote(write.value or '')}\n"
+                "# or move the assignment above the first import of a numerical library",
+                pids=(process.pid,),
+            )
+    return None
+
+
+def _reached_a_child(record: Record, process: Process, write: Event) -> bool:
+    """Then it was meant for a program that starts afresh, and that one obeys it."""
+    return any(
+        other is not process
+        and process.pid in (other.parent, other.pid)
+        and not other.forked
+        and other.started >= write.time
+        and other.variables.get(write.name) == write.value
+        and any(library.pool for library in other.libraries)
+        for other in record.processes
+    )
+
+
+def _had_read_it(record: Record, process: Process, library: Library, write: Event) -> bool:
+    if all(variable.name != write.name for variable in POOLS[library.pool].variables):
+        return False
+    if library.pool in _READ_AT_LOAD:
+        return library.loaded < write.time
+    return any(event.name == library.pool and event.time < write.time for event in record.events_of(process, "threads"))
+
+
+def _effect(process: Process, library: Library, pool: Pool, write: Event) -> str | None:
+    """What shows that the setting had no effect, or None where it got its way, through a call or by chance."""
+    if all(variable.name != write.name for variable in pool.count_variables):
+        return "The runtime goes on as it started."
+    wanted = pool.count_from({write.name: write.value or ""})
+    use = next((use for use in process.pools if use.library == library.name), None)
+    if wanted is None or use is None:
+        return None
+    team = measures.team_size(process, use)
+    if not measures.is_openmp(use.pool) and pool.kind == "blas":
+        team = max(team, use.peak_threads + 1)
+    return (
+        f"{pool.title} ran {team} threads, which used {use.cpu_seconds:.2f} s of CPU."
+        if team and team != wanted[1]
+        else None
+    )
+
+
+RULE = Rule(
+    name="late-setting",
+    title="A variable is set after its library has read it",
+    what="The program's own code sets a threading variable after the library that reads it has started, and the pool "
+    "does not follow it. A setting that a newly started child then obeys is not reported.",
+    why="libgomp and OpenBLAS read the environment once, as they load, which in Python is during the import. Most "
+    "other pools read it at their first use. A later assignment to `os.environ` changes nothing, and nothing says so.",
+    fix="Export the variable before the program starts, or set it above the imports. To change a running pool, use "
+    "`unspin.limit()` or threadpoolctl.",
+    source="env.c in libgomp, and driver/others/openblas_env.c in OpenBLAS",
+    check=check,
+    explains=("threads-exceed-cores", "threads-exceed-budget"),
+)

@@ -1,0 +1,124 @@
+"""What several rules ask of a run, and the words they say it in."""
+
+import os
+from collections.abc import Iterable, Iterator
+
+import msgspec
+
+from unspin.pools import POOLS
+from unspin.record.model import UNSPIN, Event, PoolUse, Process, Record, Site
+from unspin.rules.base import SEVERITIES, Finding
+
+# OpenBLAS spins for a moment after it loads, so a pool that was active for less than this may have done nothing.
+BRIEF_SECONDS = 0.4
+RUN_IT = "unspin run YOUR_COMMAND"
+
+
+def pools_in_use(record: Record) -> Iterator[tuple[Process, PoolUse]]:
+    """The numerical libraries' pools, and not the program's own threads."""
+    for process in record.processes:
+        for use in process.pools:
+            if is_pool(use):
+                yield process, use
+
+
+def is_pool(use: PoolUse) -> bool:
+    return use.pool in POOLS or use.pool == UNSPIN
+
+
+def is_openmp(pool: str) -> bool:
+    return pool == UNSPIN or (pool in POOLS and POOLS[pool].kind == "openmp")
+
+
+def sites_of(process: Process, use: PoolUse) -> list[Site]:
+    return [site for site in process.sites if use.library and site.runtime == use.library]
+
+
+def team_size(process: Process, use: PoolUse) -> int:
+    """The most threads that the pool put to work at once."""
+    if sites := sites_of(process, use):
+        return max(site.team_max for site in sites)
+    caller_joins_in = (
+        is_openmp(use.pool) or POOLS[use.pool].kind == "blas" or use.pool in ("onnxruntime", "opencv", "tbb")
+    )
+    return use.busy_threads + caller_joins_in if use.busy_threads else 0
+
+
+def spin_seconds(process: Process, use: PoolUse) -> float:
+    """The workers' spinning and their callers'. Spinning inside a region's body passes for work, so this is a floor."""
+    return (use.spin_seconds or 0.0) + sum(site.caller_spin_seconds for site in sites_of(process, use))
+
+
+def lifetime(process: Process) -> float:
+    return max(process.ended - process.started, 1e-3)
+
+
+def final_variables(record: Record, process: Process) -> dict[str, str]:
+    variables = dict(process.variables)
+    for event in record.events_of(process, "variable"):
+        if event.value is None:
+            variables.pop(event.name, None)
+        else:
+            variables[event.name] = event.value
+    return variables
+
+
+def count_variable(pool: str) -> str | None:
+    """The variable that sizes this pool and as few others as possible."""
+    variables = POOLS["gnu-openmp" if pool == UNSPIN else pool].count_variables
+    return variables[0].name if variables else None
+
+
+def limit_pool(pool: str, threads: int) -> str:
+    if name := count_variable(pool):
+        return f"export {name}={threads}"
+    if pool == "onnxruntime":
+        return f"options.intra_op_num_threads = {threads}  # in each onnxruntime.SessionOptions"
+    return f"# Limit {title(pool)} to {counted(threads, 'thread')} through its own interface."
+
+
+def as_one(findings: Iterable[Finding]) -> Iterator[Finding]:
+    """The same fault in many pools or processes is one finding: the worst, with the cost of them all."""
+    found = sorted(findings, key=lambda finding: (SEVERITIES.index(finding.severity), -(finding.cost_seconds or 0)))
+    if not found:
+        return
+    worst = found[0]
+    alike = [finding for finding in found if finding.severity == worst.severity]
+    pids = tuple(sorted({pid for finding in found for pid in finding.pids}))
+    costs = {finding.pids: finding.cost_seconds for finding in reversed(alike) if finding.cost_seconds is not None}
+    others = [finding.summary for finding in alike if finding.pids == worst.pids and finding.summary != worst.summary]
+    evidence = [*worst.evidence, *(f"Also: {summary}" for summary in list(dict.fromkeys(others))[:3])]
+    if more := len({finding.pids for finding in alike}) - 1:
+        evidence.append(f"The same was found in {counted(more, 'more process', 'more processes')}.")
+    cost = sum(costs.values()) if costs else None
+    yield msgspec.structs.replace(worst, pids=pids, cost_seconds=cost, evidence=tuple(evidence))
+
+
+def title(pool: str) -> str:
+    return POOLS[pool].title if pool in POOLS else {"python": "Python", UNSPIN: "unspin"}.get(pool, "the program")
+
+
+def pool_name(use: PoolUse) -> str:
+    return f"{title(use.pool)} ({use.library})" if use.library else title(use.pool)
+
+
+def process_name(process: Process, word: str = "process") -> str:
+    return f"{word} {process.pid} ({process.name})" if process.name else f"{word} {process.pid}"
+
+
+def site_name(site: Site) -> str:
+    place = f"{site.library}+{site.offset:#x}"
+    symbol = site.symbol if len(site.symbol) <= 60 else f"{site.symbol[:57]}..."
+    return f"{symbol} ({place})" if symbol else place
+
+
+def moment(event: Event) -> str:
+    """When it happened and, for Python, at which line."""
+    if not event.origin:
+        return f"at {event.time:.2f} s"
+    text = f" (`{event.origin.text}`)" if event.origin.text else ""
+    return f"at {event.time:.2f} s, from {os.path.basename(event.origin.file)}:{event.origin.line}{text}"
+
+
+def counted(number: int, one: str, many: str = "") -> str:
+    return f"{number:,} {one if number == 1 else many or f'{one}s'}"

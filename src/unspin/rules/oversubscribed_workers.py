@@ -1,0 +1,70 @@
+from collections.abc import Iterator
+
+from unspin.record.model import Record
+from unspin.rules import measures
+from unspin.rules.base import Finding, Rule
+
+_EXCESS = 1.25
+_LEAST_SHARE_OF_RUN = 0.05
+
+
+def check(record: Record) -> Iterator[Finding]:
+    active = [
+        (process, use) for process, use in measures.pools_in_use(record) if use.active_seconds >= measures.BRIEF_SECONDS
+    ]
+    workers = {process.pid: process for process, _ in active}
+    if len(workers) < 2 or record.run is None:
+        return
+    # A worker's own mask may be its share already, so only a quota of theirs replaces the root's budget.
+    budgets = [record.budget_of(process) for process in workers.values()]
+    budget = record.budget_of(record.processes[0])
+    if all(own.limited_by == "quota" for own in budgets):
+        budget = max(budgets, key=lambda own: own.threads)
+
+    seconds = demand = waiting = at_once = start = 0.0
+    for sample in record.samples:
+        length, start = max(sample.time - start, 0.0), sample.time
+        wanted = sum(sample.cpus.values()) + sample.waiting
+        if sample.pooled_processes >= 1.5 and wanted >= _EXCESS * budget.threads:
+            seconds += length
+            demand += wanted * length
+            waiting += sample.waiting * length
+            at_once = max(at_once, sample.pooled_processes)
+    if seconds < max(measures.BRIEF_SECONDS, _LEAST_SHARE_OF_RUN * record.run.seconds):
+        return
+
+    count = max(2, round(at_once))
+    share = max(1, budget.threads // count)
+    process, use = max(active, key=lambda pair: pair[1].cpu_seconds)
+    team = measures.team_size(process, use)
+    limits = dict.fromkeys(measures.limit_pool(use.pool, share) for _, use in active)
+    yield Finding(
+        rule=RULE.name,
+        severity="warning",
+        summary=f"{count} processes each run a pool of up to {team} threads on {budget.reason}.",
+        evidence=(
+            f"For {seconds:.1f} s of {record.run.seconds:.1f} s, on average {demand / seconds:.1f} threads wanted a "
+            f"CPU and {waiting / seconds:.1f} had to wait.",
+            f"In {measures.process_name(process)}, {measures.pool_name(use)} used {use.cpu_seconds:.2f} s of CPU and "
+            f"waited {use.wait_seconds:.2f} s.",
+        ),
+        fix="\n".join([f"unspin run --workers {count} YOUR_COMMAND", "# or give each worker its share:", *limits]),
+        cost_seconds=waiting + sum(measures.spin_seconds(process, use) for process, use in active),
+        cured_by_run=not process.on_unspin,
+        pids=tuple(sorted(workers)),
+    )
+
+
+RULE = Rule(
+    name="oversubscribed-workers",
+    title="Every worker process has a machine-sized pool",
+    what="Two or more processes run their pools at the same time, and together want at least a quarter more CPUs than "
+    "the budget.",
+    why="Each process sizes its pools as if it were alone. Their threads then spin at barriers for team-mates that "
+    "have no CPU; libgomp cuts its spinning short only when its own threads outnumber the CPUs.",
+    fix="Divide the CPUs among the workers: `unspin run --workers N`, or set `OMP_NUM_THREADS` to the budget divided "
+    "by the number of workers.",
+    source="env.c and config/linux/wait.h in libgomp",
+    check=check,
+    explains=("spin-waste", "tiny-regions", "pools-fight"),
+)

@@ -1,0 +1,67 @@
+from collections.abc import Iterator
+
+from unspin.pools import POOLS
+from unspin.record.model import PoolUse, Process, Record
+from unspin.rules import measures
+from unspin.rules.base import Finding, Rule
+
+# Fewer are common and mostly take turns: PyTorch's main and autograd threads, for one.
+_MANY_CALLERS = 4
+
+
+def check(record: Record) -> Iterator[Finding]:
+    found = (
+        _judge(record, process, use) for process, use in measures.pools_in_use(record) if measures.is_openmp(use.pool)
+    )
+    return measures.as_one(finding for finding in found if finding)
+
+
+def _judge(record: Record, process: Process, use: PoolUse) -> Finding | None:
+    budget = record.budget_of(process)
+    callers = use.creators if process.observed else _likely_callers(record, process, use)
+    team = -(-use.peak_threads // max(callers, 1)) + 1
+    is_hoard = callers >= _MANY_CALLERS and use.peak_threads >= 2 * budget.threads
+    is_crowd = min(callers, process.peak_callers) > 1 and process.peak_callers * team > budget.threads
+    if not is_hoard and not (is_crowd and use.active_seconds >= measures.BRIEF_SECONDS):
+        return None
+    evidence = [
+        f"{measures.pool_name(use)} had {use.peak_threads:,} workers in {measures.process_name(process)}, on "
+        f"{budget.reason}.",
+        f"At most {process.peak_callers} of the {callers} callers ran a region at once."
+        if process.observed
+        else "The callers cannot be seen from outside; their number is inferred from the threads' counts.",
+    ]
+    share = max(1, budget.threads // max(process.peak_callers if process.peak_callers > 1 else callers, 1))
+    return Finding(
+        rule=RULE.name,
+        severity="warning",
+        summary=f"{'' if process.observed else 'Up to '}{callers} threads call into OpenMP, and each keeps a pool "
+        f"of its own: the process has {process.peak_threads:,} threads.",
+        evidence=tuple(evidence),
+        fix=f"export OMP_NUM_THREADS={share}  # and the same in any set_num_threads call\n"
+        "# or send the numerical work to one thread: concurrent.futures.ThreadPoolExecutor(1)",
+        cost_seconds=use.wait_seconds + measures.spin_seconds(process, use),
+        pids=(process.pid,),
+    )
+
+
+def _likely_callers(record: Record, process: Process, use: PoolUse) -> int:
+    chosen = POOLS["gnu-openmp"].count_from(process.variables)
+    team = chosen[1] if chosen else record.budget_of(process).logical_cpus or use.peak_threads + 1
+    own_threads = sum(other.peak_threads for other in process.pools if other.pool not in POOLS and other is not use)
+    return min(own_threads, use.peak_threads // max(team - 1, 1))
+
+
+RULE = Rule(
+    name="pool-per-caller",
+    title="Every calling thread has an OpenMP pool of its own",
+    what="Four or more threads each keep OpenMP workers, at least twice the budget in all, or several run their teams "
+    "at once on too few CPUs.",
+    why="OpenMP gives each thread that starts a region its own workers, and keeps them until that thread ends. A "
+    "server with 40 request threads on 32 cores ends up with over 1,200 threads, each with a stack, and concurrent "
+    "requests fight for the cores.",
+    fix="Use one thread per request where requests run side by side, or hand the numerical work to one thread.",
+    source="team.c in libgomp",
+    check=check,
+    explains=("spin-waste", "tiny-regions", "pools-fight", "threads-exceed-cores", "threads-exceed-budget"),
+)

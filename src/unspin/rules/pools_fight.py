@@ -1,0 +1,70 @@
+from collections.abc import Iterator
+
+from unspin.record.model import PoolUse, Process, Record
+from unspin.rules import measures
+from unspin.rules.base import Finding, Rule
+
+_LEAST_SHARE_OF_RUN = 0.05
+_STOP_SPINNING = {
+    "openblas": "export OPENBLAS_THREAD_TIMEOUT=16",
+    "gnu-openmp": "export OMP_WAIT_POLICY=PASSIVE",
+    "llvm-openmp": "export KMP_BLOCKTIME=0",
+    "intel-openmp": "export KMP_BLOCKTIME=0",
+    "onnxruntime": '# In Python: options.add_session_config_entry("session.intra_op.allow_spinning", "0")',
+}
+
+
+def check(record: Record) -> Iterator[Finding]:
+    found = []
+    for process in record.processes:
+        least = max(measures.BRIEF_SECONDS, _LEAST_SHARE_OF_RUN * measures.lifetime(process))
+        rivals = [use for use in process.pools if measures.is_pool(use) and use.overlap_seconds >= least]
+        if len(rivals) > 1:
+            found.append(_finding(record, process, rivals))
+    return measures.as_one(found)
+
+
+def _finding(record: Record, process: Process, rivals: list[PoolUse]) -> Finding:
+    titles = list(dict.fromkeys(measures.title(use.pool) for use in rivals))
+    who = " and ".join(titles) if len(titles) > 1 else f"{len(rivals)} copies of {titles[0]}"
+    overlap = sorted(use.overlap_seconds for use in rivals)[-2]
+    evidence = [
+        f"For {overlap:.1f} s of {measures.lifetime(process):.1f} s they wanted CPUs at once in "
+        f"{measures.process_name(process)}, more than it has ({record.budget_of(process).reason})."
+    ]
+    loads = {event.name: event for event in record.events_of(process, "load")}
+    for use in rivals:
+        loaded = f" It was loaded {measures.moment(loads[use.library])}." if use.library in loads else ""
+        evidence.append(
+            f"{measures.pool_name(use)} used {use.cpu_seconds:.2f} s of CPU and waited "
+            f"{use.wait_seconds:.2f} s.{loaded}"
+        )
+    spinners = [_STOP_SPINNING[use.pool] for use in rivals if use.pool in _STOP_SPINNING]
+    is_curable = len(spinners) == len(rivals) and not process.on_unspin
+    steps = [measures.RUN_IT, "# or stop the idle pools' spinning by hand:"] if is_curable else []
+    share = max(1, record.budget_of(process).threads // len(rivals))
+    steps += spinners or [measures.limit_pool(use.pool, share) for use in rivals]
+    return Finding(
+        rule=RULE.name,
+        severity="warning",
+        summary=f"{who} keep separate pools that take the CPUs from each other.",
+        evidence=tuple(evidence),
+        fix="\n".join(dict.fromkeys(steps)),
+        cost_seconds=sum(use.wait_seconds + measures.spin_seconds(process, use) for use in rivals),
+        cured_by_run=is_curable,
+        pids=(process.pid,),
+    )
+
+
+RULE = Rule(
+    name="pools-fight",
+    title="Two pools in one process compete for the CPUs",
+    what="Two or more pools of one process want CPUs during the same intervals, and together want more than it has.",
+    why="Each pool is sized to the whole machine and spins after its work: OpenBLAS for about 0.1 s. When a program "
+    "alternates between libraries, such as NumPy and PyTorch, the idle pool holds the CPUs that the working one needs, "
+    "and the profiler blames the one that is working.",
+    fix="`unspin run` shortens the idle spinning. Otherwise shorten it by hand, or do the work in one library.",
+    source="driver/others/blas_server.c in OpenBLAS, and config/linux/wait.h in libgomp",
+    check=check,
+    explains=("spin-waste", "tiny-regions"),
+)

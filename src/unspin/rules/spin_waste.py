@@ -1,0 +1,68 @@
+from collections.abc import Iterator
+
+from unspin.record.model import PoolUse, Process, Record
+from unspin.rules import measures
+from unspin.rules.base import Finding, Rule
+
+# LLVM's workers spin for 0.2 s after their last region, which alone is no fault.
+_LEAST_SPIN_SECONDS_PER_WORKER = 0.3
+_LEAST_SHARE_OF_WORKERS = 0.6
+_LEAST_SHARE_OF_PROCESS = 0.15
+_WAIT_VARIABLES = ("OMP_WAIT_POLICY", "GOMP_SPINCOUNT", "KMP_BLOCKTIME", "KMP_LIBRARY")
+
+
+def check(record: Record) -> Iterator[Finding]:
+    uses = measures.pools_in_use(record)
+    return measures.as_one(_finding(record, process, use) for process, use in uses if _wastes(process, use))
+
+
+def _wastes(process: Process, use: PoolUse) -> bool:
+    return (use.spin_seconds or 0.0) >= max(
+        _LEAST_SPIN_SECONDS_PER_WORKER * max(use.busy_threads, 1),
+        _LEAST_SHARE_OF_WORKERS * use.cpu_seconds,
+        _LEAST_SHARE_OF_PROCESS * process.cpu_seconds,
+    )
+
+
+def _finding(record: Record, process: Process, use: PoolUse) -> Finding:
+    spin = use.spin_seconds or 0.0
+    variables = measures.final_variables(record, process)
+    settings = [name for name in _WAIT_VARIABLES if name in variables and not process.on_unspin]
+    sites = measures.sites_of(process, use)
+    evidence = [
+        f"The workers of {measures.pool_name(use)} in {measures.process_name(process)} used {use.cpu_seconds:.2f} s "
+        f"of CPU, and {spin:.2f} s of it outside any region's body.",
+        f"{sum(site.parallel_calls for site in sites):,} parallel regions took "
+        f"{sum(site.seconds for site in sites):.2f} s of {measures.lifetime(process):.2f} s.",
+        *(f"{name}={variables[name]} sets how they wait." for name in settings),
+    ]
+    by_hand = "export OMP_WAIT_POLICY=PASSIVE" if use.pool == "gnu-openmp" else "export KMP_BLOCKTIME=0"
+    steps = [f"unset {' '.join(settings)}"] if settings else []
+    steps += [by_hand] if process.on_unspin else [measures.RUN_IT, "# or, at some cost to short regions:", by_hand]
+    return Finding(
+        rule=RULE.name,
+        severity="warning",
+        summary=f"{measures.title(use.pool)}'s workers spend {spin / max(use.cpu_seconds, spin):.0%} of their CPU time "
+        "spinning.",
+        evidence=tuple(evidence),
+        fix="\n".join(steps),
+        cost_seconds=measures.spin_seconds(process, use),
+        cured_by_run=not settings and not process.on_unspin,
+        pids=(process.pid,),
+    )
+
+
+RULE = Rule(
+    name="spin-waste",
+    title="Workers spin more than they work",
+    what="An OpenMP runtime's workers spend at least 60% of their CPU time between regions, and that is at least 15% "
+    "of the process's. Spinning inside a region, and in pools that are not OpenMP, looks like work, so the figure is "
+    "a lower bound.",
+    why="An idle worker spins in case another region comes soon: libgomp for 300,000 turns, LLVM's and Intel's "
+    "runtimes for 200 ms, and all of them almost without end under `OMP_WAIT_POLICY=ACTIVE`. That takes CPUs, quota "
+    "and power from whatever else could run.",
+    fix="`unspin run` spins only where it has paid before. `OMP_WAIT_POLICY=PASSIVE` never spins, which slows "
+    "programs whose regions follow one another closely.",
+    source="env.c and config/linux/wait.h in libgomp, and kmp.h in LLVM",
+    check=check,
+)

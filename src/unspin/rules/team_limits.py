@@ -1,0 +1,109 @@
+"""Finds the pools that run more threads than the budget allows, for the two rules that name the limit."""
+
+from collections.abc import Iterator
+
+from unspin.pools import POOLS, VARIABLES
+from unspin.record.model import CpuBudget, PoolUse, Process, Record
+from unspin.rules import measures
+from unspin.rules.base import Finding, Severity
+from unspin.rules.measures import counted
+
+_NOTICEABLE_REGION_SECONDS = 0.1
+# SMT siblings can help a little, so they are a fault only where this share of the time is seen to be lost.
+_SMT_LOSS = 0.25
+
+
+def oversized_pools(record: Record, rule: str, limits: tuple[str, ...]) -> Iterator[Finding]:
+    """For the processes whose budget is set by one of `limits`."""
+    if not record.processes and record.budget.limited_by in limits:
+        yield from _oversized_settings(record, rule)
+    for process, use in measures.pools_in_use(record):
+        budget, team = record.budget_of(process), measures.team_size(process, use)
+        if team > budget.threads and budget.limited_by in limits:
+            yield _finding(record, rule, process, use, team)
+
+
+def _finding(record: Record, rule: str, process: Process, use: PoolUse, team: int) -> Finding:
+    budget = record.budget_of(process)
+    spin = measures.spin_seconds(process, use)
+    variables = measures.final_variables(record, process)
+    chosen = POOLS[use.pool].count_from(variables) if use.pool in POOLS else None
+    is_default = not chosen and team <= (budget.logical_cpus or 0)
+    evidence = [
+        f"{measures.pool_name(use)} ran {team} threads in {measures.process_name(process)}.",
+        f"Its threads used {use.cpu_seconds:.2f} s of CPU and waited {use.wait_seconds:.2f} s for one.",
+    ]
+    if chosen and chosen[1] >= team:
+        evidence.append(f"The count comes from {chosen[0]}={variables[chosen[0]]}.")
+    elif is_default:
+        evidence.append(f"No variable sets the count, and the default follows the {budget.logical_cpus} logical CPUs.")
+    else:
+        evidence.append("No variable explains the count, so the program's own code asks for it.")
+    if process.throttled_seconds:
+        evidence.append(f"The quota held the cgroup back for {process.throttled_seconds:.2f} s, summed over CPUs.")
+    if spin >= 0.01:
+        evidence.append(f"At least {spin:.2f} s of CPU went to spinning.")
+    fix = measures.limit_pool(use.pool, budget.threads)
+    if not chosen and not is_default:
+        fix += f"\n# and lower any count in the code, such as set_num_threads(...), to {budget.threads}"
+    return Finding(
+        rule=rule,
+        severity=_severity(process, use, team, budget),
+        summary=f"{measures.title(use.pool)} runs {team} threads on {_describe(budget)}.",
+        evidence=tuple(evidence),
+        fix=fix,
+        cost_seconds=spin + max(use.wait_seconds, process.throttled_seconds),
+        cured_by_run=is_default and not process.on_unspin,
+        pids=(process.pid,),
+    )
+
+
+def _severity(process: Process, use: PoolUse, team: int, budget: CpuBudget) -> Severity:
+    sites = measures.sites_of(process, use)
+    in_large_teams = sum(site.seconds for site in sites if site.team_max > budget.threads)
+    if use.active_seconds < measures.BRIEF_SECONDS and in_large_teams < _NOTICEABLE_REGION_SECONDS:
+        return "info"
+    if _fits_on_siblings(team, budget):
+        lost = measures.spin_seconds(process, use) + use.wait_seconds
+        return "warning" if lost >= _SMT_LOSS * (use.cpu_seconds + use.wait_seconds) else "info"
+    return "warning"
+
+
+def _fits_on_siblings(team: int, budget: CpuBudget) -> bool:
+    return budget.limited_by in ("cores", "affinity") and team <= (budget.logical_cpus or 0)
+
+
+def _describe(budget: CpuBudget) -> str:
+    siblings = (budget.logical_cpus or 0) - budget.threads
+    if budget.limited_by in ("cores", "affinity") and siblings > 0:
+        return f"{budget.reason}; the other {counted(siblings, 'logical CPU')} share those cores"
+    return budget.reason or counted(budget.threads, "CPU")
+
+
+def _oversized_settings(record: Record, rule: str) -> Iterator[Finding]:
+    """Without a run there are only the variables, and the defaults that they leave in force."""
+    budget = record.budget
+    counts = {
+        name: int(value.partition(",")[0])
+        for name, value in record.variables.items()
+        if name.endswith("NUM_THREADS") and name in VARIABLES and VARIABLES[name].values.accepts(value)
+    }
+    has_pools = record.environment is None or bool(record.environment.runtimes)
+    if excess := {name: count for name, count in counts.items() if count > budget.threads}:
+        most = max(excess.values())
+        yield Finding(
+            rule=rule,
+            severity="info" if _fits_on_siblings(most, budget) else "warning",
+            summary=f"The variables ask for {most} threads on {_describe(budget)}.",
+            evidence=tuple(f"{name}={record.variables[name]}" for name in excess),
+            fix="\n".join(f"export {name}={budget.threads}" for name in excess),
+        )
+    elif has_pools and "OMP_NUM_THREADS" not in counts and (budget.logical_cpus or 0) > budget.threads:
+        yield Finding(
+            rule=rule,
+            severity="info" if _fits_on_siblings(budget.logical_cpus or 0, budget) else "warning",
+            summary=f"OpenMP and OpenBLAS will start {budget.logical_cpus} threads on {_describe(budget)}.",
+            evidence=(f"OMP_NUM_THREADS is unset, and {budget.logical_cpus} logical CPUs are in the mask.",),
+            fix=f"export OMP_NUM_THREADS={budget.threads}",
+            cured_by_run=True,
+        )

@@ -1,0 +1,24 @@
+from collections.abc import Iterator
+
+from unspin.record.model import Record
+from unspin.rules import measures
+from unspin.rules.base import Finding, Rule
+from unspin.rules.team_limits import oversized_pools
+
+
+def check(record: Record) -> Iterator[Finding]:
+    return measures.as_one(oversized_pools(record, RULE.name, ("quota", "affinity", "slurm")))
+
+
+RULE = Rule(
+    name="threads-exceed-budget",
+    title="More threads than the quota, mask or allocation allows",
+    what="A pool runs more threads than its process's cgroup quota, affinity mask or Slurm allocation can run at once.",
+    why="OpenMP runtimes and OpenBLAS ignore quotas and Slurm, and size themselves to the host. The extra threads "
+    "spend the quota by spinning, and the kernel then stops the whole process until the next period begins.",
+    fix="Set the count to the figure that `unspin budget` prints. `unspin run` does that wherever the count is a "
+    "default.",
+    source="Documentation/scheduler/sched-bwc.rst in Linux, and config/linux/proc.c in libgomp",
+    check=check,
+    explains=("spin-waste", "pools-fight"),
+)

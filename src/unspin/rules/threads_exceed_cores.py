@@ -1,0 +1,50 @@
+from collections.abc import Iterator
+
+from unspin.record.model import Record
+from unspin.rules import measures
+from unspin.rules.base import Finding, Rule
+from unspin.rules.team_limits import oversized_pools
+
+
+def check(record: Record) -> Iterator[Finding]:
+    return measures.as_one([*oversized_pools(record, RULE.name, ("cores",)), *_on_efficiency_cores(record)])
+
+
+def _on_efficiency_cores(record: Record) -> Iterator[Finding]:
+    for process, use in measures.pools_in_use(record):
+        budget, team = record.budget_of(process), measures.team_size(process, use)
+        fast = (budget.physical_cores or 0) - budget.efficiency_cores
+        if (
+            budget.efficiency_cores
+            and 0 < fast < team <= budget.threads
+            and use.active_seconds >= measures.BRIEF_SECONDS
+        ):
+            spin = measures.spin_seconds(process, use)
+            yield Finding(
+                rule=RULE.name,
+                severity="info",
+                summary=f"{measures.title(use.pool)} runs {team} threads, and only {fast} cores are performance cores.",
+                evidence=(
+                    f"{budget.efficiency_cores} cores are efficiency cores, and an even split waits for the slowest.",
+                    f"{measures.pool_name(use)} used {use.cpu_seconds:.2f} s of CPU, {spin:.2f} s of it spinning.",
+                ),
+                fix=f"# Compare with:\n{measures.limit_pool(use.pool, fast)}",
+                cost_seconds=spin,
+                pids=(process.pid,),
+            )
+
+
+RULE = Rule(
+    name="threads-exceed-cores",
+    title="More threads than physical cores",
+    what="A pool runs more threads than the machine has physical cores, or needs its efficiency cores. A team that "
+    "fits on the SMT siblings is a warning only where a quarter of its time is seen to go to spinning or waiting.",
+    why="Most pools count logical CPUs. SMT siblings share one core's arithmetic units and caches, so the second "
+    "thread adds little, and while it spins it slows the first. Past the logical CPUs, every barrier waits for a "
+    "thread that is not running.",
+    fix="Set the count to the number of physical cores. `unspin run` does that wherever the count is a default, and "
+    "`unspin tune` measures whether fewer are better still.",
+    source="config/linux/proc.c in libgomp, and driver/others/memory.c in OpenBLAS",
+    check=check,
+    explains=("spin-waste", "pools-fight"),
+)

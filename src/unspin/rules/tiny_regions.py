@@ -1,0 +1,56 @@
+from collections.abc import Iterator
+
+from unspin.record.model import PoolUse, Process, Record
+from unspin.rules import measures
+from unspin.rules.base import Finding, Rule
+
+_FEWEST_CALLS = 1000
+_LEAST_SPIN_SECONDS = 0.05
+_LEAST_SHARE_OF_CPU = 0.05
+
+
+def check(record: Record) -> Iterator[Finding]:
+    found = (_judge(process, use) for process, use in measures.pools_in_use(record))
+    return measures.as_one(finding for finding in found if finding)
+
+
+def _judge(process: Process, use: PoolUse) -> Finding | None:
+    sites = measures.sites_of(process, use)
+    tiny, calls = sum(site.tiny_calls for site in sites), sum(site.parallel_calls for site in sites)
+    spin, work = measures.spin_seconds(process, use), sum(site.work_seconds for site in sites)
+    # Tiny regions that follow one another closely still gain from a team that is already awake.
+    if tiny < max(_FEWEST_CALLS, calls / 2) or spin < max(work, _LEAST_SPIN_SECONDS):
+        return None
+    worst = max(sites, key=lambda site: site.tiny_calls)
+    per_call = worst.work_seconds / max(worst.parallel_calls, 1)
+    return Finding(
+        rule=RULE.name,
+        severity="warning" if spin >= _LEAST_SHARE_OF_CPU * process.cpu_seconds else "info",
+        summary=f"About {tiny:,} parallel regions hold too little work to share, and keep a whole team spinning.",
+        evidence=(
+            f"{measures.site_name(worst)} ran {worst.parallel_calls:,} times on up to {worst.team_max} threads, with "
+            f"{per_call * 1e6:.0f} µs of work in all each time.",
+            f"{measures.pool_name(use)} spent {spin:.2f} s spinning for {work:.2f} s of work in "
+            f"{measures.process_name(process)}.",
+        ),
+        fix=f"{measures.RUN_IT}\n# or, if the program has no large operations:\nexport OMP_NUM_THREADS=1",
+        cost_seconds=spin,
+        cured_by_run=use.pool == "gnu-openmp" and not process.on_unspin,
+        pids=(process.pid,),
+    )
+
+
+RULE = Rule(
+    name="tiny-regions",
+    title="Parallel regions with too little work",
+    what="Most parallel regions, and at least a thousand, hold under 50 µs of work for the whole team, and the team "
+    "spins for longer than it works.",
+    why="Waking and joining a team costs about as much as such a region saves. PyTorch starts its whole team for any "
+    "operation on more than 32,768 elements, and the workers then spin until the next one, so a copy loop can keep "
+    "every core busy and run no faster.",
+    fix="`unspin run` stops the spinning where it does not pay. Otherwise use one thread, or batch the small "
+    "operations into larger ones.",
+    source="aten/src/ATen/ParallelOpenMP.h in PyTorch, and config/linux/wait.h in libgomp",
+    check=check,
+    explains=("spin-waste",),
+)
