@@ -9,8 +9,11 @@ if TYPE_CHECKING:
     from unspin.api.inspecting import LoadedPool, budget, pools
     from unspin.api.limiting import limit
     from unspin.api.notices import UnspinWarning
+    from unspin.api.watching import Report, watch
     from unspin.diagnosis import Comparison, Diagnosis, diff, doctor
     from unspin.errors import UnspinError
+    from unspin.experiments.tune import TuneReport, tune
+    from unspin.experiments.verify import VerifyReport, verify
     from unspin.machine.budget import Budget
 
 __all__ = [
@@ -19,23 +22,33 @@ __all__ = [
     "Diagnosis",
     "Enabled",
     "LoadedPool",
+    "Report",
+    "TuneReport",
     "UnspinError",
     "UnspinWarning",
+    "VerifyReport",
     "budget",
     "diff",
     "doctor",
     "enable",
     "limit",
     "pools",
+    "tune",
+    "verify",
+    "watch",
 ]
 
 _HOMES = {
     "api.enabling": ("Enabled", "enable"),
     "api.inspecting": ("LoadedPool", "budget", "pools"),
+    "api.ipython": ("load_ipython_extension",),
     "api.limiting": ("limit",),
     "api.notices": ("UnspinWarning",),
+    "api.watching": ("Report", "watch"),
     "diagnosis": ("Comparison", "Diagnosis", "diff", "doctor"),
     "errors": ("UnspinError",),
+    "experiments.tune": ("TuneReport", "tune"),
+    "experiments.verify": ("VerifyReport", "verify"),
     "machine.budget": ("Budget",),
 }
 

@@ -4,6 +4,7 @@ import unspin
 from tests.api.support import WITHOUT_LIBRARY, needs_two_cores, python
 from tests.support.cgroups import cpu_quota
 from tests.support.commands import UNSPIN
+from tests.support.compiling import build
 
 MODEL = """
 import hashlib, numpy, torch
@@ -91,6 +92,43 @@ def test_a_loaded_openblas_stops_spinning(setting):
         state = unspin.enable()
         print(state.left_out, min(spins() for _ in range(3)) < stock / 10)"""
     assert python(code).stdout == "() True\n"
+
+
+@needs_two_cores
+def test_keep_threads_leaves_libraries_that_load_later_alone():
+    code = f"import sklearn.cluster\n{SIZES}"
+    with cpu_quota(1.5) as limited:
+        stock = python(code, before=limited).stdout
+        assert python(f"unspin.enable(keep_threads=True)\n{code}", before=limited).stdout == stock != "1\n"
+
+
+@needs_two_cores
+def test_it_refuses_beside_a_construct_that_the_runtime_lacks(tmp_path):
+    source = tmp_path / "offload.c"
+    source.write_text("void GOMP_target_ext(void); void offload(void) { GOMP_target_ext(); }")
+    library = build(source, tmp_path / "offload.so", "-shared", "-fPIC")
+    code = f"""
+        import ctypes, numpy
+        ctypes.CDLL({str(library)!r})
+        state = unspin.enable(threads=97)
+        print(state.active, state.regions, 97 in [pool.threads for pool in unspin.pools()], state.reason)"""
+    result = python(code)
+    assert result.stdout.startswith("False 0 False refused")
+    assert "offload.so imports GOMP_target_ext" in result.stderr
+
+
+@needs_two_cores
+def test_forked_workers_share_the_count_and_do_not_hang():
+    code = """
+        import multiprocessing, torch
+        def work():
+            return torch.get_num_threads(), torch.ones(999, 999).sum().item()
+        unspin.enable(threads=2)
+        work()
+        for workers in (1, 2):
+            with multiprocessing.get_context("fork").Pool(workers) as pool:
+                print(*pool.apply(work))"""
+    assert python(code).stdout == "2 998001.0\n1 998001.0\n"
 
 
 def test_without_the_library_it_says_so():

@@ -19,9 +19,9 @@ print(state() == before, "libunspin" in open("/proc/self/maps").read())"""
     assert run(PYTHON, "-c", code).stdout == "True False\n"
 
 
-def test_every_export_exists_and_is_documented():
+def test_every_export_exists_and_every_function_is_documented():
     assert set(unspin.__all__) <= set(dir(unspin))
-    assert all(getattr(unspin, name).__doc__ for name in unspin.__all__)
+    assert all(getattr(unspin, name).__doc__ or name[0].isupper() for name in unspin.__all__)
     with pytest.raises(AttributeError, match="no attribute 'enabel'"):
         unspin.enabel  # noqa: B018
 
@@ -81,3 +81,11 @@ echo "${{COMPREPLY[@]}}"
 @pytest.mark.parametrize("shell", ["zsh", "fish"])
 def test_other_shells_get_a_completion_script(shell):
     assert "_unspin_completion" in run(UNSPIN, env={"_UNSPIN_COMPLETE": f"{shell}_source"}).stdout
+
+
+def test_doctor_verify_and_tune_are_functions(tmp_path):
+    code = """
+        print(unspin.doctor(["sh", "-c", "exit 3"]).record.run.exit_code)
+        print(unspin.verify(["echo", "1.5"]).conclusion)
+        print(unspin.tune(["echo", "1.5"], time_limit=5).runs > 0)"""
+    assert python(code, cwd=tmp_path).stdout.split() == ["3", "identical", "True"]

@@ -43,7 +43,9 @@ def test_a_variable_that_the_program_sets_beats_unspins_count(name):
 @needs_two_cores
 @pytest.mark.parametrize("name", cases(*ADJUSTABLE))
 def test_a_loaded_pool_is_resized_in_a_forked_worker_and_its_threads(name):
-    code = """import multiprocessing, concurrent.futures
+    code = """import multiprocessing, concurrent.futures, threadpoolctl
+with threadpoolctl.threadpool_limits(1):  # as scikit-learn does, which leaves counts set explicitly
+    pass
 def both():
     with concurrent.futures.ThreadPoolExecutor() as threads:
         return size(), threads.submit(size).result()

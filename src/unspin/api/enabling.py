@@ -78,8 +78,10 @@ def _enable(count: int | None, keep_threads: bool) -> Enabled:
     launched = any(os.path.basename(path) == native.RUNTIME for path in environment.preloads(os.environ))
     if keep_threads:
         inside.budget.keeps_counts = True
-        inside.budget.put_default(environment.THREADS, "keep")
+        os.putenv(environment.THREADS, "keep")
     library, reason = _load()
+    if keep_threads:
+        inside.budget.put_default(environment.THREADS, "keep")  # only now, since loading drops what is marked
     taken, left_out = 0, []
     if library:
         report = ctypes.create_string_buffer(_REPORT_BYTES)

@@ -43,8 +43,8 @@ def _host() -> str:
     return os.uname().nodename if hasattr(os, "uname") else ""
 
 
-def record_share(threads: int) -> None:
-    os.environ[SHARE] = f"{threads}@{_host()}"
+def share_entry(threads: int) -> dict[str, str]:
+    return {SHARE: f"{threads}@{_host()}"}
 
 
 def recorded_share() -> int | None:

@@ -17,6 +17,7 @@ OPENMP = ("OMP_NUM_THREADS",)
 VARIABLES = {
     "pytorch": ("MKL_NUM_THREADS", *OPENMP),
     "openblas": ("OPENBLAS_NUM_THREADS", "OPENBLAS_DEFAULT_NUM_THREADS", "GOTO_NUM_THREADS", *OPENMP),
+    "mkl": ("MKL_NUM_THREADS", *OPENMP),
     "blis": ("BLIS_NUM_THREADS", *OPENMP),
     "gnu-openmp": OPENMP,
     "llvm-openmp": OPENMP,
@@ -119,6 +120,16 @@ def _openblas_knob(library: Any) -> Knob:
     return Knob("openblas", openblas_function(library, "openblas_get_num_threads"), put)
 
 
+def _mkl_knob(library: Any) -> Knob:
+    def put(count: int) -> None:
+        # MKL follows OpenMP, unless it has a local count, as threadpoolctl leaves. That beats later settings.
+        library.MKL_Set_Num_Threads_Local(0)
+        if library.MKL_Get_Max_Threads() != count:
+            library.MKL_Set_Num_Threads_Local(count)
+
+    return Knob("mkl", library.MKL_Get_Max_Threads, put, library._name)
+
+
 def _openmp_runtimes(llvm: bool) -> list[Any]:
     """By content, since conda's libgomp can be LLVM's."""
     runtimes = (each for each in loaded_libraries(*_OPENMP_FILES) if hasattr(each, "GOMP_barrier"))
@@ -132,11 +143,11 @@ def sole_llvm_runtime() -> list[Any]:
 
 
 def _native_knobs() -> Iterator[Knob]:
-    """MKL is absent because it follows its OpenMP runtime."""
     yield from map(_openblas_knob, pooled_openblas())
     for name, runtimes in (("gnu-openmp", _openmp_runtimes(llvm=False)), ("llvm-openmp", sole_llvm_runtime())):
         for library in runtimes:
             yield Knob(name, library.omp_get_max_threads, library.omp_set_num_threads, library._name)
+    yield from map(_mkl_knob, loaded_libraries("/libmkl_rt"))
     for library in loaded_libraries("blis"):
         if hasattr(library, "bli_thread_set_num_threads"):
             import ctypes

@@ -72,7 +72,7 @@ def _ticket_from(caller: FrameType) -> Ticket | None:
                 index = _least_used(count, filter(_is_running, processes))
             else:
                 return None
-        except (KeyError, AttributeError):
+        except (KeyError, AttributeError, TypeError):
             continue  # a helper of the launcher's, or a version that we do not know
         share = budget.share_among(count)
         return (share, index, count) if share else None
@@ -145,7 +145,7 @@ def correct_joblib_limits(module: Any) -> None:
             return environ
         names = [name for name in backend.MAX_NUM_THREADS_VARS if not budget.is_set_by_user(name)]
         ours = dict.fromkeys(names, str(share))
-        return {**environ, **ours, budget.DEFAULTED: budget.format_marks(ours)}
+        return {**environ, **ours, **budget.share_entry(share), budget.DEFAULTED: budget.format_marks(ours)}
 
 
 def number_gunicorn_workers(module: Any) -> None:

@@ -32,7 +32,7 @@ def become_worker(ticket: Ticket) -> None:
     if pin:
         pin(index, workers)
     budget.own_count = None
-    budget.record_share(share)
+    os.environ.update(budget.share_entry(share))
     os.environ.pop(budget.WORKERS, None)
     _apply(defaults)
 
