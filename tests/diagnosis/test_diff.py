@@ -19,7 +19,7 @@ def test_the_runtime_is_the_likely_cause_of_a_slow_install():
     comparison = diff(run_record(seconds=40, OMP_STACKSIZE="8M"), run_record(openmp="llvm"))
     assert comparison.verdict == (
         "A took 20.0 times as long, in one run of each. "
-        "Most likely cause: OpenMP runtime (GNU OpenMP in A, LLVM OpenMP in B)."
+        "Most likely cause: OpenMP runtime (GNU OpenMP in A; LLVM OpenMP in B)."
     )
     assert [found.name for found in comparison.differences] == [
         "OpenMP runtime",

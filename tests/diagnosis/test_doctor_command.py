@@ -3,10 +3,12 @@ import subprocess
 
 import pytest
 
+from tests.report.records import run_record
 from tests.scan.installs import bundling_package, report_of
 from tests.support.commands import PYTHON, run, unspin
 from unspin.diagnosis import doctor
 from unspin.errors import UnspinError
+from unspin.record.model import PoolUse
 
 
 @pytest.mark.parametrize(("level", "status"), [("error", 0), ("warning", 1), ("info", 1)])
@@ -80,6 +82,17 @@ def test_a_report_that_cannot_be_written_is_printed(tmp_path):
     result = unspin("doctor", "--site-packages", tmp_path, "--output", "/dev/full", check=False)
     assert "No threading fault" in result.stdout
     assert "No space left" in result.stderr
+
+
+def test_a_fix_names_the_watched_command_unless_redacted():
+    record = run_record("my job")
+    record.processes[0].pools[0] = PoolUse(
+        pool="gnu-openmp", library="libgomp.so.1", peak_threads=3, created=9000, short_lived=9000
+    )
+    record.processes[0].sites[0].team_min, record.processes[0].sites[0].team_max = 2, 4
+    diagnosis = doctor(record=record)
+    assert "unspin run '/home/my job/my job' '--key=my job'" in diagnosis.findings[0].fix
+    assert "unspin run YOUR_COMMAND" in diagnosis.redacted().findings[0].fix
 
 
 def test_the_function_wants_a_command_as_words():

@@ -75,7 +75,7 @@ class Comparison(Result):
         if not self.differences:
             yield "Nothing that affects threading differs."
         elif (first := self.differences[0]).likely:
-            values = ", ".join(f"{value} in {label}" for label, value in first.values.items())
+            values = "; ".join(f"{value} in {label}" for label, value in first.values.items())
             yield f"{'Most likely cause' if slow else 'Most likely to matter'}: {first.name} ({values})."
         else:
             yield "The differences are unlikely to affect threading."

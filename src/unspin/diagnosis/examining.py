@@ -2,6 +2,7 @@
 
 import math
 import os
+import shlex
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Self
 
@@ -11,6 +12,7 @@ from unspin.diagnosis import gathering
 from unspin.diagnosis.result import Result
 from unspin.errors import UnspinError
 from unspin.record.model import Record
+from unspin.record.privacy import HIDDEN
 from unspin.record.redact import redact_record
 from unspin.record.storage import load_record, save_record
 from unspin.rules import judge, verdict
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
     from unspin.report.document import Document
 
 StrPath = str | os.PathLike[str]
+_LONGEST_IN_A_FIX = 160
 
 
 class Diagnosis(Result):
@@ -27,7 +30,7 @@ class Diagnosis(Result):
 
     def __init__(self, record: Record) -> None:
         self.record = record
-        self.findings: list[Finding] = judge(record)
+        self.findings: list[Finding] = [_with_command(finding, record) for finding in judge(record)]
         self.verdict: str = verdict(record, self.findings)
 
     def __repr__(self) -> str:
@@ -51,6 +54,15 @@ class Diagnosis(Result):
         from unspin.report.findings import describe_findings
 
         return describe_findings(self.record, self.findings, self.verdict)
+
+
+def _with_command(finding: Finding, record: Record) -> Finding:
+    """Completes a fix with the command that was watched, unless redaction cut it or it would not paste as a line."""
+    command = record.run.command if record.run and record.kind == "command" else []
+    line = shlex.join(command)
+    if not command or command[-1] in ("...", HIDDEN) or not line.isprintable() or len(line) > _LONGEST_IN_A_FIX:
+        return finding
+    return msgspec.structs.replace(finding, fix=finding.fix.replace("YOUR_COMMAND", line))
 
 
 def doctor(

@@ -129,7 +129,7 @@ def _behaviour(record: Record, findings: Sequence[Finding]) -> Iterator[Trait]:
     yield Trait("under unspin run", "yes" if on_unspin else "no", 89, "It replaces GNU OpenMP's pool.", "behaviour")
     if any(process.observed for process in record.processes):
         team = max((site.team_max for process in record.processes for site in process.sites), default=0)
-        yield Trait("largest OpenMP team", str(team or "none"), 62, "", "behaviour")
+        yield Trait("largest OpenMP team", str(team or "none seen"), 62, "", "behaviour")
     for finding in findings:
         if finding.severity != "info":
             yield Trait(f"fault: {finding.rule}", "found", 65, finding.summary, "behaviour", "not found")
