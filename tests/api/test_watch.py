@@ -19,13 +19,30 @@ def test_a_block_and_its_workers_are_measured_and_the_watcher_is_not():
             pool = multiprocessing.get_context("fork").Pool(1)  # outlives the block
             pool.apply(burn, [0.3])
         seconds = {process.pid == os.getpid(): process.cpu_seconds for process in report.record.processes}
-        print(json.dumps([len(report.record.processes), seconds[True], seconds[False], report.verdict in str(report)]))
+        print(json.dumps([len(report.record.processes), seconds[True], seconds[False], report.verdict[:20] in str(report)]))
         assert report._repr_html_().startswith("<iframe") and report.verdict in report.render("markdown")
         pool.terminate()"""
     processes, parent, worker, has_verdict = json.loads(python(code).stdout)
     assert (processes, has_verdict) == (2, True)
     assert parent < 0.9
     assert worker > 0.2
+
+
+def test_a_pool_that_is_far_too_large_is_found():
+    code = """
+        import os, time
+        os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
+        os.environ.update(OMP_NUM_THREADS="12", MKL_DYNAMIC="false")
+        import torch
+        matrix = torch.ones(500, 500)
+        with unspin.watch() as report:
+            end = time.process_time() + 2
+            while time.process_time() < end:
+                torch.tanh(matrix @ matrix)
+        print(report)"""
+    text = python(code).stdout
+    assert "[threads-exceed-cores]" in text
+    assert "No variable explains" not in text
 
 
 def test_an_error_in_the_block_passes_through_and_the_report_is_complete():

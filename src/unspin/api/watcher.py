@@ -24,7 +24,8 @@ def main() -> None:
     run = Run(seconds=tree.now(), ending="running")
     tree.complete(record, run)
     if record.processes:
-        run.command = record.processes[0].command
+        # We inherited the parent's present variables; /proc shows only those that it started with.
+        run.command, record.processes[0].variables = record.processes[0].command, dict(record.variables)
     sys.stdout.buffer.write(encode_record(record))
 
 
