@@ -35,7 +35,7 @@ def train(launcher: list[str], *arguments: str, patience: float | None = None) -
 
 def main() -> None:
     console = Console(highlight=False)
-    console.print(f"{PROGRAM.name} trains a scikit-learn model in each of several processes at once.\n")
+    console.print(f"{PROGRAM.name} trains a scikit-learn model in several processes at once.\n")
     console.print(f"$ python {PROGRAM.name}", style="bold")
     stock = train([], patience=STOCK_PATIENCE_SECONDS)
     console.print(f"$ unspin run --keep-threads python {PROGRAM.name}", style="bold")
@@ -51,8 +51,8 @@ def main() -> None:
     console.print("", table, "")
     if ours["digest"] != reference["digest"]:
         sys.exit("The results differ.")
-    speed = f"{stock['seconds'] / ours['seconds']:.1f} times as fast" if stock else "and stock did not finish"
-    console.print(f"Equal results, {speed}, with {ours['workers']} workers.")
+    speed = f", {stock['seconds'] / ours['seconds']:.1f} times as fast" if stock else ""
+    console.print(f"Equal results from {ours['workers']} workers{speed}.")
 
 
 if __name__ == "__main__":

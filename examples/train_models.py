@@ -19,7 +19,7 @@ MAX_WORKERS = 8
 def train(learning_rate, start_line=None):
     features = np.random.default_rng(0).normal(size=(5000, 20))
     labels = features[:, 0] * features[:, 1] > features[:, 2]
-    model = HistGradientBoostingClassifier(learning_rate=learning_rate, max_iter=60, random_state=0)
+    model = HistGradientBoostingClassifier(learning_rate=learning_rate, max_iter=25, random_state=0)
     if start_line:
         start_line.wait()
     start, cpu_start = time.perf_counter(), time.process_time()

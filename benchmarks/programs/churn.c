@@ -3,19 +3,16 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 static atomic_int threads_seen;
 static _Thread_local bool seen;
 
-int main(int argc, char **argv) {
-    int regions = argc > 1 ? atoi(argv[1]) : 20000;
+int main(void) {
     double start = omp_get_wtime();
-    for (int region = 0; region < regions; region++) {
+    for (int region = 0; region < 4000; region++) {
 #pragma omp parallel num_threads(4 >> (region & 1))
         {
-            if (!seen)
-                threads_seen++;
+            if (!seen) threads_seen++;
             seen = true;
         }
     }

@@ -9,6 +9,7 @@ from benchmarks import workloads
 
 def train(start_line: Any) -> float:
     job = workloads.hgb()
+    workloads.measure(job, limit=0.5)
     start_line.wait()
     return workloads.measure(job, limit=2, repeats=3).wall
 

@@ -115,7 +115,9 @@ def _choose_count(
     if options.keep_threads:
         return _Count(None, "--keep-threads", KEEP)
     if environ.get("OMP_NUM_THREADS"):
-        return _Count(None, f"you set OMP_NUM_THREADS={environ['OMP_NUM_THREADS']}")
+        # --threads still sizes the pools that ignore this variable.
+        mode = str(options.threads) if options.threads else None
+        return _Count(None, f"you set OMP_NUM_THREADS={environ['OMP_NUM_THREADS']}", mode)
     if options.threads:
         return _Count(options.threads, "--threads", str(options.threads))
     if mode := COUNT._replace(words=(KEEP,)).normalise(environ.get(environment.THREADS, "")):
