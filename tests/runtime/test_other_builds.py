@@ -22,6 +22,8 @@ CROSS_COMPILERS = {".c": "aarch64-linux-gnu-gcc", ".cpp": "aarch64-linux-gnu-g++
 SURVIVORS = ["surviving/signals.c", "surviving/thread_turnover.c", "surviving/overlapping_ordered.c"]
 NAMES = [name for name in names_in("served") if not name.endswith(".f90")] + SURVIVORS
 
+only_sanitizers = pytest.mark.parametrize("variant", SANITIZERS, indirect=True)
+
 
 def build_runtime(folder, *settings):
     if not shutil.which("cmake"):
@@ -75,16 +77,14 @@ def test_program_passes(variant, programs, name):
         assert_same_lines(output, on_stock(programs[name], env=THREADS).stdout)
 
 
+@only_sanitizers
 def test_sanitizer_finds_a_planted_fault(variant):
-    if variant.name not in SANITIZERS:
-        pytest.skip("not a sanitizer")
     with pytest.raises(AssertionError, match=FINDINGS[variant.name]):
         variant.run(variant.programs["surviving/faulty.c"])
 
 
+@only_sanitizers  # qemu-user cannot start threads in the child of a threaded process
 def test_forks(variant):
-    if variant.name not in SANITIZERS:
-        pytest.skip("qemu-user cannot start threads in the child of a threaded process")
     # A child cannot free what its parent's other threads held.
     assert variant.run(variant.programs["surviving/forks_deep.c"], env={"ASAN_OPTIONS": "detect_leaks=0"}) == "done\n"
 

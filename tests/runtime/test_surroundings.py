@@ -9,8 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.runtime.harness import assert_served, served, served_like_stock
+from tests.runtime.harness import PROGRAMS, assert_passed_through, assert_served, compare, served, served_like_stock
 from tests.support.commands import UNSPIN, run
+from tests.support.compiling import build
 
 # Identities that no account has, so that no other process counts against their limits.
 USER, OTHER_USER = 61001, 61002
@@ -66,6 +67,22 @@ def test_beside_jemalloc(programs, name):
     check = served if "fork" in name else served_like_stock
     command = ("sh", "-c", 'grep -q jemalloc /proc/self/maps && exec "$0"', programs[name])
     assert check(*command, env={"LD_PRELOAD": jemalloc, "OMP_NUM_THREADS": 3})
+
+
+def test_turned_off_for_one_process(programs):
+    _, stats = compare("env", "UNSPIN_DISABLE=1", programs["served/exclusion.c"])
+    assert stats["regions"] == stats["threads_created"] == 0
+    assert_passed_through(stats, "disabled")
+
+
+def test_program_built_for_gprof_passes_through(tmp_path):
+    program = build(PROGRAMS / "served/sections.c", tmp_path / "profiled", "-pg")
+    _, stats = compare(program, cwd=tmp_path)
+    assert_passed_through(stats, "unseen-loads")
+
+
+def test_program_that_is_not_position_independent(tmp_path):
+    served_like_stock(build(PROGRAMS / "served/team.c", tmp_path / "fixed", "-fno-pie", "-no-pie"))
 
 
 def test_runs_without_privileges(public_folder):

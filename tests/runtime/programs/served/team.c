@@ -6,12 +6,14 @@ static void describe(const char *where) {
            omp_get_num_threads(), omp_in_parallel(), omp_get_level(), omp_get_active_level(), omp_in_final());
 }
 
+static int (*volatile saved_pointer)(void) = omp_get_thread_num;
+
 static void members_keep_their_threads(void) {
     pthread_t threads[MAX_TEAM] = {pthread_self()};
     for (int round = 0; round < 50; round++) {
 #pragma omp parallel
         {
-            int member = omp_get_thread_num();
+            int member = saved_pointer();
             if (round == 0 && member > 0) threads[member] = pthread_self();
             CHECK(pthread_equal(threads[member], pthread_self()));
 #pragma omp barrier

@@ -43,4 +43,7 @@ int main(void) {
     fesetround(FE_UPWARD);
     omp_set_num_threads(omp_get_max_threads() + 2);
     print_thirds("new threads inherit the caller's mode");
+    check_team_of(2);
+    fesetround(FE_TONEAREST);
+    print_thirds("so do those that libgomp would have ended and replaced");
 }
