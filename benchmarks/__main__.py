@@ -12,6 +12,7 @@ SUITES = (
     "cases",
     "launch",
     "overheads",
+    "doctor",
     "scan",
     "services",
     "soak",

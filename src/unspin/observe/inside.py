@@ -11,7 +11,7 @@ from unspin.observe.ledger import Account
 from unspin.observe.owners import describe_library, is_python, pool_of_library, pool_of_threads
 from unspin.observe.process import WatchedProcess
 from unspin.observe.procfs import Times
-from unspin.observe.shared import Slot
+from unspin.observe.shared import MEMORY_NAME, Slot
 from unspin.record.model import OTHER, UNSPIN, Event, EventKind, Process, Site, SourceLine, ThreadFailure
 from unspin.record.variables import as_text, threading_variables
 
@@ -32,10 +32,11 @@ class _File(NamedTuple):
 
 
 class InsideProcess(WatchedProcess):
-    def __init__(self, slot: Slot, origin_ns: int, budgets: limits.Budgets, main_baseline: Times) -> None:
+    def __init__(self, slot: Slot, origin_ns: int, budgets: limits.Budgets) -> None:
         self.slot = slot
         self._origin_ns = origin_ns
         self._files: dict[int, _File] = {}
+        self._stat: procfs.Stat | None = None
         head = slot.head
         command = slot.items(head.command)
         entries = (entry.partition("=") for entry in slot.items(head.variables))
@@ -50,7 +51,21 @@ class InsideProcess(WatchedProcess):
             variables=threading_variables({name: value for name, _, value in entries}),
             start_cpus=head.start_cpus or None,
         )
-        super().__init__(process, budgets, main_baseline)
+        super().__init__(process, budgets)
+        self._checked = {(process.name, False)}
+
+    def unobserved_successor(self) -> procfs.Stat | None:
+        """Set once an exec has left the observer behind: a static program, another user or a cleared environment."""
+        stat = self._stat
+        if stat is None or not self.is_alive:
+            return None
+        has_strangers = stat.threads > self.slot.head.threads_alive
+        if (stat.name, has_strangers) in self._checked:
+            return None
+        self._checked.add((stat.name, has_strangers))
+        mappings = procfs.read_whole(f"/proc/{self.pid}/maps")
+        is_gone = has_strangers if mappings is None else bool(mappings) and MEMORY_NAME.encode() not in mappings
+        return stat if is_gone else None
 
     def _seconds(self, time_ns: int) -> float:
         return max(0.0, (time_ns - self._origin_ns) / 1e9)
@@ -63,6 +78,7 @@ class InsideProcess(WatchedProcess):
         return self.ledger.account(file.path or OTHER, pool_of_threads(*file), file.name)
 
     def _read_threads(self, stat: procfs.Stat | None) -> dict[int, Times]:
+        self._stat = stat
         self.slot.refresh()
         head = self.slot.head
         # In this order: a thread that ends meanwhile is then missed once, and not counted twice.

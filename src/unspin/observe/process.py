@@ -41,17 +41,16 @@ class WatchedProcess(ABC):
     def _complete(self) -> None:
         """Fills in what is read only once, at the end."""
 
-    def main_times(self) -> Times:
-        """What the main thread had used at the last sample, all its earlier programs included."""
-        main = self.ledger.live[self.pid]
-        return Times(main.baseline.cpu + main.thread.cpu_seconds, main.baseline.wait + main.thread.wait_seconds)
-
-    def continue_from(self, former: "WatchedProcess") -> None:
-        """Takes over the main thread's times, which the timeline has shown already."""
+    def continue_from(self, former: "WatchedProcess", is_listed_apart: bool) -> None:
+        """The main thread's clock runs on across exec, and the timeline has shown its earlier part already."""
         main, earlier = self.ledger.live[self.pid], former.ledger.live[self.pid]
-        main.baseline = earlier.baseline
-        main.thread.cpu_seconds = main.account.use.cpu_seconds = earlier.thread.cpu_seconds
-        main.thread.wait_seconds = main.account.use.wait_seconds = earlier.thread.wait_seconds
+        cpu, wait = earlier.thread.cpu_seconds, earlier.thread.wait_seconds
+        if is_listed_apart:
+            main.baseline = Times(earlier.baseline.cpu + cpu, earlier.baseline.wait + wait)
+        else:
+            main.baseline = earlier.baseline
+            main.thread.cpu_seconds = main.account.use.cpu_seconds = cpu
+            main.thread.wait_seconds = main.account.use.wait_seconds = wait
         self._sampled_at = max(self._sampled_at, former._sampled_at)
 
     def sample(self, now: float, was_replaced: bool = False, needs_budget: bool = False) -> Interval:

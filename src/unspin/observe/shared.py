@@ -16,6 +16,7 @@ from unspin.pools import POOLS
 from unspin.record.variables import KNOWN_NAMES, as_text
 
 VARIABLE = "UNSPIN_OBSERVE"
+MEMORY_NAME = "unspin-counters"
 _Entry = TypeVar("_Entry", bound=ctypes.Structure)
 # Wide enough for typos. What they catch is filtered again before it enters a record.
 _VARIABLE_WORDS = ("THREAD", "thread", "OMP_", "omp_", "KMP_", "MKL_", "BLAS", "BLIS_")
@@ -23,7 +24,7 @@ _VARIABLE_WORDS = ("THREAD", "thread", "OMP_", "omp_", "KMP_", "MKL_", "BLAS", "
 
 class SharedMemory:
     def __init__(self) -> None:
-        self._file = os.memfd_create("unspin-observer")
+        self._file = os.memfd_create(MEMORY_NAME)
         try:
             os.ftruncate(self._file, layout.HEADER_BYTES + layout.MAX_SLOTS * layout.SLOT_BYTES)
         except OSError:

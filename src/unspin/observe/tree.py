@@ -7,7 +7,7 @@ import time
 from unspin.observe import layout, procfs
 from unspin.observe.context import recorded_budget
 from unspin.observe.inside import InsideProcess
-from unspin.observe.ledger import NO_TIME, Interval
+from unspin.observe.ledger import Interval
 from unspin.observe.limits import Budgets
 from unspin.observe.outside import OutsideProcess
 from unspin.observe.process import WatchedProcess
@@ -53,14 +53,19 @@ class WatchedTree:
     def sample(self) -> None:
         cost = -time.thread_time()
         intervals = self._adopt_slots() if self._memory else []
+        self._retire_the_dead()
         self._adopt_descendants()
         now = self.now()
         for watched in list(self.live.values()):
             intervals.append(watched.sample(now, needs_budget=watched.pid == self.root))
-            if not watched.is_alive:
-                self._retire(watched)
+            if isinstance(watched, InsideProcess) and (stat := watched.unobserved_successor()):
+                self._hand_over(watched, OutsideProcess(watched.pid, stat, now, self._budgets, is_older=False))
+        # A process may have claimed a slot just before it died, which only the next sample matches to it.
+        if not self._memory:
+            self._retire_the_dead()
         self._is_older = False
-        self._timeline.add(now, intervals, sum(len(watched.ledger.live) for watched in self.live.values()))
+        threads = sum(len(watched.ledger.live) for watched in self.live.values() if watched.is_alive)
+        self._timeline.add(now, intervals, threads)
         # Smoothed, so that one costly sample, such as the first, does not leave a long gap.
         self._mean_cost += (cost + time.thread_time() - self._mean_cost) / 8
         self.pause = min(max(self._mean_cost / _SAMPLING_SHARE, _PAUSE_RANGE[0]), _PAUSE_RANGE[1], max(now / 4, 0.05))
@@ -79,21 +84,27 @@ class WatchedTree:
                     self._memory.free(index)  # its process died as it claimed it
         intervals = []
         for slot in sorted(fresh, key=lambda slot: slot.head.start_ns):
-            baseline = NO_TIME
-            if former := self.live.get(slot.head.pid):
+            self._slots_in_use.add(slot.index)
+            watched = InsideProcess(slot, self._origin_ns, self._budgets)
+            if former := self.live.get(watched.pid):
                 # An exec, or a process that has only now done something about threads.
                 intervals.append(former.sample(self.now(), was_replaced=True))
-                is_worth_keeping = isinstance(former, InsideProcess) and any(
-                    entry.created for entry in former.slot.libraries()
-                )
-                baseline = former.main_times() if is_worth_keeping else NO_TIME
-                self._retire(former, is_worth_keeping)
-            watched = InsideProcess(slot, self._origin_ns, self._budgets, baseline)
-            if former and not is_worth_keeping:
-                watched.continue_from(former)
-            self._slots_in_use.add(slot.index)
-            self._watch(watched)
+                self._hand_over(former, watched)
+            else:
+                self._watch(watched)
         return intervals
+
+    def _hand_over(self, former: WatchedProcess, watched: WatchedProcess) -> None:
+        """A launcher that only calls exec is folded into its program; one that had threads is listed by itself."""
+        former.is_alive = False
+        had_threads = isinstance(former, InsideProcess) and any(entry.created for entry in former.slot.libraries())
+        watched.continue_from(former, is_listed_apart=had_threads)
+        self._retire(former, is_worth_keeping=had_threads)
+        self._watch(watched)
+
+    def _retire_the_dead(self) -> None:
+        for watched in [watched for watched in self.live.values() if not watched.is_alive]:
+            self._retire(watched)
 
     def _adopt_descendants(self) -> None:
         """Only processes that are new since the last sample are read, however many the machine has."""

@@ -80,5 +80,4 @@ RULE = Rule(
     source="config/linux/proc.c in libgomp, src/common/dnnl_thread.hpp in oneDNN, and src/common/threading_utils.h in "
     "XGBoost",
     check=check,
-    explains=("thread-churn",),
 )

@@ -50,8 +50,8 @@ def _finding(record: Record, process: Process, name: str, wanted: float) -> Find
     serial = sum(site.seconds for site in process.sites if site.team_max == 1)
     share = max(2, budget.threads // max(1, round(wanted)))
     evidence = [
-        f"{measures.process_name(process, 'Process')} computed for {process.cpu_seconds:.1f} s with no pool at "
-        f"work, while the whole tree wanted {wanted:.1f} CPUs.",
+        f"{measures.process_name(process, 'Process')} computed for {process.cpu_seconds:.1f} s on one thread.",
+        f"The whole tree wanted {wanted:.1f} CPUs.",
         f"{name}=1 was not in your environment, so a launcher set it." if by_launcher else f"{name}=1 was inherited.",
     ]
     if serial >= 0.01:

@@ -78,5 +78,5 @@ RULE = Rule(
     fix="Lift the limit that the finding names, or ask for fewer threads.",
     source="pids.rst in Linux's cgroup documentation, team.c in libgomp, and driver/others/blas_server.c in OpenBLAS",
     check=check,
-    explains=("threads-exceed-cores", "threads-exceed-budget", "pool-per-caller"),
+    explains=("threads-exceed-cores", "threads-exceed-budget", "spin-waste", "pools-fight"),
 )

@@ -4,7 +4,7 @@ from unspin.record.model import PoolUse, Process, Record
 from unspin.rules import measures
 from unspin.rules.base import Finding, Rule
 
-_FEWEST_CALLS = 1000
+_FEWEST_CALLS = 200
 _LEAST_SPIN_SECONDS = 0.05
 _LEAST_SHARE_OF_CPU = 0.05
 
@@ -43,7 +43,7 @@ def _judge(process: Process, use: PoolUse) -> Finding | None:
 RULE = Rule(
     name="tiny-regions",
     title="Parallel regions with too little work",
-    what="Most parallel regions, and at least a thousand, hold under 50 µs of work for the whole team, and the team "
+    what="Most parallel regions, and at least 200, hold under 50 µs of work for the whole team, and the team "
     "spins for longer than it works.",
     why="Waking and joining a team costs about as much as such a region saves. PyTorch starts its whole team for any "
     "operation on more than 32,768 elements, and the workers then spin until the next one, so a copy loop can keep "

@@ -1,0 +1,204 @@
+"""Each fault, made by a real program, gets its rule and no other warning."""
+
+import os
+import shutil
+
+import pytest
+
+from tests.observe.support import BUDGET, PASSIVE, faults, habit, needs_two_cpus, observe, plugin, program
+from tests.support.cgroups import cpu_quota, pids_limit
+from tests.support.commands import PYTHON
+from unspin.rules import judge, verdict
+
+FITTING = {"OMP_NUM_THREADS": BUDGET.threads}
+
+
+def only_fault(record, rule):
+    found = faults(record)
+    assert list(found) == [rule]
+    return found[rule]
+
+
+def test_alternating_team_sizes_churn_threads():
+    finding = only_fault(habit("churn", 300, env=PASSIVE), "thread-churn")
+    assert "created 451 threads" in finding.evidence[0]
+    assert finding.cured_by_run
+
+
+@needs_two_cpus
+def test_tiny_regions_keep_a_team_spinning():
+    finding = only_fault(habit("tiny", 1300), "tiny-regions")
+    assert "ran 1,300 times" in finding.evidence[0]
+    assert finding.cost_seconds > 0
+
+
+@needs_two_cpus
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_an_active_policy_wastes_cpu_between_regions(compiler):
+    settings = {"OMP_WAIT_POLICY": "active", "KMP_USE_YIELD": 0}
+    finding = only_fault(observe(program(compiler=compiler), "sparse", 0.6, env=settings), "spin-waste")
+    assert finding.fix.startswith("unset OMP_WAIT_POLICY")
+
+
+@needs_two_cpus
+def test_numpy_and_an_openmp_library_fight():
+    script = (
+        f"import ctypes, time, numpy; plugin = ctypes.CDLL({str(plugin())!r}); matrix = numpy.ones((200, 200))\n"
+        "end = time.monotonic() + 1.5\nwhile time.monotonic() < end: matrix @ matrix; plugin.team_size()"
+    )
+    finding = faults(observe(PYTHON, "-c", script, env={"OMP_WAIT_POLICY": "active", **FITTING}))["pools-fight"]
+    assert "OpenBLAS and GNU OpenMP" in finding.summary
+    assert "OPENBLAS_THREAD_TIMEOUT" in finding.fix
+
+
+@needs_two_cpus
+def test_workers_with_machine_sized_teams_are_oversubscribed():
+    record = observe("sh", "-c", '"$0" busy 1.5 & "$0" busy 1.5; wait', program(), env=FITTING)
+    finding = only_fault(record, "oversubscribed-workers")
+    assert len(finding.pids) == 2
+    assert "--workers 2" in finding.fix
+
+
+@needs_two_cpus
+def test_workers_that_take_turns_are_not_oversubscribed():
+    assert not faults(observe("sh", "-c", '"$0" busy 0.6; "$0" busy 0.6', program(), env=FITTING))
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "severity"), [("OMP_DYNAMIC", "true", "error"), ("OMP_THREAD_LIMIT", 1, "warning")]
+)
+def test_a_team_smaller_than_requested(name, value, severity):
+    asked = 4 * os.cpu_count()
+    finding = only_fault(habit("team", asked, env={name: value}), "dynamic-teams")
+    assert finding.severity == severity
+    assert f"asked for {asked} threads" in finding.evidence[0]
+    assert finding.fix.startswith(f"unset {name}")
+
+
+def test_a_team_after_a_fork_hangs():
+    finding = only_fault(habit("fork", "team", duration=2, env=PASSIVE), "fork-after-pool")
+    assert finding.severity == "error"
+
+
+@pytest.mark.parametrize(("then", "compiler"), [("exec", "gcc"), ("serial", "gcc"), ("team", "clang")])
+def test_harmless_forks_are_quiet(then, compiler):
+    record = observe(program(compiler=compiler), "fork", then, env=PASSIVE)
+    assert len(record.processes) == 2
+    assert not faults(record)
+
+
+@needs_two_cpus
+def test_a_count_set_after_the_import_is_late(tmp_path):
+    script = tmp_path / "late.py"
+    script.write_text("import os\nimport numpy\nos.environ['OPENBLAS_NUM_THREADS'] = '1'\n")
+    finding = only_fault(observe(PYTHON, script), "late-setting")
+    assert "late.py:2" in finding.evidence[0]
+    assert "late.py:3" in finding.evidence[1]
+
+
+def test_a_c_program_can_set_a_count_too_late():
+    only_fault(habit("late", 0.01, env={**PASSIVE, "OMP_NUM_THREADS": 2}), "late-setting")
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "os.environ['OPENBLAS_NUM_THREADS'] = '1'; import numpy; os.environ['OPENBLAS_NUM_THREADS'] = '1'",
+        "import numpy; os.environ['OMP_NUM_THREADS'] = '1'; subprocess.run([sys.executable, '-c', 'import numpy'])",
+    ],
+    ids=["before-the-import", "for-a-child"],
+)
+def test_a_setting_that_takes_effect_is_not_late(script):
+    assert "late-setting" not in faults(observe(PYTHON, "-c", f"import os, subprocess, sys; {script}"))
+
+
+@needs_two_cpus
+def test_a_mask_that_narrows_after_the_load():
+    finding = only_fault(habit("narrow", 0.8, env={"OMP_NUM_THREADS": 2}), "narrowed-affinity")
+    assert "2 threads share 1 CPU" in finding.summary
+
+
+@needs_two_cpus
+def test_binding_confines_a_child():
+    finding = only_fault(habit("parent", env={**PASSIVE, "OMP_PROC_BIND": "true"}), "narrowed-affinity")
+    assert finding.fix == "unset OMP_PROC_BIND"
+
+
+@needs_two_cpus
+def test_binding_alone_is_quiet():
+    assert not faults(habit("busy", 0.6, env={"OMP_PROC_BIND": "true", "OMP_PLACES": "cores", **FITTING}))
+
+
+@needs_two_cpus
+@pytest.mark.parametrize(("count", "expected"), [({}, []), ({"OMP_NUM_THREADS": 2}, ["threads-exceed-budget"])])
+def test_a_mask_set_before_the_start_is_the_budget(count, expected):
+    record = observe("taskset", "-c", BUDGET.affinity[0], program(), "busy", 0.8, env=count)
+    assert list(faults(record)) == expected
+
+
+@needs_two_cpus
+def test_the_default_team_ignores_a_quota():
+    with cpu_quota(0.3) as prefix:
+        finding = only_fault(observe(*prefix, program(), "busy", 1.5), "threads-exceed-budget")
+    assert "quota of 0.3 CPUs" in finding.summary
+    assert finding.cured_by_run
+
+
+@needs_two_cpus
+def test_the_default_team_ignores_slurm():
+    finding = only_fault(habit("busy", 0.6, env={"SLURM_CPUS_PER_TASK": 1}), "threads-exceed-budget")
+    assert finding.fix == "export OMP_NUM_THREADS=1"
+
+
+def test_a_count_above_the_cores():
+    rule = "threads-exceed-cores" if BUDGET.limited_by == "cores" else "threads-exceed-budget"
+    finding = only_fault(habit("busy", 0.5, env={"OMP_NUM_THREADS": 2 * BUDGET.logical_cpus}), rule)
+    assert not finding.cured_by_run
+
+
+def test_each_caller_keeps_a_pool():
+    finding = only_fault(habit("callers", 6, env=PASSIVE), "pool-per-caller")
+    assert finding.summary.startswith("6 threads call into OpenMP")
+
+
+def test_the_pids_limit_is_named():
+    with pids_limit(5) as prefix:
+        finding = only_fault(observe(*prefix, program(), "team", 20, env=PASSIVE), "thread-creation-failed")
+    assert "limit of 5 tasks (pids.max)" in finding.summary
+
+
+def test_the_address_space_limit_is_named():
+    command = ("sh", "-c", 'ulimit -v 400000; exec "$0" team 20', program())
+    finding = only_fault(observe(*command, env={**PASSIVE, "OMP_STACKSIZE": "100M"}), "thread-creation-failed")
+    assert "ulimit -v" in finding.summary
+
+
+@pytest.mark.skipif(os.geteuid() == 0 or not shutil.which("prlimit"), reason="root is exempt from this limit")
+def test_the_users_limit_is_named():
+    assert (
+        "ulimit -u"
+        in only_fault(observe("prlimit", "--nproc=1", program(), "team", 4), "thread-creation-failed").summary
+    )
+
+
+@needs_two_cpus
+def test_a_launcher_leaves_one_thread():
+    finding = only_fault(observe("env", "OMP_NUM_THREADS=1", program(), "alone", 0.5), "idle-cpus")
+    assert "a launcher set it" in finding.evidence[2]
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ["ls"],
+        [PYTHON, "-c", "sum(range(10**7))"],
+        [PYTHON, "-c", "import numpy; matrix = numpy.ones((1500, 1500)); matrix @ matrix @ matrix"],
+        [PYTHON, "-c", "import torch; matrix = torch.ones(1024, 1024); [matrix @ matrix for _ in range(15)]"],
+    ],
+    ids=["ls", "single-threaded", "numpy-gemm", "torch-gemm"],
+)
+def test_healthy_programs_are_quiet(command):
+    record = observe(*command, env=FITTING)
+    assert record.run.exit_code == 0
+    assert not faults(record)
+    assert verdict(record, judge(record)).startswith("Threads are not the problem")

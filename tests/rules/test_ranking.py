@@ -1,0 +1,54 @@
+import pytest
+
+from unspin.errors import UnspinError
+from unspin.record.model import CpuBudget, Process, Record, Run
+from unspin.rules import all_rules, find_rule, verdict
+from unspin.rules.base import Finding
+from unspin.rules.ranking import fold_symptoms, rank
+
+
+def finding(rule, severity="warning", cost=None, pids=(1,)):
+    return Finding(rule=rule, severity=severity, summary="", cost_seconds=cost, pids=pids)
+
+
+def test_every_rule_explains_itself():
+    assert len(all_rules()) >= 18
+    for rule in all_rules():
+        assert all((rule.title, rule.what, rule.why, rule.fix, rule.source)), rule.name
+
+
+def test_a_cause_names_its_symptoms_symptoms_so_that_none_is_lost_or_circular():
+    for rule in all_rules():
+        assert rule.name not in rule.explains
+        for symptom in rule.explains:
+            assert set(find_rule(symptom).explains) <= set(rule.explains), (rule.name, symptom)
+
+
+def test_an_unknown_rule_lists_the_known_ones():
+    with pytest.raises(UnspinError, match="thread-churn"):
+        find_rule("churn")
+
+
+def test_errors_come_first_and_then_the_costliest():
+    findings = [finding("a", cost=1), finding("b", "info", 99), finding("c", cost=5), finding("d", "error")]
+    assert [found.rule for found in rank(findings)] == ["d", "c", "a", "b"]
+
+
+def test_a_symptom_folds_into_its_cause_and_is_not_added_to_its_cost():
+    (cause,) = fold_symptoms([finding("spin-waste", cost=3), finding("tiny-regions", cost=2)])
+    assert (cause.rule, cause.symptoms, cause.cost_seconds) == ("tiny-regions", ("spin-waste",), 3)
+
+
+@pytest.mark.parametrize("cause", [finding("tiny-regions", pids=(2,)), finding("tiny-regions", "info")])
+def test_a_finding_in_another_process_or_a_graver_one_stands(cause):
+    assert len(fold_symptoms([finding("spin-waste"), cause])) == 2
+
+
+@pytest.mark.parametrize(
+    ("cpu", "wait", "words"), [(10, 0, "no pool got"), (0.1, 0, "slept"), (5, 5, "waited for CPUs")]
+)
+def test_the_verdict_says_what_the_program_did_instead(cpu, wait, words):
+    run = Run(seconds=10, cpu_seconds=cpu, wait_seconds=wait)
+    text = verdict(Record(run=run, processes=[Process(pid=1)], budget=CpuBudget(threads=4)), [])
+    assert text.startswith("Threads are not the problem")
+    assert words in text
