@@ -11,6 +11,7 @@ SUITES = (
     "runtime",
     "cases",
     "launch",
+    "tune",
     "overheads",
     "doctor",
     "scan",

@@ -22,7 +22,7 @@ _RESULT_WORDS = (
 )
 
 _ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]{0,999}(?:\x07|\x1b\\))")
-_TQDM = re.compile(r".*(?:(\d{1,3})%\|[^|]*\| *\S+|\dit) \[\d+:\d\d[^,\]]*, *[^,\]]*([^\]]*)\] *")
+_TQDM = re.compile(r".*(?:(?<!\d)(\d{1,3})%\|[^|]*\| *\S+|\dit) \[\d+:\d\d[^,\]]*, *[^,\]]*([^\]]*)\] *")
 _BAR = re.compile(r"[━╸╺█▏▎▍▌▋▊▉░▒▓]{3}[━╸╺█▏▎▍▌▋▊▉░▒▓ ]*|\[[=#>.\- ]{5,}\]|\|[#=> ]{5,}\|")
 _PROGRESS = re.compile(r"(?<![\d.])(\d{1,3}(?:\.\d+)?) ?%|(?<!\d)(\d{1,12}) ?/ ?(\d{1,12})")
 
@@ -52,7 +52,7 @@ _NOISE = re.compile(
 _LABELLED = re.compile(
     rf"""(?<![a-z])((?:{_SPEED_WORDS}|{_PROCESS_WORDS}|[a-z]+(?:/|_per_|\ per\ ){_TIME_UNIT})
         (?:[_ /](?:{_TIME_UNIT}|[kmg]i?b|taken|used|usage|spent|total|is|was|(?:per[_ ])?(?:step|epoch|it|iter|batch)))*
-        (?:\ ?[(\[]\w+[)\]])?["']?(?:\ ?[:=]\ *|\ +)) {_NUMBER}(?:\ ?\({_NUMBER}\))?""",
+        (?:\ ?[(\[]\w+[)\]])?["']?(?:\ ?[:=]\ *|\ +)) {_NUMBER}(?:\ ?\(\ *{_NUMBER}\))?""",
     re.IGNORECASE | re.VERBOSE,
 )
 _SPEED_NAME = re.compile(
@@ -60,6 +60,7 @@ _SPEED_NAME = re.compile(
     rf"(?:[_ /](?:{_TIME_UNIT}|taken|per_[a-z]+))?(?: ?[(\[]\w+[)\]])?(?:\[\])*$",
     re.IGNORECASE,
 )
+_NEXT_NUMBER = re.compile(r"[ :=]+-?\d")
 _RESULT_NAME = re.compile(rf"(?<![a-z])(?:{_RESULT_WORDS})(?![a-z])", re.IGNORECASE)
 
 
@@ -70,7 +71,7 @@ def without_escapes(text: str) -> str:
 def without_progress(line: str) -> str:
     """What a terminal would be left showing, less its progress bar. A finished bar keeps the figures beside it."""
     line = without_escapes(line).rstrip().rpartition("\r")[2].rpartition("\b")[2]
-    if "[" in line and (tqdm := _TQDM.match(line)):
+    if ("%|" in line or "it [" in line) and (tqdm := _TQDM.match(line)):
         printed_after = line[tqdm.end() :]
         return printed_after or (tqdm[2].lstrip(", ") if tqdm[1] in ("100", None) else "")
     if not _BAR.search(line) or not (progress := _PROGRESS.search(line)):
@@ -80,7 +81,14 @@ def without_progress(line: str) -> str:
 
 
 def mask_log_line(line: str) -> str:
-    return _LABELLED.sub(rf"\1{MASK}", _NOISE.sub(MASK, line))
+    return _LABELLED.sub(rf"\1{MASK}", _NOISE.sub(_mask_quantity, line))
+
+
+def _mask_quantity(match: re.Match[str]) -> str:
+    """In "loss 0.5 tok/s 900", what looks like the loss's unit is the name of the next number."""
+    line, start = match.string, match.start()
+    is_a_name = " " in match[0] and match[0][-1].isalpha() and _NEXT_NUMBER.match(line, match.end())
+    return match[0] if is_a_name and names_result(line[max(0, start - 12) : start]) else MASK
 
 
 def mask_data(text: str) -> str:

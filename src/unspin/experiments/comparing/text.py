@@ -1,9 +1,9 @@
 """Judges one run's lines against those of the reference runs."""
 
-import os
+import operator
 from collections import Counter
 from collections.abc import Sequence
-from itertools import islice
+from itertools import islice, takewhile
 
 from unspin.experiments.comparing import alignment, noise, numbers
 from unspin.experiments.comparing.lines import Line, LineReader
@@ -190,7 +190,8 @@ class TextComparison:
         texts = [line.text if line else "(nothing)" for line in (expected, found)]
         start = 0
         if max(map(len, texts)) > _SHOWN_CHARACTERS:
-            start = max(0, len(os.path.commonprefix(texts)) - _SHOWN_CHARACTERS // 2)
+            agreeing = sum(1 for _ in takewhile(bool, map(operator.eq, *texts)))
+            start = max(0, agreeing - _SHOWN_CHARACTERS // 2)
         return Difference(self._where(found or expected), *(text[start : start + _SHOWN_CHARACTERS] for text in texts))
 
 

@@ -21,7 +21,7 @@ def document(report: TuneReport) -> Document:
         for each in report.rejected[:_SHOWN_REJECTIONS]
         if each.judgement and each.judgement != report.present
     ]
-    facts = wording.common_facts(report.command, report.pools, report.baseline and report.baseline.judgement)
+    facts = wording.common_facts(report.command, report.pools, report.baseline.judgement if report.baseline else None)
     if report.copies > 1:
         facts.append(("copies", f"{report.copies} at once"))
     return Document(
@@ -72,7 +72,7 @@ def _advice(report: TuneReport) -> list[Statement]:
     if report.best is None or not (report.best.env or report.best.settings.unset or report.improved):
         return []
     settings = report.best.settings
-    lines = [f"unset {' '.join(settings.unset)}"] if settings.unset else []
+    lines = [f"unset {name}" for name in settings.unset if name not in report.best.env]
     lines += [f"export {name}={shlex.quote(value)}" for name, value in report.best.env.items()]
     advice = [Statement("To apply it, use --save and `unspin run`, or these variables:", "", "\n".join(lines))]
     if settings.unset:

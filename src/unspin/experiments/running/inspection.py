@@ -1,5 +1,6 @@
 """Finds out, during one run, which pools a command loads and what its teams do."""
 
+import os
 import time
 from collections.abc import Sequence
 
@@ -13,16 +14,13 @@ from unspin.pools import pool_for_library
 class Findings(msgspec.Struct):
     """None means that it could not be seen."""
 
-    libraries: list[str] = []  # those that bring a pool
+    pools: list[str] = []
+    libraries: list[str] = []  # the names of the files that brought those
     regions: int | None = None
     largest_team: int | None = None
     shrunk_regions: int | None = None  # their team was smaller than requested
     shrink_example: tuple[int, int] | None = None  # requested, and got
     blind_because: str = ""
-
-    @property
-    def pools(self) -> list[str]:
-        return sorted({pool.name for path in self.libraries if (pool := pool_for_library(path))})
 
 
 class Inspection:
@@ -51,4 +49,5 @@ class LibrarySampling(Inspection):
             self._paths.update(*map(tree.libraries_below, keepers))
 
     def findings(self) -> Findings:
-        return Findings(sorted(filter(pool_for_library, self._paths)))
+        found = {os.path.basename(path): pool.name for path in self._paths if (pool := pool_for_library(path))}
+        return Findings(sorted(set(found.values())), sorted(found))

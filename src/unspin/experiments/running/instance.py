@@ -58,6 +58,10 @@ class Instance:
         return (max(self._stdout.last_line_at, self._stderr.last_line_at) - self.began) / lines if lines else None
 
     @property
+    def silent_seconds(self) -> float:
+        return time.monotonic() - max(self._stdout.last_heard_at, self._stderr.last_heard_at)
+
+    @property
     def line_count(self) -> int:
         return self._stdout.line_count + self._stderr.line_count - self._lines_before
 

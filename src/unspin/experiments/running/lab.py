@@ -24,7 +24,7 @@ from unspin.machine.budget import read_budget
 from unspin.plan.environment import user_environment
 
 # A run counts as hung at this multiple of the first run's time, plus the allowance.
-_HANG_FACTOR = 10
+_HANG_FACTOR = 4
 _HANG_ALLOWANCE_SECONDS = 20
 
 Look = Literal["teams", "our-runtime"] | None
@@ -104,7 +104,8 @@ class Lab:
         if outcome.ending != "hung":
             self._durations.append(outcome.elapsed)
         if self._first_elapsed is None and outcome.ending == "finished":
-            self._first_elapsed = outcome.elapsed
+            # One thread may need as long as all of them did together.
+            self._first_elapsed = max(outcome.elapsed, outcome.cpu_seconds)
 
     def _hang_seconds(self) -> float:
         if self.job.timeout:

@@ -30,10 +30,12 @@ class Stream:
         self.metric: str | None = None
         self.line_count = 0
         self.last_line_at = 0.0
+        self.last_heard_at = 0.0
 
     def feed(self, data: bytes) -> None:
         if self._is_closed:
             return
+        self.last_heard_at = time.monotonic()
         self.recent = (self.recent + data[-_RECENT_BYTES:])[-_RECENT_BYTES:]
         data = self._pending + data
         end = data.rfind(b"\n") + 1

@@ -21,6 +21,7 @@ from unspin.experiments.running.stream import Stream
 _TICK_SECONDS = 0.05
 _GRACE_SECONDS = 2.0
 _READY_SECONDS = 600.0
+_PATIENCE = 5
 _FIGURE = re.compile(r"[-+]?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+|(?=\.\d))(?:\.\d*)?(?:[eE][-+]?\d+)?(?!,?\d)")
 
 # "hung" passed the timeout, and "cut" the shorter limit of a run that could no longer win.
@@ -133,8 +134,10 @@ class Trial:
         hang = self._limits.hang
         if not instance.is_ready and elapsed > (limit := _READY_SECONDS if hang == math.inf else hang):
             return "hung", f"the command printed no --ready line in {limit:.3g} s"
-        if elapsed > hang:
-            return "hung", f"the command had not finished after {hang:.3g} s"
+        # Threads that spin on a busy machine can be many times slower, and a run that still prints is not hung.
+        is_working = not self._jobs[0].timeout and instance.silent_seconds < hang / 2 and elapsed < _PATIENCE * hang
+        if elapsed > hang and not is_working:
+            return "hung", f"the command had not finished after {elapsed:.3g} s"
         return ("cut", f"stopped after {elapsed:.3g} s") if elapsed > self._limits.cut else None
 
     def _stop(self, instances: list[Instance]) -> None:

@@ -136,11 +136,13 @@ class Search:
             costs = [self.standings[each].cost for each in runners]
             if len(runners) == 1 or (round_number and max(costs) - min(costs) < LEAST_GAIN):
                 break
-            order = self._shuffler.sample(runners, len(runners))
+            # The incumbent's first runs were made long ago, perhaps on a busier or a quieter machine.
+            entrants = runners if self._trails(self.incumbent, runners[0]) else [*runners, self.incumbent]
+            order = self._shuffler.sample(entrants, len(entrants))
             for index, settings in enumerate(order):
                 if self._has_time_for_more():
                     self._executor.expect(len(order) - index + sum(_FIELD_SIZES[round_number + 1 :]) + 2 * LOOKS[0])
-                    self._measure(settings, "screen", self._front())
+                    self._measure(settings, "screen", None if settings == self.incumbent else self._front())
             runners = self._ranked(runners)
         return list(dict.fromkeys([*runners, *self._ranked(reserves)]))
 

@@ -128,7 +128,7 @@ class _Checks:
             return Check(name, {}, not_exercised=plan.runtime.obstacle if plan else f"{DISABLE} is set")
         check, findings = self._check(name, settings, "our-runtime")
         if findings.regions:
-            check.evidence = f"it ran {findings.regions:,} regions"
+            check.evidence = f"regions that it ran: {findings.regions:,}"
         elif not check.is_wrong:
             check.not_exercised = findings.blind_because or "it ran no region of this program"
         return check

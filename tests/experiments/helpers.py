@@ -1,0 +1,70 @@
+import json
+import time
+from pathlib import Path
+
+import psutil
+
+from tests.support.commands import unspin
+from unspin.experiments.comparing.judge import judge
+from unspin.experiments.comparing.model import Tolerance
+from unspin.experiments.running import checked_files
+from unspin.experiments.running.excerpt import Excerpt
+
+PROGRAMS = Path(__file__).parent / "programs"
+ON_ONE_THREAD = '[ "$OMP_NUM_THREADS" = 1 ]'
+
+
+def shell(script):
+    return "--", "sh", "-c", script
+
+
+def report_of(name, *arguments, status=0, **options):
+    result = unspin(name, "--format", "json", *arguments, check=False, **options)
+    assert result.returncode == status, result.stdout + result.stderr
+    return json.loads(result.stdout)
+
+
+def checks_of(report):
+    return {check["name"]: check for check in report["checks"]}
+
+
+def judge_logs(*logs, **tolerance):
+    """Judges the last log against the others."""
+
+    def results(log):
+        excerpt = Excerpt()
+        excerpt.add(log.encode())
+        return excerpt.save("log", "log", ".", open_ended=False)
+
+    *references, candidate = map(results, logs)
+    return judge(references, candidate, Tolerance(**tolerance))
+
+
+def judge_files(name, *writers, **tolerance):
+    """Each writer is a file's content, or a function that writes it. The last is judged against the others."""
+    runs = []
+    for writer in writers:
+        if callable(writer):
+            writer(name)
+        else:
+            Path(name).write_bytes(writer if isinstance(writer, bytes) else writer.encode())
+        runs.append(checked_files.collect([name], {}, ".", open_ended=False))
+    return judge(runs[:-1], runs[-1], Tolerance(**tolerance))
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def numbers_in(path):
+    return list(map(int, Path(path).read_text().split())) if Path(path).exists() else []
+
+
+def is_alive(pid):
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False

@@ -1,0 +1,129 @@
+import json
+import pickle
+import struct
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from tests.experiments.helpers import judge_files
+from unspin.errors import UnspinError
+
+WEIGHTS = np.random.default_rng(0).normal(size=(300, 400)).astype("f4")
+
+
+def with_value(array, value):
+    changed = array.copy(order="K")
+    changed[250, 7] = value
+    return changed
+
+
+def npy(array):
+    return lambda name: np.save(name, array)
+
+
+def safetensors(dtype, shape, data):
+    entry = {"dtype": dtype, "shape": shape, "data_offsets": [0, len(data)]}
+    header = json.dumps({"__metadata__": {"format": "pt"}, "layer.weight": entry}).encode()
+    return struct.pack("<Q", len(header)) + header + data
+
+
+@pytest.mark.parametrize("dtype", ["<f2", "<f4", ">f8", "<c8"])
+@pytest.mark.parametrize("order", "CF")
+def test_npy_drift_is_sized_and_a_wrong_element_is_located(dtype, order):
+    array = WEIGHTS.astype(dtype, order=order)
+    step = np.finfo(array.dtype).eps
+    drift = judge_files("w.npy", npy(array), npy((array * (1 + step)).astype(dtype, order=order)))
+    assert drift.verdict == "rounding drift"
+    assert 0 < drift.size < 3 * step
+    for value, cause in ((9, "number"), (np.nan, "nan")):
+        wrong = judge_files("w.npy", npy(array), npy(with_value(array, value)))
+        assert (wrong.verdict, wrong.cause, wrong.difference.where) == ("wrong", cause, "w.npy [250, 7]")
+
+
+def test_whole_numbers_and_shapes_have_to_match():
+    labels = np.arange(10**6, 10**6 + 12)
+    assert judge_files("y.npy", npy(labels), npy(labels + (labels == 10**6))).is_wrong
+    assert "shape (3, 4)" in judge_files("y.npy", npy(labels), npy(labels.reshape(3, 4))).difference.found
+
+
+def test_nan_in_the_same_place_is_no_difference():
+    array = with_value(WEIGHTS, np.nan)
+    assert judge_files("w.npy", npy(array), npy(array * np.float32(1.0000002))).verdict == "rounding drift"
+
+
+def test_unseeded_weights_vary_until_they_hold_nan():
+    runs = [np.random.default_rng(seed).normal(size=(300, 400)) for seed in range(3)]
+    assert judge_files("w.npy", *map(npy, runs)).verdict == "varies"
+    assert judge_files("w.npy", *map(npy, runs[:2]), npy(with_value(runs[2], np.nan))).cause == "nan"
+
+
+def test_npz_is_compared_by_content():
+    def npz(save, weights):
+        return lambda name: save(name, names=np.array(["a", "b"]), weights=weights)
+
+    reference = npz(np.savez, WEIGHTS)
+    assert judge_files("m.npz", reference, npz(np.savez_compressed, WEIGHTS)).verdict == "identical"
+    wrong = judge_files("m.npz", reference, npz(np.savez_compressed, with_value(WEIGHTS, 9)))
+    assert wrong.difference.where == "m.npz, weights [250, 7]"
+
+
+def test_safetensors_in_bfloat16():
+    def bfloat(*values):
+        return safetensors("BF16", [len(values)], b"".join(struct.pack("<f", value)[2:] for value in values))
+
+    assert judge_files("m.safetensors", bfloat(1, 2), bfloat(1, 2.015625)).verdict == "rounding drift"
+    wrong = judge_files("m.safetensors", bfloat(1, 2), bfloat(1, 3)).difference
+    assert (wrong.where, wrong.expected, wrong.found) == ("m.safetensors, layer.weight [1]", "2.0", "3.0")
+
+
+class LeavesAMark:
+    def __reduce__(self):
+        return Path.touch, (Path("unpickled"),)
+
+
+def test_pickles_are_compared_without_being_loaded():
+    objects = [np.array([LeavesAMark(), number], dtype=object) for number in (1, 2)]
+    assert judge_files("o.npy", *map(npy, objects)).cause == "digest"
+    assert judge_files("o.pkl", *map(pickle.dumps, objects)).cause == "digest"
+    assert not Path("unpickled").exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [("w.npy", b"not an array"), ("w.npz", b""), ("w.safetensors", safetensors("F32", [4], bytes(16))[:-3])],
+)
+def test_a_damaged_array_file_is_named(name, content):
+    with pytest.raises(UnspinError, match=f"{name} is not a readable"):
+        judge_files(name, content, content)
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "epoch,loss,epoch_time\n1,{loss}.6931,{time}\n",
+        '\ufeff"epoch","loss","Time (s)"\r\n"1","{loss}.6931","{time}"\r\n\r\n',
+        "Results\n\nepoch;loss;seconds\n1;{loss},6931;{time}\n",
+        "epoch\tloss\telapsed\r1\t{loss}.6931\t{time}\r",
+    ],
+)
+def test_csv_ignores_a_timing_column_and_no_other(table):
+    reference = table.format(loss=0, time=12)
+    assert judge_files("m.csv", reference, table.format(loss=0, time=7)).verdict == "identical"
+    assert judge_files("m.csv", reference, reference.replace("6931", "69311")).verdict == "rounding drift"
+    assert judge_files("m.csv", reference, table.format(loss=1, time=12)).is_wrong
+
+
+def test_json_is_compared_by_key():
+    reference = '{"history": [{"loss": 0.9}, {"loss": 0.5}], "total_time": 3.5}'
+    assert (
+        judge_files("m.json", reference, '{"total_time":1,"history":[{"loss":0.9},{"loss":0.5}]}').verdict
+        == "identical"
+    )
+    for value in ("NaN", "null"):
+        wrong = judge_files("m.json", reference, reference.replace("0.5", value))
+        assert (wrong.cause, wrong.difference.where) == ("nan", "m.json, history[1].loss")
+
+
+def test_a_file_with_other_bytes_every_time_checks_nothing():
+    assert not judge_files("m.bin", b"\0a", b"\0b", b"\0c").is_checked

@@ -1,0 +1,165 @@
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from tests.experiments.helpers import judge_logs
+
+# Each line twice: as one run printed it, and as a faster run on another day did.
+SAME_RESULT = [
+    ("2031-03-04 10:11:12,345 INFO loss 0.6931", "2031-03-05 09:00:01,007 INFO loss 0.6931"),
+    ("I0304 10:11:12.345678 140213 train.py:40] loss=0.6931", "I0305 09:00:01.000007 99 train.py:40] loss=0.6931"),
+    ("Tue Mar  4 10:11:12 loss 0.6931", "Wed Mar  5 09:00:01 loss 0.6931"),
+    ("step 10 | loss 0.6931 | dt 512.3ms | 1,204.5 tok/s", "step 10 | loss 0.6931 | dt 1.2s | 98.1 tok/s"),
+    ("loss 0.6931 tok/s 900", "loss 0.6931 tok/s 1400"),
+    ("loss 0.6931 min 0.2 threads 8", "loss 0.6931 min 0.2 threads 1"),
+    ("loss: 0.6931 time: 12 eta 0:03:11", "loss: 0.6931 time: 9 eta 0:00:41"),
+    ("Time  0.512 ( 0.634)\tLoss 0.6931", "Time 10.100 (11.000)\tLoss 0.6931"),
+    ("loss=0.6931 step_time=0.5 samples_per_second=88.1", "loss=0.6931 step_time=0.25 samples_per_second=170"),
+    ("{'loss': 0.6931, 'train_runtime': 12.5}", "{'loss': 0.6931, 'train_runtime': 7.25}"),
+    ("loss 0.6931 after 1m 12s, saved /tmp/tmpa8c_x1/m.pt", "loss 0.6931 after 48s, saved /tmp/tmpzzq/m.pt"),
+    ("loss 0.6931 using 8 threads, pid 4112, mem 512 MB", "loss 0.6931 using 1 thread, pid 77, mem 498 MB"),
+    ("<Model at 0x7f3a11bc2d90> loss 0.6931", "<Model at 0x7fe0aa001230> loss 0.6931"),
+    (
+        "\r 50%|█████     | 1/2 [00:01<00:01, 1.0it/s, loss=0.9]"
+        "\r100%|██████████| 2/2 [00:02<00:00, 1.02s/it, loss=0.6931]",
+        "\r  0%|          | 0/2 [00:00<?, ?it/s]\r100%|██████████| 2/2 [00:00<00:00, 31.5it/s, loss=0.6931]",
+    ),
+    ("\r 30%|███   | 3/10 [00:01<00:02, 3.0it/s]loss 0.6931", "\r  0%|   | 0/10 [00:00<?, ?it/s]loss 0.6931"),
+    (
+        " 9/20 [====>.....] - ETA: 1s - loss: 0.8\n20/20 [==========] - 2s 95ms/step - loss: 0.6931",
+        "20/20 [==========] - 0s 9ms/step - loss: 0.6931",
+    ),
+    (
+        "\x1b[1m20/20\x1b[0m ━━━━━━━━ 2s 9ms/step - loss: 0.6931",
+        "\x1b[1m20/20\x1b[0m ━━━━━━━━ 0s 800us/step - loss: 0.6931",
+    ),
+    ("epoch  loss    time\n1  0.6931  12", "epoch  loss    time\n1  0.6931  7"),
+]
+
+
+@pytest.mark.parametrize(("slow", "fast"), SAME_RESULT)
+def test_timings_are_no_difference_and_the_loss_beside_them_is_one(slow, fast):
+    same = judge_logs(slow, slow, fast)
+    assert (same.verdict, same.is_checked) == ("identical", True)
+    changed = judge_logs(slow, slow, fast.replace("0.6931", "0.7420"))
+    assert changed.verdict == "wrong"
+    assert "0.7420" in changed.difference.found
+
+
+@pytest.mark.parametrize(
+    ("expected", "found", "verdict"),
+    [
+        ("0.69314718", "0.69314724", "rounding drift"),
+        ("0.0012", "0.0013", "rounding drift"),
+        ("1.2e-7", "2.4e-7", "rounding drift"),
+        ("1.50", "1.5", "identical"),
+        ("0.5", "0.6", "wrong"),
+        ("1e-3", "-1e-3", "wrong"),
+        ("499999500000", "499999500001", "wrong"),
+        ("18446744073709551615", "18446744073709551614", "wrong"),
+        ("0.25", "inf", "wrong"),
+        ("passed", "failed", "wrong"),
+    ],
+)
+def test_rounding_is_told_from_change(expected, found, verdict):
+    assert judge_logs(f"result {expected}\n", f"result {found}\n").verdict == verdict
+
+
+def test_explicit_tolerances_replace_the_defaults():
+    assert judge_logs("loss 1.00", "loss 1.04", rtol=0.05).verdict == "rounding drift"
+    assert judge_logs("loss 1.00", "loss 1.04", atol=0.03).verdict == "wrong"
+    assert judge_logs("loss 0.69314718", "loss 0.69314724", rtol=0).verdict == "wrong"
+
+
+def losses(*values):
+    return "".join(f"epoch {epoch} loss {value}\n" for epoch, value in enumerate(values))
+
+
+def test_drift_may_grow_step_by_step_but_not_jump():
+    reference = losses(*[1.25] * 6)
+    grown = judge_logs(reference, losses(1.2500001, 1.250001, 1.25001, 1.2501, 1.252, 1.27))
+    assert (grown.verdict, grown.difference.where) == ("rounding drift", "log, line 1")
+    jumped = judge_logs(reference, losses(1.2500001, 1.2500001, 1.2500002, 1.2500001, 1.27, 1.27))
+    assert (jumped.verdict, jumped.difference.where) == ("wrong", "log, line 5")
+
+
+UNSEEDED = (losses(2.31, 1.42, 0.83), losses(2.28, 1.47, 0.79), losses(2.33, 1.39, 0.85))
+
+
+def test_unseeded_training_varies_unless_it_goes_nan_or_stops_learning():
+    assert judge_logs(*UNSEEDED, losses(2.25, 1.51, 0.74)).verdict == "varies"
+    assert judge_logs(*UNSEEDED, losses(2.30, 2.30, 2.30)).verdict == "wrong"
+    gone = judge_logs(*UNSEEDED, losses(2.30, "nan", "nan"))
+    assert (gone.verdict, gone.cause, gone.difference.where) == ("wrong", "nan", "log, line 2")
+
+
+def test_training_that_goes_nan_is_wrong_even_where_the_reference_does_too():
+    assert judge_logs(losses(2.31, "nan"), losses(2.28, "nan"), losses(2.35, "nan")).cause == "nan"
+
+
+def test_nan_as_a_placeholder_is_no_fault():
+    log = "best inf val_loss nan\nbest 0.5 val_loss 0.5\n"
+    assert judge_logs(log, log).verdict == "identical"
+
+
+def test_what_varies_anyway_hides_no_steady_value_beside_it():
+    references = ("run brave-owl 1.31 loss 0.6931\n", "run calm-fox 1.52 loss 0.6931\n")
+    assert not judge_logs(*references, "run shy-elk 0.02 loss 0.6931\n").is_wrong
+    assert judge_logs(*references, "run shy-elk 1.40 loss 0.7420\n").is_wrong
+
+
+def test_output_that_is_all_noise_is_unchecked():
+    assert not judge_logs("took 1.2 s\n", "took 1.3 s\n").is_checked
+    assert not judge_logs("", "").is_checked
+
+
+def test_missing_and_extra_lines_are_wrong():
+    assert judge_logs(losses(2.0, 1.0), losses(2.0)).difference.found == "(nothing)"
+    assert judge_logs(losses(2.0), losses(2.0, 1.0)).is_wrong
+
+
+def test_workers_may_print_in_any_order():
+    lines = [f"item {item} gave {item * 7}\n" for item in range(6)]
+    assert judge_logs("".join(lines), "".join(lines[::-1])).verdict == "varies"
+    assert judge_logs("".join(lines), "".join(lines[::-1]).replace("35", "36")).is_wrong
+
+
+def test_a_changed_digest_is_rounding_only_beside_numbers_that_agree():
+    assert judge_logs("loss 0.6931 sha 3fa9c2d1e0b4\n", "loss 0.6931 sha 77ab01c9d2ee\n").verdict == "rounding drift"
+    assert judge_logs("3fa9c2d1e0b4\n", "77ab01c9d2ee\n").verdict == "wrong"
+
+
+def test_a_change_far_into_a_long_log_is_found():
+    values = [0.5] * 40_000
+    changed = judge_logs(losses(*values), losses(*values[:-1], 0.9))
+    assert changed.difference.where == "log, line 40000"
+
+
+_FRAGMENTS = (
+    "1",
+    "0.5",
+    "e",
+    "d",
+    "-",
+    ".",
+    ",",
+    " ",
+    "\n",
+    "\r",
+    "\0",
+    "nan",
+    "inf",
+    "loss ",
+    "time",
+    "%|",
+    "e999",
+    "٣",
+)
+_LOGS = st.lists(st.sampled_from(_FRAGMENTS), max_size=12).map("".join)
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], deadline=None, database=None, max_examples=300)
+@given(_LOGS, _LOGS, _LOGS)
+def test_a_log_is_never_far_from_references_that_include_it(first, second, third):
+    judge_logs(first, second, third)
+    assert judge_logs(first, first).cause in (None, "nan")

@@ -1,0 +1,133 @@
+import os
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tests.experiments.helpers import ON_ONE_THREAD, numbers_in, report_of, shell, wait_for
+from tests.support.commands import UNSPIN, clean_environment, run, unspin
+from unspin import native
+from unspin.experiments.tune import tune
+from unspin.machine.budget import read_budget
+
+pytestmark = pytest.mark.skipif(read_budget().threads < 2, reason="one CPU leaves no count to choose")
+
+# A printed figure stands in for speed, so that no test depends on the clock.
+METRIC = ("--metric", r"cost (\S+)")
+FASTER_ALONE = f"if {ON_ONE_THREAD}; then echo cost 1; else echo cost 4; fi; echo total 42"
+
+
+def test_a_gain_is_confirmed_saved_and_applied_by_run():
+    report = report_of("tune", *METRIC, "--save", *shell(FASTER_ALONE))
+    assert report["best"]["env"]["OMP_NUM_THREADS"] == "1"
+    assert report["speedup"] == report["interval"]["low"] == pytest.approx(4)
+    assert report["rejected"] == []
+    applied = unspin("run", *shell(FASTER_ALONE))
+    assert applied.stdout.startswith("cost 1")
+    assert "unspin.toml" in applied.stderr
+    assert not list(Path("cache/unspin/tune").iterdir())
+
+
+def test_with_no_gain_you_keep_what_you_have():
+    result = unspin("tune", *METRIC, "--maximize", "--save", *shell(FASTER_ALONE))
+    assert result.stdout.startswith("Keep what you have")
+    assert "left" in result.stderr
+    assert unspin("run", *shell(FASTER_ALONE)).stdout.startswith("cost 4")
+
+
+def test_a_faster_wrong_candidate_is_rejected_with_its_difference():
+    script = f"if {ON_ONE_THREAD}; then echo cost 1 loss 0.9; else echo cost 4 loss 0.5; fi"
+    report = report_of("tune", *METRIC, *shell(script))
+    assert (report["speedup"], report["best"]["env"]) == (1, {})
+    (rejected,) = report["rejected"]
+    assert rejected["speedup"] == pytest.approx(4)
+    assert rejected["difference"]["found"] == "cost 1 loss 0.9"
+
+
+def test_dynamic_teams_are_called_wrong_first_and_never_picked(split_work):
+    dynamic = {"OMP_DYNAMIC": "true"}
+    report = report_of("tune", split_work, env=dynamic)
+    assert report["present"]["verdict"] == "wrong"
+    assert [each["name"] for each in report["rejected"]] == ["as you run it"]
+    assert {"unspin", "program"} <= {each["runtime"] for each in report["candidates"]}
+    assert run(split_work, env=dynamic | report["best"]["env"]).stdout == run(split_work).stdout
+    assert unspin("tune", split_work, env=dynamic).stdout.startswith("Your present settings are wrong")
+
+
+def test_dynamic_teams_are_not_kept_even_where_they_are_right_and_fastest():
+    script = 'if [ "$OMP_DYNAMIC" = true ]; then echo cost 1; else echo cost 4; fi; echo total 42'
+    assert (
+        report_of("tune", *METRIC, *shell(script), env={"OMP_DYNAMIC": "true"})["best"]["env"]["OMP_DYNAMIC"] == "false"
+    )
+
+
+def test_a_variable_of_your_own_that_costs_speed_is_named():
+    best = report_of("tune", *METRIC, *shell(FASTER_ALONE), env={"OMP_NUM_THREADS": 7})["best"]
+    assert (best["unset"], best["threads"]) == (["OMP_NUM_THREADS"], 1)
+
+
+def test_parameters_are_tuned_together_with_threads():
+    script = f"echo workers={{workers}} total 42; {ON_ONE_THREAD} && echo cost $((8 / {{workers}})) || echo cost 6"
+    best = report_of("tune", *METRIC, "--param", "workers=1,2", *shell(script))["best"]
+    assert (best["params"], best["threads"]) == ({"workers": "2"}, 1)
+
+
+def test_a_parameter_stays_text_in_a_shell_command():
+    report_of("tune", *METRIC, "--param", "name=a; touch b", "--prepare", "echo {name} > seen", "echo", "cost 1")
+    assert Path("seen").read_text() == "a; touch b\n"
+
+
+def test_copies_run_together_and_add_up_their_throughput():
+    # Each waits for the other, so one copy at a time would hang.
+    script = "touch here{copy}; until [ -e here0 -a -e here1 ]; do sleep 0.01; done; echo cost 5 total {copy}"
+    options = ("--copies", 2, "--maximize", "--prepare", "rm -f here?", "--timeout", 30)
+    assert report_of("tune", *METRIC, *options, *shell(script))["best"]["figure"] == pytest.approx(10)
+
+
+def test_a_run_that_has_clearly_lost_is_stopped():
+    script = "test {pace} = quick || sleep 600; echo total 42"
+    report = report_of("tune", "--param", "pace=quick,slow", *shell(script))
+    assert {each["status"] for each in report["candidates"] if each["params"]["pace"] == "slow"} == {"stopped early"}
+
+
+def test_the_cpu_objective_prefers_sleeping_to_working():
+    script = (
+        "if [ {way} = sleep ]; then sleep 0.05; else head -c 30000000 /dev/zero | sha256sum > /dev/null; fi; echo ok"
+    )
+    report = report_of("tune", "--objective", "cpu", "--param", "way=work,sleep", *shell(script))
+    assert report["best"]["params"] == {"way": "sleep"}
+
+
+def test_the_time_limit_ends_even_a_first_run():
+    result = unspin("tune", "--time-limit", 0.5, "sleep", 600, check=False)
+    assert result.returncode == 2
+    assert "--time-limit 0.5 ran out" in result.stderr
+
+
+def test_ctrl_c_reports_what_was_measured_and_resume_goes_on():
+    script = f"echo 1 >> runs; if [ $(wc -l < runs) = 8 ]; then sleep 600; fi; {FASTER_ALONE}"
+    arguments = (*METRIC, "--save", *shell(script))
+    with subprocess.Popen(
+        [UNSPIN, "tune", *arguments],
+        env=clean_environment(),
+        stdout=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        wait_for(lambda: len(numbers_in("runs")) == 8)
+        process.send_signal(signal.SIGINT)
+        output, _ = process.communicate(timeout=60)
+    assert process.returncode == 130
+    assert "--resume" in output
+    assert "as you run it" in output
+    assert not os.path.exists("unspin.toml")
+    report = report_of("tune", "--resume", *arguments)
+    assert report["speedup"] == pytest.approx(4)
+    assert len(numbers_in("runs")) == report["runs"] + 1
+
+
+def test_it_works_without_the_native_libraries(monkeypatch):
+    monkeypatch.setattr(native, "library_path", lambda name=None: None)
+    report = tune(["sh", "-c", FASTER_ALONE], metric=METRIC[1], environ=clean_environment())
+    assert report.best.env["OMP_NUM_THREADS"] == "1"
