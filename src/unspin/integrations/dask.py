@@ -3,7 +3,6 @@
 import asyncio
 import os
 from collections.abc import Sequence
-from typing import Any
 
 from distributed import Client, Worker, WorkerPlugin
 from distributed.threadpoolexecutor import ThreadPoolExecutor
@@ -15,7 +14,7 @@ from unspin.machine.files import parse_number
 from unspin.record.model import Record
 
 
-class UnspinPlugin(WorkerPlugin):  # type: ignore[misc, unused-ignore]
+class UnspinPlugin(WorkerPlugin):  # type: ignore[misc]
     """`client.register_plugin(UnspinPlugin())` enables unspin on every worker, present and future.
 
     Each task's pools get `threads`, by default the worker's budget divided by the task slots of its host.
@@ -33,15 +32,16 @@ class UnspinPlugin(WorkerPlugin):  # type: ignore[misc, unused-ignore]
         _renew_task_threads(worker)
 
 
-def _renew_task_threads(worker: Any) -> None:
+def _renew_task_threads(worker: Worker) -> None:
     """OpenMP keeps its count per thread, so only new threads get the share. Running tasks finish on the old ones."""
-    old: Any = worker.executors["default"]
+    old = worker.executors["default"]
     if type(old) is ThreadPoolExecutor:
-        executor: Any = ThreadPoolExecutor
-        worker.executors["default"] = executor(worker.state.nthreads, thread_name_prefix="Dask-Default-Threads")
+        worker.executors["default"] = ThreadPoolExecutor(
+            worker.state.nthreads, thread_name_prefix="Dask-Default-Threads"
+        )
         # A task that has seceded still needs its executor to rejoin.
         if not (worker.state.executing or worker.state.long_running):
-            executor.shutdown(old, wait=False)
+            old.shutdown(wait=False)
 
 
 def _users_count() -> int | None:
@@ -50,7 +50,7 @@ def _users_count() -> int | None:
     return count if count != 1 else None
 
 
-async def _share(worker: Any) -> int:
+async def _share(worker: Worker) -> int:
     cluster = await worker.scheduler.identity(n_workers=-1)
     # The scheduler may not list a worker that is still starting.
     others = (peer for address, peer in cluster["workers"].items() if address != worker.address)
@@ -65,8 +65,7 @@ def gather_records(
 
     Each describes the worker's environment, or a run of `command` there for at most `duration` seconds.
     """
-    run_on_workers: Any = client.run
-    return collect(run_on_workers(_record_in_background, command, duration), folder)
+    return collect(client.run(_record_in_background, command, duration), folder)
 
 
 async def _record_in_background(command: Sequence[str] | None, duration: float | None) -> bytes | str:

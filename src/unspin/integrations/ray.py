@@ -59,11 +59,10 @@ def gather_records(
 
     Each describes the node's environment, or a run of `command` there for at most `duration` seconds.
     """
-    engine: Any = ray
     # It takes no CPU, so that a full node answers too.
-    task = engine.remote(num_cpus=0)(record_here)
+    task = ray.remote(num_cpus=0)(record_here)
     pending = {}
-    for node in engine.nodes():
+    for node in ray.nodes():
         if node["Alive"]:
             there = task.options(scheduling_strategy=NodeAffinitySchedulingStrategy(node["NodeID"], soft=False))
             pending[f"{node['NodeManagerHostname']}-{node['NodeID'][:8]}"] = there.remote(command, duration)

@@ -69,9 +69,9 @@ class Plan(NamedTuple):
         result = {**user_environ, **chosen}
         if chosen:
             result[environment.EXPORTED] = environment.describe_choices(chosen)
-        if self.runtime.path:
+        theirs = environment.preloads(user_environ)
+        if self.runtime.path and self.runtime.path not in theirs:
             # Last, because sanitizers insist on being first, and a runtime that the user preloaded wins.
-            theirs = environment.preloads(user_environ)
             result["LD_PRELOAD"] = ":".join([*theirs, self.runtime.path])
             if self.runtime.name != OUR_RUNTIME:
                 result[environment.PRELOADED] = self.runtime.path
