@@ -1,3 +1,5 @@
+import graphlib
+
 import pytest
 
 from unspin.errors import UnspinError
@@ -17,11 +19,14 @@ def test_every_rule_explains_itself():
         assert all((rule.title, rule.what, rule.why, rule.fix, rule.source)), rule.name
 
 
-def test_a_cause_names_its_symptoms_symptoms_so_that_none_is_lost_or_circular():
-    for rule in all_rules():
-        assert rule.name not in rule.explains
-        for symptom in rule.explains:
-            assert set(find_rule(symptom).explains) <= set(rule.explains), (rule.name, symptom)
+def test_no_rules_explain_each_other_which_would_hide_both():
+    order = graphlib.TopologicalSorter({rule.name: rule.explains for rule in all_rules()}).static_order()
+    assert sorted(order) == [rule.name for rule in all_rules()]
+
+
+def test_a_symptoms_own_symptoms_go_to_the_first_cause():
+    (cause,) = fold_symptoms([finding("spin-waste"), finding("threads-exceed-cores"), finding("late-setting")])
+    assert (cause.rule, cause.symptoms) == ("late-setting", ("spin-waste", "threads-exceed-cores"))
 
 
 def test_an_unknown_rule_lists_the_known_ones():

@@ -59,8 +59,8 @@ def _finding(record: Record, process: Process, name: str, wanted: float) -> Find
     return Finding(
         rule=RULE.name,
         severity="warning" if by_launcher or serial >= _SERIAL_REGION_SHARE * seconds else "info",
-        summary=f"{name}=1 holds a busy process to one thread, and {budget.threads - round(wanted)} of {budget.threads} "
-        "CPUs go unused.",
+        summary=f"{name}=1 holds a busy process to one thread, and {budget.threads - round(wanted)} of "
+        f"{budget.threads} CPUs go unused.",
         evidence=tuple(evidence),
         fix=f"export {name}={share}",
         cost_seconds=serial * (1 - 1 / share) if serial >= 0.01 else None,

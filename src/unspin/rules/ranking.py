@@ -17,6 +17,8 @@ def fold_symptoms(findings: list[Finding]) -> list[Finding]:
     folded = []
     for cause in causes:
         symptoms = [finding for finding in findings if _explains(cause, finding)]
+        for symptom in symptoms:
+            symptoms += [finding for finding in findings if _explains(symptom, finding) and finding not in symptoms]
         # They measure the same lost time in different ways, so it is not added up.
         costs = [finding.cost_seconds for finding in (cause, *symptoms) if finding.cost_seconds is not None]
         names = tuple(sorted({finding.rule for finding in symptoms}))

@@ -5,6 +5,8 @@ from unspin.rules import measures
 from unspin.rules.base import Finding, Rule
 
 _FEWEST_CALLS = 200
+# On a crowded machine each call waits for a whole time slice, and far fewer do as much harm.
+_FEWEST_SLOW_CALLS = 40
 _LEAST_SPIN_SECONDS = 0.05
 _LEAST_SHARE_OF_CPU = 0.05
 
@@ -18,8 +20,10 @@ def _judge(process: Process, use: PoolUse) -> Finding | None:
     sites = measures.sites_of(process, use)
     tiny, calls = sum(site.tiny_calls for site in sites), sum(site.parallel_calls for site in sites)
     spin, work = measures.spin_seconds(process, use), sum(site.work_seconds for site in sites)
+    is_slow = sum(site.seconds for site in sites if site.tiny_calls > site.calls / 2) >= measures.BRIEF_SECONDS
+    fewest = _FEWEST_SLOW_CALLS if is_slow else _FEWEST_CALLS
     # Tiny regions that follow one another closely still gain from a team that is already awake.
-    if tiny < max(_FEWEST_CALLS, calls / 2) or spin < max(work, _LEAST_SPIN_SECONDS):
+    if tiny < max(fewest, calls / 2) or spin < max(work, _LEAST_SPIN_SECONDS):
         return None
     worst = max(sites, key=lambda site: site.tiny_calls)
     per_call = worst.work_seconds / max(worst.parallel_calls, 1)
@@ -43,7 +47,7 @@ def _judge(process: Process, use: PoolUse) -> Finding | None:
 RULE = Rule(
     name="tiny-regions",
     title="Parallel regions with too little work",
-    what="Most parallel regions, and at least 200, hold under 50 µs of work for the whole team, and the team "
+    what="Most of a program's many parallel regions hold under 50 µs of work for the whole team, and the team "
     "spins for longer than it works.",
     why="Waking and joining a team costs about as much as such a region saves. PyTorch starts its whole team for any "
     "operation on more than 32,768 elements, and the workers then spin until the next one, so a copy loop can keep "
