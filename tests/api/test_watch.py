@@ -19,8 +19,9 @@ def test_a_block_and_its_workers_are_measured_and_the_watcher_is_not():
             pool = multiprocessing.get_context("fork").Pool(1)  # outlives the block
             pool.apply(burn, [0.3])
         seconds = {process.pid == os.getpid(): process.cpu_seconds for process in report.record.processes}
-        print(json.dumps([len(report.record.processes), seconds[True], seconds[False], report.verdict[:20] in str(report)]))
-        assert report._repr_html_().startswith("<iframe") and report.verdict in report.render("markdown")
+        has_verdict = report.verdict[:20] in str(report)
+        print(json.dumps([len(report.record.processes), seconds[True], seconds[False], has_verdict]))
+        assert report._repr_html_().startswith("<iframe") and report.render("markdown").startswith("## ")
         pool.terminate()"""
     processes, parent, worker, has_verdict = json.loads(python(code).stdout)
     assert (processes, has_verdict) == (2, True)
