@@ -9,7 +9,7 @@ import pytest
 
 from tests.packaging.installs import install
 from tests.packaging.test_installs import assert_runs_on_the_runtime
-from tests.support.commands import run, run_with_stats
+from tests.support.commands import run, run_with_stats, unspin
 
 pytestmark = [pytest.mark.heavy, pytest.mark.timeout(1200)]
 PACKAGES = ("python=3.13", "numpy", "scikit-learn", "libblas=*=*mkl", "_openmp_mutex=*=*_llvm")
@@ -42,6 +42,11 @@ def test_its_programs_keep_their_runtime_and_their_results(python):
     ours, stats = run_with_stats(python, "-c", PROGRAM, flags=["--keep-threads"])
     assert {"libmkl_rt", "libomp"} <= json.loads(stock.stdout)[1].keys()
     assert (ours.stdout, stats["regions"]) == (stock.stdout, 0)
+
+
+def test_the_launcher_says_that_our_runtime_will_be_idle(python):
+    assert "really LLVM's" in unspin("run", python, "-c", "pass").stderr
+    assert "really LLVM's" not in unspin("run", "true").stderr
 
 
 def test_its_pools_are_sized_to_the_budget(python):

@@ -21,7 +21,14 @@ def runtime_for(name: str, program: str | None, environ: Mapping[str, str]) -> R
         return Runtime(None, name=name)
     if name != OUR_RUNTIME and (path := _find_rival(name, program, environ)):
         return _preloadable(path, program, environ)._replace(name=name)
-    return library_for(program, environ)
+    return library_for(program, environ)._replace(caveat=_stand_in_caveat(program))
+
+
+def _stand_in_caveat(program: str | None) -> str | None:
+    libgomp = os.path.join(os.path.dirname(os.path.dirname(program or "")), "lib", "libgomp.so.1")
+    if os.path.islink(libgomp) and os.path.basename(os.path.realpath(libgomp)).startswith(("libomp", "libiomp")):
+        return "it runs no region of this environment's packages, whose libgomp is really LLVM's"
+    return None
 
 
 def installed_runtimes(program: str | None, environ: Mapping[str, str]) -> tuple[str, ...]:

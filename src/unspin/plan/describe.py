@@ -22,6 +22,8 @@ _UNDO_HINT = "--keep-threads changes no count"
 def one_line(plan: Plan) -> str:
     runtime = plan.runtime
     parts = [f"settings only ({runtime.obstacle})" if runtime.obstacle else _RUNTIME_TITLES[runtime.name]]
+    if runtime.path and runtime.caveat:
+        parts[0] += f" ({runtime.caveat})"
     if plan.threads:
         count = f"{plan.threads} thread{'s' if plan.threads != 1 else ''}"
         parts.append(f"{count} per pool ({plan.threads_reason}; {_UNDO_HINT})")
@@ -52,6 +54,8 @@ def _rows(plan: Plan, environ: Mapping[str, str]) -> Iterator[tuple[str, str]]:
         yield "runtime", f"none, settings only: {plan.runtime.obstacle}"
     else:
         yield "runtime", f"preload {plan.runtime.path}" if plan.runtime.path else _RUNTIME_TITLES[plan.runtime.name]
+    if plan.runtime.path and plan.runtime.caveat:
+        yield "note", plan.runtime.caveat
     for setting in plan.settings:
         yield "set", f"{setting.name}={setting.value}: {setting.reason}"
     if plan.startup:

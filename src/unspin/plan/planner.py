@@ -45,6 +45,7 @@ class Runtime(NamedTuple):
     path: str | None
     obstacle: str | None = None
     name: str = OUR_RUNTIME
+    caveat: str | None = None  # why it may find nothing to do
 
     @property
     def sizes_pools(self) -> bool:
