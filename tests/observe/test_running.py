@@ -47,6 +47,14 @@ def test_a_child_that_hung_after_a_fork_is_found():
         assert faults(watch(process))["fork-after-pool"].pids == (int(process.first_line),)
 
 
+def test_churn_shows_from_outside():
+    with running(program(), "churn", 10**9, env=PASSIVE) as process:
+        record = watch(process, 3)
+    if any("does not let us" in note for note in record.notes):
+        pytest.skip("this system keeps other processes' memory private")
+    assert list(faults(record)) == ["thread-churn"]
+
+
 def test_an_idle_pool_of_forked_workers_is_not_a_hang():
     script = (
         f"import ctypes, multiprocessing, time; ctypes.CDLL({str(plugin())!r}).team_size()\n"

@@ -89,12 +89,14 @@ class OutsideProcess(WatchedProcess):
             self._first_seen[tid] = time.monotonic()
 
     def _account_of(self, tid: int, name: str) -> Account | None:
-        """None for a thread that is worth another look at the next sample."""
+        """None for a thread that has ended, or is worth another look at the next sample."""
         space = self._address_space()
         if path := space.owner_of(tid):
             return self.ledger.account(path, pool_of_threads(path), os.path.basename(path))
+        if not os.path.exists(f"/proc/{self.pid}/task/{tid}"):
+            return None
         if not space.is_denied and space.can_read_memory:
-            # It has only just started or ended, or its library is newer than our map.
+            # It has only just started, or its library is newer than our map.
             if tid not in self._first_seen and not self._is_first_look:
                 self._first_seen[tid] = time.monotonic()
                 self._space_read_at = 0.0

@@ -48,7 +48,9 @@ def _judge(record: Record, process: Process, use: PoolUse) -> Finding | None:
 def _likely_callers(record: Record, process: Process, use: PoolUse) -> int:
     chosen = POOLS["gnu-openmp"].count_from(process.variables)
     team = chosen[1] if chosen else record.budget_of(process).logical_cpus or use.peak_threads + 1
-    own_threads = sum(other.peak_threads for other in process.pools if other.pool not in POOLS and other is not use)
+    own_threads = 1 + sum(
+        other.peak_threads for other in process.pools if other.library and not measures.is_pool(other)
+    )
     return min(own_threads, use.peak_threads // max(team - 1, 1))
 
 

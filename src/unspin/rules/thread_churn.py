@@ -6,8 +6,8 @@ from unspin.rules import measures
 from unspin.rules.base import Finding, Rule
 
 # From outside, only the threads that are alive at a sample can be counted.
-_FEWEST_THREADS = {True: 100, False: 12}
-_FEWEST_PER_SECOND = {True: 10, False: 4}
+_FEWEST_THREADS = {True: 100, False: 8}
+_FEWEST_PER_SECOND = {True: 10, False: 2}
 # A program's own short-lived threads are usually meant, so it takes many more of them.
 _OWN_THREADS_FACTOR = 10
 
@@ -19,7 +19,7 @@ def check(record: Record) -> Iterator[Finding]:
 
 def _churns(process: Process, use: PoolUse) -> bool:
     factor = 1 if use.pool in POOLS or not process.observed else _OWN_THREADS_FACTOR
-    fewest = max(_FEWEST_THREADS[process.observed] * factor, 4 * use.peak_threads)
+    fewest = max(_FEWEST_THREADS[process.observed] * factor, 2 * use.peak_threads)
     rate = use.short_lived / measures.lifetime(process)
     return use.short_lived >= fewest and rate >= _FEWEST_PER_SECOND[process.observed] * factor
 
