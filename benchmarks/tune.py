@@ -73,7 +73,7 @@ def main(arguments: list[str]) -> None:
     parser = argparse.ArgumentParser("python -m benchmarks tune", description=__doc__)
     parser.add_argument("workloads", nargs="*", default=["lgb"], help=f"any of {', '.join(WORKLOADS)}")
     parser.add_argument("--copies", type=int, default=1)
-    parser.add_argument("--grid-rounds", type=int, default=3, help="runs of each point of the grid")
+    parser.add_argument("--grid-rounds", type=int, default=2, help="runs of each point of the grid")
     parser.add_argument("--rounds", type=int, default=8, help="fresh pairs of runs of the two choices")
     options = parser.parse_args(arguments)
     if unknown := set(options.workloads) - set(WORKLOADS):

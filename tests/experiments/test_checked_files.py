@@ -77,6 +77,17 @@ def test_safetensors_in_bfloat16():
     assert (wrong.where, wrong.expected, wrong.found) == ("m.safetensors, layer.weight [1]", "2.0", "3.0")
 
 
+def test_a_checkpoint_may_drift_all_over_but_not_by_a_factor_or_in_one_place():
+    def checkpoint(weights):
+        return safetensors("F32", weights.shape, weights.astype("<f4").tobytes())
+
+    def verdict(weights):
+        return judge_files("m.safetensors", checkpoint(WEIGHTS), checkpoint(weights)).verdict
+
+    assert verdict(WEIGHTS + np.random.default_rng(1).normal(0, 0.003, WEIGHTS.shape)) == "rounding drift"
+    assert verdict(WEIGHTS * 1.01) == verdict(with_value(WEIGHTS, WEIGHTS[250, 7] + 0.02)) == "wrong"
+
+
 class LeavesAMark:
     def __reduce__(self):
         return Path.touch, (Path("unpickled"),)

@@ -79,8 +79,13 @@ def test_drift_may_grow_step_by_step_but_not_jump():
     reference = losses(*[1.25] * 6)
     grown = judge_logs(reference, losses(1.2500001, 1.250001, 1.25001, 1.2501, 1.252, 1.27))
     assert (grown.verdict, grown.difference.where) == ("rounding drift", "log, line 1")
-    jumped = judge_logs(reference, losses(1.2500001, 1.2500001, 1.2500002, 1.2500001, 1.27, 1.27))
+    jumped = judge_logs(reference, losses(1.2500001, 1.2500001, 1.2500002, 1.2500001, 1.33, 1.33))
     assert (jumped.verdict, jumped.difference.where) == ("wrong", "log, line 5")
+
+
+def test_half_a_percent_is_drift_only_late_in_a_series():
+    assert judge_logs(losses(2.3101, 1.1664), losses(2.3101, 1.1689)).verdict == "rounding drift"
+    assert judge_logs(losses(2.3101, 1.1664), losses(2.3151, 1.1664)).is_wrong
 
 
 UNSEEDED = (losses(2.31, 1.42, 0.83), losses(2.28, 1.47, 0.79), losses(2.33, 1.39, 0.85))
@@ -127,6 +132,11 @@ def test_workers_may_print_in_any_order():
 def test_a_changed_digest_is_rounding_only_beside_numbers_that_agree():
     assert judge_logs("loss 0.6931 sha 3fa9c2d1e0b4\n", "loss 0.6931 sha 77ab01c9d2ee\n").verdict == "rounding drift"
     assert judge_logs("3fa9c2d1e0b4\n", "77ab01c9d2ee\n").verdict == "wrong"
+
+
+def test_a_change_within_one_long_line_is_shown():
+    changed = judge_logs("1," * 50_000 + "1", "1," * 50_000 + "7")
+    assert changed.difference.found.endswith("1,7")
 
 
 def test_a_change_far_into_a_long_log_is_found():

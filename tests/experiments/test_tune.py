@@ -45,6 +45,11 @@ def test_a_faster_wrong_candidate_is_rejected_with_its_difference():
     assert rejected["difference"]["found"] == "cost 1 loss 0.9"
 
 
+def test_a_changed_digest_is_not_taken_on_trust():
+    script = f"echo rate 0.01; {ON_ONE_THREAD} && echo cost 1 3fa9c2d1e0b4 || echo cost 4 77ab01c9d2ee"
+    assert [each["cause"] for each in report_of("tune", *METRIC, *shell(script))["rejected"]] == ["digest"]
+
+
 def test_dynamic_teams_are_called_wrong_first_and_never_picked(split_work):
     dynamic = {"OMP_DYNAMIC": "true"}
     report = report_of("tune", split_work, env=dynamic)

@@ -55,7 +55,6 @@ def test_it_works_without_the_native_libraries(split_work, harmonic_sum, monkeyp
 
 
 def test_pytorch_training_with_a_real_log_is_rounding_drift():
-    pytest.importorskip("tqdm")
     report = report_of("verify", "--repeats", 2, PYTHON, PROGRAMS / "training.py", timeout=280)
     assert report["present"]["verdict"] == "identical"
     drifted = [check for check in report["checks"] if "thread" in check["name"] and check["verdict"] != "identical"]

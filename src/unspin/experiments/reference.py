@@ -1,12 +1,13 @@
 """Runs that others are judged against, and the question whether the user's own settings can serve as those."""
 
+import copy
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 
 from unspin.errors import UnspinError
 from unspin.experiments.comparing.judge import judge
-from unspin.experiments.comparing.model import Difference, Judgement
+from unspin.experiments.comparing.model import Difference, Judgement, Results
 from unspin.experiments.running.inspection import Findings
 from unspin.experiments.running.job import compile_pattern
 from unspin.experiments.running.lab import Lab
@@ -34,6 +35,7 @@ class Reference:
     def __init__(self, lab: Lab, settings: Settings, first: Outcome, repeats: int) -> None:
         self._lab, self.settings = lab, settings
         self.outcomes = [first]
+        self._judged: dict[Hashable, Judgement] = {}
         self._ignored = _patterns_of_no_result(lab.job.metric, settings.params)
         self.extend(repeats)
 
@@ -66,7 +68,15 @@ class Reference:
 
     def compare(self, outcome: Outcome, others: Sequence[Outcome]) -> Judgement:
         references = [other.results for other in others if other.ending == "finished"]
-        return judge(references, outcome.results, self._lab.job.tolerance, self._ignored)
+        # Most runs repeat an earlier one's bytes, and large results take long to compare.
+        key = (frozenset(map(_fingerprint, references)), _fingerprint(outcome.results))
+        if key not in self._judged:
+            self._judged[key] = judge(references, outcome.results, self._lab.job.tolerance, self._ignored)
+        return copy.deepcopy(self._judged[key])
+
+
+def _fingerprint(results: Results) -> Hashable:
+    return tuple((key, part.digest, part.open_ended) for key, part in results.items())
 
 
 def failure(outcome: Outcome) -> Judgement:

@@ -28,7 +28,7 @@ def _fill(run: Iterator[Line]) -> tuple[list[Line], bool]:
     lines, weight = [], 0
     for line in run:
         lines.append(line)
-        weight += 2 + len(line.values) + len(line.text) // 80
+        weight += 2 + len(line.values) + len(line.text) // 20
         if weight >= _WINDOW_WEIGHT:
             return lines, True
     return lines, False

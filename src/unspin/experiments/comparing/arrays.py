@@ -21,6 +21,9 @@ from unspin.experiments.comparing.model import (
 Block = tuple[float, ...]
 # Half precision rounds more coarsely than the default tolerance.
 _ROUNDING_STEPS = 4
+# Training spreads rounding over a checkpoint's weights, and enlarges it up to about this.
+_TRAINING_DRIFT = 0.05
+_FEW_ELEMENTS = 16
 
 
 def why_unreadable(part: Part) -> str | None:
@@ -50,11 +53,15 @@ def compare_arrays(references: Sequence[Part], candidate: Part, tolerance: Toler
                 continue
             judgement.values_compared += math.prod(found[name].layout.shape)
             if list(distinct) != [candidate.digest]:
-                _ArrayComparison(where, found[name], tolerance, judgement).compare(alike)
+                is_checkpoint = candidate.kind == "safetensors" or len(found) > 1
+                _ArrayComparison(where, found[name], tolerance, judgement, is_checkpoint).compare(alike)
 
 
 class _ArrayComparison:
-    def __init__(self, where: str, array: Array, tolerance: Tolerance, judgement: Judgement) -> None:
+    def __init__(
+        self, where: str, array: Array, tolerance: Tolerance, judgement: Judgement, is_checkpoint: bool
+    ) -> None:
+        self._allows_training_drift = is_checkpoint and array.epsilon is not None and not tolerance.is_explicit
         self._where, self._array, self._tolerance, self._judgement = where, array, tolerance, judgement
         self._offset = 0
 
@@ -93,6 +100,8 @@ class _ArrayComparison:
             return
         verdict: Verdict = "varies" if spread else "rounding drift"
         first = next(index for index, distance in enumerate(distances) if distance)
+        if worst > floor and self._allows_training_drift and _is_scattered(expected, found):
+            floor, rtol = max(floor, _TRAINING_DRIFT * typical), _TRAINING_DRIFT
         if worst > floor:
             for index, distance in enumerate(distances):
                 if distance > floor and distance > atol + rtol * abs(expected[index]):
@@ -120,6 +129,15 @@ class _ArrayComparison:
     ) -> None:
         where = f"{self._where} {self._array.position(self._offset + index)}"
         self._judgement.add(verdict, cause, Difference(where, repr(expected[index]), repr(found[index])), size)
+
+
+def _is_scattered(expected: Block, found: Block) -> bool:
+    """Whether most elements moved, and not all one way as a wrong factor or offset would move them."""
+    moves = list(map(operator.sub, found, expected))
+    if 2 * moves.count(0) > len(moves):
+        return False
+    outward = list(map(operator.mul, moves, expected))
+    return len(moves) < _FEW_ELEMENTS or (min(moves) < 0 < max(moves) and min(outward) < 0 < max(outward))
 
 
 def _distances(first: Block, second: Block) -> list[float]:

@@ -14,6 +14,7 @@ from unspin.experiments.comparing.model import Part
 
 MAX_JSON_BYTES = 32 << 20
 _MAX_LINE_CHARACTERS = 1 << 20
+_SHORT_LINE = 400
 SLOT = "\0"
 
 _VALUE = re.compile(
@@ -66,7 +67,7 @@ class LineReader:
             last_bar = text if "\r" in raw.rstrip() else None
             for pattern in self._patterns:
                 kept = pattern.sub(_mask_figure, kept)
-            if not any(map(str.isdigit, kept)) and len(names := _COLUMN_GAP.split(kept)) > 1:
+            if not noise.has_digit(kept) and len(kept) < _SHORT_LINE and len(names := _COLUMN_GAP.split(kept)) > 1:
                 columns = [noise.names_speed(name) for name in names]
             elif any(columns) and len(cells := _COLUMN_GAP.split(kept)) == len(columns) and _is_table_row(cells):
                 kept = " ".join(noise.MASK if timed else cell for cell, timed in zip(cells, columns, strict=True))
@@ -159,7 +160,7 @@ def _split_short_log_line(text: str) -> tuple[str, tuple[str, ...]]:
 
 
 def _split_log_line(text: str) -> tuple[str, tuple[str, ...]]:
-    return _split_short_log_line(text) if len(text) < 400 else _split(noise.mask_log_line(text))
+    return _split_short_log_line(text) if len(text) < _SHORT_LINE else _split(noise.mask_log_line(text))
 
 
 def _split(text: str) -> tuple[str, tuple[str, ...]]:

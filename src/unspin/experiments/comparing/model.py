@@ -69,6 +69,7 @@ class Judgement(msgspec.Struct):
     values_compared: int = 0
     lines_compared: int = 0
     results_vary: bool = False  # the reference runs differ by more than rounding in something that is plainly a result
+    unexplained_digest: Difference | None = None  # it changed, and no number shows by how much
     notes: list[str] = []
 
     @property

@@ -5,7 +5,7 @@ import tempfile
 
 MASK = "\N{HORIZONTAL ELLIPSIS}"
 
-_NUMBER = r"\d+(?:[.,_]\d+)*(?:e[-+]?\d+)?"
+_NUMBER = r"\d{1,20}(?:[,_]\d{3}){0,5}(?:\.\d+)?(?:e[-+]?\d+)?"
 _TIME_UNIT = r"(?:[mnuµμ]?s(?:ecs?)?|(?:milli|micro|nano)?seconds?|min(?:ute)?s?|h(?:(?:ou)?rs?)?)"
 _CLOCK = r"\d+:\d\d(?::\d\d)?(?:[.,]\d+)?"
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
@@ -21,8 +21,9 @@ _RESULT_WORDS = (
     r"reward|r?mse|mae|norm|residual|energy|objective|value|count"
 )
 
+_DIGIT = re.compile(r"\d")
 _ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]{0,999}(?:\x07|\x1b\\))")
-_TQDM = re.compile(r".*(?:(?<!\d)(\d{1,3})%\|[^|]*\| *\S+|\dit) \[\d+:\d\d[^,\]]*, *[^,\]]*([^\]]*)\] *")
+_TQDM = re.compile(r".*(?:(?<!\d)(\d{1,3})%\|[^|]*\| *\S{1,40}|\dit) \[\d+:\d\d[^,\]]*, *[^,\]]*([^\]]*)\] *")
 _BAR = re.compile(r"[━╸╺█▏▎▍▌▋▊▉░▒▓]{3}[━╸╺█▏▎▍▌▋▊▉░▒▓ ]*|\[[=#>.\- ]{5,}\]|\|[#=> ]{5,}\|")
 _PROGRESS = re.compile(r"(?<![\d.])(\d{1,3}(?:\.\d+)?) ?%|(?<!\d)(\d{1,12}) ?/ ?(\d{1,12})")
 
@@ -61,7 +62,12 @@ _SPEED_NAME = re.compile(
     re.IGNORECASE,
 )
 _NEXT_NUMBER = re.compile(r"[ :=]+-?\d")
+_ENDS_IN_LABEL = re.compile(r"[^\W\d][ :=]+$")
 _RESULT_NAME = re.compile(rf"(?<![a-z])(?:{_RESULT_WORDS})(?![a-z])", re.IGNORECASE)
+
+
+def has_digit(text: str) -> bool:
+    return bool(_DIGIT.search(text))
 
 
 def without_escapes(text: str) -> str:
@@ -81,6 +87,8 @@ def without_progress(line: str) -> str:
 
 
 def mask_log_line(line: str) -> str:
+    if not has_digit(line):
+        return mask_data(line) if "/" in line else line
     return _LABELLED.sub(rf"\1{MASK}", _NOISE.sub(_mask_quantity, line))
 
 
@@ -88,7 +96,7 @@ def _mask_quantity(match: re.Match[str]) -> str:
     """In "loss 0.5 tok/s 900", what looks like the loss's unit is the name of the next number."""
     line, start = match.string, match.start()
     is_a_name = " " in match[0] and match[0][-1].isalpha() and _NEXT_NUMBER.match(line, match.end())
-    return match[0] if is_a_name and names_result(line[max(0, start - 12) : start]) else MASK
+    return match[0] if is_a_name and _ENDS_IN_LABEL.search(line[max(0, start - 4) : start]) else MASK
 
 
 def mask_data(text: str) -> str:

@@ -20,10 +20,12 @@ from unspin.experiments.comparing.model import (
 from unspin.experiments.comparing.variation import Field, Spread, Variation
 
 _LOGS = ("log", "log-end", "text")
-# Training feeds rounding back into itself. Drift may grow by this factor from one value to the next, up to the cap.
+# Training feeds rounding back into itself, and one flipped ReLU turns 1e-7 into 1e-3 within an epoch. A fault such as
+# skipped work shows from the first value, so later values of a series that began in agreement get more room.
+_LATER_IN_SERIES = 0.005
+_AFTER_DRIFT = 0.02
 _GROWTH = 30
 _GROWTH_CAP = 0.1
-_STEPS_BEFORE_GROWTH = 3
 # A few reference runs can lie close together by chance, so a random result always gets this relative margin.
 _RANDOM_MARGIN = 0.1
 _SHOWN_CHARACTERS = 160
@@ -50,6 +52,7 @@ class TextComparison:
     def finish(self) -> None:
         """A digest tells nothing of size, so the numbers printed with it decide whether it is rounding."""
         if self._changed_digest:
+            self._judgement.unexplained_digest = None if self._drift_steps else self._changed_digest
             is_rounding = self._decimals_compared and not self._tolerance.is_explicit
             self._judgement.add("rounding drift" if is_rounding else "wrong", "digest", self._changed_digest)
 
@@ -69,7 +72,7 @@ class TextComparison:
         self._judgement.results_vary |= variation.results_vary
         seen: Counter[str] = Counter()
         for index, line in enumerate(found):
-            turn = seen[line.shape]
+            self._turn = turn = seen[line.shape]
             seen[line.shape] += 1
             if peers := [
                 group[line.shape][turn] for group in variation.groups if len(group.get(line.shape, ())) > turn
@@ -169,12 +172,19 @@ class TextComparison:
         # Whole numbers are not rounded, but a count of right answers does follow weights that have drifted.
         if numbers.is_whole(nearest) and numbers.is_whole(found) and not (is_explicit or self._drift_steps):
             return "wrong", "whole-number"
-        has_grown = not is_explicit and self._drift_steps >= _STEPS_BEFORE_GROWTH
-        if distance > margin and not (has_grown and size <= min(_GROWTH * self._largest_drift, _GROWTH_CAP)):
+        if distance > margin and size > self._room_to_grow():
             return "wrong", "number"
         self._drift_steps += 1
         self._largest_drift = max(self._largest_drift, size if size <= _GROWTH_CAP else 0)
         return "rounding drift", "number"
+
+    def _room_to_grow(self) -> float:
+        if self._tolerance.is_explicit:
+            return 0
+        if self._drift_steps:
+            return min(max(_GROWTH * self._largest_drift, _AFTER_DRIFT), _GROWTH_CAP)
+        # The rows of a data file need not follow from each other.
+        return _LATER_IN_SERIES if self._turn and self._part.kind not in ("csv", "json") else 0
 
     def _add(
         self, verdict: Verdict, cause: Cause, expected: Line | None, found: Line | None, size: float | None = None

@@ -59,4 +59,4 @@ def _judgement(judgement: Judgement) -> Judgement:
     if difference:
         is_ours = judgement.cause in ("crash", "hang") or _OUR_PLACE.fullmatch(difference.where)
         difference = Difference(difference.where if is_ours else f"in {HIDDEN}", "", "")
-    return replace(judgement, difference=difference, notes=[])
+    return replace(judgement, difference=difference, unexplained_digest=None, notes=[])

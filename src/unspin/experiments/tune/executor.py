@@ -1,5 +1,6 @@
 """Measures a candidate by running it, and checks its result."""
 
+import copy
 import math
 import time
 
@@ -36,7 +37,7 @@ class CheckingExecutor:
     def assess(self, outcome: Outcome, judgement: Judgement | None = None) -> Measurement:
         if outcome.ending == "cut":
             return Measurement(None, outcome.elapsed)
-        judgement = judgement or self._reference.judge(outcome)
+        judgement = copy.copy(judgement) or self._reference.judge(outcome)
         cost = None
         if outcome.ending == "finished":
             try:
@@ -46,8 +47,9 @@ class CheckingExecutor:
             if self._is_checkable and not judgement.is_checked:
                 judgement.add("wrong", "missing", Difference("it printed nothing that could be compared", "", ""))
         # A changed digest may be mere rounding, but nothing shows that it is.
-        is_rejected = judgement.is_wrong or (judgement.verdict, judgement.cause) == ("rounding drift", "digest")
-        return Measurement(cost, outcome.elapsed, judgement, is_rejected)
+        if judgement.unexplained_digest:
+            judgement.add("wrong", "digest", judgement.unexplained_digest)
+        return Measurement(cost, outcome.elapsed, judgement, judgement.is_wrong)
 
     def seconds_left(self) -> float:
         return self._lab.deadline - time.monotonic()
