@@ -107,7 +107,12 @@ def test_the_cpu_objective_prefers_sleeping_to_working():
 def test_the_time_limit_ends_even_a_first_run():
     result = unspin("tune", "--time-limit", 0.5, "sleep", 600, check=False)
     assert result.returncode == 2
-    assert "--time-limit 0.5 ran out" in result.stderr
+    assert "--time-limit ran out" in result.stderr
+
+
+def test_a_time_limit_that_allows_one_run_still_gives_a_report():
+    report = report_of("tune", "--time-limit", 5, *shell("test -e ran && sleep 600; touch ran; echo 1"))
+    assert (report["ending"], report["speedup"], len(report["best"]["figures"])) == ("time limit", 1, 1)
 
 
 def test_ctrl_c_reports_what_was_measured_and_resume_goes_on():

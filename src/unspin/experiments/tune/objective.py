@@ -15,6 +15,8 @@ Goal = Literal["time", "cpu"]
 _LOST_FACTOR = 1.6
 _LOST_FACTOR_FOR_METRIC = 3.0
 _LOST_ALLOWANCE_SECONDS = 0.5
+# The CPU time of a running process is known only to this, and a reading of zero would be an endless gain.
+_CLOCK_TICK_SECONDS = 0.01
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,9 @@ class Objective:
             if not 0 < figure < math.inf:
                 raise UnspinError(f"--metric read {figure:g}; it has to be above 0, so print it with more digits")
             return figure
-        figure = outcome.cpu_seconds if self.goal == "cpu" else outcome.seconds
+        is_sampled = self.job.ready or outcome.was_cut_off
+        cpu_seconds = max(outcome.cpu_seconds, _CLOCK_TICK_SECONDS if is_sampled else 0)
+        figure = cpu_seconds if self.goal == "cpu" else outcome.seconds
         if self.job.duration:
             # Every run takes as long, so what differs is how far it got.
             if not outcome.seconds_per_line:

@@ -10,8 +10,8 @@ from unspin.errors import UnspinError
 from unspin.experiments.reference import Baseline, Reference, establish_baseline
 from unspin.experiments.running.job import COPY, Job
 from unspin.experiments.running.lab import Lab, Progress, present_environment
-from unspin.experiments.running.settings import Settings, dynamic_variables
-from unspin.experiments.running.trial import OutOfTimeError
+from unspin.experiments.running.settings import Settings, dynamic_variables, shrinking_variables
+from unspin.experiments.running.trial import Outcome, OutOfTimeError
 from unspin.experiments.tune.executor import CheckingExecutor
 from unspin.experiments.tune.journal import Journal, open_journal
 from unspin.experiments.tune.objective import Goal, Objective
@@ -56,7 +56,7 @@ def tune(
 ) -> TuneReport:
     """Runs `command` many times, and returns the fastest settings that give the same results.
 
-    The keywords are the options of `unspin tune`. Once the first runs are done, Ctrl-C returns what was measured.
+    The keywords are the options of `unspin tune`. Once the first run is done, Ctrl-C returns what was measured.
     """
     started = time.monotonic()
     stops = (until, duration, timeout, prepare, ready, load)
@@ -72,25 +72,42 @@ def tune(
         lab = Lab(job, environ, journal.folder, progress)
         lab.planned_runs, lab.deadline = _USUAL_RUNS, started + (time_limit or math.inf)
         progress.announce(f"tune runs the command many times (often {_USUAL_RUNS} or more)")
-        try:
-            baseline = establish_baseline(lab, Settings(params=first_params(choices)), _REFERENCE_RUNS, goal.cost)
-        except KeyboardInterrupt:
-            journal.is_worth_keeping = True
-            raise
-        except OutOfTimeError:
-            journal.is_worth_keeping = True
-            raise UnspinError(
-                f"--time-limit {time_limit:g} ran out within the first runs, before anything else could be tried; "
-                "raise it and add --resume, or shorten the runs with --until or --duration"
-            ) from None
+        baseline, ending = _first_runs(lab, Settings(params=first_params(choices)), goal, journal)
         report = TuneReport(
             list(command), goal.title, baseline.findings.pools, copies, baseline.judgement, None, None, []
         )
+        report.ending = ending
         if baseline.reference:
             _search(report, lab, baseline, baseline.reference, goal, choices, journal)
         journal.is_worth_keeping = report.ending != "complete"
     report.runs, report.seconds = lab.runs + lab.recalled_runs, time.monotonic() - started
     return report
+
+
+def _first_runs(lab: Lab, present: Settings, goal: Objective, journal: Journal) -> tuple[Baseline, Ending]:
+    finished: list[Outcome] = []
+
+    def vet(outcome: Outcome) -> None:
+        goal.cost(outcome)
+        finished.append(outcome)
+
+    repeats = _REFERENCE_RUNS if lab.deadline == math.inf else _REFERENCE_RUNS - 1
+    try:
+        return establish_baseline(lab, present, repeats, vet), "complete"
+    except (KeyboardInterrupt, OutOfTimeError) as error:
+        journal.is_worth_keeping = True
+        is_interrupted = isinstance(error, KeyboardInterrupt)
+        # Settings that let teams shrink must not be reported on before they have been judged.
+        if finished and not shrinking_variables(lab.environ):
+            reference = Reference(lab, present, finished[0], 1)
+            baseline = Baseline(present, finished[0], reference.judge_itself(), reference, finished[0].findings)
+            return baseline, "interrupted" if is_interrupted else "time limit"
+        if is_interrupted:
+            raise
+        raise UnspinError(
+            "--time-limit ran out within the first runs, before anything else could be tried; "
+            "raise it and add --resume, or shorten the runs with --until or --duration"
+        ) from None
 
 
 def _budget_key(environ: Mapping[str, str]) -> object:
@@ -127,24 +144,24 @@ def _search(
     is_unsafe = baseline.judgement.is_wrong or dynamic_variables(lab.environ)
     incumbent = reference.settings if is_unsafe else baseline.present
     # The first run was watched, and found the caches cold.
-    known = reference.outcomes[1:] if incumbent == reference.settings else []
+    known = (reference.outcomes[1:] or reference.outcomes) if incumbent == reference.settings else []
     search = Search(executor, incumbent, [executor.assess(outcome, own) for outcome in known])
     program = find_program(lab.job.for_copy(0, incumbent.params).command[0], lab.environ)
     has_dispatcher = any("libmkl_rt" in path for path in baseline.findings.libraries)
     runtimes = installed_runtimes(program, lab.environ)
     space = Space(lab.budget, report.pools, runtimes, lab.environ, params, lab.job.copies, has_dispatcher)
-    ending: Ending
     try:
-        search.run(space.start, space.dimensions())
-        ending = "time limit" if search.was_cut_short else "complete"
+        if report.ending == "complete":
+            search.run(space.start, space.dimensions())
+            report.ending = "time limit" if search.was_cut_short else "complete"
     except OutOfTimeError:
-        ending = "time limit"
+        report.ending = "time limit"
     except KeyboardInterrupt:
-        ending = "interrupted"
+        report.ending = "interrupted"
     if baseline.judgement.is_wrong:
         search.standings[baseline.present] = Standing([executor.assess(baseline.first, baseline.judgement)])
 
-    report.ending, report.is_checked = ending, own.is_checked
+    report.is_checked = own.is_checked
     report.candidates = ranked_candidates(search, lab, goal)
     report.baseline = next(each for each in report.candidates if each.is_baseline)
     report.best = next(each for each in report.candidates if each.settings == search.winner)
