@@ -1,33 +1,17 @@
 """`unspin run --stats`: stays as the program's parent, and reports the counters that its whole tree shares."""
 
-import contextlib
 import json
-import mmap
 import os
-import secrets
 import signal
-import struct
 import sys
-import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NoReturn
 
 from unspin.errors import UnspinError
+from unspin.launch.counters import Counts, read_counts, shared_counters
 from unspin.launch.execute import execute
 from unspin.plan.environment import STATS
 
-# The layout and order of native/runtime/stats.c and stats.h.
-_LAYOUT = struct.Struct("=16s29Q8x" + "240s" * 16)
-_TOTALS = ("regions", "regions_run_by_caller", "rescues", "threads_created", "processes")
-_REASONS = (
-    "disabled",
-    "other-runtime",
-    "unsupported-symbol",
-    "bypassing-import",
-    "unsupported-setting",
-    "inside-passed-region",
-    "unseen-loads",
-)
 _SI_KERNEL = 0x80
 
 
@@ -38,12 +22,12 @@ def run_with_stats(
         raise UnspinError("--stats counts the native runtime's work, and that exists only for Linux")
     # Found out before the program runs, and without emptying an earlier file.
     _write(path, "", mode="a")
-    with _shared_counters() as (address, counters):
+    with shared_counters() as (address, memory):
         status = _supervise(program, command, {**environ, STATS: address})
-        stats = _decode(counters[:])
-    _write(path, json.dumps(stats, indent=2) + "\n", mode="w")
+        counts = read_counts(memory)
+    _write(path, json.dumps(counts._asdict(), indent=2) + "\n", mode="w")
     if report:
-        report(_summary(stats))
+        report(_summary(counts))
     _exit_like(status)
 
 
@@ -53,27 +37,6 @@ def _write(path: str, text: str, mode: str) -> None:
             file.write(text)
     except OSError as error:
         raise UnspinError(f"cannot write the stats to {path}: {error.strerror}") from None
-
-
-@contextlib.contextmanager
-def _shared_counters() -> Iterator[tuple[str, mmap.mmap]]:
-    """The value for UNSPIN_STATS, and the memory. Only this user can open it."""
-    with contextlib.ExitStack() as stack:
-        try:
-            # Reached through /proc, this needs no writable folder and cannot be left behind.
-            descriptor = os.memfd_create("unspin-stats")
-            stack.callback(os.close, descriptor)
-            path = f"/proc/{os.readlink('/proc/self')}/fd/{descriptor}"
-            os.chmod(path, 0o600)
-        except (OSError, AttributeError):
-            try:
-                file = stack.enter_context(tempfile.NamedTemporaryFile(prefix="unspin-stats-"))
-            except OSError as error:
-                raise UnspinError(f"--stats needs /proc or a writable temporary folder: {error}") from None
-            descriptor, path = file.fileno(), file.name
-        token = secrets.token_hex(8)
-        os.write(descriptor, token.encode().ljust(_LAYOUT.size, b"\0"))
-        yield token + path, stack.enter_context(mmap.mmap(descriptor, _LAYOUT.size))
 
 
 def _supervise(program: str, command: Sequence[str], environ: Mapping[str, str]) -> int:
@@ -103,24 +66,11 @@ def _supervise(program: str, command: Sequence[str], environ: Mapping[str, str])
             os.kill(child, received.si_signo)
 
 
-def _decode(memory: bytes) -> dict[str, object]:
-    _token, *fields = _LAYOUT.unpack(memory)
-    reasons = {name: count for name, count in zip(_REASONS, fields[len(_TOTALS) :], strict=False) if count}
-    causes = {os.fsdecode(field.partition(b"\0")[0]) for field in fields if isinstance(field, bytes)}
-    return {
-        **dict(zip(_TOTALS, fields, strict=False)),
-        "passed_through": sum(reasons.values()),
-        "pass_through_reasons": reasons,
-        "pass_through_causes": sorted(causes - {""}),
-    }
-
-
-def _summary(stats: Mapping[str, object]) -> str:
-    ran = f"ran {stats['regions']} regions" if stats["regions"] else "ran no region"
-    causes = stats["pass_through_causes"] or stats["pass_through_reasons"]
-    why = f" ({'; '.join(causes)})" if causes and isinstance(causes, list | dict) else ""
-    passed = f"{stats['passed_through']} passed through{why}"
-    return f"our runtime {ran}, {passed}; threads created: {stats['threads_created']}"
+def _summary(counts: Counts) -> str:
+    ran = f"ran {counts.regions} regions" if counts.regions else "ran no region"
+    why = "; ".join(counts.pass_through_causes or counts.pass_through_reasons)
+    passed = f"{counts.passed_through} passed through" + (f" ({why})" if why else "")
+    return f"our runtime {ran}, {passed}; threads created: {counts.threads_created}"
 
 
 def _exit_like(status: int) -> NoReturn:

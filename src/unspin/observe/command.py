@@ -39,7 +39,7 @@ def observe_command(
     record = machine_record(environ)
     record.kind = "command"
     with contextlib.ExitStack() as stack:
-        memory, obstacle = _add_observer(program, environ, stack)
+        memory, obstacle = add_observer(program, environ, stack)
         interruptions = stack.enter_context(noting_interruptions())
         origin_ns = time.monotonic_ns()
         child = _start(program, command, environ)
@@ -68,7 +68,7 @@ def observe_command(
     return record
 
 
-def _add_observer(
+def add_observer(
     program: str, environ: dict[str, str], stack: contextlib.ExitStack
 ) -> tuple[shared.SharedMemory | None, str | None]:
     """Changes `environ`, or gives the reason why not."""

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 from unspin.experiments.running.child import Invocation
 from unspin.experiments.running.inspection import Findings, Inspection, LibrarySampling
-from unspin.launch.stats import _decode, _shared_counters
-from unspin.observe.command import _add_observer
+from unspin.launch.counters import read_counts, shared_counters
+from unspin.observe.command import add_observer
 from unspin.observe.shared import SharedMemory
 from unspin.observe.tree import WatchedTree
 from unspin.plan.environment import STATS
@@ -20,17 +20,16 @@ class RuntimeCounting(Inspection):
 
     def __init__(self) -> None:
         self._resources = contextlib.ExitStack()
-        self._address, self._counters = self._resources.enter_context(_shared_counters())
+        self._address, self._counters = self._resources.enter_context(shared_counters())
 
     def adapt(self, invocation: Invocation) -> Invocation:
         return invocation._replace(environ={**invocation.environ, STATS: self._address})
 
     def findings(self) -> Findings:
-        stats = _decode(self._counters[:])
-        regions, reasons = stats["regions"], stats["pass_through_reasons"]
-        assert isinstance(regions, int) and isinstance(reasons, dict)
+        counts = read_counts(self._counters)
+        reasons = counts.pass_through_reasons
         why = f"it left every region to the program's own runtime ({', '.join(reasons)})" if reasons else ""
-        return Findings(regions=regions, blind_because=why)
+        return Findings(regions=counts.regions, blind_because=why)
 
     def close(self) -> None:
         self._resources.close()
@@ -52,7 +51,7 @@ class Observing(LibrarySampling):
     def adapt(self, invocation: Invocation) -> Invocation:
         if self._additions is None:  # all copies report to the same memory
             environ = dict(invocation.environ)
-            self._memory, self._obstacle = _add_observer(invocation.program, environ, self._resources)
+            self._memory, self._obstacle = add_observer(invocation.program, environ, self._resources)
             self._additions = dict(environ.items() - invocation.environ.items())
         return invocation._replace(environ={**invocation.environ, **self._additions})
 
