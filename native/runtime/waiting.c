@@ -3,63 +3,77 @@
 #include <sched.h>
 
 enum {
-    TURNS_PER_LOOK = 32, // at the clock: about a microsecond of pauses
-    SPIN_NS = 800 * 1000,
-    BRIEF_SPIN_NS = 2 * 1000,
-    YIELD_AFTER_NS = 10 * 1000,
-    DISPLACED_NS = 100 * 1000, // a gap between looks that no interrupt explains
+    TURNS_PER_LOOK = 16, // at the clock
+    SPIN_NS = 750 * 1000,
+    BRIEF_SPIN_NS = 3 * 1000,
+    FIRST_YIELD_NS = 5 * 1000,
+    YIELD_EVERY_NS = 20 * 1000,
     LONG_WAITS_TO_STOP_SPINNING = 4,
-    SHORTEST_BACK_OFF_NS = 1000 * 1000,
-    LONGEST_BACK_OFF_NS = 256 * 1000 * 1000,
+    QUICK_YIELDS_TO_SPIN_AGAIN = 2,
+    SHORTEST_BACK_OFF_NS = 500 * 1000,
+    LONGEST_BACK_OFF_NS = 128 * 1000 * 1000,
 };
 
-// Shared by the process, and only ever a hint, so plain relaxed stores do.
-static _Alignas(CACHE_LINE) _Atomic uint64_t crowded_until_ns, back_off_ns;
+// Shared by the process. They are only hints, so lost updates do no harm.
+static _Alignas(CACHE_LINE) _Atomic uint64_t crowded_until_ns, back_off_ns, quickest_yield_ns = SPIN_NS;
 
 static THREAD_LOCAL uint8_t long_waits[WAIT_KINDS];
+// Non-zero while this thread's yields hand its CPU to somebody, for whom every pause would be time lost.
+static THREAD_LOCAL uint8_t shares_cpu;
 
-bool machine_is_crowded(uint64_t now_ns) {
-    return now_ns < atomic_load_explicit(&crowded_until_ns, memory_order_relaxed);
-}
+#define PEEK(hint) atomic_load_explicit(&(hint), memory_order_relaxed)
+#define HINT(hint, value) atomic_store_explicit(&(hint), value, memory_order_relaxed)
 
-static void note_displacement(uint64_t since_ns, uint64_t now_ns) {
-    uint64_t until = atomic_load_explicit(&crowded_until_ns, memory_order_relaxed);
+bool machine_is_crowded(uint64_t now_ns) { return now_ns < PEEK(crowded_until_ns); }
+
+// One sighting counts for little. Each that follows soon after the last has expired counts for twice as long.
+static void note_crowding(uint64_t since_ns, uint64_t now_ns) {
+    uint64_t until = PEEK(crowded_until_ns);
     if (since_ns < until) return;
-    uint64_t back_off = atomic_load_explicit(&back_off_ns, memory_order_relaxed);
-    back_off = since_ns - until < 4 * SHORTEST_BACK_OFF_NS ? back_off * 4 : SHORTEST_BACK_OFF_NS;
+    uint64_t back_off = since_ns - until < 4 * SHORTEST_BACK_OFF_NS ? 2 * PEEK(back_off_ns) : SHORTEST_BACK_OFF_NS;
     if (back_off > LONGEST_BACK_OFF_NS) back_off = LONGEST_BACK_OFF_NS;
-    atomic_store_explicit(&back_off_ns, back_off, memory_order_relaxed);
-    atomic_store_explicit(&crowded_until_ns, now_ns + back_off, memory_order_relaxed);
+    HINT(back_off_ns, back_off);
+    HINT(crowded_until_ns, now_ns + back_off);
 }
 
-static uint64_t spin_allowance(const struct wait *wait, uint64_t now_ns) {
+// How long a yield takes tells whether anyone else wants this CPU, with no file to read, in any sandbox.
+static uint64_t yield_cpu(uint64_t before_ns) {
+    sched_yield();
+    uint64_t after_ns = monotonic_ns(), taken = after_ns - before_ns;
+    if (taken < PEEK(quickest_yield_ns)) HINT(quickest_yield_ns, taken);
+    if (taken > 2 * PEEK(quickest_yield_ns) + 1000) {
+        if (shares_cpu) note_crowding(before_ns, after_ns);
+        shares_cpu = QUICK_YIELDS_TO_SPIN_AGAIN;
+    } else if (shares_cpu) {
+        shares_cpu--;
+    }
+    return after_ns;
+}
+
+static uint64_t spin_allowance(const struct wait *wait) {
     const struct wait_policy *policy = wait->policy;
-    if (policy->outnumbers_cpus) return 0;
-    if (policy->spin_ns != SPIN_ADAPTIVELY) return policy->spin_ns;
-    bool is_futile = long_waits[wait->kind] >= LONG_WAITS_TO_STOP_SPINNING;
-    return policy->exceeds_quota || is_futile || machine_is_crowded(now_ns) ? BRIEF_SPIN_NS : SPIN_NS;
+    uint64_t limit = policy->spin_ns;
+    if (limit != SPIN_ADAPTIVELY) return policy->outnumbers_cpus && limit > SPIN_NS ? SPIN_NS : limit;
+    if (policy->outnumbers_cpus) return SPIN_NS;
+    return policy->exceeds_quota || long_waits[wait->kind] >= LONG_WAITS_TO_STOP_SPINNING ? BRIEF_SPIN_NS : SPIN_NS;
 }
 
 bool wait_spin(struct wait *wait) {
-    bool may_spin = wait->policy->spin_ns && !wait->policy->outnumbers_cpus;
-    if (may_spin && ++wait->turns % TURNS_PER_LOOK) {
+    if (!wait->policy->spin_ns) return false;
+    bool gives_way = shares_cpu || wait->policy->outnumbers_cpus;
+    if (!gives_way && ++wait->turns % TURNS_PER_LOOK) {
         cpu_relax();
         return true;
     }
     uint64_t now = monotonic_ns();
     if (!wait->started_ns) {
         wait->started_ns = now;
-        wait->spin_until_ns = now + spin_allowance(wait, now);
-    } else if (now - wait->started_ns > YIELD_AFTER_NS) {
-        sched_yield();
-        now = monotonic_ns();
-        if (now - wait->looked_ns > DISPLACED_NS) {
-            note_displacement(wait->looked_ns, now);
-            if (wait->policy->spin_ns == SPIN_ADAPTIVELY) return false;
-        }
+        wait->spin_until_ns = now + spin_allowance(wait);
+        wait->next_yield_ns = now + FIRST_YIELD_NS;
     }
-    wait->looked_ns = now;
-    return now < wait->spin_until_ns;
+    if (now >= wait->spin_until_ns) return false;
+    if (gives_way || now >= wait->next_yield_ns) wait->next_yield_ns = yield_cpu(now) + YIELD_EVERY_NS;
+    return true;
 }
 
 void wait_step(struct wait *wait) {
@@ -82,6 +96,6 @@ void wait_finish(struct wait *wait) {
         return;
     }
     atomic_store_explicit(&wait->bell->asleep, 0, memory_order_relaxed);
-    bool was_long = monotonic_ns() - wait->started_ns > SPIN_NS;
+    bool was_long = wait->started_ns && monotonic_ns() - wait->started_ns > SPIN_NS;
     *streak = !was_long ? 0 : *streak + (*streak < LONG_WAITS_TO_STOP_SPINNING);
 }

@@ -1,4 +1,4 @@
-// How a thread waits: it spins for a bounded time while that costs nobody anything, then sleeps on its bell.
+// How a thread waits: for a bounded time it spins, or yields if others want its CPU; then it sleeps on its bell.
 #pragma once
 
 #include "common/system.h"
@@ -31,7 +31,7 @@ struct wait {
     enum wait_kind kind;
     unsigned turns;
     bool done_spinning, announced;
-    uint64_t started_ns, looked_ns, spin_until_ns;
+    uint64_t started_ns, next_yield_ns, spin_until_ns;
     uint64_t timeout_ns; // of each sleep; 0 for none
 };
 
