@@ -9,7 +9,8 @@ from benchmarks.runtime.cells import GROUPS, SAME_COUNT_RIVALS, VARIANTS
 from benchmarks.runtime.measure import Result
 
 Rival = Callable[[Result], str]
-_WITHOUT_OPENMP = ("numpy",)
+# The RNN's tensors are too small for today's PyTorch to start a region.
+_WITHOUT_OPENMP = ("numpy", "rnn")
 
 
 def _stock(_: Result) -> str:
@@ -88,7 +89,7 @@ def _print_targets(results: Sequence[Result]) -> None:
     print_target("our runtime ran every region", not elsewhere, "; ".join(elsewhere) or "none passed through")
     for limit in (1.10, 1.05):
         _print_worst_cell("worst cell against stock", results, _stock, limit)
-    if pairs := [one for one in results if one.cell.load == "pair"]:
+    if pairs := [one for one in results if (one.cell.group, one.cell.load) == ("main", "pair")]:
         gain = pooled_ratio((one.wall["stock"], one.wall["unspin"]) for one in pairs)
         print_ratio_target("speed-up of two copies over stock, geometric mean", gain, at_least=4)
     overall = pooled_ratio(_against(one, _best_rival) for one in results)

@@ -5,7 +5,7 @@
 enum {
     TURNS_PER_LOOK = 16, // at the clock
     SPIN_NS = 750 * 1000,
-    BRIEF_SPIN_NS = 3 * 1000,
+    BRIEF_SPIN_NS = 12 * 1000, // about the CPU time of sleeping and being woken
     FIRST_YIELD_NS = 5 * 1000,
     YIELD_EVERY_NS = 20 * 1000,
     LONG_WAITS_TO_STOP_SPINNING = 4,

@@ -14,7 +14,7 @@ def members(output):
 
 
 @pytest.mark.parametrize("modes", ["local local local", "lazy lazy lazy", "global local lazy", "local global local"])
-@pytest.mark.parametrize("order", itertools.permutations(["system", "a", "silent"]), ids="-".join)
+@pytest.mark.parametrize("order", list(itertools.permutations(["system", "a", "silent"])), ids="-".join)
 def test_each_library_follows_the_count_of_the_copy_it_is_bound_to(plugins, order, modes):
     loads = " ".join(f"{mode}:{name}" for mode, name in zip(modes.split(), order, strict=True))
     steps = f"{loads} limit:system:2 limit:a:4 limit:silent:5 run:system run:a run:silent limit:a:6 run:silent run:a"
@@ -85,7 +85,7 @@ def test_deeply_bound_library_shares_a_team_on_the_same_copy(plugins, mode):
     compare(*plugins.command(f"local:b {mode}:silent run:b:silent run:silent:b"), env=THREE)
 
 
-@pytest.mark.parametrize("order", itertools.permutations(["a", "b", "llvm"]), ids="-".join)
+@pytest.mark.parametrize("order", list(itertools.permutations(["a", "b", "llvm"])), ids="-".join)
 def test_two_copies_beside_llvms_runtime(plugins, order):
     steps = " ".join(f"local:{name} run:{name}" for name in order) + " limit:llvm:4 limit:a:2 run:llvm run:a run:b"
     output, stats = compare(*plugins.command(steps), env=THREE)
