@@ -4,6 +4,7 @@
 #include "abi/imports.h"
 #include "abi/locks.h"
 #include "runtime/pool.h"
+#include "runtime/region.h"
 #include "sizing/defaults.h"
 
 // A runtime that this thread loaded, and that may have bound it since.
@@ -11,6 +12,7 @@ static THREAD_LOCAL const struct target *just_loaded;
 
 static void after_fork(void) {
     pool_after_fork();
+    regions_after_fork();
     locks_after_fork();
     stats_after_fork();
 }

@@ -7,6 +7,14 @@
 #include <stdlib.h>
 #include <string.h>
 
+// The members of all outermost regions that are running. Callers write it once at each end of a region.
+static _Alignas(CACHE_LINE) _Atomic unsigned running_members;
+
+void regions_after_fork(void) {
+    running_members = 0;
+    for (struct member *member = current_member; member; member = member->outer) member->team->counted_members = 0;
+}
+
 struct member *member_of_host(const struct host *host) {
     struct member *member = current_member;
     while (member && member->team->plan.host != host) member = member->outer;
@@ -100,6 +108,11 @@ static struct team *set_up(const struct region *region) {
     team->caller_was_bound = plan.binding && plan.active_level == 1 && size > 1 && bind_caller(host);
     plan.wait_policy.spin_ns = host->spin_ns;
     plan.wait_policy.outnumbers_cpus = size > team->cpus && !(plan.binding && plan.enclosing);
+    team->counted_members = size > 1 && !current_member ? size : 0;
+    if (team->counted_members) {
+        unsigned others = atomic_fetch_add_explicit(&running_members, size, memory_order_relaxed);
+        plan.wait_policy.has_rivals = others && others + size > team->cpus;
+    }
     plan.wait_policy.exceeds_quota = pool_quota() > 0 && size > pool_quota();
     if (region->loop) plan.first_work = work_create(team->root, region->loop, size);
     if (memcmp(&team->plan, &plan, sizeof plan)) memcpy(&team->plan, &plan, sizeof plan);
@@ -115,6 +128,7 @@ static void tear_down(struct team *team) {
     work_end_region(root);
     if (atomic_load_explicit(&team->singles, memory_order_relaxed)) team->singles = 0;
     if (team->plan.busy_threads) *team->plan.busy_threads -= root->job.size - 1;
+    if (team->counted_members) atomic_fetch_sub_explicit(&running_members, team->counted_members, memory_order_relaxed);
     if (team->caller_was_bound) unbind_caller(team->plan.host);
     apply_settings(team->plan.host, &team->callers_settings);
     current_member = root->outer;

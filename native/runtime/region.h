@@ -20,6 +20,8 @@ void region_run(const struct region *region);
 void region_begin(const struct region *region);
 void region_end(struct member *root);
 
+void regions_after_fork(void);
+
 // The calling thread's innermost member in a team of this host, or null.
 struct member *member_of_host(const struct host *host);
 

@@ -96,7 +96,8 @@ struct team {
 
     // The caller's own.
     _Alignas(CACHE_LINE) unsigned member_count;
-    unsigned cpus; // in the caller's mask when the team last grew
+    unsigned cpus;            // in the caller's mask when the team last grew
+    unsigned counted_members; // in region.c's total, for this region
     size_t stack_size;
     bool in_region, caller_was_bound;
     struct settings callers_settings;

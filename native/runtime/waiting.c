@@ -10,12 +10,17 @@ enum {
     YIELD_EVERY_NS = 20 * 1000,
     LONG_WAITS_TO_STOP_SPINNING = 4,
     QUICK_YIELDS_TO_SPIN_AGAIN = 2,
+    WORTH_SLEEPING_NS = 200 * 1000, // a wait beside which the cost of sleeping is small
+    SLEEPY_SPELL_NS = 20 * 1000 * 1000,
     SHORTEST_BACK_OFF_NS = 500 * 1000,
     LONGEST_BACK_OFF_NS = 128 * 1000 * 1000,
 };
 
 // Shared by the process. They are only hints, so lost updates do no harm.
 static _Alignas(CACHE_LINE) _Atomic uint64_t crowded_until_ns, back_off_ns, quickest_yield_ns = SPIN_NS;
+// Set while waits among rival teams are long. A yield there gives up a whole time slice, which shows in a threaded
+// server's slowest requests, whereas the scheduler favours a thread that has slept.
+static _Atomic uint64_t sleepy_until_ns;
 
 static THREAD_LOCAL uint8_t long_waits[WAIT_KINDS];
 // Non-zero while this thread's yields hand its CPU to somebody, for whom every pause would be time lost.
@@ -50,10 +55,11 @@ static uint64_t yield_cpu(uint64_t before_ns) {
     return after_ns;
 }
 
-static uint64_t spin_allowance(const struct wait *wait) {
+static uint64_t spin_allowance(const struct wait *wait, uint64_t now_ns) {
     const struct wait_policy *policy = wait->policy;
     uint64_t limit = policy->spin_ns;
     if (limit != SPIN_ADAPTIVELY) return policy->outnumbers_cpus && limit > SPIN_NS ? SPIN_NS : limit;
+    if (now_ns < PEEK(sleepy_until_ns)) return 0;
     if (policy->outnumbers_cpus) return SPIN_NS;
     return policy->exceeds_quota || long_waits[wait->kind] >= LONG_WAITS_TO_STOP_SPINNING ? BRIEF_SPIN_NS : SPIN_NS;
 }
@@ -68,7 +74,7 @@ bool wait_spin(struct wait *wait) {
     uint64_t now = monotonic_ns();
     if (!wait->started_ns) {
         wait->started_ns = now;
-        wait->spin_until_ns = now + spin_allowance(wait);
+        wait->spin_until_ns = now + spin_allowance(wait, now);
         wait->next_yield_ns = now + FIRST_YIELD_NS;
     }
     if (now >= wait->spin_until_ns) return false;
@@ -90,6 +96,12 @@ void wait_step(struct wait *wait) {
 }
 
 void wait_finish(struct wait *wait) {
+    if (unlikely(wait->policy->has_rivals) && wait->started_ns) {
+        uint64_t now = monotonic_ns();
+        // An idle worker's policy is that of its last region, which may be long past.
+        bool is_current = wait->kind == WAIT_FOR_TEAMMATE || now - wait->started_ns < SLEEPY_SPELL_NS;
+        if (is_current && now - wait->started_ns > WORTH_SLEEPING_NS) HINT(sleepy_until_ns, now + SLEEPY_SPELL_NS);
+    }
     uint8_t *streak = &long_waits[wait->kind];
     if (!wait->done_spinning) {
         *streak = 0;

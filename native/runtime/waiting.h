@@ -22,6 +22,7 @@ enum wait_kind {
 struct wait_policy {
     uint64_t spin_ns;     // the user's OMP_WAIT_POLICY or GOMP_SPINCOUNT, or SPIN_ADAPTIVELY
     bool outnumbers_cpus; // so a teammate may need this very CPU
+    bool has_rivals;      // other callers' teams are running, and together they outnumber the CPUs
     bool exceeds_quota;   // so spinning spends time that the team lacks
 };
 
