@@ -35,6 +35,8 @@ static bool begin_loop(struct member *member, struct loop loop, void *start, voi
     }                                                                                                                  \
     ENTRY(name##_next, version, bool, type *first, type *last) {                                                       \
         struct member *member = MEMBER(name##_next);                                                                   \
+        if (likely(member && member->work.claims_by_adding))                                                           \
+            return work_next_by_adding(&member->work, (void *)first, (void *)last);                                    \
         return member ? work_next(member, (void *)first, (void *)last) : THEIRS(name##_next)(first, last);             \
     }
 

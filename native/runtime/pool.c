@@ -102,7 +102,8 @@ static size_t stack_bytes(size_t stack_size) {
     return stack_size;
 }
 
-void pool_grow(struct team *team, unsigned size, size_t stack_size) {
+void pool_grow(struct team *team, unsigned size, const struct host *host) {
+    size_t stack_size = host->stack_size;
     // Copies of libgomp that loaded at different times may want different stacks. The largest serves all.
     if (unlikely(stack_size != team->stack_size) &&
         (team->member_count == 1 || stack_bytes(stack_size) > stack_bytes(team->stack_size))) {
@@ -126,7 +127,7 @@ void pool_grow(struct team *team, unsigned size, size_t stack_size) {
     if (team->stack_size) pthread_attr_setstacksize(&attributes, team->stack_size);
     for (; team->member_count < size; team->member_count++) {
         struct member *member = members[team->member_count] = new_member(team, team->member_count);
-        member->wait_policy.outnumbers_cpus = size > team->cpus;
+        member->wait_policy = (struct wait_policy){.spin_ns = host->spin_ns, .outnumbers_cpus = size > team->cpus};
         int error = pthread_create(&member->thread, &attributes, worker_main, member);
         if (error) explain_failure(error, member->id, size, team->stack_size);
         count(COUNT_THREADS_CREATED);

@@ -101,7 +101,7 @@ static struct team *set_up(const struct region *region) {
         plan.client_length = region->client->end - region->client->start;
     }
     if (size > 1) {
-        pool_grow(team, size, host->stack_size);
+        pool_grow(team, size, host);
         plan_fp_modes(team, &plan, size);
     }
     plan_binding(&plan, region->flags);

@@ -125,33 +125,22 @@ static void pass_turn(struct member *member) {
     }
 }
 
-static bool give_chunk(const struct loop *loop, uint64_t first, uint64_t length, uint64_t *start, uint64_t *end) {
-    *start = loop->start + first * loop->step;
-    *end = first + length == loop->count ? loop->end : *start + length * loop->step;
-    return true;
-}
-
-static __attribute__((noinline)) bool next_of_any_schedule(struct member *member, uint64_t *start, uint64_t *end) {
+bool work_next(struct member *member, uint64_t *start, uint64_t *end) {
     struct work_cursor *cursor = &member->work;
-    if (cursor->loop.ordered) pass_turn(member);
-    uint64_t first, length = (cursor->loop.schedule == SCHEDULE_STATIC ? claim_static : claim_shared)(member, &first);
+    const struct loop *loop = &cursor->loop;
+    if (cursor->claims_by_adding) return work_next_by_adding(cursor, start, end);
+    if (loop->ordered) pass_turn(member);
+    uint64_t first, length = (loop->schedule == SCHEDULE_STATIC ? claim_static : claim_shared)(member, &first);
     if (!length) return false;
-    if (cursor->loop.ordered) {
+    if (loop->ordered) {
         cursor->chunk_start = first;
         cursor->chunk_end = first + length;
     }
-    give_chunk(&cursor->loop, first, length, start, end);
     // libgomp leaves the overshoot in a static loop that it divides.
-    if (cursor->loop.schedule == SCHEDULE_STATIC && member->job.size > 1) *end = *start + length * cursor->loop.step;
+    bool overshoots = loop->schedule == SCHEDULE_STATIC && member->job.size > 1;
+    *start = loop->start + first * loop->step;
+    *end = first + length == loop->count && !overshoots ? loop->end : *start + length * loop->step;
     return true;
-}
-
-bool work_next(struct member *member, uint64_t *start, uint64_t *end) {
-    const struct work_cursor *cursor = &member->work;
-    if (!cursor->claims_by_adding) return next_of_any_schedule(member, start, end);
-    const struct loop *loop = &cursor->loop;
-    uint64_t first = atomic_fetch_add_explicit(&cursor->current->first_unclaimed, loop->chunk, memory_order_relaxed);
-    return first < loop->count && give_chunk(loop, first, smaller(loop->chunk, loop->count - first), start, end);
 }
 
 bool work_claim_single(struct member *member) {

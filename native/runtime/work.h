@@ -47,5 +47,15 @@ void work_begin(struct member *member, const struct loop *loop);
 bool work_next(struct member *member, uint64_t *start, uint64_t *end);
 void work_await_turn(struct member *member);
 
+// What work_next does where `claims_by_adding` is set. Inline, since a dynamic loop may call it for every iteration.
+static inline bool work_next_by_adding(const struct work_cursor *cursor, uint64_t *start, uint64_t *end) {
+    const struct loop loop = cursor->loop;
+    uint64_t first = atomic_fetch_add_explicit(&cursor->current->first_unclaimed, loop.chunk, memory_order_relaxed);
+    if (unlikely(first >= loop.count)) return false;
+    uint64_t value = *start = loop.start + first * loop.step;
+    *end = first + loop.chunk >= loop.count ? loop.end : value + loop.chunk * loop.step;
+    return true;
+}
+
 // True for the first member to reach this single construct.
 bool work_claim_single(struct member *member);
