@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 // Written only inside dl_iterate_phdr, whose lock orders the writers and keeps every object mapped.
 static struct provider *_Atomic providers;
@@ -181,6 +182,8 @@ static void keep_loaded(struct provider *provider) {
 EXPORT void __gmon_start__(void);
 EXPORT void __gmon_start__(void) {
     heard_of_a_load = true;
+    // A library linked with -z initfirst, as valgrind's is, starts before libc has an environment. More notices follow.
+    if (!environ && !started) return;
     loader_refresh();
     keep_loaded(provider_at(__builtin_return_address(0)));
     on_load_notice();

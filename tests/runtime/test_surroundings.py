@@ -69,6 +69,12 @@ def test_beside_jemalloc(programs, name):
     assert check(*command, env={"LD_PRELOAD": jemalloc, "OMP_NUM_THREADS": 3})
 
 
+def test_beside_a_library_that_starts_before_libc(programs, tmp_path):
+    (tmp_path / "first.c").write_text("int unused;")
+    first = build(tmp_path / "first.c", tmp_path / "libfirst.so", "-shared", "-fPIC", "-Wl,-z,initfirst", openmp=False)
+    assert served_like_stock(programs["served/sections.c"], env={"LD_PRELOAD": first, "OMP_NUM_THREADS": 3})
+
+
 def test_turned_off_for_one_process(programs):
     _, stats = compare("env", "UNSPIN_DISABLE=1", programs["served/exclusion.c"])
     assert stats["regions"] == stats["threads_created"] == 0
