@@ -84,3 +84,9 @@ void *allocate(size_t size) {
     if (posix_memalign(&memory, CACHE_LINE, size)) fatal("out of memory allocating %zu bytes", size);
     return memset(memory, 0, size);
 }
+
+void *allocate_unaligned(size_t size) {
+    void *memory = malloc(size);
+    if (!memory) fatal("out of memory allocating %zu bytes", size);
+    return memset(memory, 0, size);
+}

@@ -77,3 +77,6 @@ _Noreturn void fatal(const char *format, ...) __attribute__((format(printf, 1, 2
 
 // Zeroed and aligned to a cache line, to be released with free. Running out of memory is fatal.
 void *allocate(size_t size);
+// The same without the alignment, for records that come and go: glibc reuses aligned blocks poorly, and the heap
+// creeps.
+void *allocate_unaligned(size_t size);

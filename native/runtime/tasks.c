@@ -157,7 +157,7 @@ void tasks_await_children(struct member *member) {
 }
 
 void task_group_begin(struct member *member) {
-    struct task_group *group = allocate(sizeof *group);
+    struct task_group *group = allocate_unaligned(sizeof *group);
     group->outer = member->tasks.running->group;
     member->tasks.running->group = group;
 }

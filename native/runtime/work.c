@@ -19,7 +19,7 @@ struct work *work_create(struct member *member, const struct loop *loop, unsigne
     struct work *work = member->work.spare;
     member->work.spare = NULL;
     if (!work) work = atomic_exchange(&member->team->spare_work, NULL);
-    if (!work) work = allocate(sizeof *work);
+    if (!work) work = allocate_unaligned(sizeof *work);
     work->loop = *loop;
     if (work->loop.chunk > loop->count) work->loop.chunk = loop->count;
     if (!work->loop.chunk && loop->schedule != SCHEDULE_STATIC) work->loop.chunk = 1;

@@ -25,8 +25,10 @@ struct work {
     struct loop loop;
     struct work *_Atomic next;
     _Atomic unsigned members_left; // that have not moved on to `next`
-    _Alignas(CACHE_LINE) _Atomic uint64_t first_unclaimed;
+    char before[CACHE_LINE];       // the padding keeps the counters on a line of their own
+    _Atomic uint64_t first_unclaimed;
     _Atomic uint64_t ordered_turn; // the first iteration of the chunk whose turn it is
+    char after[CACHE_LINE];
 };
 
 struct work_cursor {
