@@ -66,7 +66,7 @@ static void run_taskloop(struct member *member, struct task_request request, uns
     request.may_defer = flags & TASKLOOP_IF && tasks_have_room(member, tasks);
     if (!(flags & TASKLOOP_NOGROUP)) task_group_begin(member);
     for (uint64_t task = 0; task < tasks; task++) {
-        uint64_t length = is_strict ? (grain < left ? grain : left) : loop.count / tasks + (task < loop.count % tasks);
+        uint64_t length = is_strict ? smaller(grain, left) : loop.count / tasks + (task < loop.count % tasks);
         left -= length;
         bounds[0] = bounds[1];
         bounds[1] = grain && !is_strict && tasks == 1 ? loop.end : bounds[0] + length * loop.step;

@@ -13,6 +13,8 @@
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
+static inline uint64_t smaller(uint64_t first, uint64_t second) { return first < second ? first : second; }
+
 // Two 64-byte lines, because processors fetch them in pairs.
 #define CACHE_LINE 128
 // CPU masks hold this many CPUs, the kernel's own maximum.

@@ -21,8 +21,6 @@ struct member *member_of_host(const struct host *host) {
     return member;
 }
 
-static unsigned smaller(unsigned first, unsigned second) { return first < second ? first : second; }
-
 // OMP_DYNAMIC: the usable CPUs less the 15-minute load average.
 static unsigned dynamic_limit(const struct host *host, const struct settings *settings) {
     unsigned cpus = smaller(host->get_num_procs(), settings->threads);

@@ -43,7 +43,7 @@ static bool find_function(int file, const Elf64_Shdr *table, uint64_t address, E
     Elf64_Sym *symbols = allocate(SYMBOLS_PER_READ * sizeof *symbols);
     bool matched = false;
     for (size_t first = 0; first < table->sh_info && !matched; first += SYMBOLS_PER_READ) {
-        size_t length = table->sh_info - first < SYMBOLS_PER_READ ? table->sh_info - first : SYMBOLS_PER_READ;
+        size_t length = smaller(table->sh_info - first, SYMBOLS_PER_READ);
         if (!read_at(file, symbols, length * sizeof *symbols, table->sh_offset + first * sizeof *symbols)) break;
         for (size_t i = 0; i < length && !matched; i++) {
             matched = symbols[i].st_value == address && ELF64_ST_TYPE(symbols[i].st_info) == STT_FUNC;
@@ -72,7 +72,7 @@ static bool file_names_it_movable(int file, const struct client *client, const v
         !read_at(file, name, sizeof name, names.sh_offset + symbol.st_name) ||
         memcmp(name, MOVABLE_PREFIX, sizeof name))
         return false;
-    size_t length = symbol.st_size < sizeof bytes ? symbol.st_size : sizeof bytes;
+    size_t length = smaller(symbol.st_size, sizeof bytes);
     return read_section(file, &header, symbol.st_shndx, &text) &&
            read_at(file, bytes, length, text.sh_offset + address - text.sh_addr) && memcmp(bytes, code, length) == 0;
 }

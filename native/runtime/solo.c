@@ -124,7 +124,7 @@ bool solo_run(struct team *team, struct site *site) {
     struct member *root = team->root;
     if (!solo->stand_in) solo->stand_in = member_create(team, 1);
     uint64_t started = monotonic_ns(), pause = started - solo->last_region_ns;
-    int64_t allowance = team_overhead_ns(team, started) + (pause < WATCH_NS ? pause : WATCH_NS) / PAUSE_PER_NS_LOST;
+    int64_t allowance = team_overhead_ns(team, started) + smaller(pause, WATCH_NS) / PAUSE_PER_NS_LOST;
 
     uint64_t unclaimed = root->job.phase << 32 | 1;
     atomic_store_explicit(&solo->latest_serial, (uint32_t)root->job.phase, memory_order_relaxed);

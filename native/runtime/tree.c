@@ -2,7 +2,7 @@
 
 static unsigned child_count(unsigned id, unsigned size) {
     uint64_t first = (uint64_t)id * FAN_OUT + 1;
-    return first >= size ? 0 : size - first < FAN_OUT ? (unsigned)(size - first) : FAN_OUT;
+    return first >= size ? 0 : smaller(size - first, FAN_OUT);
 }
 
 static void ring_children(struct member *member, unsigned children) {

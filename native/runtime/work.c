@@ -74,8 +74,6 @@ void work_begin(struct member *member, const struct loop *loop) {
     work_enter(member, work);
 }
 
-static uint64_t smaller(uint64_t first, uint64_t second) { return first < second ? first : second; }
-
 // These give the chunk's first iteration and return its length, or 0 when the member has no more.
 static uint64_t claim_static(struct member *member, uint64_t *first) {
     const struct loop *loop = &member->work.loop;
