@@ -12,7 +12,6 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks import scan
 from benchmarks.paired import interleaved, paired_ratio, pooled_ratio
 from benchmarks.reporting import RESULTS, print_ratio_target, print_table, print_target, progress, save_samples
 from benchmarks.variants import UNSPIN
@@ -38,8 +37,6 @@ def main(arguments: list[str]) -> None:
     with tempfile.TemporaryDirectory() as folder:
         _overhead(Path(folder), options.workloads, options.launches, options.rounds)
         _bounds(Path(folder), options.scale)
-    print()
-    scan.main(["--rounds", "3"])
 
 
 def _doctor(record: Path) -> list[str]:
