@@ -24,10 +24,10 @@ class Ratio(NamedTuple):
         return f"{self.value:.2f} ({self.low:.2f}-{self.high:.2f})"
 
 
-def interleaved(variants: Iterable[T], rounds: int) -> Iterator[T]:
+def interleaved(variants: Iterable[T], rounds: int, seed: int = 0) -> Iterator[T]:
     """Every variant once per round, in an order that changes, so that none always follows the same other."""
     order = list(variants)
-    shuffler = random.Random(0)
+    shuffler = random.Random(seed)
     for _ in range(rounds):
         shuffler.shuffle(order)
         yield from order
@@ -50,3 +50,10 @@ def pooled_ratio(cells: Iterable[tuple[Sequence[float], Sequence[float]]]) -> Ra
         for side in zip(*cells, strict=True)
     )
     return paired_ratio(numerators, denominators)
+
+
+def mean_ratio(ratios: Iterable[Ratio]) -> Ratio:
+    """The geometric mean of ratios that were measured apart, whose errors add in squares."""
+    logs, margins = zip(*((math.log(one.value), math.log(one.high / one.value)) for one in ratios), strict=True)
+    mean, margin = statistics.fmean(logs), math.hypot(*margins) / len(logs)
+    return Ratio(math.exp(mean), math.exp(mean - margin), math.exp(mean + margin))

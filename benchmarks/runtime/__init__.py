@@ -8,8 +8,9 @@ from pathlib import Path
 
 from benchmarks.reporting import RESULTS, progress, save_samples
 from benchmarks.runtime.cells import CELLS, GROUPS, LOADS, VARIANTS, Cell, Setup, variants_for
-from benchmarks.runtime.measure import Result, measure_setup
+from benchmarks.runtime.measure import Effort, measure_setup
 from benchmarks.runtime.report import print_report
+from benchmarks.runtime.results import Result
 from benchmarks.workloads import FOUNDING, MAIN
 
 
@@ -19,7 +20,8 @@ def main(arguments: list[str]) -> None:
     parser.add_argument("--workloads", nargs="+", choices=MAIN | FOUNDING, default=MAIN | FOUNDING)
     parser.add_argument("--loads", nargs="+", choices=LOADS, default=LOADS)
     parser.add_argument("--variants", nargs="+", choices=VARIANTS, help="stock and unspin always run")
-    parser.add_argument("--rounds", type=int, default=10)
+    parser.add_argument("--rounds", type=int, default=24)
+    parser.add_argument("--most-rounds", type=int, default=120, help="for a cell whose interval includes a limit")
     parser.add_argument("--repeats", type=int, default=1, help="jobs in a round, for longer rounds")
     parser.add_argument("--python", default=sys.executable, help="run the workloads in another environment")
     parser.add_argument("--output", type=Path, default=RESULTS / "runtime.json", help="where the raw samples go")
@@ -38,11 +40,12 @@ def _measure(options: argparse.Namespace) -> list[Result]:
         if cell.group in options.groups and cell.setup.workload in options.workloads and cell.load in options.loads:
             by_setup.setdefault(cell.setup, []).append(cell)
     results: list[Result] = []
+    effort = Effort(options.rounds, max(options.rounds, options.most_rounds), options.repeats)
     start = time.monotonic()
     for setup, cells in by_setup.items():
         progress(f"{time.monotonic() - start:4.0f} s  {'; '.join(map(str, cells))}")
         variants = variants_for(setup, options.variants)
-        results += measure_setup(cells, variants, options.python, options.rounds, options.repeats)
+        results += measure_setup(cells, variants, options.python, effort)
         save_samples(options.output, [result._asdict() for result in results])
     return results
 

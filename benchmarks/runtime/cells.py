@@ -59,6 +59,9 @@ def variants_for(setup: Setup, wanted: list[str] | None) -> dict[str, Variant]:
         runtime = runtime_for(name, sys.executable, os.environ)
         if runtime.name == name and runtime.path and (wanted or "intel" not in available):
             available[name] = variants.SHORT_BLAS_SPIN.with_variables(LD_PRELOAD=runtime.path)
+    if setup.workload == "numpy":
+        # With no OpenMP the hand settings are one and the same, and the best of several would only be the luckiest.
+        available = {name: available[name] for name in ("stock", "one-thread", "short-spin")}
     available["unspin"] = variants.OURS_SAME_COUNT
     budget = read_budget()
     if not setup.team and (setup.quota or budget.threads) < (budget.logical_cpus or 0):

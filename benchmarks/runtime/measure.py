@@ -1,8 +1,9 @@
-"""Runs the cells of one setup."""
+"""Runs the cells of one setup, in generations of fresh processes, since some luck lasts as long as a process."""
 
 import contextlib
 import json
 import tempfile
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,7 +13,8 @@ import pytest
 from benchmarks.paired import interleaved
 from benchmarks.reporting import progress
 from benchmarks.residents import Resident, neighbour, run_together
-from benchmarks.runtime.cells import OUR_VARIANTS, Cell
+from benchmarks.runtime.cells import OUR_VARIANTS, Cell, Setup
+from benchmarks.runtime.results import Result
 from benchmarks.variants import Variant, program
 from tests.support.cgroups import cpu_quota
 
@@ -22,49 +24,80 @@ _OUR_PATIENCE = 50
 _LONGEST_YARDSTICK_SECONDS = 0.2
 # A run under a quota has to span several of its 0.1 s periods.
 _QUOTA_REPEATS = 3
+_ROUNDS_A_GENERATION = 8
+_COUNTS = ("regions", "passed_through", "threads_created")
 
 
-class Result(NamedTuple):
-    cell: Cell
-    wall: dict[str, list[float]]  # by variant, then round; for a pair, until both copies are done
-    cpu: dict[str, list[float]]
-    digests: dict[str, list[str | None]]  # None for a run that was cut short
-    stock_digests: list[str]  # of every whole run on stock in this setup
-    stats: dict[str, int]  # of our runtime, over all cells of this setup
+class Effort(NamedTuple):
+    rounds: int  # for every cell
+    most_rounds: int  # for a cell that is still in doubt
+    repeats: int
 
 
-def measure_setup(
-    cells: Sequence[Cell], variants: Mapping[str, Variant], python: str, rounds: int, repeats: int
-) -> list[Result]:
+def measure_setup(cells: Sequence[Cell], variants: Mapping[str, Variant], python: str, effort: Effort) -> list[Result]:
     setup = cells[0].setup
-    copies = 2 if any(cell.load == "pair" for cell in cells) else 1
-    with contextlib.ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        try:
-            residents = _start(stack, cells[0], variants, python, copies, folder)
-        except pytest.skip.Exception as reason:
-            progress(f"  skipped: {reason}")
-            return []
-        reference = [run_together([resident])[0] for resident in residents["stock"][:1] * 2]
-        for resident in (resident for group in residents.values() for resident in group):
-            run_together([resident], limit=2)
-        repeats *= _QUOTA_REPEATS if setup.quota else 1
-        yardstick = min(reference[-1].wall, _LONGEST_YARDSTICK_SECONDS) * repeats
-        results = [_measure_cell(cell, residents, rounds, repeats, yardstick) for cell in cells]
-        for resident in residents["unspin"]:
-            resident.finish()
-        reports: list[dict[str, Any]] = [json.loads(path.read_text()) for path in folder.glob("*.json")]
-    stats = {key: sum(report[key] for report in reports) for key in ("regions", "passed_through", "threads_created")}
-    seen = [sample.digest for sample in reference] + [digest for one in results for digest in one.digests["stock"]]
-    return [result._replace(stock_digests=sorted(set(filter(None, seen))), stats=stats) for result in results]
+    results = [Result(cell, *({name: [] for name in variants} for _ in range(3)), [], {}) for cell in cells]
+    repeats = effort.repeats * (_QUOTA_REPEATS if setup.quota else 1)
+    stock_digests: set[str | None] = set()
+    counts: Counter[str] = Counter()
+    yardstick = 0.0
+    while races := [(result, names) for result in results if (names := _entrants(result, effort))]:
+        with contextlib.ExitStack() as stack:
+            folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+            try:
+                residents = _start(stack, setup, _processes_needed(races), variants, python, folder)
+            except pytest.skip.Exception as reason:
+                progress(f"  skipped: {reason}")
+                return []
+            if not yardstick:
+                reference = [run_together([resident])[0] for resident in residents["stock"][:1] * 2]
+                stock_digests.update(sample.digest for sample in reference)
+                yardstick = min(reference[-1].wall, _LONGEST_YARDSTICK_SECONDS) * repeats
+            for resident in (resident for group in residents.values() for resident in group):
+                run_together([resident], limit=2)
+            for result, names in races:
+                rounds = min(_ROUNDS_A_GENERATION, effort.most_rounds - result.rounds)
+                _add_rounds(result, {name: residents[name] for name in names}, rounds, repeats, yardstick)
+                stock_digests.update(result.digests["stock"])
+            for resident in residents["unspin"]:
+                resident.finish()
+            for report in (json.loads(path.read_text()) for path in folder.glob("*.json")):
+                counts.update({key: report[key] for key in _COUNTS})
+    seen = sorted(filter(None, stock_digests))
+    return [result._replace(stock_digests=seen, stats=dict(counts)) for result in results]
+
+
+def _entrants(result: Result, effort: Effort) -> list[str]:
+    """All variants run in the first generation. One that misses a generation stays out, so that rounds stay paired."""
+    if not result.rounds:
+        return list(result.wall)
+    wanted = result.in_doubt() if result.rounds < effort.most_rounds else []
+    if result.rounds < effort.rounds:
+        wanted += result.contenders()
+    rivals = [name for name in dict.fromkeys(wanted) if len(result.wall[name]) == result.rounds]
+    return ["unspin", *rivals] if rivals else []
+
+
+def _processes_needed(races: Sequence[tuple[Result, Sequence[str]]]) -> dict[str, int]:
+    needed: dict[str, int] = {}
+    for result, names in races:
+        for name in names:
+            needed[name] = max(needed.get(name, 0), 2 if result.cell.load == "pair" else 1)
+    return needed
 
 
 def _start(
-    stack: contextlib.ExitStack, cell: Cell, variants: Mapping[str, Variant], python: str, copies: int, folder: Path
+    stack: contextlib.ExitStack,
+    setup: Setup,
+    needed: Mapping[str, int],
+    variants: Mapping[str, Variant],
+    python: str,
+    folder: Path,
 ) -> dict[str, list[Resident]]:
-    workload, team, quota = cell.setup
-    processes: dict[str, list[Any]] = {name: [] for name in variants}
-    for name, variant in variants.items():
+    workload, team, quota = setup
+    processes: dict[str, list[Any]] = {name: [] for name in needed}
+    for name, copies in needed.items():
+        variant = variants[name]
         command = program("resident", workload, *([team] if team and name != "one-thread" else []), python=python)
         for copy in range(copies):
             counted = variant.with_flags("--stats", str(folder / f"{copy}.json")) if name == "unspin" else variant
@@ -73,18 +106,15 @@ def _start(
     return {name: [Resident(process) for process in group] for name, group in processes.items()}
 
 
-def _measure_cell(
-    cell: Cell, residents: Mapping[str, list[Resident]], rounds: int, repeats: int, yardstick: float
-) -> Result:
-    result = Result(cell, *({name: [] for name in residents} for _ in range(3)), [], {})
-    with neighbour(cell.load):
-        for name in interleaved(residents, rounds):
+def _add_rounds(
+    result: Result, residents: Mapping[str, list[Resident]], rounds: int, repeats: int, yardstick: float
+) -> None:
+    with neighbour(result.cell.load):
+        for name in interleaved(residents, rounds, seed=result.rounds):
             group = residents[name]
-            # A single copy's rounds alternate between the processes, so that one lucky memory layout decides less.
-            running = group if cell.load == "pair" else [group[len(result.wall[name]) % len(group)]]
+            running = group if result.cell.load == "pair" else [group[len(result.wall[name]) % len(group)]]
             patience = _OUR_PATIENCE if name in OUR_VARIANTS else _RIVAL_PATIENCE
             samples = run_together(running, yardstick * patience, repeats)
             result.wall[name].append(max(sample.wall for sample in samples))
             result.cpu[name].append(sum(sample.cpu for sample in samples))
             result.digests[name].extend(sample.digest for sample in samples)
-    return result

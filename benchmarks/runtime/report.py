@@ -3,10 +3,10 @@
 import statistics
 from collections.abc import Callable, Sequence
 
-from benchmarks.paired import paired_ratio, pooled_ratio
+from benchmarks.paired import Ratio, mean_ratio
 from benchmarks.reporting import print_ratio_target, print_table, print_target
 from benchmarks.runtime.cells import GROUPS, SAME_COUNT_RIVALS, VARIANTS
-from benchmarks.runtime.measure import Result
+from benchmarks.runtime.results import MOST_OVER_BEST_RIVAL, MOST_OVER_STOCK, Result, ratio_in_shared_rounds
 
 Rival = Callable[[Result], str]
 # The RNN's tensors are too small for today's PyTorch to start a region.
@@ -17,21 +17,12 @@ def _stock(_: Result) -> str:
     return "stock"
 
 
-def _fastest(result: Result, names: Sequence[str]) -> str:
-    present = [name for name in names if name in result.wall]
-    return min(present, key=lambda name: statistics.geometric_mean(result.wall[name]))
-
-
 def _best_rival(result: Result) -> str:
-    return _fastest(result, SAME_COUNT_RIVALS)
+    return result.fastest(SAME_COUNT_RIVALS)
 
 
 def _best_of_all(result: Result) -> str:
-    return _fastest(result, (*SAME_COUNT_RIVALS, "one-thread"))
-
-
-def _against(result: Result, rival: Rival) -> tuple[list[float], list[float]]:
-    return result.wall["unspin"], result.wall[rival(result)]
+    return result.fastest((*SAME_COUNT_RIVALS, "one-thread"))
 
 
 def _digest_verdict(result: Result) -> str:
@@ -49,19 +40,18 @@ def print_report(results: Sequence[Result]) -> None:
     for name, chosen in groups.items():
         print(f"### {name}\n")
         _print_tables(chosen)
-        _print_targets(chosen)
+        _print_means(chosen)
         if name == "teams":
             _print_team_targets(chosen)
         print()
-    if len(groups) > 1:
-        print("### All groups\n")
-        _print_targets(results)
+    print("### Targets\n")
+    _print_targets(results)
 
 
 def _print_tables(results: Sequence[Result]) -> None:
     names = [name for name in VARIANTS if any(name in result.wall for result in results)]
     print_table(["cell", *names], ([result.cell, *(_times(result, name) for name in names)] for result in results))
-    header = ["cell", "to stock", "to best rival", "to best of all", "digest", "regions", "passed through"]
+    header = ["cell", "to stock", "to best rival", "to best of all", "rounds", "digest", "regions", "passed through"]
     print_table(header, map(_comparison, results))
 
 
@@ -73,9 +63,9 @@ def _times(result: Result, name: str) -> str:
 
 
 def _comparison(result: Result) -> list[object]:
-    rivals = (f"{paired_ratio(*_against(result, rival))} {rival(result)}" for rival in (_best_rival, _best_of_all))
+    rivals = (f"{result.ratio_to(rival(result))} {rival(result)}" for rival in (_best_rival, _best_of_all))
     counts = result.stats["regions"], result.stats["passed_through"]
-    return [result.cell, paired_ratio(*_against(result, _stock)), *rivals, _digest_verdict(result), *counts]
+    return [result.cell, result.ratio_to("stock"), *rivals, result.rounds, _digest_verdict(result), *counts]
 
 
 def _print_targets(results: Sequence[Result]) -> None:
@@ -87,21 +77,26 @@ def _print_targets(results: Sequence[Result]) -> None:
         if one.stats["passed_through"] or not (one.stats["regions"] or one.cell.setup.workload in _WITHOUT_OPENMP)
     ]
     print_target("our runtime ran every region", not elsewhere, "; ".join(elsewhere) or "none passed through")
-    for limit in (1.10, 1.05):
-        _print_worst_cell("worst cell against stock", results, _stock, limit)
+    _print_worst_cell("worst cell against stock", results, _stock, MOST_OVER_STOCK)
+    _print_worst_cell("worst cell against its best rival", results, _best_rival, MOST_OVER_BEST_RIVAL)
     if pairs := [one for one in results if (one.cell.group, one.cell.load) == ("main", "pair")]:
-        gain = pooled_ratio((one.wall["stock"], one.wall["unspin"]) for one in pairs)
+        gain = mean_ratio(ratio_in_shared_rounds(one.wall["stock"], one.wall["unspin"]) for one in pairs)
         print_ratio_target("speed-up of two copies over stock, geometric mean", gain, at_least=4)
-    overall = pooled_ratio(_against(one, _best_rival) for one in results)
-    for limit in (1.05, 0.90):
-        print_ratio_target("against each cell's best rival, geometric mean", overall, at_most=limit)
-    _print_worst_cell("worst cell against its best rival", results, _best_rival, 1.10)
-    to_all = pooled_ratio(_against(one, _best_of_all) for one in results)
-    print(f"- against each cell's best of all, one thread included, geometric mean: {to_all}")
+    print_ratio_target("against each cell's best rival, geometric mean", _mean(results, _best_rival), at_most=0.90)
+    print(f"- against each cell's best of all, one thread included, geometric mean: {_mean(results, _best_of_all)}")
+
+
+def _mean(results: Sequence[Result], rival: Rival) -> Ratio:
+    return mean_ratio(one.ratio_to(rival(one)) for one in results)
+
+
+def _print_means(results: Sequence[Result]) -> None:
+    to_rival, to_all = _mean(results, _best_rival), _mean(results, _best_of_all)
+    print(f"- geometric means: {to_rival} to the best rival, {to_all} to the best of all")
 
 
 def _print_worst_cell(target: str, results: Sequence[Result], rival: Rival, limit: float) -> None:
-    ratios = {str(one.cell): paired_ratio(*_against(one, rival)) for one in results}
+    ratios = {str(one.cell): one.ratio_to(rival(one)) for one in results}
     worst = max(ratios, key=ratios.__getitem__)
     over = [ratio for ratio in ratios.values() if ratio.value > limit]
     note = f" in {worst}; {len(over)} of {len(ratios)} over, {sum(ratio.low > limit for ratio in over)} beyond noise"
@@ -111,6 +106,6 @@ def _print_worst_cell(target: str, results: Sequence[Result], rival: Rival, limi
 def _print_team_targets(results: Sequence[Result]) -> None:
     for one in results:
         if one.cell.setup.workload == "copy" and "one-thread" in one.cpu:
-            cost = paired_ratio(one.cpu["unspin"], one.cpu["one-thread"])
+            cost = ratio_in_shared_rounds(one.cpu["unspin"], one.cpu["one-thread"])
             print_ratio_target(f"{one.cell}: CPU seconds over one thread's", cost, at_most=1.5)
-            print_ratio_target(f"{one.cell}: wall time over stock's", paired_ratio(*_against(one, _stock)), at_most=1)
+            print_ratio_target(f"{one.cell}: wall time over stock's", one.ratio_to("stock"), at_most=1)
