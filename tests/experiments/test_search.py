@@ -6,7 +6,7 @@ from scipy import stats
 
 from unspin.experiments.comparing.model import Judgement
 from unspin.experiments.running.settings import Settings
-from unspin.experiments.tune.intervals import student_quantile
+from unspin.experiments.tune.intervals import may_yet_show_gain, student_quantile
 from unspin.experiments.tune.search import Measurement, Search
 from unspin.experiments.tune.space import Space, first_params
 from unspin.machine.budget import Budget
@@ -80,6 +80,13 @@ def test_the_best_is_found_in_few_runs_and_its_interval_holds_the_true_gain():
         assert len(executor.runs) < 70
     assert found >= 38
     assert covered >= 38
+
+
+def test_confirmation_goes_on_only_for_a_gain_that_more_pairs_could_show():
+    scatter = [-0.2, -0.1, 0, 0.1, 0.2]
+    assert not may_yet_show_gain([0.03 + each for each in scatter])
+    assert may_yet_show_gain([0.15 + each for each in scatter])
+    assert may_yet_show_gain([0.03 + each / 10 for each in scatter])
 
 
 def test_a_clear_loser_is_run_once():

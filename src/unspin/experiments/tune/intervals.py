@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 # The pairs at which the evidence is weighed. Each look spends an equal share of the 5% risk.
-LOOKS = (3, 5, 8)
+LOOKS = (3, 5, 8, 12)
 CONFIDENCE = 0.95
 # A smaller gain is not worth a change of settings.
 LEAST_GAIN = math.log(1.02)
@@ -24,10 +24,19 @@ class Interval(NamedTuple):
 
 def paired_interval(differences: Sequence[float]) -> Interval:
     """Student's interval, widened so that it holds over all of LOOKS together."""
-    mean, count = statistics.fmean(differences), len(differences)
-    quantile = student_quantile(1 - (1 - CONFIDENCE) / len(LOOKS), count - 1)
-    margin = quantile * statistics.stdev(differences) / math.sqrt(count)
+    mean, margin = statistics.fmean(differences), _margin(statistics.stdev(differences), len(differences))
     return Interval(mean, mean - margin, mean + margin)
+
+
+def may_yet_show_gain(differences: Sequence[float]) -> bool:
+    """Whether more pairs are worth their time. Giving up can lose a gain, but never claims a false one."""
+    # The bar rises with each pair, up to what the last look will ask for.
+    bar = _margin(statistics.stdev(differences), LOOKS[-1]) * len(differences) / LOOKS[-1]
+    return statistics.fmean(differences) >= max(LEAST_GAIN, bar)
+
+
+def _margin(deviation: float, pairs: int) -> float:
+    return student_quantile(1 - (1 - CONFIDENCE) / len(LOOKS), pairs - 1) * deviation / math.sqrt(pairs)
 
 
 def student_quantile(coverage: float, freedom: int) -> float:

@@ -14,7 +14,7 @@ import msgspec
 
 from unspin.experiments.comparing.model import Judgement
 from unspin.experiments.running.settings import Settings
-from unspin.experiments.tune.intervals import LEAST_GAIN, LOOKS, Interval, paired_interval, pooled_deviation
+from unspin.experiments.tune.intervals import LEAST_GAIN, LOOKS, Interval, may_yet_show_gain, paired_interval, pooled_deviation
 from unspin.experiments.tune.space import Dimension
 
 _ASSUMED_NOISE = 0.05
@@ -22,8 +22,10 @@ _LEAST_NOISE = 0.01
 # A candidate leaves the race once it trails by this many standard errors.
 _TRAILING = 2.0
 # The most that stay in the race, round by round.
-_FIELD_SIZES = (4, 3, 2)
+_FIELD_SIZES = (3, 2)
 _MAX_CONFIRMATIONS = 3
+# A smaller gain in one dimension is unlikely to change which choice is best in another.
+_LARGE_GAIN = math.log(1.1)
 
 
 class Measurement(msgspec.Struct):
@@ -108,9 +110,9 @@ class Search:
     def _screen(self, start: Settings, dimensions: Sequence[Dimension]) -> None:
         lead = start
         screened_at: dict[str, Settings] = {}
-        # The second pass revisits only what was screened before a clear gain elsewhere.
+        # The second pass revisits only what was screened before a large gain elsewhere.
         for turn, dimension in enumerate([*dimensions, *dimensions[:3]]):
-            if screened_at.get(dimension.name) == lead:
+            if dimension.name in screened_at and not self._is_far_ahead(lead, screened_at[dimension.name]):
                 continue
             options = list(dict.fromkeys([lead, *dimension.options(lead)]))
             untried = [option for option in options if option not in self.standings]
@@ -163,7 +165,7 @@ class Search:
             if len(differences) in LOOKS:
                 interval = paired_interval(differences)
                 self.confirmation = Confirmation(challenger, interval, len(differences))
-                if interval.shows_gain or interval.estimate < LEAST_GAIN:
+                if interval.shows_gain or not may_yet_show_gain(differences):
                     return
 
     def _measure(self, settings: Settings, stage: str, to_beat: Measurement | None = None) -> Measurement:
@@ -190,6 +192,9 @@ class Search:
         behind, ahead = self.standings[settings], self.standings[other]
         error = self._noise() * math.sqrt(1 / len(behind.costs) + 1 / max(1, len(ahead.costs)))
         return behind.cost - ahead.cost > _TRAILING * error
+
+    def _is_far_ahead(self, settings: Settings, other: Settings) -> bool:
+        return self._eligible_cost(settings) + max(_LARGE_GAIN, _TRAILING * self._noise()) < self._eligible_cost(other)
 
     def _has_time_for_more(self) -> bool:
         """Time is kept back for the confirmation, without which nothing can be recommended."""
