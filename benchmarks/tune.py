@@ -1,6 +1,7 @@
 """`tune` against an exhaustive grid over the same choices: how close it comes, and in what share of the time."""
 
 import argparse
+import contextlib
 import math
 import os
 import statistics
@@ -8,11 +9,13 @@ import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 from benchmarks.paired import Ratio, interleaved, paired_ratio
 from benchmarks.reporting import print_ratio_target, print_table, print_target, progress
-from benchmarks.variants import ROOT, program
-from benchmarks.workloads import WORKLOADS
+from benchmarks.residents import Resident, run_together
+from benchmarks.variants import ROOT, Variant, program
+from benchmarks.workloads import MAIN, WORKLOADS
 from unspin.experiments.running.job import Job
 from unspin.experiments.running.lab import Lab, Progress
 from unspin.experiments.running.settings import Settings
@@ -23,6 +26,25 @@ from unspin.plan.environment import user_environment
 from unspin.pools import VARIABLES
 
 METRIC = r"seconds (\S+)"
+_FINALISTS = 6
+_FINAL_ROUNDS = 3
+_TURNS = 8
+
+
+class Choice(NamedTuple):
+    settings: Settings
+    runs: int
+    seconds: float
+
+    def __str__(self) -> str:
+        return f"{self.settings.describe()} ({self.runs} runs, {self.seconds:.0f} s)"
+
+
+class Comparison(NamedTuple):
+    workload: str
+    by_tune: Choice
+    by_grid: Choice
+    ratio: Ratio
 
 
 def whole_grid(space: Space) -> list[Settings]:
@@ -33,15 +55,49 @@ def whole_grid(space: Space) -> list[Settings]:
     return [Settings(), *grid]
 
 
-def measure(lab: Lab, candidates: Iterable[Settings], rounds: int) -> dict[Settings, list[float]]:
+def median_seconds(lab: Lab, candidates: Iterable[Settings], rounds: int) -> dict[Settings, float]:
     samples = defaultdict(list)
     for settings in interleaved(candidates, rounds):
         with lab.passing_run(settings) as outcome:
             samples[settings].append(statistics.fmean(outcome.metrics) if outcome.metrics else math.inf)
-    return samples
+    return {settings: statistics.median(seconds) for settings, seconds in samples.items()}
 
 
-def compare(name: str, options: argparse.Namespace) -> tuple[list[object], Ratio, float]:
+def search_grid(lab: Lab, grid: list[Settings]) -> Settings:
+    """Runs every point once, and the fastest few again, since the least of many single runs is mostly luck."""
+    once = median_seconds(lab, grid, 1)
+    finals = median_seconds(lab, sorted(once, key=once.__getitem__)[:_FINALISTS], _FINAL_ROUNDS)
+    return min(finals, key=finals.__getitem__)
+
+
+def time_afresh(name: str, picked: Settings, rival: Settings, lab: Lab, generations: int) -> Ratio:
+    """Short turns in processes that stay alive, which tell apart a few percent where whole runs cannot."""
+    if picked == rival:
+        return Ratio(1, 1, 1)
+    command = program("resident", name)
+    means: dict[Settings, list[float]] = {picked: [], rival: []}
+    for _ in range(generations):
+        with contextlib.ExitStack() as stack:
+            started = {
+                settings: [stack.enter_context(_start(settings, command, lab)) for _ in range(lab.job.copies)]
+                for settings in means
+            }
+            residents = {settings: list(map(Resident, group)) for settings, group in started.items()}
+            walls = defaultdict(list)
+            for settings in interleaved(residents, 1 + _TURNS):
+                walls[settings].append(statistics.fmean(sample.wall for sample in run_together(residents[settings])))
+        for settings, (_warm_up, *timed) in walls.items():
+            means[settings].append(statistics.geometric_mean(timed))
+    return paired_ratio(means[picked], means[rival])
+
+
+def _start(settings: Settings, command: list[str], lab: Lab) -> contextlib.AbstractContextManager[Any]:
+    launch = settings.launch(command, lab.environ)
+    pinning = ["taskset", "-c", ",".join(map(str, launch.cpus))] if launch.cpus else []
+    return Variant(launch.environ).start(command, pinning)
+
+
+def compare(name: str, options: argparse.Namespace) -> Comparison:
     command = program("tuned", name)
     environ = {key: value for key, value in user_environment(os.environ).items() if key not in VARIABLES}
     environ["PYTHONPATH"] = os.pathsep.join(filter(None, (str(ROOT), environ.get("PYTHONPATH"))))
@@ -53,34 +109,27 @@ def compare(name: str, options: argparse.Namespace) -> tuple[list[object], Ratio
         lab = Lab(Job(command, metric=METRIC, copies=options.copies), environ, folder, Progress())
         runtimes = installed_runtimes(command[0], environ)
         grid = whole_grid(Space(lab.budget, report.pools, runtimes, environ, copies=options.copies))
-        progress(f"{name}: a grid of {len(grid)}, {options.grid_rounds} times over")
+        progress(f"{name}: a grid of {len(grid)}")
         started = time.monotonic()
-        samples = measure(lab, grid, options.grid_rounds)
-        grid_seconds = time.monotonic() - started
-        grid_best = min(samples, key=lambda settings: statistics.median(samples[settings]))
-        # The least of many noisy figures flatters the grid, so both choices are timed afresh.
-        picked = report.best.settings
-        fresh = measure(lab, (picked, grid_best), options.rounds) if picked != grid_best else None
-    ratio = paired_ratio(fresh[picked], fresh[grid_best]) if fresh else Ratio(1, 1, 1)
-    row = [
-        *(name, picked.describe(), grid_best.describe(), ratio),
-        *(f"{report.runs} in {report.seconds:.0f} s", f"{len(grid) * options.grid_rounds} in {grid_seconds:.0f} s"),
-    ]
-    return row, ratio, report.seconds / grid_seconds
+        grid_best = search_grid(lab, grid)
+        by_grid = Choice(grid_best, lab.runs, time.monotonic() - started)
+    by_tune = Choice(report.best.settings, report.runs, report.seconds)
+    ratio = time_afresh(name, by_tune.settings, grid_best, lab, options.generations)
+    progress(f"{name}: {by_tune} against {by_grid}: {ratio}")
+    return Comparison(name, by_tune, by_grid, ratio)
 
 
 def main(arguments: list[str]) -> None:
     parser = argparse.ArgumentParser("python -m benchmarks tune", description=__doc__)
-    parser.add_argument("workloads", nargs="*", default=["lgb"], help=f"any of {', '.join(WORKLOADS)}")
+    parser.add_argument("workloads", nargs="*", default=list(MAIN), help=f"any of {', '.join(WORKLOADS)}")
     parser.add_argument("--copies", type=int, default=1)
-    parser.add_argument("--grid-rounds", type=int, default=2, help="runs of each point of the grid")
-    parser.add_argument("--rounds", type=int, default=8, help="fresh pairs of runs of the two choices")
+    parser.add_argument("--generations", type=int, default=8, help="fresh sets of processes that time the two choices")
     options = parser.parse_args(arguments)
     if unknown := set(options.workloads) - set(WORKLOADS):
         parser.error(f"no such workload: {', '.join(sorted(unknown))}")
-    results = {name: compare(name, options) for name in options.workloads}
-    header = ["workload", "tune's choice", "grid's choice", "time, tune's over grid's", "tune's runs", "grid's runs"]
-    print_table(header, (row for row, _, _ in results.values()))
-    for name, (_, ratio, share) in results.items():
+    results = [compare(name, options) for name in options.workloads]
+    print_table(["workload", "tune's choice", "grid's choice", "time, tune's over grid's"], results)
+    for name, by_tune, by_grid, ratio in results:
         print_ratio_target(f"{name}: tune's choice over the grid's", ratio, at_most=1.05)
+        share = by_tune.seconds / by_grid.seconds
         print_target(f"{name}: tune takes at most a third of the grid's time", share <= 1 / 3, f"{share:.2f}")
