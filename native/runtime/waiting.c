@@ -10,6 +10,7 @@ enum {
     YIELD_EVERY_NS = 20 * 1000,
     LONG_WAITS_TO_STOP_SPINNING = 4,
     QUICK_YIELDS_TO_SPIN_AGAIN = 2,
+    MOST_HANDOVERS = 8,
     WORTH_SLEEPING_NS = 200 * 1000, // a wait beside which the cost of sleeping is small
     SLEEPY_SPELL_NS = 20 * 1000 * 1000,
     SHORTEST_BACK_OFF_NS = 500 * 1000,
@@ -64,6 +65,13 @@ static uint64_t spin_allowance(const struct wait *wait, uint64_t now_ns) {
     return policy->exceeds_quota || long_waits[wait->kind] >= LONG_WAITS_TO_STOP_SPINNING ? BRIEF_SPIN_NS : SPIN_NS;
 }
 
+// A CPU that keeps coming back with the wait unfinished is being passed between waiters. They look busy to the kernel,
+// which then leaves the threads with work to queue elsewhere. Sleeping frees it, and lets the waker place us afresh.
+static bool yields_in_vain(const struct wait *wait) {
+    const struct wait_policy *policy = wait->policy;
+    return wait->handovers >= MOST_HANDOVERS && policy->spin_ns == SPIN_ADAPTIVELY && !policy->outnumbers_cpus;
+}
+
 bool wait_spin(struct wait *wait) {
     if (!wait->policy->spin_ns) return false;
     bool gives_way = shares_cpu || wait->policy->outnumbers_cpus;
@@ -77,8 +85,11 @@ bool wait_spin(struct wait *wait) {
         wait->spin_until_ns = now + spin_allowance(wait, now);
         wait->next_yield_ns = now + FIRST_YIELD_NS;
     }
-    if (now >= wait->spin_until_ns) return false;
-    if (gives_way || now >= wait->next_yield_ns) wait->next_yield_ns = yield_cpu(now) + YIELD_EVERY_NS;
+    if (now >= wait->spin_until_ns || yields_in_vain(wait)) return false;
+    if (gives_way || now >= wait->next_yield_ns) {
+        wait->next_yield_ns = yield_cpu(now) + YIELD_EVERY_NS;
+        wait->handovers += shares_cpu == QUICK_YIELDS_TO_SPIN_AGAIN;
+    }
     return true;
 }
 

@@ -31,6 +31,7 @@ struct wait {
     const struct wait_policy *policy;
     enum wait_kind kind;
     unsigned turns;
+    unsigned handovers; // yields that let another thread run
     bool done_spinning, announced;
     uint64_t started_ns, next_yield_ns, spin_until_ns;
     uint64_t timeout_ns; // of each sleep; 0 for none
