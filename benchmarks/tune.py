@@ -11,7 +11,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from benchmarks.paired import Ratio, interleaved, paired_ratio
+from benchmarks.paired import Ratio, interleaved, mean_ratio, paired_ratio
 from benchmarks.reporting import print_ratio_target, print_table, print_target, progress
 from benchmarks.residents import Resident, run_together
 from benchmarks.variants import ROOT, Variant, program
@@ -129,7 +129,14 @@ def main(arguments: list[str]) -> None:
         parser.error(f"no such workload: {', '.join(sorted(unknown))}")
     results = [compare(name, options) for name in options.workloads]
     print_table(["workload", "tune's choice", "grid's choice", "time, tune's over grid's"], results)
-    for name, by_tune, by_grid, ratio in results:
-        print_ratio_target(f"{name}: tune's choice over the grid's", ratio, at_most=1.05)
-        share = by_tune.seconds / by_grid.seconds
-        print_target(f"{name}: tune takes at most a third of the grid's time", share <= 1 / 3, f"{share:.2f}")
+    for result in results:
+        _print_targets(result.workload, [result])
+    if len(results) > 1:
+        _print_targets("all together", results)
+
+
+def _print_targets(name: str, results: list[Comparison]) -> None:
+    ratio = mean_ratio(result.ratio for result in results)
+    print_ratio_target(f"{name}: tune's choice over the grid's", ratio, at_most=1.05)
+    share = sum(result.by_tune.seconds for result in results) / sum(result.by_grid.seconds for result in results)
+    print_target(f"{name}: tune takes at most a third of the grid's time", share <= 1 / 3, f"{share:.2f}")

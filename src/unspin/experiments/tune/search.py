@@ -14,7 +14,14 @@ import msgspec
 
 from unspin.experiments.comparing.model import Judgement
 from unspin.experiments.running.settings import Settings
-from unspin.experiments.tune.intervals import LEAST_GAIN, LOOKS, Interval, may_yet_show_gain, paired_interval, pooled_deviation
+from unspin.experiments.tune.intervals import (
+    LEAST_GAIN,
+    LOOKS,
+    Interval,
+    may_yet_show_gain,
+    paired_interval,
+    pooled_deviation,
+)
 from unspin.experiments.tune.space import Dimension
 
 _ASSUMED_NOISE = 0.05
