@@ -112,6 +112,7 @@ def _add_rounds(
     with neighbour(result.cell.load):
         for name in interleaved(residents, rounds, seed=result.rounds):
             group = residents[name]
+            # A single copy's rounds alternate between the processes, so that one lucky memory layout decides less.
             running = group if result.cell.load == "pair" else [group[len(result.wall[name]) % len(group)]]
             patience = _OUR_PATIENCE if name in OUR_VARIANTS else _RIVAL_PATIENCE
             samples = run_together(running, yardstick * patience, repeats)

@@ -108,4 +108,5 @@ def _print_team_targets(results: Sequence[Result]) -> None:
         if one.cell.setup.workload == "copy" and "one-thread" in one.cpu:
             cost = ratio_in_shared_rounds(one.cpu["unspin"], one.cpu["one-thread"])
             print_ratio_target(f"{one.cell}: CPU seconds over one thread's", cost, at_most=1.5)
-            print_ratio_target(f"{one.cell}: wall time over stock's", one.ratio_to("stock"), at_most=1)
+            limit = one.limit_against("stock")
+            print_ratio_target(f"{one.cell}: wall time over stock's", one.ratio_to("stock"), at_most=limit)
