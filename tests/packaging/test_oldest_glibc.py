@@ -1,0 +1,59 @@
+"""manylinux_2_28 for real: conda-forge's copy of glibc 2.28, with its loader and a compiler for it."""
+
+import json
+import platform
+import shutil
+
+import pytest
+
+from tests.packaging.installs import CHECKOUT, install
+from tests.runtime.harness import PROGRAMS, assert_served
+from tests.support.commands import run
+from tests.support.compiling import build
+
+pytestmark = [
+    pytest.mark.heavy,
+    pytest.mark.timeout(1200),
+    pytest.mark.skipif(platform.machine() != "x86_64", reason="the toolchain is for x86-64"),
+]
+PACKAGES = ("gcc_linux-64=14", "sysroot_linux-64=2.28")
+TARGET = "x86_64-conda-linux-gnu"
+REPORT_VERSION = """
+#include <gnu/libc-version.h>
+#include <stdio.h>
+__attribute__((constructor)) static void report(void) { fputs(gnu_get_libc_version(), stderr); }
+"""
+
+
+@pytest.fixture(scope="module")
+def toolchain(tmp_path_factory):
+    if not shutil.which("micromamba"):
+        pytest.skip("micromamba is not installed")
+    prefix = tmp_path_factory.mktemp("glibc") / "toolchain"
+    run("micromamba", "create", "--yes", "--prefix", prefix, "--channel", "conda-forge", *PACKAGES, timeout=1000)
+    return prefix
+
+
+@pytest.fixture(scope="module")
+def launcher(wheel, tmp_path_factory):
+    return install(wheel, tmp_path_factory.mktemp("installed")) / "unspin"
+
+
+def test_the_libraries_build_without_warnings(toolchain, tmp_path):
+    settings = (f"-DCMAKE_C_COMPILER={toolchain}/bin/{TARGET}-gcc", "-DCMAKE_BUILD_TYPE=Release", "-DUNSPIN_WERROR=ON")
+    run("cmake", "-S", CHECKOUT, "-B", tmp_path, *settings)
+    run("cmake", "--build", tmp_path, timeout=280)
+    assert {path.name for path in tmp_path.rglob("*.so")} == {"libunspin.so", "libunspin_observer.so"}
+
+
+@pytest.mark.parametrize(
+    "name", ["served/loops.c", "served/tasks.c", "surviving/fork_beside_regions.c", "served/callers.c"]
+)
+def test_the_wheels_runtime_serves_a_program(toolchain, launcher, tmp_path, name):
+    system = toolchain / TARGET / "sysroot/lib64"
+    (reporter := tmp_path / "version.c").write_text(REPORT_VERSION)
+    linking = f"-Wl,--dynamic-linker={system}/ld-linux-x86-64.so.2,--disable-new-dtags,-rpath={system}:{toolchain}/lib"
+    program = build(PROGRAMS / name, tmp_path / "program", reporter, linking, compiler=f"{toolchain}/bin/{TARGET}-gcc")
+    result = run(launcher, "run", "-q", "--stats", tmp_path / "stats.json", program, env={"OMP_NUM_THREADS": 4})
+    assert result.stderr == "2.28"
+    assert_served(json.loads((tmp_path / "stats.json").read_text()))
