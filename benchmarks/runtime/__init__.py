@@ -20,7 +20,7 @@ def main(arguments: list[str]) -> None:
     parser.add_argument("--workloads", nargs="+", choices=MAIN | FOUNDING, default=MAIN | FOUNDING)
     parser.add_argument("--loads", nargs="+", choices=LOADS, default=LOADS)
     parser.add_argument("--variants", nargs="+", choices=VARIANTS, help="stock and unspin always run")
-    parser.add_argument("--rounds", type=int, default=24)
+    parser.add_argument("--rounds", type=int, default=24, help="at least so many, 8 at a time")
     parser.add_argument("--most-rounds", type=int, default=96, help="for a cell whose interval includes a limit")
     parser.add_argument("--repeats", type=int, default=1, help="jobs in a round, for longer rounds")
     parser.add_argument("--python", default=sys.executable, help="run the workloads in another environment")
