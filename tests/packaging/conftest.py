@@ -1,7 +1,7 @@
 import pytest
 
 from tests.launch.conftest import team  # noqa: F401 (a fixture)
-from tests.packaging.installs import build_wheel, copy_sources
+from tests.packaging.installs import build_wheel, copy_sources, install
 from tests.support.commands import PYTHON, run
 
 
@@ -17,3 +17,8 @@ def wheel(sources, tmp_path_factory):
     run(PYTHON, "-m", "build", "--sdist", "--no-isolation", "--skip-dependency-check", "--outdir", folder, sources)
     (sdist,) = folder.glob("*.tar.gz")
     return build_wheel(sdist, folder)
+
+
+@pytest.fixture(scope="module")
+def installed(wheel, tmp_path_factory):
+    return install(wheel, tmp_path_factory.mktemp("installed"))

@@ -2,12 +2,11 @@
 
 import json
 import os
-import shutil
 from pathlib import Path
 
 import pytest
 
-from tests.packaging.installs import install
+from tests.packaging.installs import conda_environment, install
 from tests.packaging.test_installs import assert_runs_on_the_runtime
 from tests.support.commands import run, run_with_stats, unspin
 
@@ -30,11 +29,7 @@ def python(tmp_path_factory):
     """UNSPIN_TEST_CONDA names an environment of PACKAGES that was made beforehand."""
     if prefix := os.environ.get("UNSPIN_TEST_CONDA"):
         return Path(prefix) / "bin/python"
-    if not shutil.which("micromamba"):
-        pytest.skip("micromamba is not installed")
-    prefix = tmp_path_factory.mktemp("conda") / "environment"
-    run("micromamba", "create", "--yes", "--prefix", prefix, "--channel", "conda-forge", *PACKAGES, timeout=1000)
-    return prefix / "bin/python"
+    return conda_environment(tmp_path_factory.mktemp("conda") / "environment", PACKAGES) / "bin/python"
 
 
 def test_its_programs_keep_their_runtime_and_their_results(python):

@@ -18,11 +18,6 @@ def assert_runs_on_the_runtime(unspin, program, folder, env=None):
     assert stats["regions"] >= 1
 
 
-@pytest.fixture(scope="module")
-def installed(wheel, tmp_path_factory):
-    return install(wheel, tmp_path_factory.mktemp("installed"))
-
-
 def test_the_wheel_built_from_the_sdist_runs_a_c_program(installed, team, tmp_path):
     assert_runs_on_the_runtime([installed / "unspin"], [team], tmp_path)
     assert str(installed.parent) in run(installed / "unspin", "run", "printenv", "LD_PRELOAD").stdout

@@ -2,11 +2,10 @@
 
 import json
 import platform
-import shutil
 
 import pytest
 
-from tests.packaging.installs import CHECKOUT, install
+from tests.packaging.installs import CHECKOUT, conda_environment
 from tests.runtime.harness import PROGRAMS, assert_served
 from tests.support.commands import run
 from tests.support.compiling import build
@@ -27,16 +26,7 @@ __attribute__((constructor)) static void report(void) { fputs(gnu_get_libc_versi
 
 @pytest.fixture(scope="module")
 def toolchain(tmp_path_factory):
-    if not shutil.which("micromamba"):
-        pytest.skip("micromamba is not installed")
-    prefix = tmp_path_factory.mktemp("glibc") / "toolchain"
-    run("micromamba", "create", "--yes", "--prefix", prefix, "--channel", "conda-forge", *PACKAGES, timeout=1000)
-    return prefix
-
-
-@pytest.fixture(scope="module")
-def launcher(wheel, tmp_path_factory):
-    return install(wheel, tmp_path_factory.mktemp("installed")) / "unspin"
+    return conda_environment(tmp_path_factory.mktemp("glibc") / "toolchain", PACKAGES)
 
 
 def test_the_libraries_build_without_warnings(toolchain, tmp_path):
@@ -49,11 +39,12 @@ def test_the_libraries_build_without_warnings(toolchain, tmp_path):
 @pytest.mark.parametrize(
     "name", ["served/loops.c", "served/tasks.c", "surviving/fork_beside_regions.c", "served/callers.c"]
 )
-def test_the_wheels_runtime_serves_a_program(toolchain, launcher, tmp_path, name):
+def test_the_wheels_runtime_serves_a_program(toolchain, installed, tmp_path, name):
     system = toolchain / TARGET / "sysroot/lib64"
     (reporter := tmp_path / "version.c").write_text(REPORT_VERSION)
     linking = f"-Wl,--dynamic-linker={system}/ld-linux-x86-64.so.2,--disable-new-dtags,-rpath={system}:{toolchain}/lib"
     program = build(PROGRAMS / name, tmp_path / "program", reporter, linking, compiler=f"{toolchain}/bin/{TARGET}-gcc")
-    result = run(launcher, "run", "-q", "--stats", tmp_path / "stats.json", program, env={"OMP_NUM_THREADS": 4})
+    stats = tmp_path / "stats.json"
+    result = run(installed / "unspin", "run", "-q", "--stats", stats, program, env={"OMP_NUM_THREADS": 4})
     assert result.stderr == "2.28"
-    assert_served(json.loads((tmp_path / "stats.json").read_text()))
+    assert_served(json.loads(stats.read_text()))
