@@ -1,7 +1,7 @@
 // Read-only views of the ELF objects that the loader has mapped. Nothing here locks or allocates.
 #pragma once
 
-#include "common/system.h"
+#include "base/system.h"
 
 #include <link.h>
 

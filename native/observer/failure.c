@@ -1,5 +1,5 @@
 #include "observer/failure.h"
-#include "common/cgroup.h"
+#include "base/cgroup.h"
 #include "observer/slot.h"
 
 #include <errno.h>

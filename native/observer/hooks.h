@@ -1,4 +1,4 @@
-// What hooks.c calls. That file defines libc's names, so it cannot include common/system.h, which pins their versions.
+// What hooks.c calls. That file defines libc's names, so it cannot include base/system.h, which pins their versions.
 #pragma once
 
 #include <pthread.h>

@@ -5,7 +5,7 @@
 // An entry is valid once its `ready` field (or `tid`, or `kind`) is set, which is stored last.
 #pragma once
 
-#include "common/system.h"
+#include "base/system.h"
 
 #define LAYOUT_MAGIC 0x3173626f6e70736eu
 #define MAX_SLOTS 1024

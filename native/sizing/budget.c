@@ -1,5 +1,5 @@
 #include "sizing/budget.h"
-#include "common/cgroup.h"
+#include "base/cgroup.h"
 #include "sizing/environment.h"
 
 #include <limits.h>

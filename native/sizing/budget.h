@@ -1,7 +1,7 @@
 // The CPU budget of the calling thread, by the formula of unspin/machine/budget.py.
 #pragma once
 
-#include "common/system.h"
+#include "base/system.h"
 
 struct budget {
     unsigned logical_cpus; // in the affinity mask; 0 if unknown

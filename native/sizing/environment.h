@@ -1,7 +1,7 @@
 // Edits the C environment in ways that are safe beside other threads' getenv and under a shell's own setenv.
 #pragma once
 
-#include "common/system.h"
+#include "base/system.h"
 
 // Both copy their text.
 void put_variable(const char *name, const char *value);

@@ -1,7 +1,7 @@
 // Divides a mask's cores among workers. `root` is the folder that holds sys/: "" for the live system.
 #pragma once
 
-#include "common/system.h"
+#include "base/system.h"
 
 // The CPUs of worker `index` of `count`: whole cores of one NUMA node, shared only when workers outnumber cores.
 // `allowed` is not empty.

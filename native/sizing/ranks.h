@@ -1,7 +1,7 @@
 // Recognises a process that srun, mpirun or torchrun started as one of several ranks on this node.
 #pragma once
 
-#include "common/system.h"
+#include "base/system.h"
 
 enum launcher { SRUN, OPEN_MPI, HYDRA, MVAPICH, TORCHRUN, LAUNCHER_COUNT }; // outermost first
 

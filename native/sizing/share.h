@@ -5,7 +5,7 @@
 // ranks or a pool's workers turn out to be those workers and it is removed.
 #pragma once
 
-#include "common/system.h"
+#include "base/system.h"
 
 // UNSPIN_THREADS=keep, or unspin is turned off.
 bool counts_are_kept(void);

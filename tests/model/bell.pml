@@ -1,4 +1,4 @@
-/* The bell of native/runtime/waiting.h on a processor with store buffers, where a store can be overtaken by a later
+/* The bell of native/wait/waiting.h on a processor with store buffers, where a store can be overtaken by a later
    load. A lost wake-up leaves the waiter blocked, which spin reports as an invalid end state. */
 
 #define ROUNDS 3

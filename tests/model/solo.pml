@@ -1,4 +1,4 @@
-/* native/runtime/solo.c for a team of 2. Member 0 may block until member 1 has run, which only the watcher can bring
+/* native/team/solo.c for a team of 2. Member 0 may block until member 1 has run, which only the watcher can bring
    about. Member 1 must run exactly once in each region. */
 
 #define MEMBERS 2

@@ -1,4 +1,4 @@
-/* native/runtime/tree.c with a fan-out of 2: member 0 has children 1 and 2, and member 1 has child 3.
+/* native/team/tree.c with a fan-out of 2: member 0 has children 1 and 2, and member 1 has child 3.
    Regions of changing size each pass a barrier and join. Nobody may be left asleep or get through early. */
 
 #define MEMBERS 4

@@ -22,7 +22,7 @@ class Wait(NamedTuple):
 
 @pytest.fixture(scope="module")
 def last_of(tmp_path_factory):
-    flags = ("-D_GNU_SOURCE", f"-I{NATIVE}", NATIVE / "runtime/waiting.c")
+    flags = ("-D_GNU_SOURCE", f"-I{NATIVE}", NATIVE / "wait/waiting.c")
     program = build(PROGRAMS / "scripted_waits.c", tmp_path_factory.mktemp("waits") / "waits", *flags, openmp=False)
 
     def last_of(*waits, policy="adaptive"):

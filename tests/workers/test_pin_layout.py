@@ -20,7 +20,7 @@ def layout(tmp_path_factory):
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text + "\n")
     sources = [NATIVE / f"sizing/{name}.c" for name in ("budget", "environment", "pinning")]
-    flags = ("-D_GNU_SOURCE", f"-I{NATIVE}", *sources, NATIVE / "common/system.c", NATIVE / "common/cgroup.c")
+    flags = ("-D_GNU_SOURCE", f"-I{NATIVE}", *sources, NATIVE / "base/system.c", NATIVE / "base/cgroup.c")
     program = build(PROGRAMS / "layout.c", root / "layout", *flags, openmp=False)
 
     def lay_out(mask, workers, machine=root):

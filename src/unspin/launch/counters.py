@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from unspin.errors import UnspinError
 
-# The layout and order of native/runtime/stats.c and stats.h.
+# The layout and order of native/base/stats.c and stats.h.
 _LAYOUT = struct.Struct("=16s29Q8x" + "240s" * 16)
 _REASONS = (
     "disabled",

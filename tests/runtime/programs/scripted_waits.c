@@ -1,7 +1,7 @@
 // scripted_waits POLICY WAIT_US:YIELD_NS...: the runtime's waiting code on a made-up clock and scheduler.
 // Each wait ends after WAIT_US, and each yield in it takes YIELD_NS. A line for each gives its yields and the
 // microseconds after which it slept, or -1.
-#include "runtime/waiting.h"
+#include "wait/waiting.h"
 
 #include <sched.h>
 #include <stdio.h>

@@ -1,0 +1,34 @@
+// Counts what the runtime did. Under `unspin run --stats` the whole process tree shares one copy of these.
+#pragma once
+
+#include "base/system.h"
+
+// unspin/launch/stats.py names these, in this order.
+enum counter {
+    COUNT_REGIONS,
+    COUNT_REGIONS_RUN_BY_CALLER,
+    COUNT_RESCUES,
+    COUNT_THREADS_CREATED,
+    COUNT_PROCESSES,
+    // The reasons for passing a region through.
+    PASS_DISABLED,
+    PASS_OTHER_RUNTIME,
+    PASS_UNSUPPORTED_SYMBOL,
+    PASS_BYPASSING_IMPORT,
+    PASS_UNSUPPORTED_SETTING,
+    PASS_INSIDE_PASSED_REGION,
+    PASS_UNSEEN_LOADS,
+    COUNTER_COUNT,
+};
+
+void count(enum counter counter);
+
+// Records a line of evidence for a reason, such as the library and symbol. Repeats and overflow are dropped.
+void note_cause(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+// Joins the shared counters, if there are any. Call when the process loads its first OpenMP runtime.
+void stats_attach(void);
+void stats_after_fork(void);
+
+// The regions that this process ran, or its whole tree under --stats.
+EXPORT unsigned long unspin_regions(void);

@@ -1,0 +1,92 @@
+#include "base/system.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/futex.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+// A raw system call is no cancellation point, and no other preload sees it.
+static long call_kernel(long number, long first, long second, long third, long fourth) {
+    int saved = errno;
+    long result = syscall(number, first, second, third, fourth);
+    errno = saved;
+    return result;
+}
+
+unsigned mask_count(const cpu_mask *mask) {
+    unsigned count = 0;
+    for (size_t i = 0; i < COUNT_OF(mask->words); i++)
+        if (mask->words[i]) count += __builtin_popcountll(mask->words[i]);
+    return count;
+}
+
+bool get_affinity(cpu_mask *mask) {
+    memset(mask, 0, sizeof *mask);
+    return call_kernel(SYS_sched_getaffinity, 0, sizeof *mask, (long)mask, 0) > 0;
+}
+
+bool set_affinity(const cpu_mask *mask) {
+    return call_kernel(SYS_sched_setaffinity, 0, sizeof *mask, (long)mask, 0) == 0;
+}
+
+void futex_wait(_Atomic uint32_t *word, uint32_t expected, uint64_t timeout_ns) {
+    struct timespec timeout = {timeout_ns / 1000000000, timeout_ns % 1000000000};
+    call_kernel(SYS_futex, (long)word, FUTEX_WAIT_PRIVATE, expected, timeout_ns ? (long)&timeout : 0);
+}
+
+void futex_wake(_Atomic uint32_t *word, int count) { call_kernel(SYS_futex, (long)word, FUTEX_WAKE_PRIVATE, count, 0); }
+
+uint64_t monotonic_ns(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
+bool read_text_file(const char *path, char *text, size_t size) {
+    text[0] = '\0';
+    long file = call_kernel(SYS_openat, AT_FDCWD, (long)path, O_RDONLY | O_CLOEXEC, 0);
+    if (file < 0) return false;
+    size_t length = 0;
+    long count;
+    while ((count = call_kernel(SYS_read, file, (long)(text + length), size - 1 - length, 0)) > 0) length += count;
+    call_kernel(SYS_close, file, 0, 0, 0);
+    text[length] = '\0';
+    return count == 0;
+}
+
+bool unspin_is_disabled(void) {
+    static const char *const words_for_no[] = {"", "0", "false", "no", "off"};
+    const char *value = getenv("UNSPIN_DISABLE");
+    for (size_t i = 0; value && i < COUNT_OF(words_for_no); i++)
+        if (strcasecmp(value, words_for_no[i]) == 0) return false;
+    return value != NULL;
+}
+
+void fatal(const char *format, ...) {
+    char message[1024];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    fprintf(stderr, "unspin: %s\n", message);
+    exit(1);
+}
+
+void *allocate(size_t size) {
+    void *memory;
+    if (posix_memalign(&memory, CACHE_LINE, size)) fatal("out of memory allocating %zu bytes", size);
+    return memset(memory, 0, size);
+}
+
+void *allocate_unaligned(size_t size) {
+    void *memory = malloc(size);
+    if (!memory) fatal("out of memory allocating %zu bytes", size);
+    return memset(memory, 0, size);
+}

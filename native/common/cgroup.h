@@ -1,8 +1,0 @@
-// The limits that this process's cgroups and their ancestors set, for v1 and v2.
-// `root` is the folder that holds sys/ and proc/: "" for the live system. Each gives 0 for no limit or an unknown one.
-#pragma once
-
-#include "common/system.h"
-
-double cgroup_cpu_quota(const char *root);
-double cgroup_pids_limit(const char *root);

@@ -1,0 +1,35 @@
+// The entry points of barrier and single.
+#include "gomp/dispatch.h"
+#include "team/tree.h"
+
+ENTRY(GOMP_barrier, "GOMP_1.0", void, void) {
+    struct member *member = MEMBER(GOMP_barrier);
+    if (member)
+        tree_barrier(member);
+    else
+        THEIRS(GOMP_barrier)();
+}
+
+ENTRY(GOMP_single_start, "GOMP_1.0", bool, void) {
+    struct member *member = MEMBER(GOMP_single_start);
+    return member ? work_claim_single(member) : THEIRS(GOMP_single_start)();
+}
+
+// One slot serves the team, because gcc follows every copyprivate with a barrier.
+ENTRY(GOMP_single_copy_start, "GOMP_1.0", void *, void) {
+    struct member *member = MEMBER(GOMP_single_copy_start);
+    if (!member) return THEIRS(GOMP_single_copy_start)();
+    if (work_claim_single(member)) return NULL;
+    tree_barrier(member);
+    return member->team->copy_private;
+}
+
+ENTRY(GOMP_single_copy_end, "GOMP_1.0", void, void *data) {
+    struct member *member = MEMBER(GOMP_single_copy_end);
+    if (!member) {
+        THEIRS(GOMP_single_copy_end)(data);
+        return;
+    }
+    member->team->copy_private = data;
+    tree_barrier(member);
+}

@@ -1,0 +1,69 @@
+#include "gomp/dispatch.h"
+#include "team/region.h"
+
+_Atomic enum process_state process_state;
+
+// For calls whose return address says nothing, because a function ended in a jump to us.
+static THREAD_LOCAL struct target *last_target;
+
+void dispatch_raise_state(enum process_state state) {
+    if (process_state < state) process_state = state;
+}
+
+void dispatch_add_target(struct provider *provider) {
+    struct target *target = allocate(sizeof *target + (symbols_end - first_symbol) * sizeof(void *));
+    target->provider = provider;
+    host_init(&target->host, provider);
+    for (const struct symbol *symbol = first_symbol; symbol < symbols_end; symbol++)
+        target->functions[symbol - first_symbol] = image_find(&provider->image, symbol->name, symbol->version);
+    provider->data = target;
+    if (loader_providers()) dispatch_raise_state(SEVERAL_RUNTIMES);
+}
+
+static bool is_our_code(const void *address) {
+    extern const char __ehdr_start[] __attribute__((visibility("hidden")));
+    return (const char *)address >= __ehdr_start && address < (const void *)first_symbol;
+}
+
+static struct target *guess_target(const void *return_address) {
+    struct member *member = current_member;
+    // A host is the first field of its target.
+    struct target *teams = member ? (struct target *)member->team->plan.host : NULL;
+    if (teams && is_our_code(return_address)) return teams;
+    for (const struct provider *provider = loader_providers(); provider; provider = provider->next) {
+        struct target *target = provider->data;
+        // Asking LLVM's runtime would start it, so only one that this thread has used is asked.
+        bool may_ask = provider->is_gnu || target == last_target;
+        if (may_ask && target->host.get_level && target->host.get_level() > 0) return target;
+    }
+    return teams ? teams : last_target ? last_target : loader_providers()->data;
+}
+
+struct target *target_of_caller(const struct symbol *symbol, const void *return_address) {
+    const struct provider *first = loader_providers();
+    if (unlikely(!first)) {
+        loader_refresh();
+        if (!(first = loader_providers())) return NULL;
+    }
+    if (likely(!first->next)) return first->data;
+    // An object that does not import the symbol called something that ended in a jump to it.
+    const struct client *client = loader_client_at(return_address);
+    if (client && client->provider && client->notes & symbol_bit(symbol)) return last_target = client->provider->data;
+    return guess_target(return_address);
+}
+
+void *function_of(const struct target *target, const struct symbol *symbol) {
+    void *function = target ? target->functions[symbol - first_symbol] : NULL;
+    // The loader too would have gone on to a newer copy.
+    for (const struct provider *other = loader_providers(); !function && other; other = other->next)
+        function = ((struct target *)other->data)->functions[symbol - first_symbol];
+    if (unlikely(!function)) fatal("%s was called, but no loaded OpenMP runtime has it", symbol->name);
+    return function;
+}
+
+struct member *member_of_other_caller(const struct symbol *symbol, const void *return_address) {
+    const struct host *host = &target_of_caller(symbol, return_address)->host;
+    struct member *member = member_of_host(host);
+    // We never start a region inside one of the host's own, so if there is one, it is the innermost.
+    return member && host->get_level() == 0 ? member : NULL;
+}

@@ -1,0 +1,52 @@
+// Decides for each call whether it concerns one of our teams, or else which of the process's runtimes it is meant for.
+//
+// Code sees only the teams of the libgomp copy that it is bound to, as it would without us.
+#pragma once
+
+#include "base/stats.h"
+#include "gomp/symbols.h"
+#include "team/team.h"
+
+// The lock behind unnamed critical sections, or behind atomic constructs.
+struct global_lock {
+    _Alignas(CACHE_LINE) mutex ours;
+    // The holder's own.
+    struct global_lock *outer;
+    void (*release_theirs)(void);
+};
+
+// An OpenMP runtime of the program's.
+struct target {
+    struct host host;
+    const struct provider *provider;
+    struct global_lock critical, atomic;
+    void *functions[]; // its own for each of our symbols, or null
+};
+
+// How much care a call needs.
+enum process_state { ONE_RUNTIME, SEVERAL_RUNTIMES, MIXED_WITH_PASSED_REGIONS };
+extern _Atomic enum process_state process_state;
+
+void dispatch_add_target(struct provider *provider);
+void dispatch_raise_state(enum process_state state);
+
+// Null only in a process that has no runtime.
+struct target *target_of_caller(const struct symbol *symbol, const void *return_address);
+void *function_of(const struct target *target, const struct symbol *symbol);
+
+struct member *member_of_other_caller(const struct symbol *symbol, const void *return_address);
+
+static inline struct member *member_of_caller(const struct symbol *symbol, const void *return_address) {
+    struct member *member = current_member;
+    enum process_state state = atomic_load_explicit(&process_state, memory_order_relaxed);
+    if (likely(state == ONE_RUNTIME) || !member) return member;
+    if (state == SEVERAL_RUNTIMES && (uintptr_t)return_address - member->client_start < member->client_length)
+        return member;
+    return member_of_other_caller(symbol, return_address);
+}
+
+// For use inside an ENTRY.
+#define MEMBER(name) member_of_caller(&symbol_##name, __builtin_return_address(0))
+#define TARGET(name) target_of_caller(&symbol_##name, __builtin_return_address(0))
+#define FUNCTION_OF(target, name) ((__typeof__(&entry_##name))function_of(target, &symbol_##name))
+#define THEIRS(name) FUNCTION_OF(TARGET(name), name)

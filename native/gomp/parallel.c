@@ -1,0 +1,118 @@
+// The entry points that start a region.
+#include "gomp/dispatch.h"
+#include "gomp/imports.h"
+#include "gomp/schedules.h"
+#include "team/region.h"
+
+#define BODY void (*body)(void *), void *data, unsigned size
+
+static enum counter obstacle_for(const struct target *target) {
+    const struct host *host = &target->host;
+    enum counter obstacle = atomic_load_explicit(&process_obstacle, memory_order_acquire);
+    if (unlikely(!target->provider->is_gnu) && obstacle != PASS_DISABLED) return PASS_OTHER_RUNTIME;
+    if (unlikely(obstacle != NO_OBSTACLE)) return obstacle;
+    if (unlikely(!host->understood || (!host->get_num_places && host->get_proc_bind())))
+        return PASS_UNSUPPORTED_SETTING;
+    return unlikely(host->get_level()) ? PASS_INSIDE_PASSED_REGION : NO_OBSTACLE;
+}
+
+// Completes the region's description. Returns null if we run it, or else the runtime that has to.
+static struct target *route(struct region *region, const struct symbol *symbol, const void *return_address) {
+    // The region's code tells which runtime it means. The return address may belong to another object.
+    const struct client *client = loader_client_at((void *)region->body);
+    if (unlikely(!client) && !loader_client_at(return_address)) {
+        loader_refresh();
+        client = loader_client_at((void *)region->body);
+    }
+    struct target *target =
+        client && client->provider ? client->provider->data : target_of_caller(symbol, return_address);
+    if (unlikely(!target)) function_of(NULL, symbol);
+    region->host = &target->host;
+    region->client = client;
+    enum counter obstacle = obstacle_for(target);
+    if (likely(obstacle == NO_OBSTACLE)) return NULL;
+
+    count(obstacle);
+    // The obstacle came up during one of our regions. libgomp would take this nested one for the outermost.
+    const struct member *enclosing = member_of_host(region->host);
+    if (enclosing) {
+        struct settings settings = read_settings(region->host);
+        region->requested_size = region_wanted_size(region, enclosing, &settings);
+    }
+    return target;
+}
+
+#define ROUTE(name) route(&region, &symbol_##name, __builtin_return_address(0))
+
+REGION_ENTRY(GOMP_parallel, "GOMP_4.0", BODY, unsigned flags) {
+    struct region region = {body, data, size, .flags = flags};
+    struct target *target = ROUTE(GOMP_parallel);
+    if (target)
+        FUNCTION_OF(target, GOMP_parallel)(body, data, region.requested_size, flags);
+    else
+        region_run(&region);
+}
+
+REGION_ENTRY(GOMP_parallel_start, "GOMP_1.0", BODY) {
+    struct region region = {body, data, size, .flags = 0};
+    struct target *target = ROUTE(GOMP_parallel_start);
+    if (target)
+        FUNCTION_OF(target, GOMP_parallel_start)(body, data, region.requested_size);
+    else
+        region_begin(&region);
+}
+
+ENTRY(GOMP_parallel_end, "GOMP_1.0", void, void) {
+    struct member *member = MEMBER(GOMP_parallel_end);
+    if (member)
+        region_end(member);
+    else
+        THEIRS(GOMP_parallel_end)();
+}
+
+// `parameters` and `arguments` are in parentheses, and follow the team size.
+#define COMBINED(name, version, run, parameters, arguments, clause_flags, sections, describe)                          \
+    REGION_ENTRY(name, version, BODY, SPREAD parameters) {                                                             \
+        struct region region = {body, data, size, .flags = clause_flags, .section_count = sections};                   \
+        struct target *target = ROUTE(name);                                                                           \
+        if (target) {                                                                                                  \
+            FUNCTION_OF(target, name)(body, data, region.requested_size, SPREAD arguments);                            \
+            return;                                                                                                    \
+        }                                                                                                              \
+        struct loop loop = describe;                                                                                   \
+        region.loop = &loop;                                                                                           \
+        run(&region);                                                                                                  \
+    }
+
+#define BOUNDS long start, long end, long step
+#define LOOP(schedule, chunk) scheduled(signed_loop(start, end, step), region.host, schedule, chunk, COMBINED_LOOP)
+
+#define PARALLEL_LOOP(kind, version, schedule)                                                                         \
+    COMBINED(GOMP_parallel_loop_##kind, version, region_run, (BOUNDS, long chunk, unsigned flags),                     \
+             (start, end, step, chunk, flags), flags, 0, LOOP(schedule, chunk))
+#define PARALLEL_RUNTIME_LOOP(kind, version)                                                                           \
+    COMBINED(GOMP_parallel_loop_##kind, version, region_run, (BOUNDS, unsigned flags), (start, end, step, flags),      \
+             flags, 0, LOOP(SCHEDULE_RUNTIME, 0))
+#define PARALLEL_LOOP_START(kind, schedule)                                                                            \
+    COMBINED(GOMP_parallel_loop_##kind##_start, "GOMP_1.0", region_begin, (BOUNDS, long chunk),                        \
+             (start, end, step, chunk), 0, 0, LOOP(schedule, chunk))
+
+// clang-format off
+PARALLEL_LOOP(static, "GOMP_4.0", SCHEDULE_STATIC)
+PARALLEL_LOOP(dynamic, "GOMP_4.0", SCHEDULE_DYNAMIC)
+PARALLEL_LOOP(guided, "GOMP_4.0", SCHEDULE_GUIDED)
+PARALLEL_LOOP(nonmonotonic_dynamic, "GOMP_4.5", SCHEDULE_DYNAMIC)
+PARALLEL_LOOP(nonmonotonic_guided, "GOMP_4.5", SCHEDULE_GUIDED)
+PARALLEL_RUNTIME_LOOP(runtime, "GOMP_4.0")
+PARALLEL_RUNTIME_LOOP(nonmonotonic_runtime, "GOMP_5.0")
+PARALLEL_RUNTIME_LOOP(maybe_nonmonotonic_runtime, "GOMP_5.0")
+PARALLEL_LOOP_START(static, SCHEDULE_STATIC)
+PARALLEL_LOOP_START(dynamic, SCHEDULE_DYNAMIC)
+PARALLEL_LOOP_START(guided, SCHEDULE_GUIDED)
+COMBINED(GOMP_parallel_loop_runtime_start, "GOMP_1.0", region_begin, (BOUNDS), (start, end, step), 0, 0,
+         LOOP(SCHEDULE_RUNTIME, 0))
+COMBINED(GOMP_parallel_sections, "GOMP_4.0", region_run, (unsigned sections, unsigned flags), (sections, flags), flags,
+         sections, sections_loop(sections))
+COMBINED(GOMP_parallel_sections_start, "GOMP_1.0", region_begin, (unsigned sections), (sections), 0, sections,
+         sections_loop(sections))
+// clang-format on

@@ -1,0 +1,31 @@
+// Turns the arguments of loop and sections entry points into a struct loop.
+#pragma once
+
+#include "team/host.h"
+#include "team/work.h"
+
+#define SCHEDULE_KIND_BITS 0x7fffffff // the rest is the monotonic modifier, which all our schedules honour
+
+enum loop_form { PLAIN_LOOP, ORDERED_LOOP, COMBINED_LOOP };
+
+static inline struct loop scheduled(struct loop loop, const struct host *host, enum schedule schedule, uint64_t chunk,
+                                    enum loop_form form) {
+    if (schedule == SCHEDULE_RUNTIME) {
+        int kind, size;
+        host->get_schedule(&kind, &size);
+        kind &= SCHEDULE_KIND_BITS;
+        // In libgomp `auto` is static, and keeps the setting's chunk size only in a combined construct.
+        bool is_auto = kind > SCHEDULE_GUIDED;
+        schedule = is_auto ? SCHEDULE_STATIC : (enum schedule)kind;
+        chunk = (is_auto && form != COMBINED_LOOP) || size < 0 ? 0 : size;
+    }
+    loop.schedule = schedule;
+    loop.chunk = chunk;
+    loop.ordered = form == ORDERED_LOOP;
+    return loop;
+}
+
+// Sections are numbered from 1.
+static inline struct loop sections_loop(unsigned count) {
+    return scheduled(signed_loop(1, (long)count + 1, 1), NULL, SCHEDULE_DYNAMIC, 1, PLAIN_LOOP);
+}

@@ -1,0 +1,89 @@
+// The entry points of task, taskwait, taskgroup and taskloop.
+#include "gomp/dispatch.h"
+
+enum task_flags {
+    TASK_FINAL = 1 << 1,
+    TASK_DEPEND = 1 << 3,
+    TASKLOOP_UPWARDS = 1 << 8,
+    TASKLOOP_GRAINSIZE = 1 << 9,
+    TASKLOOP_IF = 1 << 10,
+    TASKLOOP_NOGROUP = 1 << 11,
+    TASK_DETACH = 1 << 13,
+    TASKLOOP_STRICT = 1 << 14,
+};
+
+#define TASK void (*body)(void *), void *data, void (*copy)(void *, void *), long size, long alignment
+#define TASK_ARGUMENTS body, data, copy, size, alignment
+
+// Older compilers pass fewer arguments, and leave the flags for the later ones clear.
+ENTRY(GOMP_task, "GOMP_2.0", void, TASK, bool may_defer, unsigned flags, void **depend, int priority, void *event) {
+    struct member *member = MEMBER(GOMP_task);
+    // A detached task can only come from a library that was loaded during this region. libgomp runs it at once.
+    if (!member || flags & TASK_DETACH) {
+        THEIRS(GOMP_task)(TASK_ARGUMENTS, may_defer, flags, depend, priority, event);
+        return;
+    }
+    task_spawn(member, &(struct task_request){TASK_ARGUMENTS, may_defer && tasks_have_room(member, 0),
+                                              flags & TASK_FINAL, .dependences = flags & TASK_DEPEND ? depend : NULL});
+}
+
+static void do_nothing(void *data) { (void)data; }
+
+ENTRY(GOMP_taskwait_depend, "GOMP_5.0", void, void **depend) {
+    struct member *member = MEMBER(GOMP_taskwait_depend);
+    if (member)
+        task_spawn(member, &(struct task_request){.body = do_nothing, .dependences = depend});
+    else
+        THEIRS(GOMP_taskwait_depend)(depend);
+}
+
+#define ACTION(name, version, action)                                                                                  \
+    ENTRY(name, version, void, void) {                                                                                 \
+        struct member *member = MEMBER(name);                                                                          \
+        member ? action(member) : THEIRS(name)();                                                                      \
+    }
+
+ACTION(GOMP_taskwait, "GOMP_2.0", tasks_await_children)
+ACTION(GOMP_taskyield, "GOMP_3.0", do_nothing)
+ACTION(GOMP_taskgroup_start, "GOMP_4.0", task_group_begin)
+ACTION(GOMP_taskgroup_end, "GOMP_4.0", task_group_end)
+
+// `parts` is the number of tasks, or with TASKLOOP_GRAINSIZE the iterations of each. The cuts are libgomp's.
+static void run_taskloop(struct member *member, struct task_request request, unsigned flags, uint64_t parts,
+                         struct loop loop) {
+    if (!loop.count) return;
+    uint64_t grain = flags & TASKLOOP_GRAINSIZE ? (parts ? parts : 1) : 0;
+    bool is_strict = grain && flags & TASKLOOP_STRICT;
+    uint64_t tasks = is_strict ? (loop.count - 1) / grain + 1
+                     : grain   ? loop.count / grain
+                     : parts   ? parts
+                               : member->job.size;
+    tasks = tasks < 1 ? 1 : tasks > loop.count ? loop.count : tasks;
+
+    uint64_t bounds[2] = {0, loop.start}, left = loop.count;
+    request.bounds = bounds;
+    request.final = flags & TASK_FINAL;
+    request.may_defer = flags & TASKLOOP_IF && tasks_have_room(member, tasks);
+    if (!(flags & TASKLOOP_NOGROUP)) task_group_begin(member);
+    for (uint64_t task = 0; task < tasks; task++) {
+        uint64_t length = is_strict ? smaller(grain, left) : loop.count / tasks + (task < loop.count % tasks);
+        left -= length;
+        bounds[0] = bounds[1];
+        bounds[1] = grain && !is_strict && tasks == 1 ? loop.end : bounds[0] + length * loop.step;
+        task_spawn(member, &request);
+    }
+    if (!(flags & TASKLOOP_NOGROUP)) task_group_end(member);
+}
+
+#define TASKLOOP(name, type, bounds)                                                                                   \
+    ENTRY(name, "GOMP_4.5", void, TASK, unsigned flags, unsigned long parts, int priority, type start, type end,       \
+          type step) {                                                                                                 \
+        struct member *member = MEMBER(name);                                                                          \
+        if (member)                                                                                                    \
+            run_taskloop(member, (struct task_request){TASK_ARGUMENTS, .final = false}, flags, parts, bounds);         \
+        else                                                                                                           \
+            THEIRS(name)(TASK_ARGUMENTS, flags, parts, priority, start, end, step);                                    \
+    }
+
+TASKLOOP(GOMP_taskloop, long, signed_loop(start, end, step))
+TASKLOOP(GOMP_taskloop_ull, unsigned long long, unsigned_loop(flags &TASKLOOP_UPWARDS, start, end, step))

@@ -1,0 +1,63 @@
+#include "team/binding.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+// Each member gets a run of places; the first `length % size` runs are one longer.
+static struct placement spread_over_partition(struct placement caller, int size, int id) {
+    int run = caller.partition_length / size, long_runs = caller.partition_length % size;
+    int offset = caller.place - caller.partition_start, in_long_runs = long_runs * (run + 1);
+    int callers_run = offset < in_long_runs ? offset / (run + 1) : long_runs + (offset - in_long_runs) / run;
+    int own_run = (callers_run + id) % size;
+    int start = caller.partition_start + own_run * run + (own_run < long_runs ? own_run : long_runs);
+    return (struct placement){id ? start : caller.place, start, run + (own_run < long_runs)};
+}
+
+struct placement place_member(struct placement caller, enum binding binding, unsigned team_size, unsigned id) {
+    int size = (int)team_size, places = caller.partition_length;
+    if (binding == BIND_PRIMARY) return caller;
+    if (binding == BIND_SPREAD && size <= places) return spread_over_partition(caller, size, (int)id);
+    // Neighbours share a place in equal groups, and those left over go round once more.
+    int group = size > places ? size / places : 1;
+    int steps = (int)id < group * places ? (int)id / group : (int)id - group * places;
+    int place = caller.partition_start + (caller.place - caller.partition_start + steps) % places;
+    if (binding == BIND_SPREAD) return (struct placement){place, place, 1};
+    return (struct placement){place, caller.partition_start, places};
+}
+
+static cpu_mask cpus_of_place(const struct host *host, int place) {
+    cpu_mask mask = {0};
+    int count = host->get_place_num_procs(place), few[16];
+    int *cpus = count <= (int)COUNT_OF(few) ? few : allocate(count * sizeof *cpus);
+    host->get_place_proc_ids(place, cpus);
+    for (int i = 0; i < count; i++)
+        if (cpus[i] < MAX_CPUS) mask_add(&mask, cpus[i]);
+    if (cpus != few) free(cpus);
+    return mask;
+}
+
+void bind_to_place(const struct host *host, int place) {
+    cpu_mask mask = cpus_of_place(host, place);
+    set_affinity(&mask);
+}
+
+static bool affinity_is(const cpu_mask *expected) {
+    cpu_mask present;
+    return get_affinity(&present) && memcmp(&present, expected, sizeof present) == 0;
+}
+
+bool bind_caller(const struct host *host) {
+    if (!affinity_is(&host->unbound_cpus)) return false;
+    bind_to_place(host, 0);
+    return true;
+}
+
+void unbind_caller(const struct host *host) {
+    // A mask that the region itself set stays.
+    cpu_mask first_place = cpus_of_place(host, 0);
+    if (affinity_is(&first_place)) set_affinity(&host->unbound_cpus);
+}
+
+void undo_binding_at_load(const struct host *host) {
+    if (host->understood && host->get_num_places && host->get_num_places() > 0) unbind_caller(host);
+}

@@ -1,0 +1,35 @@
+#include "team/host.h"
+#include "team/variables.h"
+
+static bool find_functions(struct host *host, const struct image *image) {
+    bool complete = true;
+#define FIND(field, name) (*(void **)&host->field = image_find(image, "omp_" name, NULL))
+#define NEED(field) complete &= FIND(field, #field) != NULL
+    NEED(get_max_threads), NEED(set_num_threads), NEED(get_dynamic), NEED(set_dynamic);
+    NEED(get_schedule), NEED(set_schedule), NEED(get_max_active_levels);
+    NEED(get_level), NEED(get_thread_limit), NEED(get_num_procs), NEED(get_proc_bind);
+    FIND(get_num_places, "get_num_places");
+    FIND(get_place_num_procs, "get_place_num_procs");
+    FIND(get_place_proc_ids, "get_place_proc_ids");
+    // This function came with the release that folded the flag into the limit.
+    host->nesting_is_flag = !image_find(image, "omp_get_supported_active_levels", NULL);
+    if (host->nesting_is_flag) return complete && FIND(get_nesting, "get_nested") && FIND(set_nesting, "set_nested");
+    return complete && FIND(get_nesting, "get_max_active_levels") && FIND(set_nesting, "set_max_active_levels");
+}
+
+void host_init(struct host *host, const struct provider *provider) {
+    static unsigned count;
+    host->number = count++;
+    bool complete = find_functions(host, &provider->image);
+    host->understood = provider->is_gnu && complete && read_variables(host);
+    get_affinity(&host->unbound_cpus);
+}
+
+void apply_settings(const struct host *host, const struct settings *wanted) {
+    struct settings present = read_settings(host);
+    if (present.threads != wanted->threads) host->set_num_threads(wanted->threads);
+    if (present.dynamic != wanted->dynamic) host->set_dynamic(wanted->dynamic);
+    if (present.nesting != wanted->nesting) host->set_nesting(wanted->nesting);
+    if (present.schedule != wanted->schedule || present.chunk != wanted->chunk)
+        host->set_schedule(wanted->schedule, wanted->chunk);
+}

@@ -1,0 +1,19 @@
+// Owns each calling thread's teams and their worker threads, which end when the caller does.
+#pragma once
+
+#include "team/team.h"
+
+// The calling thread's outermost team that is not in a region.
+struct team *pool_free_team(void);
+
+// Gives the team at least `size` members. Failing to create a thread is fatal: a smaller team would skip work.
+void pool_grow(struct team *team, unsigned size, const struct host *host);
+
+// Ends the calling thread's workers now. It must be outside any region of ours.
+void pool_release(void);
+
+// The cgroup quota in CPUs, or 0 for none. Known once any team has grown.
+double pool_quota(void);
+
+// The child has none of the workers, so it starts afresh.
+void pool_after_fork(void);

@@ -1,0 +1,95 @@
+#include "team/sites.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define MOVABLE_PREFIX "_ZN2at8internal15invoke_parallel"
+// at::internal::set_thread_num, which each such region calls to number its chunk.
+#define PYTORCH_MARK "_ZN2at8internal14set_thread_numEi"
+#define SYMBOLS_PER_READ 2048
+#define BYTES_COMPARED 64
+
+struct finding {
+    const struct client *client;
+    void (*body)(void *);
+    bool movable;
+    struct finding *next;
+};
+
+static struct finding *_Atomic findings;
+
+bool image_uses_pytorch(const struct image *image) {
+    if (image_find(image, PYTORCH_MARK, NULL)) return true;
+    struct import import;
+    for (size_t cursor = 0; image_next_import(image, &cursor, &import);)
+        if (strcmp(import.name, PYTORCH_MARK) == 0) return true;
+    return false;
+}
+
+static bool read_at(int file, void *into, size_t size, uint64_t offset) {
+    return pread(file, into, size, (off_t)offset) == (ssize_t)size;
+}
+
+static bool read_section(int file, const Elf64_Ehdr *header, unsigned index, Elf64_Shdr *section) {
+    return index < header->e_shnum &&
+           read_at(file, section, sizeof *section, header->e_shoff + index * sizeof *section);
+}
+
+// The table runs to megabytes, so it is streamed rather than mapped. Outlined functions are among its local symbols.
+static bool find_function(int file, const Elf64_Shdr *table, uint64_t address, Elf64_Sym *found) {
+    Elf64_Sym *symbols = allocate(SYMBOLS_PER_READ * sizeof *symbols);
+    bool matched = false;
+    for (size_t first = 0; first < table->sh_info && !matched; first += SYMBOLS_PER_READ) {
+        size_t length = smaller(table->sh_info - first, SYMBOLS_PER_READ);
+        if (!read_at(file, symbols, length * sizeof *symbols, table->sh_offset + first * sizeof *symbols)) break;
+        for (size_t i = 0; i < length && !matched; i++) {
+            matched = symbols[i].st_value == address && ELF64_ST_TYPE(symbols[i].st_info) == STT_FUNC;
+            if (matched) *found = symbols[i];
+        }
+    }
+    free(symbols);
+    return matched;
+}
+
+static bool file_names_it_movable(int file, const struct client *client, const void *code) {
+    Elf64_Ehdr header;
+    // The header holds the section table's offset, which tells this build from any other.
+    if (!read_at(file, &header, sizeof header, 0) || memcmp(&header, (void *)client->start, sizeof header))
+        return false;
+    Elf64_Shdr table, names, text;
+    unsigned index = 0;
+    do
+        if (!read_section(file, &header, index++, &table)) return false;
+    while (table.sh_type != SHT_SYMTAB);
+
+    Elf64_Sym symbol = {0};
+    char name[sizeof MOVABLE_PREFIX - 1], bytes[BYTES_COMPARED];
+    uint64_t address = (uintptr_t)code - (header.e_type == ET_DYN ? client->start : 0);
+    if (!find_function(file, &table, address, &symbol) || !read_section(file, &header, table.sh_link, &names) ||
+        !read_at(file, name, sizeof name, names.sh_offset + symbol.st_name) ||
+        memcmp(name, MOVABLE_PREFIX, sizeof name))
+        return false;
+    size_t length = smaller(symbol.st_size, sizeof bytes);
+    return read_section(file, &header, symbol.st_shndx, &text) &&
+           read_at(file, bytes, length, text.sh_offset + address - text.sh_addr) && memcmp(bytes, code, length) == 0;
+}
+
+bool site_lets_members_move(const struct client *client, void (*body)(void *)) {
+    for (struct finding *finding = findings; finding; finding = finding->next)
+        if (finding->client == client && finding->body == body) return finding->movable;
+
+    int saved_errno = errno;
+    struct finding *finding = allocate(sizeof *finding);
+    *finding = (struct finding){client, body, false, findings};
+    int file = open(client->path[0] ? client->path : "/proc/self/exe", O_RDONLY | O_CLOEXEC);
+    if (file >= 0) {
+        finding->movable = file_names_it_movable(file, client, (const void *)body);
+        close(file);
+    }
+    while (!atomic_compare_exchange_weak(&findings, &finding->next, finding)) continue;
+    errno = saved_errno;
+    return finding->movable;
+}

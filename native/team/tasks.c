@@ -1,0 +1,250 @@
+#include "team/dependences.h"
+#include "team/team.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define QUEUED_TASKS_PER_MEMBER 64
+
+static struct task_queue *lock_queue(struct member *member) {
+    mutex_lock(&member->team->tasks.lock, &member->wait_policy);
+    return &member->team->tasks;
+}
+
+static void poke(struct member *member) {
+    member->poked = true;
+    ring(&member->bell);
+}
+
+static void set_idle(struct member *member, bool idle) {
+    member->team->tasks.idle_members += idle - member->tasks.idle;
+    member->tasks.idle = idle;
+}
+
+static void enqueue(struct member *member, struct task *task) {
+    struct team *team = member->team;
+    struct task_queue *queue = &team->tasks;
+    task->older = queue->newest;
+    *(queue->newest ? &queue->newest->newer : &queue->oldest) = task;
+    queue->newest = task;
+
+    // Members wait without registering, so the first task of a phase has to tell them all.
+    bool is_first = queue->phase != member->phase;
+    queue->phase = member->phase;
+    for (unsigned step = 1; step < member->job.size && (is_first || queue->idle_members); step++) {
+        struct member *teammate = team->members[(member->id + step) % member->job.size];
+        if (!is_first && !teammate->tasks.idle) continue;
+        set_idle(teammate, false);
+        poke(teammate);
+        if (!is_first) break;
+    }
+    if (task->parent->runner && task->parent->runner != member) poke(task->parent->runner);
+    if (task->group && task->group->waiter) poke(task->group->waiter);
+}
+
+static void dequeue(struct task_queue *queue, struct task *task) {
+    *(task->older ? &task->older->newer : &queue->oldest) = task->newer;
+    *(task->newer ? &task->newer->older : &queue->newest) = task->older;
+}
+
+static void release(struct task *task) {
+    if (atomic_fetch_sub(&task->references, 1) == 1) free(task);
+}
+
+// Needs the lock.
+static void retire(struct member *member, struct task *task) {
+    task->runner = NULL;
+    dependences_remove(task);
+    for (size_t i = 0; i < task->successor_count; i++) {
+        struct task *successor = task->successors[i];
+        if (--successor->blockers) continue;
+        if (successor->deferred)
+            enqueue(member, successor);
+        else
+            poke(successor->parent->runner);
+    }
+    free(task->successors);
+    if (task->deferred) {
+        member->team->tasks.unfinished--;
+        if (!--task->parent->unfinished_children && task->parent->runner) poke(task->parent->runner);
+        if (task->group && !--task->group->unfinished && task->group->waiter) poke(task->group->waiter);
+        if (!--task->ancestor->tasks.unfinished_descendants) poke(task->ancestor);
+        release(task->parent);
+    }
+    release(task);
+}
+
+// Each task has its own copy of the settings.
+static void execute(struct member *member, struct task *task) {
+    const struct host *host = member->team->plan.host;
+    struct member *previous_member = current_member;
+    struct task *previous_task = member->tasks.running;
+    struct settings previous_settings = read_settings(host);
+    if (task->deferred) {
+        apply_settings(host, &task->settings);
+        current_member = member;
+    }
+    member->tasks.running = task;
+    task->body(task->data);
+    member->tasks.running = previous_task;
+    current_member = previous_member;
+    apply_settings(host, &previous_settings);
+}
+
+// Needs the lock, and drops it meanwhile.
+static void run_queued(struct member *member, struct task *task) {
+    dequeue(&member->team->tasks, task);
+    set_idle(member, false);
+    task->runner = member;
+    mutex_unlock(&member->team->tasks.lock);
+    execute(member, task);
+    lock_queue(member);
+    retire(member, task);
+}
+
+static bool is_within(const struct task *task, const struct task_group *group) {
+    const struct task_group *own = task->group;
+    while (own && own != group) own = own->outer;
+    return own != NULL;
+}
+
+// Needs the lock. A suspended task lets its thread run only its descendants, which libgomp takes newest first.
+// With no `suspended` task the member is at a barrier, and takes the oldest of all.
+static void run_until_zero(struct member *member, const unsigned *counter, const struct task *suspended,
+                           const struct task_group *group) {
+    struct task_queue *queue = &member->team->tasks;
+    while (*counter) {
+        struct task *task = suspended ? queue->newest : queue->oldest;
+        while (suspended && task && task->parent != suspended && !(group && is_within(task, group))) task = task->older;
+        if (task) {
+            run_queued(member, task);
+            continue;
+        }
+        set_idle(member, !suspended);
+        member->poked = false;
+        mutex_unlock(&queue->lock);
+        WAIT_UNTIL(&member->bell, &member->wait_policy, member->poked);
+        lock_queue(member);
+    }
+    set_idle(member, false);
+    // The loop may have used up the poke that asks for help at the next barrier.
+    member->tasks.must_check = true;
+}
+
+void tasks_help(struct member *member) {
+    struct task_queue *queue = lock_queue(member);
+    // Tasks of a later phase wait until this member has got there too.
+    while (queue->phase == member->phase && queue->oldest) run_queued(member, queue->oldest);
+    set_idle(member, queue->phase == member->phase);
+    member->poked = false;
+    if (queue->phase != member->phase) member->tasks.must_check = true;
+    mutex_unlock(&queue->lock);
+}
+
+void tasks_finish_descendants(struct member *member) {
+    struct task_queue *queue = lock_queue(member);
+    run_until_zero(member, &member->tasks.unfinished_descendants, NULL, NULL);
+    member->tasks.must_check = false;
+    if (queue->phase == member->phase) member->poked = true;
+    mutex_unlock(&queue->lock);
+}
+
+void tasks_await_children(struct member *member) {
+    struct task *task = member->tasks.running;
+    struct task_queue *queue = lock_queue(member);
+    run_until_zero(member, &task->unfinished_children, task, NULL);
+    mutex_unlock(&queue->lock);
+}
+
+void task_group_begin(struct member *member) {
+    struct task_group *group = allocate_unaligned(sizeof *group);
+    group->outer = member->tasks.running->group;
+    member->tasks.running->group = group;
+}
+
+void task_group_end(struct member *member) {
+    struct task *task = member->tasks.running;
+    struct task_group *group = task->group;
+    struct task_queue *queue = lock_queue(member);
+    group->waiter = member;
+    run_until_zero(member, &group->unfinished, task, group);
+    mutex_unlock(&queue->lock);
+    task->group = group->outer;
+    free(group);
+}
+
+bool tasks_have_room(const struct member *member, uint64_t more) {
+    return member->team->tasks.unfinished + more <= (uint64_t)QUEUED_TASKS_PER_MEMBER * member->job.size;
+}
+
+static struct task *new_task(struct member *member, const struct task_request *request, bool deferred) {
+    struct task *parent = member->tasks.running;
+    size_t dependence_count = request->dependences ? dependences_in(request->dependences) : 0;
+    size_t header_size = sizeof(struct task) + dependence_count * sizeof(struct dependence);
+    bool needs_copy = deferred || request->copy;
+    size_t alignment = request->alignment ? request->alignment : 1;
+    struct task *task = malloc(header_size + (needs_copy ? request->size + alignment : 0));
+    if (!task) fatal("out of memory creating an OpenMP task");
+    *task = (struct task){.body = request->body,
+                          .data = request->data,
+                          .parent = parent,
+                          .group = parent->group,
+                          .ancestor = parent->ancestor,
+                          .final = request->final || parent->final,
+                          .deferred = deferred,
+                          .references = 1,
+                          .dependence_count = dependence_count,
+                          .dependences = (struct dependence *)(task + 1)};
+    if (needs_copy) task->data = (void *)(((uintptr_t)task + header_size + alignment - 1) & -alignment);
+    if (request->copy)
+        request->copy(task->data, request->data);
+    else if (needs_copy && request->size)
+        memcpy(task->data, request->data, request->size);
+    if (request->bounds) memcpy(task->data, request->bounds, 2 * sizeof *request->bounds);
+    return task;
+}
+
+static void run_at_once(struct member *member, struct task *task, void **dependences) {
+    struct task_queue *queue = &member->team->tasks;
+    task->runner = member;
+    if (dependences) {
+        lock_queue(member);
+        dependences_add(queue, task, dependences);
+        run_until_zero(member, &task->blockers, task->parent, NULL);
+        mutex_unlock(&queue->lock);
+    }
+    execute(member, task);
+    if (!dependences && task->references == 1) {
+        free(task);
+        return;
+    }
+    lock_queue(member);
+    retire(member, task);
+    mutex_unlock(&queue->lock);
+}
+
+void task_spawn(struct member *member, const struct task_request *request) {
+    struct task *parent = member->tasks.running;
+    // In a solo region there is nobody to hand a task to.
+    bool deferred = request->may_defer && !parent->final && !member->started_solo;
+    // Running between its earlier and its later siblings orders it against all of them.
+    bool orders_all = request->dependences && dependences_cover_all_memory(request->dependences);
+    deferred &= !orders_all;
+    struct task *task = new_task(member, request, deferred);
+    if (orders_all) tasks_await_children(member);
+    if (!deferred) {
+        run_at_once(member, task, request->dependences);
+        return;
+    }
+    task->settings = read_settings(member->team->plan.host);
+    struct task_queue *queue = lock_queue(member);
+    queue->unfinished++;
+    parent->references++;
+    parent->unfinished_children++;
+    if (task->group) task->group->unfinished++;
+    task->ancestor->tasks.unfinished_descendants++;
+    if (request->dependences) dependences_add(queue, task, request->dependences);
+    if (!task->blockers) enqueue(member, task);
+    member->tasks.must_check = true;
+    mutex_unlock(&queue->lock);
+}

@@ -1,0 +1,79 @@
+// Explicit tasks. One lock guards a team's queue and everything that its tasks share.
+//
+// A member arrives at a barrier only when every task that descends from it has finished, so barriers need not know of
+// tasks, and cost nothing extra in regions without them. Members that have arrived are poked to help.
+#pragma once
+
+#include "team/host.h"
+#include "wait/mutex.h"
+
+struct member;
+struct dependence;
+
+struct task_group {
+    struct task_group *outer;
+    struct member *waiter;
+    unsigned unfinished;
+};
+
+struct task {
+    void (*body)(void *);
+    void *data;
+    struct task *parent;
+    struct task_group *group; // the one that it counts in, or while it runs the innermost that it opened
+    struct member *ancestor;  // whose implicit task it descends from
+    struct member *runner;
+    struct settings settings;
+    bool final, deferred;
+    unsigned unfinished_children;
+    _Atomic unsigned references; // its own, and one for each child
+    struct task *newer, *older;  // in the queue
+
+    unsigned blockers; // unfinished tasks that it depends on
+    size_t dependence_count, successor_count;
+    struct dependence *dependences;
+    struct task **successors;
+};
+
+struct task_queue {
+    mutex lock;
+    struct task *oldest, *newest;
+    uint64_t phase; // that the queued tasks belong to
+    unsigned idle_members;
+    _Atomic unsigned unfinished;
+    struct dependence **dependences; // a hash table, made on first use
+};
+
+struct member_tasks {
+    struct task *running;
+    bool must_check; // the queue, before the next barrier: it created tasks, or may have missed a poke
+    // Guarded by the queue's lock.
+    bool idle;
+    unsigned unfinished_descendants;
+    struct task implicit;
+};
+
+struct task_request {
+    void (*body)(void *);
+    void *data;
+    void (*copy)(void *to, void *from); // null for a plain copy
+    size_t size, alignment;
+    bool may_defer, final;
+    void **dependences;     // in gcc's encoding, or null
+    const uint64_t *bounds; // for a taskloop, the two words that start the task's data
+};
+
+void task_spawn(struct member *member, const struct task_request *request);
+
+// Whether libgomp would still queue this many more tasks, rather than run them at once.
+bool tasks_have_room(const struct member *member, uint64_t more);
+
+void tasks_await_children(struct member *member);
+void task_group_begin(struct member *member);
+void task_group_end(struct member *member);
+
+// Runs queued tasks until none is left. For a member that was poked while it waits at a barrier or for the next region.
+void tasks_help(struct member *member);
+
+// Before arriving at a barrier, if `must_check` is set.
+void tasks_finish_descendants(struct member *member);

@@ -1,0 +1,33 @@
+#include "team/team.h"
+
+THREAD_LOCAL struct member *current_member;
+
+_Static_assert(offsetof(struct member, poked) < 64, "a member's mail arrives in one hardware cache line");
+
+struct member *member_create(struct team *team, unsigned id) {
+    struct member *member = allocate(sizeof *member);
+    member->team = team;
+    member->id = id;
+    member->wait_policy.spin_ns = SPIN_ADAPTIVELY;
+    member->tasks.implicit = (struct task){.ancestor = member, .runner = member, .references = 1};
+    member->tasks.running = &member->tasks.implicit;
+    return member;
+}
+
+void member_enter(struct member *member) {
+    const struct plan *plan = &member->team->plan;
+    member->client_start = plan->client_start;
+    member->client_length = plan->client_length;
+    member->outer = current_member;
+    member->phase = member->job.phase;
+    member->root_arrivals = member->job.root_arrivals;
+    member->singles = 0;
+    member->started_solo = false;
+    member->wait_policy = plan->wait_policy;
+    member->other_hosts_loop = NULL;
+    work_enter(member, plan->first_work);
+    if (unlikely(plan->binding))
+        member->placement = place_member(plan->callers_placement, plan->binding, member->job.size, member->id);
+    apply_settings(plan->host, &plan->settings);
+    current_member = member;
+}

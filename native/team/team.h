@@ -1,0 +1,117 @@
+// A calling thread's team. It outlives its regions, and member i is always the same thread.
+//
+// Members form a tree for waking, barriers and the join, so no path touches more than FAN_OUT others' cache lines.
+#pragma once
+
+#include "team/binding.h"
+#include "team/fp_mode.h"
+#include "team/solo.h"
+#include "team/tasks.h"
+#include "team/work.h"
+
+#include <pthread.h>
+
+#define FAN_OUT 8
+// Further copies of libgomp share the floating-point history of earlier ones.
+#define TRACKED_HOSTS 8
+
+// What changes with every region. It travels in the cache line that wakes the member.
+struct job {
+    void (*body)(void *); // null tells a worker to end
+    void *data;
+    uint64_t phase; // never repeats: each region and each barrier takes the next
+    uint32_t size;
+    uint32_t first_to_run;  // members below this have run on the caller (see solo.h)
+    uint32_t root_arrivals; // the root's counter when the region began
+};
+
+// What rarely changes between regions. The caller writes it only if it differs, so it stays in every member's cache.
+struct plan {
+    const struct host *host;
+    uintptr_t client_start, client_length; // the object that holds the region's code
+    struct member *enclosing;              // the caller's member in the surrounding team of the same host
+    _Atomic unsigned *busy_threads;        // of the whole nest, kept only under OMP_THREAD_LIMIT
+    struct work *first_work;               // of a combined construct
+    struct settings settings;
+    struct wait_policy wait_policy;
+    unsigned level, active_level;
+    unsigned first_fresh; // libgomp would create the threads from here on, and they would inherit `callers_fp_mode`
+    fp_mode callers_fp_mode;
+    enum binding binding, inner_binding;
+    struct placement callers_placement;
+};
+
+struct member {
+    // Written by the parent in the tree (release); `poked` by any teammate.
+    _Alignas(CACHE_LINE) _Atomic uint64_t mail_phase;
+    struct job mail;
+    _Atomic uint64_t released_phase;
+    _Atomic bool poked;
+
+    _Alignas(CACHE_LINE) struct bell bell;
+
+    // Counts this member and its subtrees as they arrive (acquire-release). The root's counts on without reset.
+    _Alignas(CACHE_LINE) _Atomic uint32_t arrivals;
+
+    // Set as the team grows, between regions.
+    _Alignas(CACHE_LINE) struct member *parent, *children[FAN_OUT];
+    struct team *team;
+    unsigned id;
+    pthread_t thread;
+
+    // The member's own, but for the fields that work.h and tasks.h mark as shared.
+    _Alignas(CACHE_LINE) struct job job;
+    uintptr_t client_start, client_length;
+    struct member *outer; // this thread's previous member, of any host
+    uint64_t phase;       // the job's, plus the barriers passed
+    uint32_t root_arrivals;
+    uint32_t singles;
+    bool started_solo;
+    struct wait_policy wait_policy;
+    struct placement placement;
+    const void *other_hosts_loop; // see abi/loops.c
+    struct work_cursor work;
+    struct member_tasks tasks;
+};
+
+// The pool that one copy of libgomp would have for this caller. Its threads keep their floating-point modes.
+struct stock_pool {
+    unsigned size;
+    fp_mode mode;
+    _Atomic bool modes_differ; // set by a worker whose mode is not `mode`
+};
+
+struct team {
+    _Alignas(CACHE_LINE) struct plan plan;
+    struct member *root, **members;
+    struct stock_pool stock_pools[TRACKED_HOSTS];
+
+    _Alignas(CACHE_LINE) _Atomic uint32_t singles;
+    void *copy_private;
+    struct work *_Atomic first_work, *_Atomic spare_work;
+
+    _Alignas(CACHE_LINE) struct task_queue tasks;
+    _Alignas(CACHE_LINE) struct solo solo;
+    _Alignas(CACHE_LINE) _Atomic unsigned busy_threads;
+
+    // The caller's own.
+    _Alignas(CACHE_LINE) unsigned member_count;
+    unsigned cpus;            // in the caller's mask when the team last grew
+    unsigned counted_members; // in region.c's total, for this region
+    size_t stack_size;
+    bool in_region, caller_was_bound;
+    struct settings callers_settings;
+    struct team *inner; // for regions that the caller starts inside this one
+};
+
+// The calling thread's member in the innermost region that we run, or null.
+extern THREAD_LOCAL struct member *current_member;
+
+static inline struct stock_pool *stock_pool_of(struct team *team, const struct host *host) {
+    return &team->stock_pools[host->number % TRACKED_HOSTS];
+}
+
+struct member *member_create(struct team *team, unsigned id);
+
+// Makes `member` the calling thread's, for the job that it holds.
+void member_enter(struct member *member);

@@ -1,0 +1,149 @@
+#include "team/team.h"
+
+#include <stdlib.h>
+
+static struct loop describe_loop(bool upwards, bool empty, uint64_t start, uint64_t end, uint64_t step) {
+    uint64_t distance = upwards ? end - start : start - end, stride = upwards ? step : -step;
+    return (struct loop){start, end, step, .count = empty || !stride ? 0 : (distance - 1) / stride + 1};
+}
+
+struct loop signed_loop(long start, long end, long step) {
+    return describe_loop(step > 0, step > 0 ? start >= end : start <= end, start, end, step);
+}
+
+struct loop unsigned_loop(bool upwards, uint64_t start, uint64_t end, uint64_t step) {
+    return describe_loop(upwards, upwards ? start >= end : start <= end, start, end, step);
+}
+
+struct work *work_create(struct member *member, const struct loop *loop, unsigned team_size) {
+    struct work *work = member->work.spare;
+    member->work.spare = NULL;
+    if (!work) work = atomic_exchange(&member->team->spare_work, NULL);
+    if (!work) work = allocate_unaligned(sizeof *work);
+    work->loop = *loop;
+    if (work->loop.chunk > loop->count) work->loop.chunk = loop->count;
+    if (!work->loop.chunk && loop->schedule != SCHEDULE_STATIC) work->loop.chunk = 1;
+    atomic_init(&work->next, NULL);
+    atomic_init(&work->members_left, team_size);
+    atomic_init(&work->first_unclaimed, 0);
+    atomic_init(&work->ordered_turn, 0);
+    return work;
+}
+
+static void recycle(struct member *member, struct work *work) {
+    if (member->work.spare)
+        free(atomic_exchange(&member->team->spare_work, work));
+    else
+        member->work.spare = work;
+}
+
+void work_enter(struct member *member, struct work *work) {
+    struct work_cursor *cursor = &member->work;
+    cursor->current = work;
+    if (!work) return;
+    cursor->loop = work->loop;
+    cursor->static_round = cursor->chunk_start = cursor->chunk_end = 0;
+    // Each member adds one chunk past the end.
+    cursor->claims_by_adding = work->loop.schedule == SCHEDULE_DYNAMIC && !work->loop.ordered &&
+                               work->loop.count <= UINT64_MAX / 2 && work->loop.chunk <= UINT32_MAX;
+}
+
+void work_end_region(struct member *root) {
+    struct work *first = atomic_load_explicit(&root->team->first_work, memory_order_relaxed);
+    if (first) root->team->first_work = NULL;
+    // Nothing from member 0's position on has been recycled.
+    for (struct work *work = root->work.current ? root->work.current : first, *next; work; work = next) {
+        next = work->next;
+        recycle(root, work);
+    }
+}
+
+void work_begin(struct member *member, const struct loop *loop) {
+    if (unlikely(member->started_solo)) solo_give_up(member->team);
+    struct work *previous = member->work.current;
+    struct work *_Atomic *link = previous ? &previous->next : &member->team->first_work;
+    struct work *work = atomic_load_explicit(link, memory_order_acquire);
+    if (!work) {
+        struct work *offer = work_create(member, loop, member->job.size);
+        if (atomic_compare_exchange_strong(link, &work, offer))
+            work = offer;
+        else
+            recycle(member, offer);
+    }
+    if (previous && atomic_fetch_sub(&previous->members_left, 1) == 1) recycle(member, previous);
+    work_enter(member, work);
+}
+
+// These give the chunk's first iteration and return its length, or 0 when the member has no more.
+static uint64_t claim_static(struct member *member, uint64_t *first) {
+    const struct loop *loop = &member->work.loop;
+    uint64_t round = member->work.static_round++, size = member->job.size, id = member->id;
+    if (!loop->chunk || size == 1) {
+        uint64_t block = loop->count / size, longer_blocks = loop->count % size;
+        *first = block * id + smaller(id, longer_blocks);
+        return round ? 0 : block + (id < longer_blocks);
+    }
+    if (__builtin_mul_overflow(round * size + id, loop->chunk, first) || *first >= loop->count) return 0;
+    return smaller(loop->chunk, loop->count - *first);
+}
+
+static uint64_t claim_shared(struct member *member, uint64_t *first) {
+    const struct loop *loop = &member->work.loop;
+    _Atomic uint64_t *counter = &member->work.current->first_unclaimed;
+    uint64_t length;
+    *first = atomic_load_explicit(counter, memory_order_relaxed);
+    do {
+        uint64_t left = loop->count - *first;
+        if (!left) return 0;
+        // libgomp shares out whole steps, and a loop's last step may overshoot its end.
+        uint64_t whole_steps = left - (loop->start + loop->count * loop->step != loop->end);
+        uint64_t share =
+            loop->schedule == SCHEDULE_GUIDED && whole_steps ? (whole_steps - 1) / member->job.size + 1 : 0;
+        length = smaller(share > loop->chunk ? share : loop->chunk, left);
+    } while (!atomic_compare_exchange_weak(counter, first, *first + length));
+    return length;
+}
+
+void work_await_turn(struct member *member) {
+    struct work_cursor *cursor = &member->work;
+    if (!cursor->current || cursor->chunk_start == cursor->chunk_end) return;
+    atomic_store_explicit(&cursor->awaited_turn, cursor->chunk_start, memory_order_relaxed);
+    WAIT_UNTIL(&member->bell, &member->wait_policy, cursor->current->ordered_turn == cursor->chunk_start);
+}
+
+// As in libgomp, a member keeps the turn until it asks for its next chunk.
+static void pass_turn(struct member *member) {
+    struct work_cursor *cursor = &member->work;
+    if (cursor->chunk_start == cursor->chunk_end) return;
+    work_await_turn(member);
+    cursor->current->ordered_turn = cursor->chunk_start = cursor->chunk_end;
+    for (unsigned id = 0; id < member->job.size; id++) {
+        struct member *teammate = member->team->members[id];
+        if (teammate->work.awaited_turn == cursor->chunk_end) ring(&teammate->bell);
+    }
+}
+
+bool work_next(struct member *member, uint64_t *start, uint64_t *end) {
+    struct work_cursor *cursor = &member->work;
+    const struct loop *loop = &cursor->loop;
+    if (cursor->claims_by_adding) return work_next_by_adding(cursor, start, end);
+    if (loop->ordered) pass_turn(member);
+    uint64_t first, length = (loop->schedule == SCHEDULE_STATIC ? claim_static : claim_shared)(member, &first);
+    if (!length) return false;
+    if (loop->ordered) {
+        cursor->chunk_start = first;
+        cursor->chunk_end = first + length;
+    }
+    // libgomp leaves the overshoot in a static loop that it divides.
+    bool overshoots = loop->schedule == SCHEDULE_STATIC && member->job.size > 1;
+    *start = loop->start + first * loop->step;
+    *end = first + length == loop->count && !overshoots ? loop->end : *start + length * loop->step;
+    return true;
+}
+
+bool work_claim_single(struct member *member) {
+    uint32_t reached = member->singles++;
+    // Reading first lets the losers share the line instead of each taking it.
+    return atomic_load_explicit(&member->team->singles, memory_order_relaxed) == reached &&
+           atomic_compare_exchange_strong(&member->team->singles, &reached, reached + 1);
+}

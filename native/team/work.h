@@ -1,0 +1,63 @@
+// Work sharing: loops of every schedule, ordered, sections and single. Chunks are cut exactly as libgomp cuts them.
+#pragma once
+
+#include "base/system.h"
+
+struct member;
+
+// The values of omp_sched_t.
+enum schedule { SCHEDULE_RUNTIME, SCHEDULE_STATIC, SCHEDULE_DYNAMIC, SCHEDULE_GUIDED };
+
+// Signed and unsigned loops alike: values wrap, and chunks are counted in iterations.
+struct loop {
+    uint64_t start, end, step;
+    uint64_t count;
+    uint64_t chunk; // 0 for one block each, under the static schedule
+    enum schedule schedule;
+    bool ordered;
+};
+
+struct loop signed_loop(long start, long end, long step);
+struct loop unsigned_loop(bool upwards, uint64_t start, uint64_t end, uint64_t step);
+
+// One construct. They form a chain, since with nowait a member may be any number of them ahead of another.
+struct work {
+    struct loop loop;
+    struct work *_Atomic next;
+    _Atomic unsigned members_left; // that have not moved on to `next`
+    char before[CACHE_LINE];       // the padding keeps the counters on a line of their own
+    _Atomic uint64_t first_unclaimed;
+    _Atomic uint64_t ordered_turn; // the first iteration of the chunk whose turn it is
+    char after[CACHE_LINE];
+};
+
+struct work_cursor {
+    struct work *current, *spare;
+    struct loop loop;
+    bool claims_by_adding; // false where the counter could overflow
+    uint64_t static_round;
+    uint64_t chunk_start, chunk_end; // of an ordered loop
+    _Atomic uint64_t awaited_turn;   // read by teammates
+};
+
+struct work *work_create(struct member *member, const struct loop *loop, unsigned team_size);
+void work_enter(struct member *member, struct work *work);
+void work_end_region(struct member *root);
+
+// Moves to the team's next construct, which the first member to get there describes.
+void work_begin(struct member *member, const struct loop *loop);
+bool work_next(struct member *member, uint64_t *start, uint64_t *end);
+void work_await_turn(struct member *member);
+
+// What work_next does where `claims_by_adding` is set. Inline, since a dynamic loop may call it for every iteration.
+static inline bool work_next_by_adding(const struct work_cursor *cursor, uint64_t *start, uint64_t *end) {
+    const struct loop loop = cursor->loop;
+    uint64_t first = atomic_fetch_add_explicit(&cursor->current->first_unclaimed, loop.chunk, memory_order_relaxed);
+    if (unlikely(first >= loop.count)) return false;
+    uint64_t value = *start = loop.start + first * loop.step;
+    *end = first + loop.chunk >= loop.count ? loop.end : value + loop.chunk * loop.step;
+    return true;
+}
+
+// True for the first member to reach this single construct.
+bool work_claim_single(struct member *member);
