@@ -5,8 +5,8 @@ from pathlib import Path
 import psutil
 
 from tests.support.commands import unspin
-from unspin.experiments.comparing.judge import judge
-from unspin.experiments.comparing.model import Tolerance
+from unspin.experiments.results.judge import judge
+from unspin.experiments.results.model import Tolerance
 from unspin.experiments.running import checked_files
 from unspin.experiments.running.excerpt import Excerpt
 

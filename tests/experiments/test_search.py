@@ -4,7 +4,7 @@ import random
 import pytest
 from scipy import stats
 
-from unspin.experiments.comparing.model import Judgement
+from unspin.experiments.results.model import Judgement
 from unspin.experiments.running.settings import Settings
 from unspin.experiments.tune.intervals import may_yet_show_gain, student_quantile
 from unspin.experiments.tune.search import Measurement, Search

@@ -18,9 +18,7 @@ NATIVE = HERE.parents[1] / "native"
 
 @pytest.fixture(scope="module")
 def print_budget(tmp_path_factory):
-    sources = [
-        NATIVE / name for name in ("sizing/budget.c", "sizing/environment.c", "base/cgroup.c", "base/system.c")
-    ]
+    sources = [NATIVE / name for name in ("sizing/budget.c", "sizing/environment.c", "base/cgroup.c", "base/system.c")]
     output = tmp_path_factory.mktemp("budget") / "print_budget"
     return build(HERE / "print_budget.c", output, "-D_GNU_SOURCE", f"-I{NATIVE}", *sources, openmp=False)
 

@@ -5,8 +5,8 @@ import pytest
 from unspin.errors import UnspinError
 from unspin.record.model import CpuBudget, Process, Record, Run
 from unspin.rules import all_rules, find_rule, verdict
-from unspin.rules.base import Finding
-from unspin.rules.ranking import fold_symptoms, rank
+from unspin.rules._shared.ranking import fold_symptoms, rank
+from unspin.rules._shared.rule import Finding
 
 
 def finding(rule, severity="warning", cost=None, pids=(1,)):

@@ -5,7 +5,7 @@ from tests.support.commands import PYTHON
 from unspin.record.environment import Environment, Package
 from unspin.record.model import Record
 from unspin.rules import judge
-from unspin.rules.spelling import likely_meant
+from unspin.rules._shared.spelling import likely_meant
 
 
 def invalid_settings(variables, packages=()):

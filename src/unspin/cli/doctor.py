@@ -11,7 +11,7 @@ from unspin.errors import UnspinError
 
 if TYPE_CHECKING:
     from unspin.record.model import Record
-    from unspin.rules.base import Severity
+    from unspin.rules._shared.rule import Severity
 
 
 @click.command("doctor", context_settings={"allow_interspersed_args": False})

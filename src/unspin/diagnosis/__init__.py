@@ -1,6 +1,6 @@
 """`doctor` and `diff` as functions."""
 
-from unspin.diagnosis.comparing import Comparison, diff
-from unspin.diagnosis.examining import Diagnosis, doctor
+from unspin.diagnosis.comparison import Comparison, diff
+from unspin.diagnosis.diagnosis import Diagnosis, doctor
 
 __all__ = ["Comparison", "Diagnosis", "diff", "doctor"]

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from unspin.diagnosis.examining import Diagnosis
+from unspin.diagnosis.diagnosis import Diagnosis
 from unspin.diagnosis.traits import LIKELY, RUNTIME_FILES, Trait, Traits, traits_of
 from unspin.pools import VARIABLES, pools_reading
 

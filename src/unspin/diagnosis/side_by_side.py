@@ -10,7 +10,7 @@ from unspin.report.document import Document, Table
 from unspin.report.wording import duration, pool_title
 
 if TYPE_CHECKING:
-    from unspin.diagnosis.comparing import Comparison
+    from unspin.diagnosis.comparison import Comparison
 
 _BRIEF_ROWS = 12
 _NAMES_SHOWN = 4

@@ -8,9 +8,9 @@ from unspin.pools import POOLS, VARIABLES
 from unspin.record.model import Record
 from unspin.record.privacy import file_name
 from unspin.report.wording import pool_title
-from unspin.rules.base import Finding
+from unspin.rules._shared.openmp_copies import installed_openmp
+from unspin.rules._shared.rule import Finding
 from unspin.rules.invalid_setting import record_pools
-from unspin.rules.openmp_copies import installed_openmp
 
 # Below this weight a difference is listed, but not offered as a cause.
 LIKELY = 40

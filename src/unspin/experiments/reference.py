@@ -6,8 +6,8 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 
 from unspin.errors import UnspinError
-from unspin.experiments.comparing.judge import judge
-from unspin.experiments.comparing.model import Difference, Judgement, Results
+from unspin.experiments.results.judge import judge
+from unspin.experiments.results.model import Difference, Judgement, Results
 from unspin.experiments.running.inspection import Findings
 from unspin.experiments.running.job import compile_pattern
 from unspin.experiments.running.lab import Lab

@@ -8,7 +8,7 @@ from rich.padding import Padding
 
 from unspin.report import terminal
 from unspin.report.terminal import Screen, plain
-from unspin.rules.base import Rule
+from unspin.rules._shared.rule import Rule
 
 _INTRODUCTION = (
     "What `unspin doctor` looks for. `unspin explain RULE` prints one entry, and "

@@ -8,7 +8,7 @@ from unspin.report.document import Card, Document, Table
 from unspin.report.record_tables import environment_tables, run_tables
 from unspin.report.timeline import make_timeline
 from unspin.report.wording import counted, duration
-from unspin.rules.base import Finding
+from unspin.rules._shared.rule import Finding
 
 
 def describe_findings(record: Record, findings: Sequence[Finding], verdict: str) -> Document:

@@ -1,9 +1,9 @@
 from collections.abc import Iterator
 
 from unspin.record.model import Record
-from unspin.rules.base import Finding, Rule
-from unspin.rules.openmp_copies import openmp_copies
-from unspin.rules.settings_seen import settings_seen
+from unspin.rules._shared.openmp_copies import openmp_copies
+from unspin.rules._shared.rule import Finding, Rule
+from unspin.rules._shared.settings_seen import settings_seen
 
 NAME = "KMP_DUPLICATE_LIB_OK"
 # What scikit-learn and threadpoolctl put in the environment as they are imported.

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from unspin.record.environment import Runtime
 from unspin.record.model import Record
-from unspin.rules.base import Finding, Rule
-from unspin.rules.openmp_copies import Copies, describe, openmp_copies
+from unspin.rules._shared.openmp_copies import Copies, describe, openmp_copies
+from unspin.rules._shared.rule import Finding, Rule
 
 _BACKUP = ".unspin-backup"
 _SYSTEM_FOLDERS = ("/usr/lib", "/lib", "/opt/homebrew/", "/opt/local/")

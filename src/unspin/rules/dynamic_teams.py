@@ -1,8 +1,8 @@
 from collections.abc import Iterator
 
 from unspin.record.model import Process, Record
-from unspin.rules import measures
-from unspin.rules.base import Finding, Rule
+from unspin.rules._shared import measures
+from unspin.rules._shared.rule import Finding, Rule
 
 _NAME = "OMP_DYNAMIC"
 _LIMITS = ("OMP_THREAD_LIMIT", "KMP_DEVICE_THREAD_LIMIT")

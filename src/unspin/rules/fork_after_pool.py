@@ -1,8 +1,8 @@
 from collections.abc import Iterator
 
 from unspin.record.model import Process, Record
-from unspin.rules import measures
-from unspin.rules.base import Finding, Rule, Severity
+from unspin.rules._shared import measures
+from unspin.rules._shared.rule import Finding, Rule, Severity
 
 
 def check(record: Record) -> Iterator[Finding]:

@@ -2,8 +2,8 @@ from collections.abc import Iterator
 
 from unspin.pools import POOLS
 from unspin.record.model import Process, Record
-from unspin.rules import measures
-from unspin.rules.base import Finding, Rule
+from unspin.rules._shared import measures
+from unspin.rules._shared.rule import Finding, Rule
 
 _LEAST_CPU_SECONDS = 0.3
 _CPU_BOUND_SHARE = 0.7

@@ -3,9 +3,9 @@ from collections.abc import Iterator
 
 from unspin.pools import POOLS, VARIABLES, pools_reading
 from unspin.record.model import Record
-from unspin.rules.base import Finding, Rule, Severity
-from unspin.rules.settings_seen import Settings, settings_seen
-from unspin.rules.spelling import likely_meant
+from unspin.rules._shared.rule import Finding, Rule, Severity
+from unspin.rules._shared.settings_seen import Settings, settings_seen
+from unspin.rules._shared.spelling import likely_meant
 
 # Build scripts use this name too, so it counts only beside the library that reads it.
 _SHARED_NAMES = ("NPROC",)

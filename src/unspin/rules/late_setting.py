@@ -3,8 +3,8 @@ from collections.abc import Iterator
 
 from unspin.pools import POOLS, Pool
 from unspin.record.model import Event, Library, Process, Record
-from unspin.rules import measures
-from unspin.rules.base import Finding, Rule
+from unspin.rules._shared import measures
+from unspin.rules._shared.rule import Finding, Rule
 
 # These read their variables as they load. The others wait for their first use, which their first thread proves.
 _READ_AT_LOAD = ("gnu-openmp", "openblas")

@@ -2,9 +2,9 @@ from collections.abc import Iterator
 
 from unspin.pools import VARIABLES
 from unspin.record.model import Event, Process, Record
-from unspin.rules import measures
-from unspin.rules.base import Finding, Rule
-from unspin.rules.measures import counted
+from unspin.rules._shared import measures
+from unspin.rules._shared.measures import counted
+from unspin.rules._shared.rule import Finding, Rule
 
 _NO_BINDING = ("", "false", "none", "disabled")
 

@@ -1,8 +1,8 @@
 from collections.abc import Iterator
 
 from unspin.record.model import Record
-from unspin.rules import measures
-from unspin.rules.base import Finding, Rule
+from unspin.rules._shared import measures
+from unspin.rules._shared.rule import Finding, Rule
 
 _EXCESS = 1.25
 _LEAST_SHARE_OF_RUN = 0.05

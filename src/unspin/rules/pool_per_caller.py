@@ -2,8 +2,8 @@ from collections.abc import Iterator
 
 from unspin.pools import POOLS
 from unspin.record.model import PoolUse, Process, Record
-from unspin.rules import measures
-from unspin.rules.base import Finding, Rule
+from unspin.rules._shared import measures
+from unspin.rules._shared.rule import Finding, Rule
 
 # Fewer are common and mostly take turns: PyTorch's main and autograd threads, for one.
 _MANY_CALLERS = 4

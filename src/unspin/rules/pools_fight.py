@@ -1,8 +1,8 @@
 from collections.abc import Iterator
 
 from unspin.record.model import PoolUse, Process, Record
-from unspin.rules import measures
-from unspin.rules.base import Finding, Rule
+from unspin.rules._shared import measures
+from unspin.rules._shared.rule import Finding, Rule
 
 _LEAST_SHARE_OF_RUN = 0.05
 _STOP_SPINNING = {

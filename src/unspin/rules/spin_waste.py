@@ -1,8 +1,8 @@
 from collections.abc import Iterator
 
 from unspin.record.model import PoolUse, Process, Record
-from unspin.rules import measures
-from unspin.rules.base import Finding, Rule
+from unspin.rules._shared import measures
+from unspin.rules._shared.rule import Finding, Rule
 
 # LLVM's workers spin for 0.2 s after their last region, which alone is no fault.
 _LEAST_SPIN_SECONDS_PER_WORKER = 0.3

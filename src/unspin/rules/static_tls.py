@@ -3,7 +3,7 @@ from collections.abc import Iterator
 
 from unspin.record.environment import StaticTls
 from unspin.record.model import Record
-from unspin.rules.base import Finding, Rule
+from unspin.rules._shared.rule import Finding, Rule
 
 # What glibc keeps free for libraries that are loaded after start-up.
 SURPLUS_BYTES = 1664

@@ -2,8 +2,8 @@ from collections.abc import Iterator
 
 from unspin.pools import POOLS
 from unspin.record.model import PoolUse, Process, Record
-from unspin.rules import measures
-from unspin.rules.base import Finding, Rule
+from unspin.rules._shared import measures
+from unspin.rules._shared.rule import Finding, Rule
 
 # From outside, only the threads that are alive at a sample can be counted.
 _FEWEST_THREADS = {True: 100, False: 8}

@@ -2,8 +2,8 @@ from collections.abc import Iterator
 
 from unspin.pools import POOLS
 from unspin.record.model import Process, Record, ThreadFailure
-from unspin.rules import measures
-from unspin.rules.base import Finding, Rule
+from unspin.rules._shared import measures
+from unspin.rules._shared.rule import Finding, Rule
 
 _MIB = 1 << 20
 

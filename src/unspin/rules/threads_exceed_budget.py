@@ -1,9 +1,9 @@
 from collections.abc import Iterator
 
 from unspin.record.model import Record
-from unspin.rules import measures
-from unspin.rules.base import Finding, Rule
-from unspin.rules.team_limits import oversized_pools
+from unspin.rules._shared import measures
+from unspin.rules._shared.rule import Finding, Rule
+from unspin.rules._shared.team_limits import oversized_pools
 
 
 def check(record: Record) -> Iterator[Finding]:

@@ -4,7 +4,7 @@ import re
 
 from msgspec.structs import replace
 
-from unspin.experiments.comparing.model import Difference, Judgement
+from unspin.experiments.results.model import Difference, Judgement
 from unspin.experiments.tune.report import Candidate, TuneReport
 from unspin.experiments.verify.report import Check, VerifyReport
 from unspin.record.privacy import HIDDEN, file_name, redact_command, redact_text

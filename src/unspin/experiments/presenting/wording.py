@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import msgspec
 
-from unspin.experiments.comparing.model import Judgement
 from unspin.experiments.presenting.document import Statement, Tone
+from unspin.experiments.results.model import Judgement
 from unspin.pools import POOLS
 
 UNCHECKED = (

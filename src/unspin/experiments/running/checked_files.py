@@ -7,9 +7,9 @@ import shutil
 from collections.abc import Sequence
 
 from unspin.errors import UnspinError
-from unspin.experiments.comparing.arrays import why_unreadable
-from unspin.experiments.comparing.judge import ARRAY_KINDS
-from unspin.experiments.comparing.model import Kind, Part, Results
+from unspin.experiments.results.arrays import why_unreadable
+from unspin.experiments.results.judge import ARRAY_KINDS
+from unspin.experiments.results.model import Kind, Part, Results
 
 MAX_FILES = 10_000
 _KIND_BY_SUFFIX: dict[str, Kind] = {

@@ -4,7 +4,7 @@ import hashlib
 import os
 from collections import deque
 
-from unspin.experiments.comparing.model import Kind, Part, Results
+from unspin.experiments.results.model import Kind, Part, Results
 
 HEAD_BYTES = 8 << 20
 TAIL_BYTES = 256 << 10

@@ -5,8 +5,8 @@ import signal
 import time
 from collections.abc import Mapping
 
-from unspin.experiments.comparing.model import Results
-from unspin.experiments.comparing.noise import without_progress
+from unspin.experiments.results.model import Results
+from unspin.experiments.results.noise import without_progress
 from unspin.experiments.running import tree
 from unspin.experiments.running.child import Child, Invocation
 from unspin.experiments.running.job import Job

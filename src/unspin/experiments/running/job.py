@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from unspin.errors import UnspinError
-from unspin.experiments.comparing.model import Tolerance
+from unspin.experiments.results.model import Tolerance
 
 COPY = "copy"
 MAX_COPIES = 256

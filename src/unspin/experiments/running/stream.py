@@ -3,7 +3,7 @@
 import re
 import time
 
-from unspin.experiments.comparing.noise import without_escapes
+from unspin.experiments.results.noise import without_escapes
 from unspin.experiments.running.excerpt import Excerpt
 from unspin.experiments.running.job import Job, compile_pattern
 

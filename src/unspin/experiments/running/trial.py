@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 import msgspec
 
 from unspin.errors import UnspinError
-from unspin.experiments.comparing.model import Results
+from unspin.experiments.results.model import Results
 from unspin.experiments.running import checked_files
 from unspin.experiments.running.child import Child, Invocation
 from unspin.experiments.running.inspection import Findings, Inspection

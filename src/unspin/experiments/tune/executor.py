@@ -5,8 +5,8 @@ import math
 import time
 
 from unspin.errors import UnspinError
-from unspin.experiments.comparing.model import Difference, Judgement
 from unspin.experiments.reference import Reference
+from unspin.experiments.results.model import Difference, Judgement
 from unspin.experiments.running.lab import Lab
 from unspin.experiments.running.settings import Settings
 from unspin.experiments.running.trial import Outcome

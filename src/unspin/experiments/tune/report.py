@@ -6,7 +6,7 @@ from typing import Literal
 import msgspec
 
 from unspin.errors import UnspinError
-from unspin.experiments.comparing.model import Judgement
+from unspin.experiments.results.model import Judgement
 from unspin.experiments.running.settings import Settings
 from unspin.plan.config import FILE_NAME, Config, write_config
 

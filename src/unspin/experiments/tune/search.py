@@ -12,7 +12,7 @@ from typing import NamedTuple, Protocol
 
 import msgspec
 
-from unspin.experiments.comparing.model import Judgement
+from unspin.experiments.results.model import Judgement
 from unspin.experiments.running.settings import Settings
 from unspin.experiments.tune.intervals import (
     LEAST_GAIN,

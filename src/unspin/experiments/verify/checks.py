@@ -7,8 +7,8 @@ from collections.abc import Iterator, Mapping, Sequence
 import msgspec
 
 from unspin.errors import UnspinError
-from unspin.experiments.comparing.model import Judgement
 from unspin.experiments.reference import Baseline, Reference, at_count, establish_baseline
+from unspin.experiments.results.model import Judgement
 from unspin.experiments.running.inspection import Findings
 from unspin.experiments.running.job import Job
 from unspin.experiments.running.lab import Lab, Look, Progress, present_environment

@@ -4,7 +4,7 @@ from typing import Literal
 
 import msgspec
 
-from unspin.experiments.comparing.model import Judgement
+from unspin.experiments.results.model import Judgement
 
 # "wrong" is wrong as the user runs it; "fragile" only under a setting that they do not use.
 Conclusion = Literal["wrong", "fragile", "unchecked", "varies", "rounding drift", "identical"]

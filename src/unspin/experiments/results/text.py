@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import islice, takewhile
 
-from unspin.experiments.comparing import alignment, noise, numbers
-from unspin.experiments.comparing.lines import Line, LineReader
-from unspin.experiments.comparing.model import (
+from unspin.experiments.results import alignment, noise, numbers
+from unspin.experiments.results.lines import Line, LineReader
+from unspin.experiments.results.model import (
     SPREAD_FACTOR,
     Cause,
     Difference,
@@ -17,7 +17,7 @@ from unspin.experiments.comparing.model import (
     Verdict,
     relative_difference,
 )
-from unspin.experiments.comparing.variation import Field, Spread, Variation
+from unspin.experiments.results.variation import Field, Spread, Variation
 
 _LOGS = ("log", "log-end", "text")
 # Training feeds rounding back into itself, and one flipped ReLU turns 1e-7 into 1e-3 within an epoch. A fault such as

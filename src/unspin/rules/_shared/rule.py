@@ -1,11 +1,15 @@
-"""What a rule and a finding are. Each file of this package that defines `RULE` is a rule."""
+"""What a rule and a finding are, and the list of rules."""
 
+import functools
+import importlib
+import pkgutil
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Literal
 
 import msgspec
 
+from unspin.errors import UnspinError
 from unspin.record.model import Record
 
 Severity = Literal["error", "warning", "info"]
@@ -41,3 +45,18 @@ class Rule:
 
 def at_least(severity: Severity, level: Severity) -> bool:
     return SEVERITIES.index(severity) <= SEVERITIES.index(level)
+
+
+@functools.cache
+def all_rules() -> tuple[Rule, ...]:
+    """Found by listing the folder, so that adding a rule is adding one file."""
+    files = pkgutil.iter_modules(importlib.import_module("unspin.rules").__path__)
+    rules = (importlib.import_module(f"unspin.rules.{file.name}").RULE for file in files if not file.ispkg)
+    return tuple(sorted(rules, key=lambda rule: rule.name))
+
+
+def find_rule(name: str) -> Rule:
+    rules = {rule.name: rule for rule in all_rules()}
+    if name not in rules:
+        raise UnspinError(f"there is no rule named {name!r}; the rules are {', '.join(rules)}")
+    return rules[name]

@@ -7,7 +7,7 @@ import msgspec
 
 from unspin.pools import POOLS
 from unspin.record.model import UNSPIN, Event, PoolUse, Process, Record, Site
-from unspin.rules.base import SEVERITIES, Finding
+from unspin.rules._shared.rule import SEVERITIES, Finding
 
 # OpenBLAS spins for a moment after it loads, so a pool that was active for less than this may have done nothing.
 BRIEF_SECONDS = 0.4

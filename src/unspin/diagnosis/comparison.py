@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any, Self
 
 import msgspec
 
-from unspin.diagnosis import gathering
+from unspin.diagnosis import subjects
+from unspin.diagnosis.diagnosis import Diagnosis, StrPath, check_duration
 from unspin.diagnosis.differences import Difference, find_differences, find_outliers, finished_times, slow_sides
-from unspin.diagnosis.examining import Diagnosis, StrPath, check_duration
 from unspin.diagnosis.result import Result
 from unspin.errors import UnspinError
 from unspin.record.model import Record
@@ -119,7 +119,7 @@ def diff(
     origins = [os.fspath(source) if isinstance(source, str | os.PathLike) else "" for _, source in named]
     for line in run:
         words = [shutil.which("bash") or "sh", "-c", line] if isinstance(line, str) else [os.fspath(w) for w in line]
-        records.append(gathering.command_record(words, duration, always_scan=True))
+        records.append(subjects.command_record(words, duration, always_scan=True))
         if records[-1].run and records[-1].run.ending == "interrupted":
             raise UnspinError("interrupted, so there is nothing to compare; --duration bounds each command", 130)
         origins.append(line if isinstance(line, str) else shlex.join(words))
@@ -151,9 +151,9 @@ def _load(source: Source) -> Record:
         return source if isinstance(source, Record) else source.record
     path = os.fspath(source)
     if os.path.isdir(path) and not _has_interpreter(Path(path)):
-        return gathering.environment_record(site_packages=path)
+        return subjects.environment_record(site_packages=path)
     if os.path.isdir(path) or _is_program(path):
-        return gathering.environment_record(python=path)
+        return subjects.environment_record(python=path)
     return load_record(path)
 
 

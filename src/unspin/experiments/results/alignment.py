@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
-from unspin.experiments.comparing import noise, numbers
-from unspin.experiments.comparing.lines import SLOT, Line
+from unspin.experiments.results import noise, numbers
+from unspin.experiments.results.lines import SLOT, Line
 
 # Bounds the memory that one run's window takes, counted in values and in lines of ordinary length.
 _WINDOW_WEIGHT = 60_000

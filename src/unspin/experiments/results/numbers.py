@@ -4,7 +4,7 @@ import math
 import re
 from decimal import Decimal
 
-from unspin.experiments.comparing.model import DEFAULT_RTOL, Tolerance
+from unspin.experiments.results.model import DEFAULT_RTOL, Tolerance
 
 _NUMBER = re.compile(r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:[ed][-+]?\d{1,3})?|nan|inf|infinity)", re.IGNORECASE)
 _DIGEST = re.compile(r"[0-9a-f]{8,}", re.IGNORECASE)

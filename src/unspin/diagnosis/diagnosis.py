@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import msgspec
 
-from unspin.diagnosis import gathering
+from unspin.diagnosis import subjects
 from unspin.diagnosis.result import Result
 from unspin.errors import UnspinError
 from unspin.record.model import Record
@@ -16,7 +16,7 @@ from unspin.record.privacy import HIDDEN
 from unspin.record.redact import redact_record
 from unspin.record.storage import load_record, save_record
 from unspin.rules import judge, verdict
-from unspin.rules.base import Finding, Severity, at_least
+from unspin.rules._shared.rule import Finding, Severity, at_least
 
 if TYPE_CHECKING:
     from unspin.report.document import Document
@@ -79,21 +79,21 @@ def doctor(
     `command` is run and `pid` is watched, for at most `duration` seconds. `python` and `site_packages` are scanned
     without importing anything. `record` is judged again. Raises UnspinError where that cannot be done.
     """
-    subjects = {"a command": command, "--python": python, "--site-packages": site_packages, "--pid": pid}
-    given = [name for name, value in (subjects | {"--record": record}).items() if value is not None]
+    named = {"a command": command, "--python": python, "--site-packages": site_packages, "--pid": pid}
+    given = [name for name, value in (named | {"--record": record}).items() if value is not None]
     if len(given) > 1:
         raise UnspinError(f"the doctor looks at one thing at a time, but got {' and '.join(given)}")
     check_duration(duration, command is not None or pid is not None, "a command or --pid")
     if command is not None:
         if isinstance(command, str) or not command:
             raise UnspinError('a command is a list of words, such as ["python", "train.py"]')
-        return Diagnosis(gathering.command_record([os.fspath(word) for word in command], duration))
+        return Diagnosis(subjects.command_record([os.fspath(word) for word in command], duration))
     if pid is not None:
-        return Diagnosis(gathering.pid_record(pid, duration))
+        return Diagnosis(subjects.pid_record(pid, duration))
     if record is not None:
         return Diagnosis(record if isinstance(record, Record) else load_record(record))
     places = (None if place is None else os.fspath(place) for place in (python, site_packages))
-    return Diagnosis(gathering.environment_record(*places))
+    return Diagnosis(subjects.environment_record(*places))
 
 
 def check_duration(duration: float | None, applies: bool, subject: str) -> None:

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from unspin.experiments.comparing import noise, numbers
-from unspin.experiments.comparing.alignment import by_shape
-from unspin.experiments.comparing.lines import SLOT, Line
-from unspin.experiments.comparing.model import Tolerance
+from unspin.experiments.results import noise, numbers
+from unspin.experiments.results.alignment import by_shape
+from unspin.experiments.results.lines import SLOT, Line
+from unspin.experiments.results.model import Tolerance
 
 # A line's shape and the place of a value in it: the loss of every "epoch ..., loss ..." line is one field.
 Field = tuple[str, int]

@@ -11,7 +11,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from typing import IO, NamedTuple
 
-from unspin.experiments.comparing.model import Part
+from unspin.experiments.results.model import Part
 
 BLOCK_VALUES = 1 << 16
 _MAX_NPY_HEADER_BYTES = 1 << 16

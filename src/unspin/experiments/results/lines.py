@@ -9,8 +9,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from unspin.errors import UnspinError
-from unspin.experiments.comparing import noise
-from unspin.experiments.comparing.model import Part
+from unspin.experiments.results import noise
+from unspin.experiments.results.model import Part
 
 MAX_JSON_BYTES = 32 << 20
 _MAX_LINE_CHARACTERS = 1 << 20

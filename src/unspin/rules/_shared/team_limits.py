@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from unspin.pools import POOLS, VARIABLES
 from unspin.record.model import CpuBudget, PoolUse, Process, Record
-from unspin.rules import measures
-from unspin.rules.base import Finding, Severity
-from unspin.rules.measures import counted
+from unspin.rules._shared import measures
+from unspin.rules._shared.measures import counted
+from unspin.rules._shared.rule import Finding, Severity
 
 _NOTICEABLE_REGION_SECONDS = 0.1
 # SMT siblings can help a little, so they are a fault only where this share of the time is seen to be lost.

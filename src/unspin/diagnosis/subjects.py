@@ -16,7 +16,7 @@ from unspin.record.model import Record
 from unspin.record.privacy import file_name
 from unspin.record.variables import MAX_VALUE_LENGTH, as_text
 from unspin.rules import duplicate_lib_ok
-from unspin.rules.spelling import likely_meant
+from unspin.rules._shared.spelling import likely_meant
 
 _PYTHON_NAME = re.compile(r"(?:python|pypy)[\d.]*t?(?:\.exe)?")
 

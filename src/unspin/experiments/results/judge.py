@@ -3,11 +3,11 @@
 import re
 from collections.abc import Sequence
 
-from unspin.experiments.comparing.array_files import DAMAGE
-from unspin.experiments.comparing.arrays import compare_arrays
-from unspin.experiments.comparing.lines import LineReader
-from unspin.experiments.comparing.model import Difference, Judgement, Part, Results, Tolerance
-from unspin.experiments.comparing.text import TextComparison
+from unspin.experiments.results.array_files import DAMAGE
+from unspin.experiments.results.arrays import compare_arrays
+from unspin.experiments.results.lines import LineReader
+from unspin.experiments.results.model import Difference, Judgement, Part, Results, Tolerance
+from unspin.experiments.results.text import TextComparison
 
 ARRAY_KINDS = ("npy", "npz", "safetensors")
 # Only output that passed the size limit has these.

@@ -3,8 +3,7 @@
 import msgspec
 
 from unspin.record.model import Record
-from unspin.rules.base import SEVERITIES, Finding, at_least
-from unspin.rules.registry import all_rules, find_rule
+from unspin.rules._shared.rule import SEVERITIES, Finding, all_rules, at_least, find_rule
 
 
 def judge(record: Record) -> list[Finding]:

@@ -6,8 +6,8 @@ import operator
 from collections.abc import Sequence
 from itertools import zip_longest
 
-from unspin.experiments.comparing.array_files import BLOCK_VALUES, DAMAGE, Array, open_arrays
-from unspin.experiments.comparing.model import (
+from unspin.experiments.results.array_files import BLOCK_VALUES, DAMAGE, Array, open_arrays
+from unspin.experiments.results.model import (
     DEFAULT_RTOL,
     SPREAD_FACTOR,
     Cause,
