@@ -16,7 +16,7 @@ from benchmarks.reporting import print_ratio_target, print_table, print_target
 from benchmarks.variants import OURS_SAME_COUNT, PASSIVE, ROOT, STOCK, Variant
 from unspin import native
 from unspin.launch.preload import runtime_for
-from unspin.machine.budget import read_budget
+from unspin.system.budget import read_budget
 
 _REPEATS = {"region": 200_000, "barrier": 500_000, "chunk": 5_000_000}
 _TEAMS = (2, 4, 16, 64, 256)

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from benchmarks.paired import Ratio
-from unspin.machine.budget import read_budget
+from unspin.system.budget import read_budget
 
 RESULTS = Path("build/benchmarks")
 

@@ -20,7 +20,7 @@ from benchmarks.residents import Resident, run_together
 from benchmarks.variants import ONE_THREAD, OURS, PASSIVE, SHORT_BLAS_SPIN, STOCK, Variant, program
 from benchmarks.workloads import Sample
 from tests.integrations.loopback import loopback_only
-from unspin.machine.budget import read_budget
+from unspin.system.budget import read_budget
 
 _LIMIT_SECONDS = 1.0
 # For the idle threads of a process's children, which `Resident.settle` does not see.

@@ -16,14 +16,14 @@ from benchmarks.reporting import print_ratio_target, print_table, print_target, 
 from benchmarks.residents import Resident, run_together
 from benchmarks.variants import ROOT, Variant, program
 from benchmarks.workloads import MAIN, WORKLOADS
-from unspin.experiments.running.job import Job
-from unspin.experiments.running.lab import Lab, Progress
-from unspin.experiments.running.settings import Settings
+from unspin.catalog import VARIABLES
+from unspin.experiments.trial.job import Job
+from unspin.experiments.trial.runner import Progress, Runner
+from unspin.experiments.trial.settings import Settings
 from unspin.experiments.tune import tune
 from unspin.experiments.tune.space import Space
 from unspin.launch.preload import installed_runtimes
 from unspin.plan.environment import user_environment
-from unspin.pools import VARIABLES
 
 METRIC = r"seconds (\S+)"
 _FINALISTS = 6
@@ -55,22 +55,22 @@ def whole_grid(space: Space) -> list[Settings]:
     return [Settings(), *grid]
 
 
-def median_seconds(lab: Lab, candidates: Iterable[Settings], rounds: int) -> dict[Settings, float]:
+def median_seconds(runner: Runner, candidates: Iterable[Settings], rounds: int) -> dict[Settings, float]:
     samples = defaultdict(list)
     for settings in interleaved(candidates, rounds):
-        with lab.passing_run(settings) as outcome:
+        with runner.passing_run(settings) as outcome:
             samples[settings].append(statistics.fmean(outcome.metrics) if outcome.metrics else math.inf)
     return {settings: statistics.median(seconds) for settings, seconds in samples.items()}
 
 
-def search_grid(lab: Lab, grid: list[Settings]) -> Settings:
+def search_grid(runner: Runner, grid: list[Settings]) -> Settings:
     """Runs every point once, and the fastest few again, since the least of many single runs is mostly luck."""
-    once = median_seconds(lab, grid, 1)
-    finals = median_seconds(lab, sorted(once, key=once.__getitem__)[:_FINALISTS], _FINAL_ROUNDS)
+    once = median_seconds(runner, grid, 1)
+    finals = median_seconds(runner, sorted(once, key=once.__getitem__)[:_FINALISTS], _FINAL_ROUNDS)
     return min(finals, key=finals.__getitem__)
 
 
-def time_afresh(name: str, picked: Settings, rival: Settings, lab: Lab, generations: int) -> Ratio:
+def time_afresh(name: str, picked: Settings, rival: Settings, runner: Runner, generations: int) -> Ratio:
     """Short turns in processes that stay alive, which tell apart a few percent where whole runs cannot."""
     if picked == rival:
         return Ratio(1, 1, 1)
@@ -79,7 +79,7 @@ def time_afresh(name: str, picked: Settings, rival: Settings, lab: Lab, generati
     for _ in range(generations):
         with contextlib.ExitStack() as stack:
             started = {
-                settings: [stack.enter_context(_start(settings, command, lab)) for _ in range(lab.job.copies)]
+                settings: [stack.enter_context(_start(settings, command, runner)) for _ in range(runner.job.copies)]
                 for settings in means
             }
             residents = {settings: list(map(Resident, group)) for settings, group in started.items()}
@@ -91,8 +91,8 @@ def time_afresh(name: str, picked: Settings, rival: Settings, lab: Lab, generati
     return paired_ratio(means[picked], means[rival])
 
 
-def _start(settings: Settings, command: list[str], lab: Lab) -> contextlib.AbstractContextManager[Any]:
-    launch = settings.launch(command, lab.environ)
+def _start(settings: Settings, command: list[str], runner: Runner) -> contextlib.AbstractContextManager[Any]:
+    launch = settings.launch(command, runner.environ)
     pinning = ["taskset", "-c", ",".join(map(str, launch.cpus))] if launch.cpus else []
     return Variant(launch.environ).start(command, pinning)
 
@@ -106,15 +106,15 @@ def compare(name: str, options: argparse.Namespace) -> Comparison:
     if report.ending == "interrupted" or report.best is None:
         raise SystemExit(f"tune did not finish on {name}")
     with tempfile.TemporaryDirectory() as folder:
-        lab = Lab(Job(command, metric=METRIC, copies=options.copies), environ, folder, Progress())
+        runner = Runner(Job(command, metric=METRIC, copies=options.copies), environ, folder, Progress())
         runtimes = installed_runtimes(command[0], environ)
-        grid = whole_grid(Space(lab.budget, report.pools, runtimes, environ, copies=options.copies))
+        grid = whole_grid(Space(runner.budget, report.pools, runtimes, environ, copies=options.copies))
         progress(f"{name}: a grid of {len(grid)}")
         started = time.monotonic()
-        grid_best = search_grid(lab, grid)
-        by_grid = Choice(grid_best, lab.runs, time.monotonic() - started)
+        grid_best = search_grid(runner, grid)
+        by_grid = Choice(grid_best, runner.runs, time.monotonic() - started)
     by_tune = Choice(report.best.settings, report.runs, report.seconds)
-    ratio = time_afresh(name, by_tune.settings, grid_best, lab, options.generations)
+    ratio = time_afresh(name, by_tune.settings, grid_best, runner, options.generations)
     progress(f"{name}: {by_tune} against {by_grid}: {ratio}")
     return Comparison(name, by_tune, by_grid, ratio)
 

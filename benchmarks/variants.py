@@ -10,9 +10,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from unspin.catalog import VARIABLES
 from unspin.plan.environment import user_environment
 from unspin.plan.planner import OPENBLAS_IDLE_EXPONENT
-from unspin.pools import VARIABLES
 
 ROOT = Path(__file__).parent.parent
 UNSPIN = str(Path(sysconfig.get_path("scripts")) / "unspin")

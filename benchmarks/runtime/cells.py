@@ -7,7 +7,7 @@ from typing import NamedTuple
 from benchmarks import variants, workloads
 from benchmarks.variants import Variant
 from unspin.launch.preload import runtime_for
-from unspin.machine.budget import read_budget
+from unspin.system.budget import read_budget
 
 LOADS = ("alone", "pair", "busy", "changing")
 SAME_COUNT_RIVALS = ("stock", "passive", "short-spin", "intel", "llvm")

@@ -1,4 +1,4 @@
-// The CPU budget of the calling thread, by the formula of unspin/machine/budget.py.
+// The CPU budget of the calling thread, by the formula of unspin/system/budget.py.
 #pragma once
 
 #include "base/system.h"

@@ -5,16 +5,16 @@ __version__ = "0.1.0"
 # `unspin run` starts through this file, so it imports nothing, not even typing.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from unspin.api.enabling import Enabled, enable
-    from unspin.api.inspecting import LoadedPool, budget, pools
-    from unspin.api.limiting import limit
+    from unspin.api.enable import Enabled, enable
+    from unspin.api.limit import limit
     from unspin.api.notices import UnspinWarning
-    from unspin.api.watching import Report, watch
+    from unspin.api.pools import LoadedPool, budget, pools
+    from unspin.api.watch import Report, watch
     from unspin.diagnosis import Comparison, Diagnosis, diff, doctor
     from unspin.errors import UnspinError
     from unspin.experiments.tune import TuneReport, tune
     from unspin.experiments.verify import VerifyReport, verify
-    from unspin.machine.budget import Budget
+    from unspin.system.budget import Budget
 
 __all__ = [
     "Budget",
@@ -39,17 +39,17 @@ __all__ = [
 ]
 
 _HOMES = {
-    "api.enabling": ("Enabled", "enable"),
-    "api.inspecting": ("LoadedPool", "budget", "pools"),
+    "api.enable": ("Enabled", "enable"),
+    "api.pools": ("LoadedPool", "budget", "pools"),
     "api.ipython": ("load_ipython_extension",),
-    "api.limiting": ("limit",),
+    "api.limit": ("limit",),
     "api.notices": ("UnspinWarning",),
-    "api.watching": ("Report", "watch"),
+    "api.watch": ("Report", "watch"),
     "diagnosis": ("Comparison", "Diagnosis", "diff", "doctor"),
     "errors": ("UnspinError",),
     "experiments.tune": ("TuneReport", "tune"),
     "experiments.verify": ("VerifyReport", "verify"),
-    "machine.budget": ("Budget",),
+    "system.budget": ("Budget",),
 }
 
 if not TYPE_CHECKING:  # so that a type checker still rejects unknown names

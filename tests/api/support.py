@@ -3,7 +3,7 @@ import textwrap
 import pytest
 
 from tests.support.commands import PYTHON, run
-from unspin.machine.budget import read_budget
+from unspin.system.budget import read_budget
 
 needs_two_cores = pytest.mark.skipif(read_budget().threads < 2, reason="one thread must differ from the default")
 WITHOUT_LIBRARY = "import unspin.native; unspin.native.library_path = lambda *_: None\n"

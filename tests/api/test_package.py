@@ -26,7 +26,7 @@ def test_every_export_exists_and_every_function_is_documented():
         unspin.enabel  # noqa: B018
 
 
-@pytest.mark.parametrize("first", ["", "import unspin.pools\n"])
+@pytest.mark.parametrize("first", ["", "import unspin.catalog\n"])
 def test_pools_is_a_function_whether_or_not_the_adapters_are_imported(first):
     code = """
         from unspin import pools

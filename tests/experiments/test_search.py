@@ -5,13 +5,13 @@ import pytest
 from scipy import stats
 
 from unspin.experiments.results.model import Judgement
-from unspin.experiments.running.settings import Settings
+from unspin.experiments.trial.settings import Settings
 from unspin.experiments.tune.intervals import may_yet_show_gain, student_quantile
 from unspin.experiments.tune.search import Measurement, Search
 from unspin.experiments.tune.space import Space, first_params
-from unspin.machine.budget import Budget
-from unspin.machine.topology import NumaNode
 from unspin.plan.config import read_config, write_config
+from unspin.system.budget import Budget
+from unspin.system.topology import NumaNode
 
 WORKSTATION = Budget(
     16,

@@ -9,7 +9,7 @@ from tests.experiments.helpers import ON_ONE_THREAD, numbers_in, report_of, shel
 from tests.support.commands import UNSPIN, clean_environment, run, unspin
 from unspin import native
 from unspin.experiments.tune import tune
-from unspin.machine.budget import read_budget
+from unspin.system.budget import read_budget
 
 pytestmark = pytest.mark.skipif(read_budget().threads < 2, reason="one CPU leaves no count to choose")
 

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support.commands import unspin
-from unspin.machine.budget import read_budget
+from unspin.system.budget import read_budget
 
 pytestmark = pytest.mark.heavy
 BUDGET = read_budget(environ={}).threads

@@ -131,4 +131,4 @@ def test_a_plain_launch_imports_nothing_slow(tmp_path):
     report = run(PYTHON, "-X", "importtime", UNSPIN, "run", "true", cwd=tmp_path).stderr
     imported = {line.rpartition("|")[2].strip() for line in report.splitlines()}
     assert "unspin.plan.config" in imported
-    assert imported.isdisjoint({"click", "tomllib", "json", "dataclasses", "numpy", "subprocess", "unspin.pools"})
+    assert imported.isdisjoint({"click", "tomllib", "json", "dataclasses", "numpy", "subprocess", "unspin.catalog"})

@@ -12,9 +12,9 @@ import pytest
 
 from tests.support.commands import clean_environment, unspin
 from tests.support.compiling import build
-from unspin.machine.budget import read_budget
 from unspin.record.storage import load_record
 from unspin.rules import judge
+from unspin.system.budget import read_budget
 
 PROGRAMS = Path(__file__).parent / "programs"
 BUDGET = read_budget(environ={})

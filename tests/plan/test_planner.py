@@ -2,13 +2,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.machine.trees import machine, numa, smt, write
-from unspin.machine.budget import read_budget
+from tests.system.trees import machine, numa, smt, write
 from unspin.plan.config import Config, TunedFor
 from unspin.plan.describe import one_line
 from unspin.plan.environment import user_environment
 from unspin.plan.placement import useful_placements
 from unspin.plan.planner import Options, Runtime, make_plan
+from unspin.system.budget import read_budget
 
 OURS = Runtime("/lib/libunspin.so")
 NONE = Runtime(None, "it is static")

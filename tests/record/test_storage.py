@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from msgspec import inspect
 
 from tests.support.commands import unspin
+from unspin.catalog import POOLS, VARIABLES
 from unspin.errors import UnspinError
-from unspin.pools import POOLS, VARIABLES
 from unspin.record import storage
 from unspin.record.model import VERSION, Process, Record, Run
 from unspin.record.storage import decode_record, encode_record, load_record, save_record

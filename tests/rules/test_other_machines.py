@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.machine import trees
+from tests.system import trees
 from unspin.observe import machine_record
 from unspin.record.model import Library, PoolUse, Process, Run, Site, ThreadFailure
 from unspin.rules import judge

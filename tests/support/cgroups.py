@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from unspin.machine.cgroups import find_hierarchy
-from unspin.machine.files import SystemFiles
+from unspin.system.cgroups import find_hierarchy
+from unspin.system.files import SystemFiles
 
 
 @contextlib.contextmanager

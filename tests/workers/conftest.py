@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.compiling import build
 from tests.workers.support import PROGRAMS
-from unspin.machine.budget import read_budget
+from unspin.system.budget import read_budget
 
 
 @pytest.fixture(autouse=True)

@@ -5,9 +5,9 @@ import functools
 import os
 from collections.abc import Iterator
 
-from unspin.machine.budget import read_budget
 from unspin.plan.planner import Options, Runtime, make_plan
 from unspin.startup import inside
+from unspin.system.budget import read_budget
 
 # OpenBLAS holds its timeout as 2^n cycles, for n from 4 to 30.
 _TIMEOUTS = frozenset(1 << exponent for exponent in range(4, 31))

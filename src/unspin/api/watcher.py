@@ -11,8 +11,8 @@ READY = b"ready\n"
 
 def main() -> None:
     from unspin.observe import machine_record
-    from unspin.observe.running import attach
-    from unspin.observe.waiting import watch
+    from unspin.observe.attach import attach
+    from unspin.observe.sampler import watch
     from unspin.record.model import Run
     from unspin.record.storage import encode_record
 

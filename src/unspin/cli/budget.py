@@ -3,8 +3,8 @@ from collections.abc import Iterator
 
 import click
 
-from unspin.machine.budget import Budget, read_budget
-from unspin.machine.files import format_cpu_list
+from unspin.system.budget import Budget, read_budget
+from unspin.system.files import format_cpu_list
 
 
 @click.command("budget")

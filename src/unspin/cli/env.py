@@ -8,12 +8,12 @@ from unspin.cli.run import plan_flags, plan_options
 from unspin.errors import UnspinError
 from unspin.launch.preload import runtime_for
 from unspin.launch.run import say
-from unspin.machine.budget import read_budget
 from unspin.plan.config import OUR_RUNTIME, PROGRAM_RUNTIME
 from unspin.plan.deployment import deploy, target_budget
 from unspin.plan.environment import DISABLE, is_disabled, user_environment
 from unspin.plan.formats import FORMATS, render
 from unspin.plan.planner import MAX_THREADS, applicable_config, make_plan
+from unspin.system.budget import read_budget
 
 
 def _parse_cpus(context: click.Context, parameter: click.Parameter, text: str | None) -> float | None:

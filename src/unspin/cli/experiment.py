@@ -12,7 +12,7 @@ import click
 from unspin.errors import UnspinError
 
 if TYPE_CHECKING:
-    from unspin.experiments.running.lab import Progress
+    from unspin.experiments.trial.runner import Progress
 
 _Function = TypeVar("_Function", bound=Callable[..., None])
 _INTERRUPTED = 130

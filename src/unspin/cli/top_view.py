@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from rich.console import Console, Group, RenderableType
 from rich.live import Live
 
+from unspin.observe.attach import attach
 from unspin.observe.process import WatchedProcess
-from unspin.observe.running import attach
 from unspin.observe.tree import WatchedTree
 from unspin.report.terminal import Screen, plain, render, table
 from unspin.report.wording import pool_title

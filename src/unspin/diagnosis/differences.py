@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
+from unspin.catalog import VARIABLES, pools_reading
 from unspin.diagnosis.diagnosis import Diagnosis
 from unspin.diagnosis.traits import LIKELY, RUNTIME_FILES, Trait, Traits, traits_of
-from unspin.pools import VARIABLES, pools_reading
 
 # One run of each cannot tell a smaller ratio from noise.
 CLEARLY_SLOWER = 1.3

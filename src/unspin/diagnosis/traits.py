@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from unspin.pools import POOLS, VARIABLES
+from unspin.catalog import POOLS, VARIABLES
 from unspin.record.model import Record
 from unspin.record.privacy import file_name
 from unspin.report.wording import pool_title

@@ -5,16 +5,16 @@ import re
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 
+from unspin.catalog import POOLS
 from unspin.errors import UnspinError
 from unspin.experiments.results.judge import judge
 from unspin.experiments.results.model import Difference, Judgement, Results
-from unspin.experiments.running.inspection import Findings
-from unspin.experiments.running.job import compile_pattern
-from unspin.experiments.running.lab import Lab
-from unspin.experiments.running.settings import Pairs, Settings, shrinking_variables, variables_in
-from unspin.experiments.running.trial import Outcome
+from unspin.experiments.trial.inspection import Findings
+from unspin.experiments.trial.job import compile_pattern
+from unspin.experiments.trial.run import Outcome
+from unspin.experiments.trial.runner import Runner
+from unspin.experiments.trial.settings import Pairs, Settings, shrinking_variables, variables_in
 from unspin.plan.variables import COUNT_VARIABLES
-from unspin.pools import POOLS
 from unspin.report.safe import printable_lines
 
 # What looks wrong may only vary more than a few runs showed, so the reference first grows to this many.
@@ -32,16 +32,16 @@ class RunFailedError(UnspinError):
 
 
 class Reference:
-    def __init__(self, lab: Lab, settings: Settings, first: Outcome, repeats: int) -> None:
-        self._lab, self.settings = lab, settings
+    def __init__(self, runner: Runner, settings: Settings, first: Outcome, repeats: int) -> None:
+        self._runner, self.settings = runner, settings
         self.outcomes = [first]
         self._judged: dict[Hashable, Judgement] = {}
-        self._ignored = _patterns_of_no_result(lab.job.metric, settings.params)
+        self._ignored = _patterns_of_no_result(runner.job.metric, settings.params)
         self.extend(repeats)
 
     def extend(self, runs: int) -> None:
         while len(self.outcomes) < runs and self.outcomes[-1].ending == "finished":
-            outcome = self._lab.kept_run(self.settings, f"repeat {len(self.outcomes)}")
+            outcome = self._runner.kept_run(self.settings, f"repeat {len(self.outcomes)}")
             if outcome.ending == "unusable":
                 raise UnspinError(f"on a repeated run, {outcome.problem}")
             self.outcomes.append(outcome)
@@ -71,7 +71,7 @@ class Reference:
         # Most runs repeat an earlier one's bytes, and large results take long to compare.
         key = (frozenset(map(_fingerprint, references)), _fingerprint(outcome.results))
         if key not in self._judged:
-            self._judged[key] = judge(references, outcome.results, self._lab.job.tolerance, self._ignored)
+            self._judged[key] = judge(references, outcome.results, self._runner.job.tolerance, self._ignored)
         return copy.deepcopy(self._judged[key])
 
 
@@ -102,12 +102,12 @@ class Baseline:
     one_thread: Outcome | None = None  # where it was run and judged against the reference
 
 
-def at_count(settings: Settings, count: int, lab: Lab, findings: Findings) -> Settings:
+def at_count(settings: Settings, count: int, runner: Runner, findings: Findings) -> Settings:
     """With every pool that the command was seen to load sized to `count`."""
     pools = [POOLS[name] for name in findings.pools]
     own_variables = [pool.count_variables[0].name for pool in pools if not _follows_openmp(pool.name)]
     names = ["OMP_NUM_THREADS", *(name for name in own_variables if name in COUNT_VARIABLES)]
-    return settings.without(variables_in(lab.environ, "count")).with_env(dict.fromkeys(names, str(count)))
+    return settings.without(variables_in(runner.environ, "count")).with_env(dict.fromkeys(names, str(count)))
 
 
 def _follows_openmp(pool_name: str) -> bool:
@@ -116,40 +116,40 @@ def _follows_openmp(pool_name: str) -> bool:
 
 
 def establish_baseline(
-    lab: Lab, present: Settings, repeats: int, vet: Callable[[Outcome], object] = lambda _: None
+    runner: Runner, present: Settings, repeats: int, vet: Callable[[Outcome], object] = lambda _: None
 ) -> Baseline:
     """`vet` sees the first good run, and may raise before any more are made."""
-    first = lab.kept_run(present, "first", "teams")
+    first = runner.kept_run(present, "first", "teams")
     if first.ending == "unusable":
         raise UnspinError(first.problem)
-    shrinking = shrinking_variables(lab.environ)
+    shrinking = shrinking_variables(runner.environ)
     plain = present.without(shrinking)
-    plain_first = lab.kept_run(plain, "first", "teams") if shrinking else first
+    plain_first = runner.kept_run(plain, "first", "teams") if shrinking else first
     if plain_first.ending != "finished":
         raise RunFailedError(first if first.ending != "finished" else plain_first)
     vet(plain_first)
-    reference = Reference(lab, plain, plain_first, repeats)
+    reference = Reference(runner, plain, plain_first, repeats)
     baseline = Baseline(present, first, reference.judge_itself(), reference, plain_first.findings)
-    _check_against_one_thread(lab, baseline, reference)
+    _check_against_one_thread(runner, baseline, reference)
     if shrinking and baseline.reference is reference:
         baseline.judgement = reference.judge(first)
         for repeat in range(1, repeats):
             if baseline.judgement.is_wrong:
                 break
             # How far a team shrinks follows the machine's load, so one right run proves little.
-            if (judgement := reference.judge(lab.kept_run(present, f"repeat {repeat}"))).is_wrong:
+            if (judgement := reference.judge(runner.kept_run(present, f"repeat {repeat}"))).is_wrong:
                 baseline.judgement = judgement
     return baseline
 
 
-def _check_against_one_thread(lab: Lab, baseline: Baseline, reference: Reference) -> None:
+def _check_against_one_thread(runner: Runner, baseline: Baseline, reference: Reference) -> None:
     """Where the runs so far prove to be the wrong ones, replaces the reference."""
-    single = at_count(reference.settings, 1, lab, baseline.findings)
-    outcome = lab.kept_run(single, "first", "teams")
+    single = at_count(reference.settings, 1, runner, baseline.findings)
+    outcome = runner.kept_run(single, "first", "teams")
     if outcome.ending != "finished":
         baseline.reference, baseline.one_thread = None if baseline.judgement.is_wrong else reference, outcome
         return
-    alone = Reference(lab, single, outcome, 1)
+    alone = Reference(runner, single, outcome, 1)
     found = reference.judge(outcome)
     # Judging may have repeated the reference, and those runs count too.
     baseline.judgement = own = reference.judge_itself() if len(reference.outcomes) > 2 else baseline.judgement
@@ -159,7 +159,7 @@ def _check_against_one_thread(lab: Lab, baseline: Baseline, reference: Reference
         baseline.judgement = own if own.is_wrong else alone.compare(reference.outcomes[0], alone.outcomes)
     elif own.results_vary and (race := _race(reference, alone)):
         baseline.reference, baseline.judgement = alone, race
-    elif found.is_wrong and (unset := _without_own_variables(lab, reference, alone)):
+    elif found.is_wrong and (unset := _without_own_variables(runner, reference, alone)):
         baseline.reference, baseline.judgement = unset, unset.judge(reference.outcomes[0])
     else:
         baseline.one_thread = outcome
@@ -180,13 +180,13 @@ def _race(reference: Reference, alone: Reference) -> Judgement | None:
     return None
 
 
-def _without_own_variables(lab: Lab, reference: Reference, alone: Reference) -> Reference | None:
+def _without_own_variables(runner: Runner, reference: Reference, alone: Reference) -> Reference | None:
     """The defaults, where they agree with one thread and so outvote the user's variables."""
-    settings = reference.settings.without(variables_in(lab.environ, "count", "wait", "binding"))
+    settings = reference.settings.without(variables_in(runner.environ, "count", "wait", "binding"))
     if settings == reference.settings:
         return None
-    outcome = lab.kept_run(settings, "first", "teams")
+    outcome = runner.kept_run(settings, "first", "teams")
     if outcome.ending != "finished" or alone.compare(outcome, alone.outcomes).is_wrong:
         return None
-    defaults = Reference(lab, settings, outcome, _REPEATABLE_RUNS)
+    defaults = Reference(runner, settings, outcome, _REPEATABLE_RUNS)
     return defaults if defaults.judge(reference.outcomes[0]).is_wrong else None

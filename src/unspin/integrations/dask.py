@@ -9,9 +9,9 @@ from distributed.threadpoolexecutor import ThreadPoolExecutor
 
 import unspin
 from unspin.integrations.records import StrPath, collect, record_here
-from unspin.machine.budget import read_budget
-from unspin.machine.files import parse_number
 from unspin.record.model import Record
+from unspin.system.budget import read_budget
+from unspin.system.files import parse_number
 
 
 class UnspinPlugin(WorkerPlugin):  # type: ignore[misc]

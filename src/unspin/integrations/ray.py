@@ -11,8 +11,8 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 import unspin
 from unspin.integrations.records import StrPath, collect, record_here
-from unspin.machine.files import parse_number
 from unspin.record.model import Record
+from unspin.system.files import parse_number
 
 # Ray calls this as each task or actor starts, to export its CPUs as OMP_NUM_THREADS unless the user set that.
 # It has no public hook for that moment, and the function's name depends on the release.

@@ -9,7 +9,7 @@ from typing import NoReturn
 
 from unspin.errors import UnspinError
 from unspin.launch.program import NOT_EXECUTABLE, NOT_FOUND
-from unspin.machine.files import SystemFiles
+from unspin.system.files import SystemFiles
 
 
 def starting_environment() -> dict[str, str]:

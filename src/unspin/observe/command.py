@@ -13,13 +13,14 @@ from unspin.errors import UnspinError
 from unspin.launch.execute import starting_environment
 from unspin.launch.preload import library_for
 from unspin.launch.program import NOT_EXECUTABLE, NOT_FOUND, find_program
-from unspin.observe import procfs, shared
+from unspin.observe import shared
 from unspin.observe.context import machine_record
+from unspin.observe.sampler import check_can_watch, noting_interruptions, watch
 from unspin.observe.tree import WatchedTree
-from unspin.observe.waiting import check_can_watch, noting_interruptions, watch
 from unspin.plan.environment import is_disabled, preloads, user_environment
 from unspin.record.model import Record, Run
 from unspin.record.variables import as_text
+from unspin.system import procfs
 
 # How long a command gets to end by itself after each request, before a stronger one.
 _GRACE_SECONDS = 2.0

@@ -6,10 +6,10 @@ import platform
 from collections.abc import Mapping
 
 from unspin import __version__
-from unspin.machine.budget import Budget, read_budget
-from unspin.machine.files import SystemFiles
 from unspin.record.model import CpuBudget, Machine, Record
 from unspin.record.variables import as_text, threading_variables
+from unspin.system.budget import Budget, read_budget
+from unspin.system.files import SystemFiles
 
 
 def machine_record(environ: Mapping[str, str] | None = None, root: str | None = None) -> Record:

@@ -6,14 +6,15 @@ import linecache
 import os
 from typing import NamedTuple, cast
 
-from unspin.observe import layout, limits, procfs
+from unspin.observe import layout, limits
 from unspin.observe.ledger import Account
 from unspin.observe.owners import describe_library, is_python, pool_of_library, pool_of_threads
 from unspin.observe.process import WatchedProcess
-from unspin.observe.procfs import Times
 from unspin.observe.shared import MEMORY_NAME, Slot
 from unspin.record.model import OTHER, UNSPIN, Event, EventKind, Process, Site, SourceLine, ThreadFailure
 from unspin.record.variables import as_text, threading_variables
+from unspin.system import procfs
+from unspin.system.procfs import Times
 
 MAX_KEPT_SITES = 64
 _MAX_SOURCE_BYTES = 4 << 20

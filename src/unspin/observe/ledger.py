@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from unspin.observe import procfs
-from unspin.observe.procfs import Times
 from unspin.record.model import MAIN, OTHER, PYTHON, PoolUse, Thread
+from unspin.system import procfs
+from unspin.system.procfs import Times
 
 # A thread or pool counts as busy when it ran, or waited to run, for this share of an interval. Counting the wait keeps
 # the measure the same on a machine that others are loading.

@@ -2,10 +2,9 @@
 
 from collections.abc import Mapping
 
-from unspin.machine import cgroups, topology
-from unspin.machine.budget import Budget, read_budget
-from unspin.machine.files import SystemFiles, parse_number
-from unspin.observe import procfs
+from unspin.system import cgroups, procfs, topology
+from unspin.system.budget import Budget, read_budget
+from unspin.system.files import SystemFiles, parse_number
 
 _MAX_KEPT_BUDGETS = 256
 

@@ -3,14 +3,15 @@
 import os
 import time
 
-from unspin.observe import limits, procfs
+from unspin.catalog import pool_for_thread
+from unspin.observe import limits
 from unspin.observe.ledger import NO_TIME, Account
 from unspin.observe.owners import AddressSpace, describe_library, pool_of_threads
 from unspin.observe.process import WatchedProcess
-from unspin.observe.procfs import Times
-from unspin.pools import pool_for_thread
 from unspin.record.model import OTHER, UNSPIN, Process, ThreadFailure
 from unspin.record.variables import as_text, threading_variables
+from unspin.system import procfs
+from unspin.system.procfs import Times
 
 # A large process's map takes milliseconds to read.
 _MAP_LIFETIME_SECONDS = 2.0

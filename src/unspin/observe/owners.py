@@ -11,9 +11,10 @@ import struct
 from typing import Literal
 
 from unspin import native
-from unspin.observe import layout, procfs
-from unspin.pools import pool_for_library
+from unspin.catalog import pool_for_library
+from unspin.observe import layout
 from unspin.record.model import OTHER, PYTHON, UNSPIN, Library
+from unspin.system import procfs
 
 _SYSTEM_CALLS = {"x86_64": {"get_robust_list": 274, "futex": 202}, "aarch64": {"get_robust_list": 100, "futex": 98}}
 # glibc's record of a thread has its start routine and argument in this stretch after its robust list, past the

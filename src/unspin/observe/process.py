@@ -2,13 +2,14 @@
 
 from abc import ABC, abstractmethod
 
-from unspin.machine.budget import Budget
-from unspin.observe import limits, procfs
+from unspin.catalog import pool_for_thread
+from unspin.observe import limits
 from unspin.observe.ledger import NO_TIME, Interval, Ledger
 from unspin.observe.owners import AddressSpace
-from unspin.observe.procfs import Times
-from unspin.pools import pool_for_thread
 from unspin.record.model import MAIN, OTHER, Event, Process
+from unspin.system import procfs
+from unspin.system.budget import Budget
+from unspin.system.procfs import Times
 
 # A process that has used no CPU for this long, and is asleep, is stalled.
 _STALL_SECONDS = 0.3

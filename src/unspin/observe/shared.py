@@ -11,8 +11,8 @@ from collections.abc import Iterable
 from typing import TypeVar
 
 from unspin import native
+from unspin.catalog import POOLS
 from unspin.observe import layout
-from unspin.pools import POOLS
 from unspin.record.variables import KNOWN_NAMES, as_text
 
 VARIABLE = "UNSPIN_OBSERVE"

@@ -4,7 +4,7 @@ import functools
 import os
 import time
 
-from unspin.observe import layout, procfs
+from unspin.observe import layout
 from unspin.observe.context import recorded_budget
 from unspin.observe.inside import InsideProcess
 from unspin.observe.ledger import Interval
@@ -15,6 +15,7 @@ from unspin.observe.shared import SharedMemory, Slot
 from unspin.observe.symbols import function_at
 from unspin.observe.timeline import Timeline
 from unspin.record.model import Record, Run
+from unspin.system import procfs
 
 MAX_KEPT_PROCESSES = 64
 MAX_KEPT_EVENTS = 2000

@@ -17,7 +17,7 @@ from types import MappingProxyType
 from typing import NamedTuple
 
 from unspin.errors import UnspinError
-from unspin.machine.budget import Budget
+from unspin.system.budget import Budget
 
 FILE_NAME = "unspin.toml"
 PROJECT_FILE_NAME = "pyproject.toml"

@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from unspin.machine.budget import Budget
-from unspin.machine.files import format_cpu_list
+from unspin.catalog import VARIABLES
 from unspin.plan import environment
 from unspin.plan.config import KEEP, PROGRAM_RUNTIME
 from unspin.plan.planner import Options, Plan
 from unspin.plan.pool_counts import sizing_variables
-from unspin.pools import VARIABLES
+from unspin.system.budget import Budget
+from unspin.system.files import format_cpu_list
 
 
 class Deployment(NamedTuple):

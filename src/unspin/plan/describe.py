@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Mapping
 
-from unspin.machine.files import format_cpu_list
 from unspin.plan.config import OUR_RUNTIME, PROGRAM_RUNTIME
 from unspin.plan.environment import PIN, WORKERS
 from unspin.plan.planner import Plan
 from unspin.plan.pool_counts import own_counts
 from unspin.plan.variables import COUNT_VARIABLES
+from unspin.system.files import format_cpu_list
 
 _RUNTIME_TITLES = {
     OUR_RUNTIME: "adaptive OpenMP runtime",

@@ -1,7 +1,7 @@
 """The CPUs that a named placement leaves to a program. All lie inside the present affinity mask."""
 
-from unspin.machine.budget import Budget
-from unspin.machine.topology import Cpus
+from unspin.system.budget import Budget
+from unspin.system.topology import Cpus
 
 PLACEMENTS = ("cores", "siblings", "numa", "performance")
 

@@ -4,13 +4,13 @@ import os
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from unspin.machine.budget import Budget
-from unspin.machine.topology import Cpus
 from unspin.plan import environment, placement
 from unspin.plan.config import KEEP, OUR_RUNTIME, Config
 from unspin.plan.pool_counts import own_counts
 from unspin.plan.variables import COUNT, COUNT_VARIABLES
 from unspin.plan.variables import MAX_THREADS as MAX_THREADS
+from unspin.system.budget import Budget
+from unspin.system.topology import Cpus
 
 # 2^16 cycles instead of 2^28. Lower values slow NumPy on its own.
 OPENBLAS_IDLE_EXPONENT = "16"

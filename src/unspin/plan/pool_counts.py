@@ -14,7 +14,7 @@ def own_counts(environ: Mapping[str, str]) -> list[OwnCount]:
     """The variables in `environ` that size some pool, each with the pools that obey it."""
     if not any("THREADS" in name or name.endswith(("NPROC", "NUM_CPUS")) for name in environ):
         return []
-    from unspin.pools import POOLS
+    from unspin.catalog import POOLS
 
     titles: dict[tuple[str, int], list[str]] = {}
     for pool in POOLS.values():
@@ -25,7 +25,7 @@ def own_counts(environ: Mapping[str, str]) -> list[OwnCount]:
 
 def sizing_variables(environ: Mapping[str, str]) -> list[str]:
     """The fewest variables that size every pool which `environ` leaves at its default."""
-    from unspin.pools import POOLS
+    from unspin.catalog import POOLS
 
     names = ["OMP_NUM_THREADS"]
     for pool in POOLS.values():

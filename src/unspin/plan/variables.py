@@ -5,7 +5,7 @@ A config comes with a checkout, so nothing here may name a file, load code or le
 
 from typing import NamedTuple
 
-from unspin.machine.files import parse_number
+from unspin.system.files import parse_number
 
 MAX_THREADS = 4096
 

@@ -23,7 +23,7 @@ class Runtime(msgspec.Struct, frozen=True, omit_defaults=True):
 
     path: str  # with links resolved, or the bare name of a library that the system has to supply
     kind: Literal["openmp", "blas"]
-    pool: str  # the name of its adapter in unspin.pools
+    pool: str  # the name of its entry in unspin.catalog
     system: System
     package: Package | None = None
     loader_name: str = ""  # the loader takes one file of each such name; empty where it goes by path

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from unspin.pools import pool_for_library
+from unspin.catalog import pool_for_library
 from unspin.record.environment import Environment, Link, Runtime, StaticTls
 from unspin.record.model import Event, Process, Record, Site, SourceLine
 from unspin.record.privacy import HIDDEN, file_name, public_path, redact_command, redact_program, redact_text

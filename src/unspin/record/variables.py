@@ -6,7 +6,7 @@ import os
 from collections.abc import Mapping
 
 from unspin import native
-from unspin.pools import VARIABLES
+from unspin.catalog import VARIABLES
 
 MAX_VALUE_LENGTH = 200
 _MAX_VARIABLES = 100

@@ -2,7 +2,7 @@
 
 import shlex
 
-from unspin.pools import POOLS
+from unspin.catalog import POOLS
 from unspin.record.model import MAIN, OTHER, PYTHON, UNSPIN, Event, Run
 
 _LONGEST_COMMAND = 160

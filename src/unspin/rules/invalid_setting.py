@@ -1,7 +1,7 @@
 import shlex
 from collections.abc import Iterator
 
-from unspin.pools import POOLS, VARIABLES, pools_reading
+from unspin.catalog import POOLS, VARIABLES, pools_reading
 from unspin.record.model import Record
 from unspin.rules._shared.rule import Finding, Rule, Severity
 from unspin.rules._shared.settings_seen import Settings, settings_seen

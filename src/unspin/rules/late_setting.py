@@ -1,7 +1,7 @@
 import shlex
 from collections.abc import Iterator
 
-from unspin.pools import POOLS, Pool
+from unspin.catalog import POOLS, Pool
 from unspin.record.model import Event, Library, Process, Record
 from unspin.rules._shared import measures
 from unspin.rules._shared.rule import Finding, Rule

@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from unspin.pools import VARIABLES
+from unspin.catalog import VARIABLES
 from unspin.record.model import Event, Process, Record
 from unspin.rules._shared import measures
 from unspin.rules._shared.measures import counted

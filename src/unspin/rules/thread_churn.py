@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from unspin.pools import POOLS
+from unspin.catalog import POOLS
 from unspin.record.model import PoolUse, Process, Record
 from unspin.rules._shared import measures
 from unspin.rules._shared.rule import Finding, Rule

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import msgspec
 
+from unspin.catalog import POOLS, Pool, pool_for_library
 from unspin.errors import UnspinError
-from unspin.pools import POOLS, Pool, pool_for_library
 from unspin.record.environment import Environment, Link, Package, Runtime, StaticTls, System
 from unspin.scan import interpreter
 from unspin.scan.binaries import Binary, contains, read_binary

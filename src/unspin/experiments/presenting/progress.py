@@ -4,7 +4,7 @@ import shutil
 import sys
 import time
 
-from unspin.experiments.running.lab import Progress
+from unspin.experiments.trial.runner import Progress
 from unspin.report.safe import printable
 
 _REDRAW_SECONDS = 0.5

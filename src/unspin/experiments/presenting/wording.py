@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import msgspec
 
+from unspin.catalog import POOLS
 from unspin.experiments.presenting.document import Statement, Tone
 from unspin.experiments.results.model import Judgement
-from unspin.pools import POOLS
 
 UNCHECKED = (
     "The result is unchecked: nothing but the exit status was left to compare. "

@@ -7,29 +7,29 @@ import time
 from unspin.errors import UnspinError
 from unspin.experiments.reference import Reference
 from unspin.experiments.results.model import Difference, Judgement
-from unspin.experiments.running.lab import Lab
-from unspin.experiments.running.settings import Settings
-from unspin.experiments.running.trial import Outcome
+from unspin.experiments.trial.run import Outcome
+from unspin.experiments.trial.runner import Runner
+from unspin.experiments.trial.settings import Settings
 from unspin.experiments.tune.journal import Journal
 from unspin.experiments.tune.objective import Objective
 from unspin.experiments.tune.search import Measurement
 
 
 class CheckingExecutor:
-    def __init__(self, lab: Lab, reference: Reference, objective: Objective, journal: Journal) -> None:
-        self._lab, self._reference, self._objective, self._journal = lab, reference, objective, journal
+    def __init__(self, runner: Runner, reference: Reference, objective: Objective, journal: Journal) -> None:
+        self._runner, self._reference, self._objective, self._journal = runner, reference, objective, journal
         self._is_checkable = reference.judge_itself().is_checked
 
     def measure(self, settings: Settings, stage: str, to_beat: Measurement | None) -> Measurement:
         if measurement := self._journal.recall(settings, stage):
-            self._lab.recalled_runs += 1
+            self._runner.recalled_runs += 1
             return measurement
         cut = (
             self._objective.lost_after(to_beat.cost, to_beat.seconds)
             if to_beat and to_beat.cost is not None
             else math.inf
         )
-        with self._lab.passing_run(settings, cut=cut) as outcome:
+        with self._runner.passing_run(settings, cut=cut) as outcome:
             measurement = self.assess(outcome)
         self._journal.record(settings, stage, measurement)
         return measurement
@@ -52,7 +52,7 @@ class CheckingExecutor:
         return Measurement(cost, outcome.elapsed, judgement, judgement.is_wrong)
 
     def seconds_left(self) -> float:
-        return self._lab.deadline - time.monotonic()
+        return self._runner.deadline - time.monotonic()
 
     def expect(self, runs: int) -> None:
-        self._lab.planned_runs = self._lab.runs + runs
+        self._runner.planned_runs = self._runner.runs + runs

@@ -13,8 +13,8 @@ import msgspec
 
 from unspin import __version__
 from unspin.errors import UnspinError
-from unspin.experiments.running.lab import Progress
-from unspin.experiments.running.settings import Settings
+from unspin.experiments.trial.runner import Progress
+from unspin.experiments.trial.settings import Settings
 from unspin.experiments.tune.search import Measurement
 
 _KEPT_SECONDS = 7 * 24 * 3600

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from unspin.errors import UnspinError
-from unspin.experiments.running.job import Job
-from unspin.experiments.running.trial import Outcome
+from unspin.experiments.trial.job import Job
+from unspin.experiments.trial.run import Outcome
 
 Goal = Literal["time", "cpu"]
 

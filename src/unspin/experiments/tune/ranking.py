@@ -2,21 +2,21 @@
 
 import math
 
-from unspin.experiments.running.lab import Lab
-from unspin.experiments.running.settings import Settings, dynamic_variables
+from unspin.catalog import POOLS
+from unspin.experiments.trial.runner import Runner
+from unspin.experiments.trial.settings import Settings, dynamic_variables
 from unspin.experiments.tune.objective import Objective
 from unspin.experiments.tune.report import Candidate, Status
 from unspin.experiments.tune.search import Search, Standing
 from unspin.experiments.tune.space import STOCK_SPINS
 from unspin.plan.config import Config, TunedFor
 from unspin.plan.variables import ALLOWED
-from unspin.pools import POOLS
 
 _ORDER: tuple[Status, ...] = ("best", "measured", "stopped early", "rejected")
 _GRAVITY = ("identical", "rounding drift", "varies", "wrong")
 
 
-def ranked_candidates(search: Search, lab: Lab, objective: Objective) -> list[Candidate]:
+def ranked_candidates(search: Search, runner: Runner, objective: Objective) -> list[Candidate]:
     baseline_cost = search.standings[search.incumbent].cost
 
     def candidate(settings: Settings, standing: Standing) -> Candidate:
@@ -26,8 +26,8 @@ def ranked_candidates(search: Search, lab: Lab, objective: Objective) -> list[Ca
         return Candidate(
             settings,
             "best" if settings == search.winner and status == "measured" else status,
-            _threads(settings, lab),
-            _variables(settings, lab),
+            _threads(settings, runner),
+            _variables(settings, runner),
             figures=[objective.figure_of(cost) for cost in standing.costs],
             figure=objective.figure_of(standing.cost) if standing.costs else None,
             speedup=math.exp(baseline_cost - standing.cost) if standing.costs and baseline_cost < math.inf else None,
@@ -40,22 +40,22 @@ def ranked_candidates(search: Search, lab: Lab, objective: Objective) -> list[Ca
     return sorted(candidates, key=lambda each: (_ORDER.index(each.status), -(each.speedup or 0)))
 
 
-def _threads(settings: Settings, lab: Lab) -> int:
+def _threads(settings: Settings, runner: Runner) -> int:
     if settings.runtime:
-        return settings.threads or lab.budget.threads
-    asked = POOLS["gnu-openmp"].count_from(settings.launch(_command(settings, lab), lab.environ).environ)
-    return asked[1] if asked else lab.budget.logical_cpus or lab.budget.threads
+        return settings.threads or runner.budget.threads
+    asked = POOLS["gnu-openmp"].count_from(settings.launch(_command(settings, runner), runner.environ).environ)
+    return asked[1] if asked else runner.budget.logical_cpus or runner.budget.threads
 
 
-def _command(settings: Settings, lab: Lab) -> list[str]:
-    return list(lab.job.for_copy(0, settings.params).command)
+def _command(settings: Settings, runner: Runner) -> list[str]:
+    return list(runner.job.for_copy(0, settings.params).command)
 
 
-def _variables(settings: Settings, lab: Lab) -> dict[str, str]:
+def _variables(settings: Settings, runner: Runner) -> dict[str, str]:
     variables = {
-        name: "false" for name in dynamic_variables(lab.environ) if name == "OMP_DYNAMIC" and name in settings.unset
+        name: "false" for name in dynamic_variables(runner.environ) if name == "OMP_DYNAMIC" and name in settings.unset
     }
-    launch = settings.launch(_command(settings, lab), lab.environ)
+    launch = settings.launch(_command(settings, runner), runner.environ)
     if plan := launch.plan:
         variables |= {each.name: each.value for each in plan.settings if each.name in ALLOWED}
         if plan.threads:
@@ -65,13 +65,13 @@ def _variables(settings: Settings, lab: Lab) -> dict[str, str]:
     return variables | dict(settings.env)
 
 
-def config_for(settings: Settings, lab: Lab) -> Config:
-    config = settings.config()._replace(tuned_for=TunedFor.of(lab.budget, lab.job.command))
+def config_for(settings: Settings, runner: Runner) -> Config:
+    config = settings.config()._replace(tuned_for=TunedFor.of(runner.budget, runner.job.command))
     if settings.runtime:
         return config
     # These settings were measured without the launcher, so the config undoes what the launcher would add.
-    spins = {name: value for name, value in STOCK_SPINS.items() if not lab.environ.get(name)}
-    if lab.environ.keys() & {"OMP_WAIT_POLICY", "KMP_LIBRARY"}:
+    spins = {name: value for name, value in STOCK_SPINS.items() if not runner.environ.get(name)}
+    if runner.environ.keys() & {"OMP_WAIT_POLICY", "KMP_LIBRARY"}:
         spins.pop("KMP_BLOCKTIME", None)
     return (
         config._replace(keep_threads=True, env=spins)

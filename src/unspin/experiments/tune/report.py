@@ -7,7 +7,7 @@ import msgspec
 
 from unspin.errors import UnspinError
 from unspin.experiments.results.model import Judgement
-from unspin.experiments.running.settings import Settings
+from unspin.experiments.trial.settings import Settings
 from unspin.plan.config import FILE_NAME, Config, write_config
 
 Status = Literal["best", "measured", "stopped early", "rejected"]

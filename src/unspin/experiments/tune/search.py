@@ -13,7 +13,7 @@ from typing import NamedTuple, Protocol
 import msgspec
 
 from unspin.experiments.results.model import Judgement
-from unspin.experiments.running.settings import Settings
+from unspin.experiments.trial.settings import Settings
 from unspin.experiments.tune.intervals import (
     LEAST_GAIN,
     LOOKS,

@@ -8,10 +8,10 @@ from collections.abc import Mapping, Sequence
 
 from unspin.errors import UnspinError
 from unspin.experiments.reference import Baseline, Reference, establish_baseline
-from unspin.experiments.running.job import COPY, Job
-from unspin.experiments.running.lab import Lab, Progress, present_environment
-from unspin.experiments.running.settings import Settings, dynamic_variables, shrinking_variables
-from unspin.experiments.running.trial import Outcome, OutOfTimeError
+from unspin.experiments.trial.job import COPY, Job
+from unspin.experiments.trial.run import Outcome, OutOfTimeError
+from unspin.experiments.trial.runner import Progress, Runner, present_environment
+from unspin.experiments.trial.settings import Settings, dynamic_variables, shrinking_variables
 from unspin.experiments.tune.executor import CheckingExecutor
 from unspin.experiments.tune.journal import Journal, open_journal
 from unspin.experiments.tune.objective import Goal, Objective
@@ -21,9 +21,9 @@ from unspin.experiments.tune.search import Search, Standing
 from unspin.experiments.tune.space import Space, first_params
 from unspin.launch.preload import installed_runtimes
 from unspin.launch.program import find_program
-from unspin.machine.budget import read_budget
 from unspin.plan.environment import DISABLE, is_disabled
 from unspin.record.variables import threading_variables
+from unspin.system.budget import read_budget
 
 MAX_PARAM_COMBINATIONS = 256
 _REFERENCE_RUNS = 3
@@ -69,37 +69,37 @@ def tune(
         raise UnspinError(f"--time-limit takes a number of seconds above 0, not {time_limit}")
     identity = (goal, choices, threading_variables(environ), os.uname().nodename, _budget_key(environ))
     with open_journal(identity, environ, resume, progress) as journal:
-        lab = Lab(job, environ, journal.folder, progress)
-        lab.planned_runs, lab.deadline = _USUAL_RUNS, started + (time_limit or math.inf)
+        runner = Runner(job, environ, journal.folder, progress)
+        runner.planned_runs, runner.deadline = _USUAL_RUNS, started + (time_limit or math.inf)
         progress.announce(f"tune runs the command many times (often {_USUAL_RUNS} or more)")
-        baseline, ending = _first_runs(lab, Settings(params=first_params(choices)), goal, journal)
+        baseline, ending = _first_runs(runner, Settings(params=first_params(choices)), goal, journal)
         report = TuneReport(
             list(command), goal.title, baseline.findings.pools, copies, baseline.judgement, None, None, []
         )
         report.ending = ending
         if baseline.reference:
-            _search(report, lab, baseline, baseline.reference, goal, choices, journal)
+            _search(report, runner, baseline, baseline.reference, goal, choices, journal)
         journal.is_worth_keeping = report.ending != "complete"
-    report.runs, report.seconds = lab.runs + lab.recalled_runs, time.monotonic() - started
+    report.runs, report.seconds = runner.runs + runner.recalled_runs, time.monotonic() - started
     return report
 
 
-def _first_runs(lab: Lab, present: Settings, goal: Objective, journal: Journal) -> tuple[Baseline, Ending]:
+def _first_runs(runner: Runner, present: Settings, goal: Objective, journal: Journal) -> tuple[Baseline, Ending]:
     finished: list[Outcome] = []
 
     def vet(outcome: Outcome) -> None:
         goal.cost(outcome)
         finished.append(outcome)
 
-    repeats = _REFERENCE_RUNS if lab.deadline == math.inf else _REFERENCE_RUNS - 1
+    repeats = _REFERENCE_RUNS if runner.deadline == math.inf else _REFERENCE_RUNS - 1
     try:
-        return establish_baseline(lab, present, repeats, vet), "complete"
+        return establish_baseline(runner, present, repeats, vet), "complete"
     except (KeyboardInterrupt, OutOfTimeError) as error:
         journal.is_worth_keeping = True
         is_interrupted = isinstance(error, KeyboardInterrupt)
         # Settings that let teams shrink must not be reported on before they have been judged.
-        if finished and not shrinking_variables(lab.environ):
-            reference = Reference(lab, present, finished[0], 1)
+        if finished and not shrinking_variables(runner.environ):
+            reference = Reference(runner, present, finished[0], 1)
             baseline = Baseline(present, finished[0], reference.judge_itself(), reference, finished[0].findings)
             return baseline, "interrupted" if is_interrupted else "time limit"
         if is_interrupted:
@@ -131,25 +131,25 @@ def _checked_params(params: Mapping[str, Sequence[object]], job: Job) -> dict[st
 
 def _search(
     report: TuneReport,
-    lab: Lab,
+    runner: Runner,
     baseline: Baseline,
     reference: Reference,
     goal: Objective,
     params: dict[str, list[str]],
     journal: Journal,
 ) -> None:
-    executor = CheckingExecutor(lab, reference, goal, journal)
+    executor = CheckingExecutor(runner, reference, goal, journal)
     own = reference.judge_itself()
     # Dynamic teams follow the machine's load, so they can be right today and wrong tomorrow.
-    is_unsafe = baseline.judgement.is_wrong or dynamic_variables(lab.environ)
+    is_unsafe = baseline.judgement.is_wrong or dynamic_variables(runner.environ)
     incumbent = reference.settings if is_unsafe else baseline.present
     # The first run was watched, and found the caches cold.
     known = (reference.outcomes[1:] or reference.outcomes) if incumbent == reference.settings else []
     search = Search(executor, incumbent, [executor.assess(outcome, own) for outcome in known])
-    program = find_program(lab.job.for_copy(0, incumbent.params).command[0], lab.environ)
+    program = find_program(runner.job.for_copy(0, incumbent.params).command[0], runner.environ)
     has_dispatcher = any("libmkl_rt" in path for path in baseline.findings.libraries)
-    runtimes = installed_runtimes(program, lab.environ)
-    space = Space(lab.budget, report.pools, runtimes, lab.environ, params, lab.job.copies, has_dispatcher)
+    runtimes = installed_runtimes(program, runner.environ)
+    space = Space(runner.budget, report.pools, runtimes, runner.environ, params, runner.job.copies, has_dispatcher)
     try:
         if report.ending == "complete":
             search.run(space.start, space.dimensions())
@@ -162,10 +162,10 @@ def _search(
         search.standings[baseline.present] = Standing([executor.assess(baseline.first, baseline.judgement)])
 
     report.is_checked = own.is_checked
-    report.candidates = ranked_candidates(search, lab, goal)
+    report.candidates = ranked_candidates(search, runner, goal)
     report.baseline = next(each for each in report.candidates if each.is_baseline)
     report.best = next(each for each in report.candidates if each.settings == search.winner)
-    report.config = config_for(search.winner, lab)
+    report.config = config_for(search.winner, runner)
     if not baseline.judgement.is_wrong and incumbent == baseline.present and report.baseline.status == "rejected":
         report.present = report.baseline.judgement or report.present  # it failed only now and then
     if confirmation := search.confirmation:

@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from unspin.experiments.running.settings import Pairs, Settings, shrinking_variables, variables_in
-from unspin.machine.budget import Budget
+from unspin.catalog import POOLS
+from unspin.experiments.trial.settings import Pairs, Settings, shrinking_variables, variables_in
 from unspin.plan.config import OUR_RUNTIME, PROGRAM_RUNTIME
 from unspin.plan.placement import useful_placements
 from unspin.plan.variables import COUNT_VARIABLES
-from unspin.pools import POOLS
+from unspin.system.budget import Budget
 
 _GNU = "gnu-openmp"
 _WAIT_VARIABLES = ("OMP_WAIT_POLICY", "GOMP_SPINCOUNT", "KMP_BLOCKTIME")

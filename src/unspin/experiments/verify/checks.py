@@ -6,18 +6,18 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import msgspec
 
+from unspin.catalog import POOLS
 from unspin.errors import UnspinError
 from unspin.experiments.reference import Baseline, Reference, at_count, establish_baseline
 from unspin.experiments.results.model import Judgement
-from unspin.experiments.running.inspection import Findings
-from unspin.experiments.running.job import Job
-from unspin.experiments.running.lab import Lab, Look, Progress, present_environment
-from unspin.experiments.running.settings import Settings, count_threads
-from unspin.experiments.running.trial import Outcome
+from unspin.experiments.trial.inspection import Findings
+from unspin.experiments.trial.job import Job
+from unspin.experiments.trial.run import Outcome
+from unspin.experiments.trial.runner import Look, Progress, Runner, present_environment
+from unspin.experiments.trial.settings import Settings, count_threads
 from unspin.experiments.verify.report import Check, VerifyReport
 from unspin.plan.config import OUR_RUNTIME
 from unspin.plan.environment import DISABLE
-from unspin.pools import POOLS
 from unspin.record.variables import threading_variables
 
 DEFAULT_REPEATS = 3
@@ -51,29 +51,29 @@ def verify(
     job = Job(command, check_files, checks, rtol, atol, until, duration, timeout, prepare, ready, load, stdin=stdin)
     environ = present_environment(environ)
     with tempfile.TemporaryDirectory(prefix="unspin-") as folder:
-        lab = Lab(job, environ, folder, progress or Progress())
-        lab.planned_runs = repeats + _OTHER_SETTINGS
-        lab.progress.announce(f"verify runs the command many times (about {lab.planned_runs})")
-        baseline = establish_baseline(lab, Settings(), repeats)
+        runner = Runner(job, environ, folder, progress or Progress())
+        runner.planned_runs = repeats + _OTHER_SETTINGS
+        runner.progress.announce(f"verify runs the command many times (about {runner.planned_runs})")
+        baseline = establish_baseline(runner, Settings(), repeats)
         reference = baseline.reference
         present = Check("as you run it", threading_variables(environ), baseline.judgement)
         present.evidence = _shrinkage(baseline.first.findings)
         described = reference.settings.describe() if reference else None
-        report = VerifyReport(list(command), present, described, [], baseline.findings.pools, lab.runs)
+        report = VerifyReport(list(command), present, described, [], baseline.findings.pools, runner.runs)
         try:
-            for check in _Checks(lab, baseline, reference).run() if reference else ():
+            for check in _Checks(runner, baseline, reference).run() if reference else ():
                 report.checks.append(check)
         except KeyboardInterrupt:
             report.interrupted = True
-        report.runs = lab.runs
+        report.runs = runner.runs
         return report
 
 
 class _Checks:
-    def __init__(self, lab: Lab, baseline: Baseline, reference: Reference) -> None:
-        self._lab, self._baseline, self._reference = lab, baseline, reference
-        self._cpus = lab.budget.logical_cpus or lab.budget.threads
-        asked = POOLS["gnu-openmp"].count_from(lab.environ)
+    def __init__(self, runner: Runner, baseline: Baseline, reference: Reference) -> None:
+        self._runner, self._baseline, self._reference = runner, baseline, reference
+        self._cpus = runner.budget.logical_cpus or runner.budget.threads
+        asked = POOLS["gnu-openmp"].count_from(runner.environ)
         self._count = asked[1] if asked else self._cpus
         self._plain = reference.settings
 
@@ -92,11 +92,13 @@ class _Checks:
         return sorted({1, *({fewer, min(self._cpus, 64), max(self._count, self._cpus) + 1} - {self._count})})
 
     def _at_count(self, count: int) -> Settings:
-        settings = at_count(self._plain, count, self._lab, self._baseline.findings)
+        settings = at_count(self._plain, count, self._runner, self._baseline.findings)
         # MKL, and PyTorch through it, would otherwise stay at the number of cores.
         uses_mkl = {"mkl", "pytorch"} & set(self._baseline.findings.pools)
         return (
-            settings.with_env({"MKL_DYNAMIC": "FALSE"}) if uses_mkl and count > self._lab.budget.threads else settings
+            settings.with_env({"MKL_DYNAMIC": "FALSE"})
+            if uses_mkl and count > self._runner.budget.threads
+            else settings
         )
 
     def _other_count(self, count: int) -> Check:
@@ -112,7 +114,7 @@ class _Checks:
         check, findings = self._check("dynamic teams", self._plain.with_env(dynamic))
         if findings.regions and not findings.shrunk_regions and not check.is_wrong and may_oversubscribe:
             # On an idle machine a runtime shrinks only a team that outnumbers the CPUs.
-            self._lab.planned_runs += 1
+            self._runner.planned_runs += 1
             check, findings = self._check("dynamic teams", self._at_count(self._counts()[-1]).with_env(dynamic))
         return _needing_shrinkage(check, findings)
 
@@ -123,7 +125,7 @@ class _Checks:
     def _our_runtime(self) -> Check:
         name = "unspin's runtime"
         settings = msgspec.structs.replace(self._plain, runtime=OUR_RUNTIME, keep_threads=True)
-        plan = settings.launch(self._lab.job.command, self._lab.environ).plan
+        plan = settings.launch(self._runner.job.command, self._runner.environ).plan
         if plan is None or not plan.runtime.path:
             return Check(name, {}, not_exercised=plan.runtime.obstacle if plan else f"{DISABLE} is set")
         check, findings = self._check(name, settings, "our-runtime")
@@ -138,7 +140,7 @@ class _Checks:
     ) -> tuple[Check, Findings]:
         if known:
             return Check(name, dict(settings.env), self._judge(settings, known)), known.findings
-        with self._lab.passing_run(settings, look) as outcome:
+        with self._runner.passing_run(settings, look) as outcome:
             return Check(name, dict(settings.env), self._judge(settings, outcome)), outcome.findings
 
     def _judge(self, settings: Settings, outcome: Outcome) -> Judgement:
@@ -146,8 +148,8 @@ class _Checks:
         if judgement.verdict != "rounding drift":
             return judgement
         # Drift is a fixed other answer. A second run tells it from one that changes every time.
-        self._lab.planned_runs += 1
-        with self._lab.passing_run(settings) as again:
+        self._runner.planned_runs += 1
+        with self._runner.passing_run(settings) as again:
             second = self._reference.judge(again)
             if second.is_wrong:
                 return second

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 import msgspec
 
-from unspin.pools import POOLS
+from unspin.catalog import POOLS
 from unspin.record.model import UNSPIN, Event, PoolUse, Process, Record, Site
 from unspin.rules._shared.rule import SEVERITIES, Finding
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from unspin.pools import POOLS
+from unspin.catalog import POOLS
 from unspin.record.environment import Environment, Runtime
 from unspin.record.model import Process, Record
 

@@ -3,7 +3,7 @@
 import difflib
 import re
 
-from unspin.pools import VARIABLES
+from unspin.catalog import VARIABLES
 
 # Real variables that resemble one of the adapters'.
 _ALSO_REAL = re.compile(

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from unspin.pools import POOLS, VARIABLES
+from unspin.catalog import POOLS, VARIABLES
 from unspin.record.model import CpuBudget, PoolUse, Process, Record
 from unspin.rules._shared import measures
 from unspin.rules._shared.measures import counted

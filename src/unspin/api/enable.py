@@ -1,0 +1,148 @@
+"""`enable()`."""
+
+import ctypes
+import os
+import sys
+import threading
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, SupportsIndex
+
+from unspin import native
+from unspin.api.idle_spin import shorten_idle_spin
+from unspin.api.notices import UnspinWarning, checked_count
+from unspin.catalog import POOLS
+from unspin.plan import environment
+from unspin.startup import inside
+from unspin.system.budget import read_budget
+
+_REPORT_BYTES = 1 << 16
+_lock = threading.Lock()
+# Whether the first call has shortened the spins and sized the pools. A later one only changes a count on request.
+_settled = False
+
+
+@dataclass(frozen=True)
+class Enabled:
+    """What `enable()` did. It is true when OpenMP regions now run on unspin's runtime."""
+
+    active: bool
+    reason: str | None = None  # why it is not active
+    libraries: int = 0  # how many loaded libraries this call took over
+    threads: int | None = None  # the count that pools now default to; None where counts are kept
+    left_out: tuple[str, ...] = ()  # one line for each thing that stays as it was
+    _library: ctypes.CDLL | None = field(default=None, repr=False, compare=False)
+
+    @property
+    def regions(self) -> int:
+        """How many regions the runtime has run in this process so far."""
+        if self._library is None:
+            return 0
+        count = self._library["unspin_regions"]
+        count.restype = ctypes.c_ulong
+        return int(count())
+
+    def __bool__(self) -> bool:
+        return self.active
+
+    def __str__(self) -> str:
+        state = "adaptive OpenMP runtime on" if self.active else f"no adaptive OpenMP runtime ({self.reason})"
+        count = f"{self.threads} thread{'s' * (self.threads != 1)} per pool" if self.threads else "counts unchanged"
+        return "\n".join([f"unspin: {state}, {count}", *(f"  left out: {line}" for line in self.left_out)])
+
+    def _repr_pretty_(self, printer: Any, _cycle: bool) -> None:
+        printer.text(str(self))
+
+
+def enable(threads: SupportsIndex | None = None, *, keep_threads: bool = False) -> Enabled:
+    """Puts this interpreter on unspin's runtime, before or after its libraries are imported. It cannot be undone.
+
+    Pools that are still at their default size get the budget. `threads` sets them all instead, whatever the variables
+    say, and `keep_threads` changes no count. Whatever it cannot do is in the result, and in an UnspinWarning.
+    """
+    count = None if threads is None else checked_count(threads)
+    if count and keep_threads:
+        raise ValueError("threads changes counts and keep_threads forbids that: give one of them")
+    if environment.is_disabled(os.environ):
+        return Enabled(False, f"{environment.DISABLE} is set")
+    with _lock:
+        result = _enable(count, keep_threads)
+    if not result.active or result.left_out:
+        warnings.warn(str(result), UnspinWarning, stacklevel=2)
+    return result
+
+
+def _enable(count: int | None, keep_threads: bool) -> Enabled:
+    global _settled
+    launched = any(os.path.basename(path) == native.RUNTIME for path in environment.preloads(os.environ))
+    if keep_threads:
+        inside.budget.keeps_counts = True
+        os.putenv(environment.THREADS, "keep")
+    library, reason = _load()
+    if keep_threads:
+        inside.budget.put_default(environment.THREADS, "keep")  # only now, since loading drops what is marked
+    taken, left_out = 0, []
+    if library:
+        report = ctypes.create_string_buffer(_REPORT_BYTES)
+        taken = library.unspin_enable(report, ctypes.c_size_t(_REPORT_BYTES))
+        left_out = os.fsdecode(report.value).splitlines()
+        if taken < 0:
+            return Enabled(False, f"refused, since that would be unsafe: {'; '.join(left_out)}")
+    if not (_settled or launched):
+        left_out += shorten_idle_spin()
+    if count or not (_settled or launched):
+        left_out += _size_pools(count, has_library=library is not None)
+    inside.install()
+    _settled = True
+    return Enabled(library is not None, reason, taken, inside.budget.count(), tuple(left_out), library)
+
+
+def _load() -> tuple[ctypes.CDLL | None, str | None]:
+    # The copy that `unspin run` preloaded may be another installation's, and two must not compete.
+    if inside.budget.c_function("unspin_enable"):
+        return ctypes.PyDLL(None), None
+    path = native.library_path()
+    if path is None:
+        return None, native.why_missing()
+    try:
+        # PyDLL keeps the GIL, so that no other Python thread imports a library or starts a region meanwhile.
+        return ctypes.PyDLL(path, os.RTLD_GLOBAL), None
+    except OSError as error:
+        return None, str(error)
+
+
+def _size_pools(asked: int | None, has_library: bool) -> Iterator[str]:
+    whole, sizing = read_budget(), inside.budget
+    if asked:
+        sizing.own_count, sizing.overrides_variables, sizing.keeps_counts = asked, True, False
+    elif not has_library and not sizing.number(os.environ.get(environment.THREADS)):
+        sizing.own_count = min(whole.threads, sizing.count() or whole.threads)
+    count = sizing.count()
+    if count is None:
+        return
+    if asked:
+        # For libraries that load later: each pool's own variable beats OMP_NUM_THREADS.
+        for name in {choice[0] for pool in POOLS.values() if (choice := pool.count_from(os.environ))}:
+            sizing.put_default(name, count)
+    inside.libraries.set_all_variables()
+    library_defaults = {size for size in (whole.logical_cpus, whole.physical_cores, whole.online_cpus) if size}
+    inside.knobs.resize(count, None if asked else library_defaults)
+    if sys.platform != "linux":
+        _resize_with_threadpoolctl(count, library_defaults)
+    adjustable = {knob.name for knob in inside.knobs.module_knobs()} | {"numba"}
+    for pool in POOLS.values():
+        if pool.module in sys.modules and pool.name not in adjustable and count != whole.logical_cpus:
+            yield f"{pool.title} cannot resize a pool that it has started; call enable() before using it"
+
+
+def _resize_with_threadpoolctl(count: int, defaults: set[int]) -> None:
+    """Where there is no /proc to list the loaded libraries."""
+    import threadpoolctl
+
+    for library in threadpoolctl.ThreadpoolController().lib_controllers:
+        names = inside.knobs.VARIABLES.get(library.internal_api, inside.knobs.VARIABLES["pytorch"])
+        if inside.budget.overrides_variables or (
+            library.num_threads in defaults and not inside.budget.is_chosen(*names)
+        ):
+            library.set_num_threads(count)

@@ -1,0 +1,72 @@
+"""`budget()` and `pools()`."""
+
+import os
+import sys
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from unspin.catalog import POOLS, Pool, pool_for_library
+from unspin.startup import inside
+from unspin.system.budget import Budget, read_budget
+
+
+class LoadedPool(NamedTuple):
+    name: str  # such as "gnu-openmp"
+    title: str  # such as "GNU OpenMP"
+    kind: str  # "openmp", "blas", "framework" or "library"
+    threads: int | None  # for the calling thread; None where the library does not say and no variable sets it
+    adjustable: bool  # whether limit() can change it
+    version: str | None
+    path: str | None
+
+
+class _Share(Budget):
+    @property
+    def reason(self) -> str:
+        return "this worker's share"
+
+
+def budget() -> Budget:
+    """How many threads this process can really run at once, and why. A worker gets its share."""
+    whole = read_budget()
+    in_force = inside.budget.own_count or inside.budget.recorded_share() or os.environ.get(inside.budget.WORKERS)
+    share = inside.budget.count() if in_force else None
+    return _Share(share, "share", *whole[2:]) if share and share < whole.threads else whole
+
+
+def pools() -> list[LoadedPool]:
+    """The thread pools of the libraries that this process has loaded, with their present sizes."""
+    return [*_native_pools(), *_module_pools()]
+
+
+def _native_pools() -> Iterator[LoadedPool]:
+    import threadpoolctl
+
+    for library in threadpoolctl.threadpool_info():
+        pool = pool_for_library(library["filepath"]) or POOLS.get(library["internal_api"])
+        name, title = (pool.name, pool.title) if pool else (library["internal_api"],) * 2
+        details = library["num_threads"], True, library["version"], library["filepath"]
+        yield LoadedPool(name, title, library["user_api"], *details)
+
+
+def _module_pools() -> Iterator[LoadedPool]:
+    knobs = {knob.name: knob for knob in inside.knobs.module_knobs()}
+    environ = {**inside.budget.defaults(), **os.environ}
+    for pool in POOLS.values():
+        if (module := sys.modules.get(pool.module or "")) is None:
+            continue
+        knob = knobs.get(pool.name)
+        threads = knob.get() if knob else _configured_threads(pool, environ)
+        version, path = getattr(module, "__version__", None), getattr(module, "__file__", None)
+        adjustable = knob is not None or pool.name == "numba"
+        yield LoadedPool(pool.name, pool.title, pool.kind, threads, adjustable, version and str(version), path)
+
+
+def _configured_threads(pool: Pool, environ: dict[str, str]) -> int | None:
+    """The size that a pool has or will have, found without starting it."""
+    if pool.name == "tensorflow" and (
+        chosen := sys.modules["tensorflow"].config.threading.get_intra_op_parallelism_threads()
+    ):
+        return int(chosen)
+    choice = pool.count_from(environ)
+    return choice[1] if choice else None
