@@ -4,7 +4,6 @@ from pathlib import Path
 import pytest
 
 from tests.support.commands import clean_environment, run
-from unspin.experiments.presenting.formats import format_report
 from unspin.experiments.tune import tune
 from unspin.experiments.verify import verify
 
@@ -26,7 +25,7 @@ def reports(tmp_path_factory):
 @pytest.mark.parametrize("output_format", FORMATS)
 def test_a_programs_text_stays_text_and_its_environment_stays_out(reports, output_format):
     for report in reports:
-        text = format_report(report, output_format)
+        text = report.render(output_format, redact=False)
         assert "alert(1)" in text
         assert not {"\x1b", "\x07"} & set(text)
         assert "secret-token" not in text
@@ -37,7 +36,7 @@ def test_a_programs_text_stays_text_and_its_environment_stays_out(reports, outpu
 @pytest.mark.parametrize("output_format", FORMATS)
 def test_redaction_leaves_the_verdict_and_nothing_private(reports, output_format):
     for report in reports:
-        text = format_report(report, output_format, redact=True)
+        text = report.render(output_format, redact=True)
         assert "wrong" in text
         assert "secret" not in text
         assert "alert" not in text
@@ -46,7 +45,7 @@ def test_redaction_leaves_the_verdict_and_nothing_private(reports, output_format
 def test_a_browser_shows_the_table_and_the_scaling_plots(reports, tmp_path):
     if not (browser := shutil.which("chromium") or shutil.which("google-chrome")):
         pytest.skip("Chromium is not installed")
-    Path("report.html").write_text(format_report(reports[1], "html"), encoding="utf-8")
+    Path("report.html").write_text(reports[1].render("html"), encoding="utf-8")
     offline = "no-sandbox disable-gpu disable-quic no-first-run disable-background-networking disable-component-update"
     flags = [
         f"--{flag}" for flag in ("headless", *offline.split(), "disable-sync", f"user-data-dir={tmp_path}/profile")

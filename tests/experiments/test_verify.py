@@ -138,4 +138,4 @@ def test_input_from_a_file_reaches_every_run():
     Path("input").write_text("17\n")
     result = run("sh", "-c", '"$0" -m unspin verify sh -c "cat >> seen" < input', PYTHON)
     assert set(numbers_in("seen")) == {17}
-    assert f"runs: {len(numbers_in('seen'))}" in result.stdout
+    assert ["runs", str(len(numbers_in("seen")))] in map(str.split, result.stdout.splitlines())

@@ -28,4 +28,4 @@ def command(
     output.refuse_to_overwrite(*sources)
     with output.keeping_stdout_clean():
         comparison = diff(*sources, run=lines, duration=duration)
-    output.write(comparison.render(output.format, redact=output.redact, verbose=verbose, screen=output.screen))
+    output.write(comparison, verbose)

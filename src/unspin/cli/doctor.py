@@ -56,7 +56,7 @@ def command(
         if save is not None:
             (diagnosis.redacted() if redact else diagnosis).save(save)
     finally:
-        output.write(diagnosis.render(output.format, redact=output.redact, verbose=verbose, screen=output.screen))
+        output.write(diagnosis, verbose)
     status = _status_of(diagnosis.record) if arguments else 0
     sys.exit(status or int(fail_on is not None and diagnosis.has(fail_on)))
 

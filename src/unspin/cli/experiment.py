@@ -50,7 +50,7 @@ def replayable_input() -> str:
 @contextlib.contextmanager
 def experiment(redact: bool) -> Iterator["Progress"]:
     """Shows progress, and ends the present run's processes however unspin is told to stop."""
-    from unspin.experiments.presenting.progress import TerminalProgress
+    from unspin.experiments.progress import TerminalProgress
 
     for name in ("SIGTERM", "SIGHUP"):
         if (number := getattr(signal, name, None)) and signal.getsignal(number) != signal.SIG_IGN:

@@ -8,8 +8,8 @@ import click
 @click.option("--format", "output_format", type=click.Choice(["text", "markdown"]), default="text", show_default=True)
 def command(rule: str | None, output_format: str) -> None:
     """Say what a rule of the doctor finds, why it matters and how to fix it. Without RULE, list the rules."""
-    from unspin.report.explanations import rules_as_markdown, rules_as_text
-    from unspin.report.terminal import Screen
+    from unspin.diagnosis.explanations import rules_as_markdown, rules_as_text
+    from unspin.report.result import Screen
     from unspin.rules import all_rules, find_rule
 
     rules = all_rules() if rule is None else (find_rule(rule),)

@@ -4,17 +4,13 @@ import contextlib
 import os
 import sys
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 import click
 
 from unspin.errors import UnspinError
-
-if TYPE_CHECKING:
-    from unspin.report.terminal import Screen
-
-FORMATS = ("text", "json", "markdown", "html")
-_FORMAT_BY_SUFFIX = {".json": "json", ".md": "markdown", ".html": "html", ".htm": "html"}
+from unspin.report import FORMATS
+from unspin.report.result import Result, Screen
 
 _Function = TypeVar("_Function", bound=Callable[..., None])
 
@@ -43,14 +39,9 @@ class Output(NamedTuple):
         path = None if path == "-" else path
         if path is not None:
             check_writable(path)
-        output_format = output_format or _FORMAT_BY_SUFFIX.get(os.path.splitext(path or "")[1].lower(), "text")
-        return cls(output_format, path, output_format == "markdown" if redact is None else redact)
-
-    @property
-    def screen(self) -> "Screen":
-        from unspin.report.terminal import Screen
-
-        return Screen() if self.path else Screen.of(sys.stdout)
+        suffix = os.path.splitext(path or "")[1].lower()
+        output_format = output_format or next((name for name in FORMATS if suffix in FORMATS[name].suffixes), "text")
+        return cls(output_format, path, FORMATS[output_format].is_for_sharing if redact is None else redact)
 
     def refuse_to_overwrite(self, *paths: str | None) -> None:
         for path in filter(None, paths):
@@ -71,7 +62,9 @@ class Output(NamedTuple):
             os.dup2(saved, 1)
             os.close(saved)
 
-    def write(self, report: str) -> None:
+    def write(self, result: Result, verbose: bool = False) -> None:
+        screen = Screen() if self.path else Screen.of(sys.stdout)
+        report = result.render(self.format, redact=self.redact, verbose=verbose, screen=screen)
         if self.path is None:
             encoding = sys.stdout.encoding if self.format == "text" else "utf-8"
             click.echo(report.encode(encoding, "backslashreplace"), nl=False)
@@ -80,7 +73,7 @@ class Output(NamedTuple):
             with open(self.path, "w", encoding="utf-8", errors="backslashreplace") as file:
                 file.write(report)
         except OSError as error:
-            self._replace(path=None).write(report)
+            self._replace(path=None).write(result, verbose)
             raise UnspinError(f"cannot write {self.path}: {error.strerror}; the report was printed instead") from None
         click.echo(f"unspin: wrote {self.path}", err=True)
 

@@ -22,7 +22,7 @@ import click
 )
 def command(pid: int, interval: float, count: int | None) -> None:
     """Show a running process tree live, by process and pool."""
-    from unspin.cli.top_view import show
+    from unspin.diagnosis.top_view import show
 
     if math.isnan(interval):
         raise click.BadParameter("nan is not a number of seconds", param_hint="--interval")

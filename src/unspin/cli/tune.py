@@ -50,7 +50,6 @@ def command(
 
     It runs the command some thirty times, and checks the result of each run.
     """
-    from unspin.experiments.presenting.formats import format_report
     from unspin.experiments.tune import tune
 
     output = Output.choose(output_format, output_path, redact)
@@ -58,7 +57,7 @@ def command(
         check_writable(FILE_NAME)
     with experiment(output.redact) as progress:
         report = tune(arguments, stdin=replayable_input(), progress=progress, **options)
-    output.write(format_report(report, output.format, output.redact, output.screen))
+    output.write(report)
     if save and report.ending == "interrupted":
         progress.announce(f"{FILE_NAME} was not written, since the search was interrupted")
     elif save:

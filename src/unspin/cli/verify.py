@@ -24,11 +24,10 @@ def command(
 
     It runs the command about ten times. Exits 1 if the results are wrong as you run it.
     """
-    from unspin.experiments.presenting.formats import format_report
     from unspin.experiments.verify import verify
 
     output = Output.choose(output_format, output_path, redact)
     with experiment(output.redact) as progress:
         report = verify(arguments, stdin=replayable_input(), progress=progress, **options)
-    output.write(format_report(report, output.format, output.redact, output.screen))
+    output.write(report)
     sys.exit(report.exit_code(strict))

@@ -5,20 +5,20 @@ import shlex
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import msgspec
 
 from unspin.diagnosis import subjects
+from unspin.diagnosis.comparison_view import describe_comparison
 from unspin.diagnosis.diagnosis import Diagnosis, StrPath, check_duration
 from unspin.diagnosis.differences import Difference, find_differences, find_outliers, finished_times, slow_sides
-from unspin.diagnosis.result import Result
 from unspin.errors import UnspinError
 from unspin.record.model import Record
 from unspin.record.storage import load_record
-
-if TYPE_CHECKING:
-    from unspin.report.document import Document
+from unspin.report.document import Document
+from unspin.report.result import Result
+from unspin.words import listed
 
 MAX_RECORDS = 4096
 Source = Record | Diagnosis | StrPath
@@ -59,9 +59,7 @@ class Comparison(Result):
             ],
         }
 
-    def _document(self) -> "Document":
-        from unspin.diagnosis.side_by_side import describe_comparison
-
+    def to_document(self) -> Document:
         return describe_comparison(self)
 
     def _pair_verdict(self) -> Iterator[str]:
@@ -94,7 +92,7 @@ class Comparison(Result):
             unexplained = "" if first else ", though its threading set-up is the usual one"
             yield f"{'It' if first else label} took {ratio:.1f} times as long as usual{unexplained}."
         if others:
-            yield f"Also unusual: {', '.join(others[:5])}{f' and {len(others) - 5} more' if len(others) > 5 else ''}."
+            yield f"Also unusual: {listed(others, 5)}."
 
 
 def diff(

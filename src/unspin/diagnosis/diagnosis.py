@@ -4,22 +4,20 @@ import math
 import os
 import shlex
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import msgspec
 
 from unspin.diagnosis import subjects
-from unspin.diagnosis.result import Result
+from unspin.diagnosis.diagnosis_view import describe_diagnosis
 from unspin.errors import UnspinError
 from unspin.record.model import Record
-from unspin.record.privacy import HIDDEN
-from unspin.record.redact import redact_record
+from unspin.record.redaction import HIDDEN, redact_record
 from unspin.record.storage import load_record, save_record
+from unspin.report.document import Document
+from unspin.report.result import Result
 from unspin.rules import judge, verdict
 from unspin.rules._shared.rule import Finding, Severity, at_least
-
-if TYPE_CHECKING:
-    from unspin.report.document import Document
 
 StrPath = str | os.PathLike[str]
 _LONGEST_IN_A_FIX = 160
@@ -50,10 +48,8 @@ class Diagnosis(Result):
         findings, record = msgspec.to_builtins(self.findings), msgspec.to_builtins(self.record)
         return {"verdict": self.verdict, "findings": findings, "record": record}
 
-    def _document(self) -> "Document":
-        from unspin.report.findings import describe_findings
-
-        return describe_findings(self.record, self.findings, self.verdict)
+    def to_document(self) -> Document:
+        return describe_diagnosis(self.record, self.findings, self.verdict)
 
 
 def _with_command(finding: Finding, record: Record) -> Finding:

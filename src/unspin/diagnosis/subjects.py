@@ -13,10 +13,10 @@ from unspin.errors import UnspinError
 from unspin.observe import machine_record, observe_command, observe_pid
 from unspin.record.environment import Environment
 from unspin.record.model import Record
-from unspin.record.privacy import file_name
 from unspin.record.variables import MAX_VALUE_LENGTH, as_text
 from unspin.rules import duplicate_lib_ok
 from unspin.rules._shared.spelling import likely_meant
+from unspin.words import file_name, listed
 
 _PYTHON_NAME = re.compile(r"(?:python|pypy)[\d.]*t?(?:\.exe)?")
 
@@ -57,8 +57,7 @@ def pid_record(pid: int, duration: float | None) -> Record:
 def _add_environment(record: Record, environment: Environment) -> None:
     record.environment = msgspec.convert(_spelled_out(msgspec.to_builtins(environment)), Environment)
     if unreadable := record.environment.unreadable:
-        more = f" and {len(unreadable) - 1} more" if len(unreadable) > 1 else ""
-        record.notes.append(f"Could not read {unreadable[0]}{more}, so a runtime may have been missed.")
+        record.notes.append(f"Could not read {listed(unreadable, 1)}, so a runtime may have been missed.")
 
 
 def _spelled_out(value: Any) -> Any:

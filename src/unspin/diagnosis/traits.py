@@ -5,12 +5,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from unspin.catalog import POOLS, VARIABLES
-from unspin.record.model import Record
-from unspin.record.privacy import file_name
-from unspin.report.wording import pool_title
+from unspin.record.model import Record, pool_title
 from unspin.rules._shared.openmp_copies import installed_openmp
 from unspin.rules._shared.rule import Finding
 from unspin.rules.invalid_setting import record_pools
+from unspin.words import file_name
 
 # Below this weight a difference is listed, but not offered as a cause.
 LIKELY = 40

@@ -15,7 +15,7 @@ from unspin.experiments.trial.run import Outcome
 from unspin.experiments.trial.runner import Runner
 from unspin.experiments.trial.settings import Pairs, Settings, shrinking_variables, variables_in
 from unspin.plan.variables import COUNT_VARIABLES
-from unspin.report.safe import printable_lines
+from unspin.words import printable_lines
 
 # What looks wrong may only vary more than a few runs showed, so the reference first grows to this many.
 _THOROUGH_RUNS = 5

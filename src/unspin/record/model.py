@@ -8,6 +8,7 @@ from typing import Annotated, Literal
 
 import msgspec
 
+from unspin.catalog import POOLS
 from unspin.record.environment import Environment
 
 FORMAT = "unspin-record"
@@ -25,6 +26,11 @@ MAIN = "main"
 PYTHON = "python"
 OTHER = "other"
 UNSPIN = "unspin"  # the workers of unspin's own runtime
+_OWNER_TITLES = {MAIN: "main threads", PYTHON: "Python threads", OTHER: "other threads", UNSPIN: "unspin's runtime"}
+
+
+def pool_title(name: str) -> str:
+    return POOLS[name].title if name in POOLS else _OWNER_TITLES.get(name, name)
 
 
 class _Part(msgspec.Struct, kw_only=True, omit_defaults=True):

@@ -3,6 +3,7 @@ from collections.abc import Iterator
 from unspin.record.model import Process, Record
 from unspin.rules._shared import measures
 from unspin.rules._shared.rule import Finding, Rule
+from unspin.words import counted
 
 _NAME = "OMP_DYNAMIC"
 _LIMITS = ("OMP_THREAD_LIMIT", "KMP_DEVICE_THREAD_LIMIT")
@@ -27,7 +28,7 @@ def _shrunk(record: Record, process: Process) -> Finding:
     causes += [_NAME] if by_variable else []
     evidence = [
         f"{measures.site_name(worst)} asked for {worst.short_requested} threads and got {worst.short_team}; "
-        f"{worst.short_calls:,} of its {measures.counted(worst.calls, 'call')} in {measures.process_name(process)} "
+        f"{worst.short_calls:,} of its {counted(worst.calls, 'call')} in {measures.process_name(process)} "
         "came up short.",
         *(f"{name}={variables[name]} allows that." for name in causes),
     ]
@@ -36,7 +37,7 @@ def _shrunk(record: Record, process: Process) -> Finding:
     return Finding(
         rule=RULE.name,
         severity="error" if by_variable else "warning" if causes or not worst.dynamic_calls else "info",
-        summary=f"{measures.counted(sum(site.short_calls for site in sites), 'region')} ran on fewer threads than "
+        summary=f"{counted(sum(site.short_calls for site in sites), 'region')} ran on fewer threads than "
         "requested, so code that splits its work by the request may have skipped some.",
         evidence=tuple(evidence),
         fix=f"unset {' '.join(causes)}\n{_CHECK}" if causes else _CHECK,

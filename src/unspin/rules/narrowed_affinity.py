@@ -3,8 +3,8 @@ from collections.abc import Iterator
 from unspin.catalog import VARIABLES
 from unspin.record.model import Event, Process, Record
 from unspin.rules._shared import measures
-from unspin.rules._shared.measures import counted
 from unspin.rules._shared.rule import Finding, Rule
+from unspin.words import counted
 
 _NO_BINDING = ("", "false", "none", "disabled")
 

@@ -4,6 +4,7 @@ from unspin.catalog import POOLS
 from unspin.record.model import Process, Record, ThreadFailure
 from unspin.rules._shared import measures
 from unspin.rules._shared.rule import Finding, Rule
+from unspin.words import counted
 
 _MIB = 1 << 20
 
@@ -45,9 +46,9 @@ def _finding(record: Record, process: Process, failure: ThreadFailure) -> Findin
     limit, lift = _limit_hit(failure)
     who = measures.process_name(process)
     if process.observed:
-        seen = f"pthread_create failed with {failure.error} {measures.counted(failure.count, 'time')} in {who}"
+        seen = f"pthread_create failed with {failure.error} {counted(failure.count, 'time')} in {who}"
     else:
-        seen = f"The cgroup of {who} is full and has refused {measures.counted(failure.count, 'task')}"
+        seen = f"The cgroup of {who} is full and has refused {counted(failure.count, 'task')}"
     holders = sorted((use for use in process.pools if use.library), key=lambda use: -use.peak_threads)[:3]
     steps = [lift]
     if failure.pool in POOLS:
@@ -59,7 +60,7 @@ def _finding(record: Record, process: Process, failure: ThreadFailure) -> Findin
         severity="error",
         summary=f"{owner[0].upper()}{owner[1:]} could not create a thread: {limit}.",
         evidence=(
-            f"{seen}, which had {measures.counted(failure.threads, 'thread')}.",
+            f"{seen}, which had {counted(failure.threads, 'thread')}.",
             *(f"{measures.pool_name(use)} held {use.peak_threads:,}." for use in holders if use.peak_threads),
         ),
         fix="\n".join(steps),

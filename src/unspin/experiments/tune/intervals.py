@@ -41,22 +41,11 @@ def _margin(deviation: float, pairs: int) -> float:
 
 def student_quantile(coverage: float, freedom: int) -> float:
     """The t for which the range from -t to t has this probability. SciPy would start a thread pool."""
-    low, high = 0.0, math.pi / 2
-    for _ in range(50):
-        angle = (low + high) / 2
-        low, high = (angle, high) if _coverage(angle, freedom) < coverage else (low, angle)
-    return math.sqrt(freedom) * math.tan(low)
+    import mpmath
 
-
-def _coverage(angle: float, freedom: int) -> float:
-    # With t = sqrt(freedom) * tan(angle), the density is proportional to a power of the cosine.
-    def integral(upper: float) -> float:
-        total = upper if freedom % 2 else math.sin(upper)
-        for power in range(2 if freedom % 2 else 3, freedom, 2):
-            total = (math.cos(upper) ** (power - 1) * math.sin(upper) + (power - 1) * total) / power
-        return total
-
-    return integral(angle) / integral(math.pi / 2)
+    # t^2 / (t^2 + freedom) has a beta distribution.
+    x = mpmath.findroot(lambda x: mpmath.betainc(0.5, freedom / 2, 0, x, regularized=True) - coverage, (0, 1), "bisect")
+    return math.sqrt(freedom * x / (1 - x))
 
 
 def pooled_deviation(samples: Sequence[Sequence[float]]) -> float | None:

@@ -1,16 +1,35 @@
-"""What `verify` found."""
+"""What `verify` found, and how its report says it."""
 
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Self
 
-import msgspec
-
+from unspin.experiments.judgement_view import (
+    UNCHECKED,
+    common_facts,
+    first_difference,
+    judgement_json,
+    notes_of,
+    redact_judgement,
+    summary_of,
+)
 from unspin.experiments.results.model import Judgement
+from unspin.record.redaction import Redactor
+from unspin.report.document import Cell, Document, Facts, Paragraph, Table, Tone, Verdict
+from unspin.report.result import Result
 
 # "wrong" is wrong as the user runs it; "fragile" only under a setting that they do not use.
 Conclusion = Literal["wrong", "fragile", "unchecked", "varies", "rounding drift", "identical"]
+_TONES: dict[str, Tone] = {"identical": "good", "rounding drift": "info", "varies": "info", "wrong": "error"}
+_HEADLINES = {
+    "identical": Verdict("Identical: no setting that was exercised changed the results.", "good"),
+    "rounding drift": Verdict("Rounding drift: threading changes the results by no more than rounding.", "good"),
+    "varies": Verdict("Varies from run to run, and no setting moved the results clearly further than that.", "info"),
+    "unchecked": Verdict(UNCHECKED, "warning"),
+}
 
 
-class Check(msgspec.Struct):
+@dataclass
+class Check:
     """One setting that the command was run under."""
 
     name: str
@@ -30,7 +49,10 @@ class Check(msgspec.Struct):
         return self.judgement.verdict if self.judgement.is_checked or self.is_wrong else "unchecked"
 
 
-class VerifyReport(msgspec.Struct):
+@dataclass
+class VerifyReport(Result):
+    """What `verify` found. Print it, or show it in a notebook."""
+
     command: list[str]
     present: Check
     reference: str | None  # the settings that others were judged against
@@ -54,3 +76,75 @@ class VerifyReport(msgspec.Struct):
         if self.interrupted:
             return 130
         return int(self.conclusion == "wrong" or (strict and self.conclusion == "fragile"))
+
+    def redacted(self) -> Self:
+        redactor = Redactor(self.command[:1])
+
+        def redact(check: Check) -> Check:
+            judgement = check.judgement and redact_judgement(check.judgement)
+            # An obstacle to preloading names the program.
+            reason = check.not_exercised and redactor.text(check.not_exercised)
+            return replace(check, env=redactor.variables(check.env), judgement=judgement, not_exercised=reason)
+
+        checks = list(map(redact, self.checks))
+        return replace(self, command=redactor.command(self.command), present=redact(self.present), checks=checks)
+
+    def to_dict(self) -> dict[str, Any]:
+        def entry(check: Check) -> dict[str, object]:
+            evidence = check.not_exercised or check.evidence
+            judged = judgement_json(check.judgement)
+            return {"name": check.name, "env": check.env, **judged, "verdict": check.verdict, "evidence": evidence}
+
+        return {
+            "conclusion": self.conclusion,
+            "present": entry(self.present),
+            "checks": list(map(entry, self.checks)),
+            "reference": self.reference,
+            "command": self.command,
+            "pools": self.pools,
+            "runs": self.runs,
+            "interrupted": self.interrupted,
+        }
+
+    def to_document(self) -> Document:
+        checks = [self.present, *self.checks]
+        rows: list[list[str | Cell]] = [
+            [_setting(check), _result(check), check.not_exercised or check.evidence] for check in checks
+        ]
+        table = Table("settings", "Settings", ("setting", "result", "evidence"), rows, brief_rows=len(rows))
+        details = [
+            Paragraph(f"{_setting(check)}: first difference", first_difference(check.judgement))
+            for check in checks
+            if check.judgement and check.judgement.difference and check.verdict not in ("unchecked", "not exercised")
+            # What varies anyway differs under every setting, and showing it once is enough.
+            if check is self.present or check.verdict != "varies" or self.present.verdict != "varies"
+        ]
+        facts = common_facts(self.command, self.pools, self.present.judgement)
+        facts += [("reference", self.reference or "none could be trusted"), ("runs", str(self.runs))]
+        notes = notes_of([check.judgement for check in checks])
+        return Document("unspin verify", [*_verdicts(self), table, *details, *notes, Facts(facts)])
+
+
+def _verdicts(report: VerifyReport) -> list[Verdict]:
+    verdicts = [Verdict("Interrupted: the settings below are all that were tried.", "warning")] * report.interrupted
+    if report.conclusion == "wrong":
+        remedy = f"The reference is: {report.reference}." if report.reference else "One thread does not cure it."
+        return [*verdicts, Verdict(f"Wrong as you run it. {remedy}", "error")]
+    if report.conclusion == "fragile":
+        names = ", ".join(check.name for check in report.checks if check.is_wrong)
+        return [
+            *verdicts,
+            Verdict(f"Fragile: the results change under a setting that you don't use: {names}.", "warning"),
+        ]
+    return [*verdicts, _HEADLINES[report.conclusion]]
+
+
+def _setting(check: Check) -> str:
+    variables = " ".join(f"{name}={value}" for name, value in check.env.items())
+    return f"{check.name} ({variables})" if variables else check.name
+
+
+def _result(check: Check) -> Cell:
+    if check.judgement is None or check.not_exercised:
+        return Cell("not exercised")
+    return Cell(summary_of(check.judgement), _TONES.get(check.verdict, "warning"))

@@ -8,6 +8,7 @@ import msgspec
 from unspin.catalog import POOLS
 from unspin.record.model import UNSPIN, Event, PoolUse, Process, Record, Site
 from unspin.rules._shared.rule import SEVERITIES, Finding
+from unspin.words import counted, shortened
 
 # OpenBLAS spins for a moment after it loads, so a pool that was active for less than this may have done nothing.
 BRIEF_SECONDS = 0.4
@@ -108,8 +109,7 @@ def process_name(process: Process, word: str = "process") -> str:
 
 def site_name(site: Site) -> str:
     place = f"{site.library}+{site.offset:#x}"
-    symbol = site.symbol if len(site.symbol) <= 60 else f"{site.symbol[:57]}..."
-    return f"{symbol} ({place})" if symbol else place
+    return f"{shortened(site.symbol, 60)} ({place})" if site.symbol else place
 
 
 def moment(event: Event) -> str:
@@ -118,7 +118,3 @@ def moment(event: Event) -> str:
         return f"at {event.time:.2f} s"
     text = f" (`{event.origin.text}`)" if event.origin.text else ""
     return f"at {event.time:.2f} s, from {os.path.basename(event.origin.file)}:{event.origin.line}{text}"
-
-
-def counted(number: int, one: str, many: str = "") -> str:
-    return f"{number:,} {one if number == 1 else many or f'{one}s'}"

@@ -4,6 +4,7 @@ import msgspec
 
 from unspin.record.model import Record
 from unspin.rules._shared.rule import SEVERITIES, Finding, all_rules, at_least, find_rule
+from unspin.words import counted
 
 
 def judge(record: Record) -> list[Finding]:
@@ -43,7 +44,7 @@ def rank(findings: list[Finding]) -> list[Finding]:
 def verdict(record: Record, findings: list[Finding]) -> str:
     """One or two sentences on the whole record, which say so when threads are not the problem."""
     if faults := sum(at_least(finding.severity, "warning") for finding in findings):
-        return f"{faults} threading fault{'s' if faults > 1 else ''} found."
+        return f"{counted(faults, 'threading fault')} found."
     run = record.run
     if run is None:
         return "No threading fault found in this environment."

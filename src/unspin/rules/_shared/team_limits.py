@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from unspin.catalog import POOLS, VARIABLES
 from unspin.record.model import CpuBudget, PoolUse, Process, Record
 from unspin.rules._shared import measures
-from unspin.rules._shared.measures import counted
 from unspin.rules._shared.rule import Finding, Severity
+from unspin.words import counted
 
 _NOTICEABLE_REGION_SECONDS = 0.1
 # SMT siblings can help a little, so they are a fault only where this share of the time is seen to be lost.

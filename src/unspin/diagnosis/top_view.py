@@ -11,8 +11,10 @@ from rich.live import Live
 from unspin.observe.attach import attach
 from unspin.observe.process import WatchedProcess
 from unspin.observe.tree import WatchedTree
-from unspin.report.terminal import Screen, plain, render, table
-from unspin.report.wording import pool_title
+from unspin.record.model import pool_title
+from unspin.report.document import Note, Table, Verdict
+from unspin.report.result import Screen
+from unspin.report.terminal import as_string, layout
 
 _HEADER = ("PID", "process", "pool", "library", "threads", "CPU %", "waiting %", "new threads")
 _MAX_PROCESSES = 40
@@ -28,7 +30,7 @@ def show(pid: int, interval: float, count: int | None) -> None:
                     live.update(frame, refresh=True)
         else:
             for frame in _frames(tree, interval, count or 1):
-                print(render([frame], Screen()), flush=True)
+                print(as_string([frame], Screen()), flush=True)
     if pid not in tree.live:
         print(f"Process {pid} has ended.")
 
@@ -51,18 +53,17 @@ def _frame(tree: WatchedTree) -> RenderableType:
     root = tree.live.get(tree.root, processes[0])
     budget = f" of {root.budget.threads} ({root.budget.reason})" if root.budget else ""
     lines = [
-        plain(f"Processes: {len(processes):,}   Threads: {threads:,}   CPUs in use: {used:.1f}{budget}", "bold"),
-        plain(f"Threads waiting for a CPU: {waiting:.1f}", "yellow" if waiting >= 0.5 else ""),
+        Verdict(f"Processes: {len(processes):,}   Threads: {threads:,}   CPUs in use: {used:.1f}{budget}"),
+        Verdict(f"Threads waiting for a CPU: {waiting:.1f}", "warning" if waiting >= 0.5 else ""),
     ]
     if throttled := max(watched.process.throttled_seconds for watched in processes):
-        lines.append(plain(f"Held back by the quota since watching began: {throttled:.1f} s", "yellow"))
+        lines.append(Verdict(f"Held back by the quota since watching began: {throttled:.1f} s", "warning"))
     rows = [row for watched in processes[:_MAX_PROCESSES] for row in _rows(watched)]
     notes = sorted({note for watched in processes for note in watched.notes})
     if len(processes) > _MAX_PROCESSES:
         notes.append(f"{len(processes) - _MAX_PROCESSES:,} quieter processes are not shown.")
-    return Group(
-        *lines, plain(""), table(_HEADER, rows, numeric=(0, 4, 5, 6, 7)), *(plain(note, "dim") for note in notes)
-    )
+    table = Table("pools", "Pools", _HEADER, rows, numeric=(0, 4, 5, 6, 7))
+    return Group(*layout([*lines, table, *map(Note, notes)], verbose=True))
 
 
 def _rates(watched: WatchedProcess) -> tuple[float, float]:
@@ -70,11 +71,11 @@ def _rates(watched: WatchedProcess) -> tuple[float, float]:
     return sum(account.rate.cpu for account in accounts), sum(account.rate.wait for account in accounts)
 
 
-def _rows(watched: WatchedProcess) -> Iterator[tuple[object, ...]]:
-    name: tuple[object, object] = (watched.pid, watched.process.name)
+def _rows(watched: WatchedProcess) -> Iterator[tuple[str, ...]]:
+    name = (str(watched.pid), watched.process.name)
     for account in watched.ledger.accounts.values():
         if account.threads or account.rate.cpu:
             use, rate = account.use, account.rate
-            figures = (account.threads, f"{rate.cpu * 100:.0f}", f"{rate.wait * 100:.0f}", use.created or "")
+            figures = (str(account.threads), f"{rate.cpu * 100:.0f}", f"{rate.wait * 100:.0f}", str(use.created or ""))
             yield (*name, pool_title(use.pool), use.library, *figures)
             name = ("", "")

@@ -5,7 +5,7 @@ import sys
 import time
 
 from unspin.experiments.trial.runner import Progress
-from unspin.report.safe import printable
+from unspin.words import printable, rough_duration
 
 _REDRAW_SECONDS = 0.5
 # In a log, a line for every short run would bury the report.
@@ -49,9 +49,9 @@ class TerminalProgress(Progress):
     def _status(self) -> str:
         elapsed = time.monotonic() - self._began
         if self._seconds_left is None:
-            timing = f", {_duration(elapsed)} so far" if self._is_terminal else ""
+            timing = f", {rough_duration(elapsed)} so far" if self._is_terminal else ""
         else:
-            timing = f", about {_duration(max(self._seconds_left - elapsed, 1))} left"
+            timing = f", about {rough_duration(max(self._seconds_left - elapsed, 1))} left"
         return f"run {self._run}{timing}" + ("" if self._is_private else f": {self._activity}")
 
     def _draw(self) -> None:
@@ -59,9 +59,3 @@ class TerminalProgress(Progress):
         line = printable(self._status())[: shutil.get_terminal_size().columns - 1]
         print(f"\r{line:{self._width}}", end="", file=sys.stderr, flush=True)
         self._width = len(line)
-
-
-def _duration(seconds: float) -> str:
-    if seconds < 120:
-        return f"{seconds:.0f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"

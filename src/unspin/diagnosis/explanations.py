@@ -6,8 +6,9 @@ from collections.abc import Iterator, Sequence
 from rich.console import RenderableType
 from rich.padding import Padding
 
-from unspin.report import terminal
-from unspin.report.terminal import Screen, plain
+from unspin.report.document import Table
+from unspin.report.result import Screen
+from unspin.report.terminal import as_string, layout, plain
 from unspin.rules._shared.rule import Rule
 
 _INTRODUCTION = (
@@ -19,8 +20,9 @@ _INTRODUCTION = (
 def rules_as_text(rules: Sequence[Rule], screen: Screen) -> str:
     """One rule in full, or a list of several."""
     if len(rules) == 1:
-        return terminal.render(_text(rules[0]), screen)
-    return terminal.render([terminal.table(("", ""), [(rule.name, rule.title) for rule in rules])], screen)
+        return as_string(_text(rules[0]), screen)
+    index = Table("rules", "Rules", ("", ""), [(rule.name, rule.title) for rule in rules])
+    return as_string(layout([index], verbose=True), screen)
 
 
 def rules_as_markdown(rules: Sequence[Rule]) -> str:

@@ -1,6 +1,10 @@
-"""Makes a record safe to share. Each private name becomes a placeholder, so the rules find the same faults."""
+"""Makes records and reports safe to share. A private name becomes a placeholder, so the rules find the same faults."""
 
+import contextlib
+import getpass
 import re
+import socket
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeVar
 
 from msgspec.structs import replace
@@ -8,8 +12,18 @@ from msgspec.structs import replace
 from unspin.catalog import pool_for_library
 from unspin.record.environment import Environment, Link, Runtime, StaticTls
 from unspin.record.model import Event, Process, Record, Site, SourceLine
-from unspin.record.privacy import HIDDEN, file_name, public_path, redact_command, redact_program, redact_text
+from unspin.words import file_name
 
+HIDDEN = "<hidden>"
+# What follows one of these folders is the name of published software.
+_INSTALLED = re.compile(r".*[/\\]((?:site|dist)-packages[/\\].*)", re.DOTALL)
+_SYSTEM = re.compile(r"/(?:(?:usr/)?(?:lib(?:32|64)?|s?bin)|System/Library|proc|sys(?!/fs/cgroup/))/")
+_PUBLIC_PROGRAM = re.compile(
+    r"(?:python|pypy)[\d.]*t?(?:\.exe)?|java|R|Rscript|julia|node|(?:ba|z)?sh|(?:torch|mpi|s)run"
+)
+_PATH_IN_TEXT = re.compile(r"""(?<![\w.>/])(?:~?/|\.\.?/|[A-Za-z]:\\)[^\s'"`:;,()]+""")
+# Hiding these would only garble ordinary sentences.
+_COMMON_NAMES = frozenset({"root", "user", "localhost"})
 _PUBLIC_LIBRARY = re.compile(
     r"futex|lib(c|m|pthread|python[\d.t]*|stdc\+\+|unspin\w*|\w+malloc\w*|numa|jvm)[.-]so[.\d]*"
 )
@@ -18,64 +32,76 @@ _Installed = TypeVar("_Installed", Runtime, Link, StaticTls)
 
 def redact_record(record: Record) -> Record:
     """Drops arguments, source lines, private symbols and paths, and user, host, process and thread names."""
-    return _Redactor(record).record()
+    commands = [process.command for process in record.processes] + ([record.run.command] if record.run else [])
+    programs = [*(command[0] for command in commands if command), *(process.name for process in record.processes)]
+    libraries = [library for process in record.processes for library in process.libraries]
+    published = [library.name for library in libraries if library.openmp or _public_path(library.path)]
+    return Redactor(programs, record.machine.hostname, published).record(record)
 
 
-class _Redactor:
-    def __init__(self, record: Record) -> None:
-        self._record = record
+class Redactor:
+    """Hides `programs` unless they are well known, `host`, and this machine's user and host, wherever they appear."""
+
+    def __init__(self, programs: Iterable[str], host: str = "", published_libraries: Iterable[str] = ()) -> None:
         self._placeholders: dict[str, str] = {}
-        libraries = [library for process in record.processes for library in process.libraries]
-        self._public_names = {library.name for library in libraries if library.openmp or public_path(library.path)}
-        commands = [process.command for process in record.processes] + ([record.run.command] if record.run else [])
-        programs = [*(command[0] for command in commands if command), *(process.name for process in record.processes)]
-        host = record.machine.hostname
-        self._private_words = {host, host.partition(".")[0]}
-        self._private_words |= {file_name(program) for program in programs if redact_program(program) == HIDDEN}
+        self._public_names = set(published_libraries)
+        words = {file_name(program) for program in programs if _program(program) == HIDDEN}
+        for name in (host, socket.gethostname()):
+            words |= {name, name.partition(".")[0]}
+        with contextlib.suppress(KeyError, OSError):  # a container's user may have no name
+            words.add(getpass.getuser())
+        self._private_words = sorted(words - _COMMON_NAMES - {""}, key=len, reverse=True)
 
-    def record(self) -> Record:
-        record = self._record
+    def command(self, command: Sequence[str]) -> list[str]:
+        """Only a well-known program's name is kept."""
+        return [*map(_program, command[:1]), *("..." for _ in command[1:2])]
+
+    def text(self, text: str) -> str:
+        text = _PATH_IN_TEXT.sub(lambda path: _public_path(path[0]) or HIDDEN, text)
+        for word in self._private_words:
+            if word in text:
+                text = re.sub(rf"(?<![\w<-]){re.escape(word)}(?![\w>-])", HIDDEN, text)
+        return text
+
+    def placeholder(self, private: str) -> str:
+        return self._placeholders.setdefault(private, f"<hidden-{len(self._placeholders) + 1}>")
+
+    def variables(self, variables: Mapping[str, str]) -> dict[str, str]:
+        return {name: self._value(name, value) for name, value in variables.items()}
+
+    def record(self, record: Record) -> Record:
         return replace(
             record,
             machine=replace(record.machine, hostname=""),
-            variables=self._variables(record.variables),
+            variables=self.variables(record.variables),
             environment=record.environment and self._environment(record.environment),
-            run=record.run and replace(record.run, command=list(redact_command(record.run.command))),
+            run=record.run and replace(record.run, command=self.command(record.run.command)),
             processes=[self._process(process) for process in record.processes],
             events=[self._event(event) for event in record.events],
-            notes=[self._text(note) for note in record.notes],
+            notes=[self.text(note) for note in record.notes],
         )
-
-    def _text(self, text: str) -> str:
-        return redact_text(text, (word for word in self._private_words if word in text))
-
-    def _placeholder(self, private: str) -> str:
-        return self._placeholders.setdefault(private, f"<hidden-{len(self._placeholders) + 1}>")
 
     def _library(self, path: str) -> str:
         """For a path or a bare file name."""
-        if not path or public_path(path):
-            return public_path(path) or ""
+        if not path or _public_path(path):
+            return _public_path(path) or ""
         name = file_name(path)
         if not (pool_for_library(path) or name in self._public_names or _PUBLIC_LIBRARY.fullmatch(name)):
-            return self._placeholder(name)
-        return name if name == path else f"{self._placeholder(path.removesuffix(name))}/{name}"
+            return self.placeholder(name)
+        return name if name == path else f"{self.placeholder(path.removesuffix(name))}/{name}"
 
     def _value(self, name: str, value: str) -> str:
         if name == "LD_PRELOAD":
-            return ":".join(map(self._library, value.split(":")))
+            return ":".join(map(self._library, re.split("[: ]", value)))
         # Counts and switches have to survive a host or a program that is called "1" or "true".
-        return value if re.fullmatch(r"[\d,]*|true|false", value) else self._text(value)
-
-    def _variables(self, variables: dict[str, str]) -> dict[str, str]:
-        return {name: self._value(name, value) for name, value in variables.items()}
+        return value if re.fullmatch(r"[\d,]*|true|false", value) else self.text(value)
 
     def _process(self, process: Process) -> Process:
         return replace(
             process,
-            name=redact_program(process.name),
-            command=list(redact_command(process.command)),
-            variables=self._variables(process.variables),
+            name=_program(process.name),
+            command=self.command(process.command),
+            variables=self.variables(process.variables),
             blocked_in=self._library(process.blocked_in),
             libraries=[
                 replace(library, name=self._library(library.name), path=self._library(library.path))
@@ -115,7 +141,7 @@ class _Redactor:
         return replace(
             environment,
             folders=tuple("site-packages" for _ in environment.folders),
-            python=environment.python and redact_program(environment.python),
+            python=environment.python and _program(environment.python),
             conda_prefix=environment.conda_prefix and "$CONDA_PREFIX",
             runtimes=tuple(
                 replace(moved(runtime), loader_name=self._library(runtime.loader_name))
@@ -128,3 +154,15 @@ class _Redactor:
             ),
             unreadable=tuple(HIDDEN for _ in environment.unreadable),
         )
+
+
+def _public_path(path: str) -> str | None:
+    """The part of a path that names installed or system software, if it has one."""
+    if installed := _INSTALLED.fullmatch(path):
+        return installed[1]
+    return path if _SYSTEM.match(path) and ".." not in path else None
+
+
+def _program(program: str) -> str:
+    name = file_name(program)
+    return name if _PUBLIC_PROGRAM.fullmatch(name) or _public_path(program) else HIDDEN

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from unspin.diagnosis.diagnosis_view import command_line, ending
 from unspin.diagnosis.differences import Difference
-from unspin.record.model import Record
-from unspin.report import wording
-from unspin.report.document import Document, Table
-from unspin.report.wording import duration, pool_title
+from unspin.record.model import Record, pool_title
+from unspin.report.document import Document, Facts, Note, Table, Verdict
+from unspin.words import duration, listed
 
 if TYPE_CHECKING:
     from unspin.diagnosis.comparison import Comparison
@@ -25,7 +25,7 @@ def describe_comparison(comparison: "Comparison") -> Document:
         header = ["difference", *labels, "why it matters"]
         rows = [[found.name, *found.values.values(), found.why] for found in differences]
     else:
-        facts = [("records", f"{len(labels)}: {_some(labels)}")]
+        facts = [("records", f"{len(labels)}: {listed(labels, _NAMES_SHOWN)}")]
         header = ["difference", "most have", "but"]
         rows = [[found.name, found.usual or "no majority", _exceptions(found)] for found in differences]
     tables = [Table("differences", "Differences, likeliest cause first", header, rows, brief_rows=_BRIEF_ROWS)]
@@ -33,16 +33,16 @@ def describe_comparison(comparison: "Comparison") -> Document:
     notes = [f"{label}: {note}" for label, side in comparison.sides.items() for note in side.record.notes]
     if len({side.record.run is None for side in comparison.sides.values()}) > 1:
         notes.append("Some records are of runs and some of environments, which also list what no program loaded.")
-    tone = "warning" if comparison.outliers or any(found.likely for found in differences) else "good"
-    tables = [table for table in tables if table.rows]
-    return Document("unspin diff", facts, comparison.verdict, tone, tables=tables, notes=notes[-_BRIEF_ROWS:])
+    stands_out = comparison.outliers or any(found.likely for found in differences)
+    verdict = Verdict(comparison.verdict, "warning" if stands_out else "good")
+    return Document("unspin diff", [Facts(facts), *tables, *map(Note, notes[-_BRIEF_ROWS:]), verdict])
 
 
 def _per_side(comparison: "Comparison") -> Iterator[Table]:
     order = dict.fromkeys([*comparison.outliers, *comparison.sides])
     records = {label: comparison.sides[label].record for label in order}
     timings = [
-        (label, duration(run.seconds), duration(run.cpu_seconds), duration(run.wait_seconds), wording.ending(run))
+        (label, duration(run.seconds), duration(run.cpu_seconds), duration(run.wait_seconds), ending(run))
         for label, record in records.items()
         if (run := record.run)
     ]
@@ -70,7 +70,7 @@ def _runtimes(record: Record) -> list[tuple[str, str]]:
 
 def _subject(record: Record) -> str:
     if record.run:
-        return wording.command_line(record.run.command)
+        return command_line(record.run.command)
     return (record.environment and record.environment.python) or "an environment"
 
 
@@ -79,9 +79,5 @@ def _exceptions(difference: Difference) -> str:
     for label, value in difference.values.items():
         if value != difference.usual:
             holders.setdefault(value, []).append(label)
-    return _some([f"{value} on {_some(labels)}" for value, labels in holders.items()], "; ")
-
-
-def _some(names: list[str], separator: str = ", ") -> str:
-    more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
-    return separator.join(names[:_NAMES_SHOWN]) + more
+    phrases = [f"{value} on {listed(labels, _NAMES_SHOWN)}" for value, labels in holders.items()]
+    return listed(phrases, _NAMES_SHOWN, "; ")

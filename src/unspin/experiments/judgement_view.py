@@ -1,19 +1,23 @@
-"""Words and JSON for a judgement, as both reports show it."""
+"""How the reports of experiments show a judgement: in words, as JSON, and redacted."""
 
+import re
 import shlex
 from collections.abc import Sequence
 
 import msgspec
 
 from unspin.catalog import POOLS
-from unspin.experiments.presenting.document import Statement, Tone
-from unspin.experiments.results.model import Judgement
+from unspin.experiments.results.model import Difference, Judgement
+from unspin.record.redaction import HIDDEN
+from unspin.report.document import Note
+from unspin.words import counted
 
 UNCHECKED = (
     "The result is unchecked: nothing but the exit status was left to compare. "
     "Name a result with --check REGEX or --check-file GLOB."
 )
-TONES: dict[str, Tone] = {"identical": "good", "rounding drift": "info", "varies": "info", "wrong": "error"}
+# Places that are in our words alone. Any other names a file, a key or a tensor.
+_OUR_PLACE = re.compile(r"(--check in )?standard (output|error)( of copy \d+)?(, (line|match) \d+( from the end)?)?")
 _CAUSES = {
     "nan": "NaN or infinity",
     "reference-nan": "a number where the reference has NaN or infinity",
@@ -28,7 +32,7 @@ _CAUSES = {
 }
 
 
-def verdict_of(judgement: Judgement) -> str:
+def _verdict_of(judgement: Judgement) -> str:
     if not judgement.is_checked and not judgement.is_wrong:
         return "unchecked"
     return "varies from run to run" if judgement.verdict == "varies" else judgement.verdict
@@ -36,12 +40,12 @@ def verdict_of(judgement: Judgement) -> str:
 
 def summary_of(judgement: Judgement) -> str:
     """The verdict, with its cause and its size."""
-    if judgement.cause is None or verdict_of(judgement) == "unchecked":
-        return verdict_of(judgement)
+    if judgement.cause is None or _verdict_of(judgement) == "unchecked":
+        return _verdict_of(judgement)
     size = f"relative size {judgement.size:.2g}" if judgement.size else "size unknown" * (judgement.cause == "digest")
     cause = _CAUSES[judgement.cause] if judgement.is_wrong or judgement.cause in ("digest", "order") else ""
     reasons = ", ".join(filter(None, (cause, size)))
-    return f"{verdict_of(judgement)} ({reasons})" if reasons else verdict_of(judgement)
+    return f"{_verdict_of(judgement)} ({reasons})" if reasons else _verdict_of(judgement)
 
 
 def first_difference(judgement: Judgement) -> str:
@@ -52,23 +56,18 @@ def first_difference(judgement: Judgement) -> str:
     return f"{difference.where}\n  expected  {difference.expected}\n  found     {difference.found}"
 
 
-def notes_of(judgements: Sequence[Judgement | None]) -> list[Statement]:
+def notes_of(judgements: Sequence[Judgement | None]) -> list[Note]:
     notes = dict.fromkeys(note for judgement in judgements if judgement for note in judgement.notes)
-    return [Statement(f"Note: {note}.") for note in list(notes)[:5]]
+    return [Note(f"{note}.") for note in list(notes)[:5]]
 
 
 def common_facts(command: Sequence[str], pools: Sequence[str], judgement: Judgement | None) -> list[tuple[str, str]]:
     facts = [("command", shlex.join(command)), ("pools", ", ".join(POOLS[name].title for name in pools) or "none seen")]
     if judgement and judgement.is_checked:
-        counts = ((judgement.values_compared, "value"), (judgement.lines_compared, "line of text"))
-        amounts = [f"{count:,} {noun if count == 1 else _plural(noun)}" for count, noun in counts if count]
+        counts = ((judgement.values_compared, "value", ""), (judgement.lines_compared, "line of text", "lines of text"))
+        amounts = [counted(count, singular, plural) for count, singular, plural in counts if count]
         facts.append(("compared", f"the exit status, {' and '.join(amounts)}"))
     return facts
-
-
-def _plural(noun: str) -> str:
-    first, space, rest = noun.partition(" ")
-    return f"{first}s{space}{rest}"
 
 
 def judgement_json(judgement: Judgement | None) -> dict[str, object]:
@@ -79,5 +78,13 @@ def judgement_json(judgement: Judgement | None) -> dict[str, object]:
         "cause": judgement.cause,
         "size": judgement.size,
         "difference": judgement.difference and msgspec.structs.asdict(judgement.difference),
-        "notes": judgement.notes,
+        "notes": list(judgement.notes),
     }
+
+
+def redact_judgement(judgement: Judgement) -> Judgement:
+    difference = judgement.difference
+    if difference:
+        is_ours = judgement.cause in ("crash", "hang") or _OUR_PLACE.fullmatch(difference.where)
+        difference = Difference(difference.where if is_ours else f"in {HIDDEN}", "", "")
+    return msgspec.structs.replace(judgement, difference=difference, unexplained_digest=None, notes=[])

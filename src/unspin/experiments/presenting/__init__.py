@@ -1,1 +1,0 @@
-"""Formats the reports of `verify` and `tune`, and shows their progress."""
