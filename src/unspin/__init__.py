@@ -1,7 +1,5 @@
 """Make numerical programs use their CPUs well. Importing this package changes nothing."""
 
-__version__ = "0.1.0"
-
 # `unspin run` starts through this file, so it imports nothing, not even typing.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -15,6 +13,7 @@ if TYPE_CHECKING:
     from unspin.experiments.tune import TuneReport, tune
     from unspin.experiments.verify import VerifyReport, verify
     from unspin.system.budget import Budget
+    from unspin.version import __version__ as __version__
 
 __all__ = [
     "Budget",
@@ -50,6 +49,7 @@ _HOMES = {
     "experiments.tune": ("TuneReport", "tune"),
     "experiments.verify": ("VerifyReport", "verify"),
     "system.budget": ("Budget",),
+    "version": ("__version__",),
 }
 
 if not TYPE_CHECKING:  # so that a type checker still rejects unknown names

@@ -7,12 +7,14 @@ RUNTIME = "libunspin.so"
 OBSERVER = "libunspin_observer.so"
 
 
+def package_folders() -> list[str]:
+    """An editable install spreads the package over two folders."""
+    return list(sys.modules["unspin"].__path__)
+
+
 def library_path(name: str = RUNTIME) -> str | None:
     """The installed library, or None where this installation was built without it."""
-    import unspin
-
-    # An editable install spreads the package over two folders.
-    for folder in unspin.__path__:
+    for folder in package_folders():
         path = os.path.join(os.path.abspath(folder), "lib", name)
         if os.path.isfile(path):
             return path

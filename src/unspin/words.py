@@ -1,4 +1,6 @@
-"""Plurals, units and other phrasing. It imports nothing, so `unspin run` can use it."""
+"""Plurals, units and other phrasing. Its imports cost nothing, so `unspin run` can use it."""
+
+import os
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -39,6 +41,11 @@ def shortened(text: str, length: int = 160) -> str:
 def file_name(path: str) -> str:
     """The last part of a path from any system."""
     return path.replace("\\", "/").rpartition("/")[2]
+
+
+def as_text(name: str | bytes) -> str:
+    """A name from the system, with any bytes that JSON cannot hold spelled out."""
+    return os.fsencode(name).decode(errors="backslashreplace")
 
 
 def printable(text: object) -> str:

@@ -4,7 +4,7 @@ import importlib
 
 import click
 
-from unspin import __version__
+from unspin.version import __version__
 
 # Each names a module of this package that defines `command`.
 _COMMANDS = (

@@ -13,10 +13,10 @@ from unspin.errors import UnspinError
 from unspin.observe import machine_record, observe_command, observe_pid
 from unspin.record.environment import Environment
 from unspin.record.model import Record
-from unspin.record.variables import MAX_VALUE_LENGTH, as_text
+from unspin.record.variables import MAX_VALUE_LENGTH
 from unspin.rules import duplicate_lib_ok
 from unspin.rules._shared.spelling import likely_meant
-from unspin.words import file_name, listed
+from unspin.words import as_text, file_name, listed
 
 _PYTHON_NAME = re.compile(r"(?:python|pypy)[\d.]*t?(?:\.exe)?")
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from distributed import Client, Worker, WorkerPlugin
 from distributed.threadpoolexecutor import ThreadPoolExecutor
 
-import unspin
+from unspin.api.enable import enable
 from unspin.integrations.records import StrPath, collect, record_here
 from unspin.record.model import Record
 from unspin.system.budget import read_budget
@@ -28,7 +28,7 @@ class UnspinPlugin(WorkerPlugin):  # type: ignore[misc]
         self.threads = threads
 
     async def setup(self, worker: Worker) -> None:
-        unspin.enable(threads=self.threads or _users_count() or await _share(worker))
+        enable(threads=self.threads or _users_count() or await _share(worker))
         _renew_task_threads(worker)
 
 

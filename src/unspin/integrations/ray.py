@@ -9,7 +9,7 @@ from typing import Any
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-import unspin
+from unspin.api.enable import enable
 from unspin.integrations.records import StrPath, collect, record_here
 from unspin.record.model import Record
 from unspin.system.files import parse_number
@@ -49,7 +49,7 @@ def _follow_exported_count() -> None:
 
 @functools.lru_cache(maxsize=1)  # so that a task with the same count as the last costs nothing
 def _enable(threads: int) -> None:
-    unspin.enable(threads=threads)
+    enable(threads=threads)
 
 
 def gather_records(

@@ -19,8 +19,8 @@ from unspin.observe.sampler import check_can_watch, noting_interruptions, watch
 from unspin.observe.tree import WatchedTree
 from unspin.plan.environment import is_disabled, preloads, user_environment
 from unspin.record.model import Record, Run
-from unspin.record.variables import as_text
 from unspin.system import procfs
+from unspin.words import as_text
 
 # How long a command gets to end by itself after each request, before a stronger one.
 _GRACE_SECONDS = 2.0

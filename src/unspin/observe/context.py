@@ -5,11 +5,12 @@ import os
 import platform
 from collections.abc import Mapping
 
-from unspin import __version__
 from unspin.record.model import CpuBudget, Machine, Record
-from unspin.record.variables import as_text, threading_variables
+from unspin.record.variables import threading_variables
 from unspin.system.budget import Budget, read_budget
 from unspin.system.files import SystemFiles
+from unspin.version import __version__
+from unspin.words import as_text
 
 
 def machine_record(environ: Mapping[str, str] | None = None, root: str | None = None) -> Record:

@@ -12,9 +12,10 @@ from unspin.observe.owners import describe_library, is_python, pool_of_library, 
 from unspin.observe.process import WatchedProcess
 from unspin.observe.shared import MEMORY_NAME, Slot
 from unspin.record.model import OTHER, UNSPIN, Event, EventKind, Process, Site, SourceLine, ThreadFailure
-from unspin.record.variables import as_text, threading_variables
+from unspin.record.variables import threading_variables
 from unspin.system import procfs
 from unspin.system.procfs import Times
+from unspin.words import as_text
 
 MAX_KEPT_SITES = 64
 _MAX_SOURCE_BYTES = 4 << 20

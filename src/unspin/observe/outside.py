@@ -9,9 +9,10 @@ from unspin.observe.ledger import NO_TIME, Account
 from unspin.observe.owners import AddressSpace, describe_library, pool_of_threads
 from unspin.observe.process import WatchedProcess
 from unspin.record.model import OTHER, UNSPIN, Process, ThreadFailure
-from unspin.record.variables import as_text, threading_variables
+from unspin.record.variables import threading_variables
 from unspin.system import procfs
 from unspin.system.procfs import Times
+from unspin.words import as_text
 
 # A large process's map takes milliseconds to read.
 _MAP_LIFETIME_SECONDS = 2.0

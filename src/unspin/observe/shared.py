@@ -13,7 +13,8 @@ from typing import TypeVar
 from unspin import native
 from unspin.catalog import POOLS
 from unspin.observe import layout
-from unspin.record.variables import KNOWN_NAMES, as_text
+from unspin.record.variables import KNOWN_NAMES
+from unspin.words import as_text
 
 VARIABLE = "UNSPIN_OBSERVE"
 MEMORY_NAME = "unspin-counters"

@@ -11,7 +11,7 @@ import mmap
 import os
 import struct
 
-from unspin.record.variables import as_text
+from unspin.words import as_text
 
 _MAX_NAME_LENGTH = 200
 _SYMBOL = struct.Struct("=IBBHQQ")

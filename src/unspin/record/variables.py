@@ -7,6 +7,7 @@ from collections.abc import Mapping
 
 from unspin import native
 from unspin.catalog import VARIABLES
+from unspin.words import as_text
 
 MAX_VALUE_LENGTH = 200
 _MAX_VARIABLES = 100
@@ -35,8 +36,3 @@ def threading_variables(environ: Mapping[str, str]) -> dict[str, str]:
         if names := [name for name in names if name != native.OBSERVER]:
             kept["LD_PRELOAD"] = ":".join(names)
     return {as_text(name): as_text(value[:MAX_VALUE_LENGTH]) for name, value in list(kept.items())[:_MAX_VARIABLES]}
-
-
-def as_text(name: str | bytes) -> str:
-    """A name from the system, with any bytes that JSON cannot hold spelled out."""
-    return os.fsencode(name).decode(errors="backslashreplace")

@@ -3,7 +3,7 @@
 import os
 from typing import NamedTuple
 
-from unspin.record.variables import as_text
+from unspin.words import as_text
 
 _FORKED_WITHOUT_EXEC = 0x40
 _SMALL_FILE = 4096

@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
-import unspin
+from unspin import native
 from unspin.errors import UnspinError
 from unspin.experiments.trial import tree
 
@@ -52,7 +52,7 @@ class Child:
 
     def _start(self, invocation: Invocation, stdout: Sink, stderr: Sink, line_by_line: bool) -> None:
         out, err, reports, requests = _terminal() if line_by_line else os.pipe(), os.pipe(), os.pipe(), os.pipe()
-        package_folders = [os.path.dirname(folder) for folder in unspin.__path__]
+        package_folders = [os.path.dirname(folder) for folder in native.package_folders()]
         with open(invocation.stdin, "rb") as stdin:
             self._keeper = subprocess.Popen(
                 [

@@ -11,11 +11,11 @@ from collections.abc import Iterator, Mapping
 
 import msgspec
 
-from unspin import __version__
 from unspin.errors import UnspinError
 from unspin.experiments.trial.runner import Progress
 from unspin.experiments.trial.settings import Settings
 from unspin.experiments.tune.search import Measurement
+from unspin.version import __version__
 
 _KEPT_SECONDS = 7 * 24 * 3600
 _Entry = tuple[str, Measurement]
