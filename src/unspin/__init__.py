@@ -5,11 +5,10 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from unspin.api.enable import Enabled, enable
     from unspin.api.limit import limit
-    from unspin.api.notices import UnspinWarning
     from unspin.api.pools import LoadedPool, budget, pools
     from unspin.api.watch import Report, watch
     from unspin.diagnosis import Comparison, Diagnosis, diff, doctor
-    from unspin.errors import UnspinError
+    from unspin.errors import UnspinError, UnspinWarning
     from unspin.experiments.tune import TuneReport, tune
     from unspin.experiments.verify import VerifyReport, verify
     from unspin.system.budget import Budget
@@ -42,10 +41,9 @@ _HOMES = {
     "api.pools": ("LoadedPool", "budget", "pools"),
     "api.ipython": ("load_ipython_extension",),
     "api.limit": ("limit",),
-    "api.notices": ("UnspinWarning",),
     "api.watch": ("Report", "watch"),
     "diagnosis": ("Comparison", "Diagnosis", "diff", "doctor"),
-    "errors": ("UnspinError",),
+    "errors": ("UnspinError", "UnspinWarning"),
     "experiments.tune": ("TuneReport", "tune"),
     "experiments.verify": ("VerifyReport", "verify"),
     "system.budget": ("Budget",),

@@ -8,7 +8,7 @@ from tests.support.commands import unspin
 from unspin.experiments.results.judge import judge
 from unspin.experiments.results.model import Tolerance
 from unspin.experiments.trial import checked_files
-from unspin.experiments.trial.excerpt import Excerpt
+from unspin.experiments.trial.stream import Excerpt
 
 PROGRAMS = Path(__file__).parent / "programs"
 ON_ONE_THREAD = '[ "$OMP_NUM_THREADS" = 1 ]'

@@ -8,8 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support.commands import PYTHON, run, unspin
-from unspin.plan.deployment import Deployment
-from unspin.plan.formats import FORMATS, render
+from unspin.plan.deployment import FORMATS, Deployment, render
 
 
 def read_with_shell(text):

@@ -11,9 +11,10 @@ from typing import Any, SupportsIndex
 
 from unspin import native
 from unspin.api.idle_spin import shorten_idle_spin
-from unspin.api.notices import UnspinWarning, checked_count
 from unspin.catalog import POOLS
+from unspin.errors import UnspinWarning
 from unspin.plan import environment
+from unspin.plan.variables import checked_count
 from unspin.startup import inside
 from unspin.system.budget import read_budget
 

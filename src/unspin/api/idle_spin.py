@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from unspin.plan.planner import Options, Runtime, make_plan
 from unspin.startup import inside
 from unspin.system.budget import read_budget
+from unspin.system.elf import Elf
+from unspin.system.files import mapped
 
 # OpenBLAS holds its timeout as 2^n cycles, for n from 4 to 30.
 _TIMEOUTS = frozenset(1 << exponent for exponent in range(4, 31))
@@ -35,20 +37,20 @@ def shorten_idle_spin() -> Iterator[str]:
 
 def _write_timeout(library: ctypes.CDLL, cycles: int) -> bool:
     """Stores the one word that idle workers read, which is safe during BLAS calls. Needs the file's symbol table."""
-    import lief
-
-    config = lief.ELF.ParserConfig()
-    config.parse_dyn_symbols = config.parse_relocations = config.parse_symbol_versions = config.parse_notes = False
-    binary = lief.ELF.parse(library._name, config)
-    if binary is None:
-        return False
     # An exported function ties the file's addresses to this process's.
     anchor = inside.knobs.openblas_function(library, "openblas_get_parallel")
-    anchor_symbol, symbol = binary.get_symtab_symbol(anchor.__name__), binary.get_symtab_symbol("thread_timeout")
-    if anchor_symbol is None or symbol is None or symbol.size != ctypes.sizeof(ctypes.c_uint):
+    try:
+        with mapped(library._name) as image:
+            anchor_symbol, symbol = map(Elf(image).symbol, (anchor.__name__, "thread_timeout"))
+    except (OSError, ValueError):
         return False
-    base = (ctypes.cast(anchor, ctypes.c_void_p).value or 0) - anchor_symbol.value
-    timeout = ctypes.c_uint.from_address(base + symbol.value)
+    if anchor_symbol is None or symbol is None:
+        return False
+    (anchor_address, _), (address, size) = anchor_symbol, symbol
+    if size != ctypes.sizeof(ctypes.c_uint):
+        return False
+    base = (ctypes.cast(anchor, ctypes.c_void_p).value or 0) - anchor_address
+    timeout = ctypes.c_uint.from_address(base + address)
     if timeout.value not in _TIMEOUTS:
         return False
     timeout.value = cycles

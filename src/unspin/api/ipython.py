@@ -6,7 +6,7 @@ from typing import Any
 from IPython.core.magic_arguments import MagicArgumentParser
 
 import unspin
-from unspin.api.notices import checked_count
+from unspin.plan.variables import checked_count
 
 
 def load_ipython_extension(shell: Any) -> None:

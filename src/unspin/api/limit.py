@@ -7,7 +7,7 @@ from typing import SupportsIndex
 
 import threadpoolctl
 
-from unspin.api.notices import checked_count
+from unspin.plan.variables import checked_count
 from unspin.startup import inside
 
 

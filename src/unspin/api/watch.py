@@ -9,9 +9,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from unspin.api import watcher
-from unspin.api.notices import UnspinWarning
 from unspin.diagnosis import Diagnosis
-from unspin.errors import UnspinError
+from unspin.errors import UnspinError, UnspinWarning
 from unspin.observe import machine_record
 from unspin.record.model import Record
 from unspin.record.storage import decode_record

@@ -9,9 +9,8 @@ from unspin.errors import UnspinError
 from unspin.launch.preload import runtime_for
 from unspin.launch.run import say
 from unspin.plan.config import OUR_RUNTIME, PROGRAM_RUNTIME
-from unspin.plan.deployment import deploy, target_budget
+from unspin.plan.deployment import FORMATS, deploy, render, target_budget
 from unspin.plan.environment import DISABLE, is_disabled, user_environment
-from unspin.plan.formats import FORMATS, render
 from unspin.plan.planner import MAX_THREADS, applicable_config, make_plan
 from unspin.system.budget import read_budget
 

@@ -6,12 +6,15 @@ import sys
 from collections.abc import Iterator, Mapping
 
 from unspin import native, startup
-from unspin.launch.program import preload_obstacle
 from unspin.plan.config import OUR_RUNTIME, PROGRAM_RUNTIME, RUNTIMES
 from unspin.plan.planner import Runtime
+from unspin.system.elf import Elf
+from unspin.system.files import head
 
 # The loader splits LD_PRELOAD at spaces and colons, expands dollars, and has no way to escape them.
 _UNUSABLE = frozenset(" :$\t\n")
+_HEAD_BYTES = 8192
+_MAX_INTERPRETER_DEPTH = 4
 _RIVAL_FILES = {"intel": ("libiomp5.so",), "llvm": ("libomp.so", "libomp.so.5")}
 
 
@@ -69,7 +72,7 @@ def library_for(program: str | None, environ: Mapping[str, str], name: str = nat
 
 
 def _preloadable(path: str, program: str | None, environ: Mapping[str, str]) -> Runtime:
-    if program and (obstacle := preload_obstacle(program, path)):
+    if program and (obstacle := _obstacle(program, path)):
         return Runtime(None, obstacle)
     if usable := path if _UNUSABLE.isdisjoint(path) else _plain_link(path, environ):
         return Runtime(usable)
@@ -108,3 +111,43 @@ def _link_in(folder: str, target: str) -> str | None:
     except OSError:
         return None
     return link if os.path.realpath(link) == os.path.realpath(target) else None
+
+
+def _obstacle(program: str, library: str) -> str | None:
+    """Why `library` cannot be preloaded into `program`, if anything is known to prevent it."""
+    program = _behind_interpreters(program)
+    name = os.path.basename(program)
+    if _gains_privileges(program):
+        return f"{name} is a setuid, setgid or privileged program, which ignores preloads"
+    try:
+        theirs, ours = Elf(head(program, _HEAD_BYTES)), Elf(head(library, _HEAD_BYTES))
+        if theirs.architecture != ours.architecture:
+            return f"{name} is built for another architecture"
+        loader = theirs.interpreter()
+    except ValueError:
+        return None
+    if loader is None:
+        # The loader itself has no loader, and does preload.
+        return None if name.startswith(("ld-", "ld.so")) else f"{name} is statically linked"
+    if b"musl" in loader:
+        return f"{name} uses musl, and the runtime needs glibc"
+    return None
+
+
+def _behind_interpreters(path: str) -> str:
+    for _ in range(_MAX_INTERPRETER_DEPTH):
+        first_line = head(path, _HEAD_BYTES).partition(b"\n")[0]
+        if not first_line.startswith(b"#!") or not (words := first_line[2:].split()):
+            break
+        path = os.fsdecode(words[0])
+    return path
+
+
+def _gains_privileges(path: str) -> bool:
+    try:
+        mode = os.stat(path).st_mode
+        return bool(mode & (stat.S_ISUID | stat.S_ISGID)) or (
+            os.geteuid() != 0 and "security.capability" in os.listxattr(path)
+        )
+    except (OSError, ValueError):
+        return False

@@ -5,14 +5,13 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple, NoReturn
 
-from unspin.launch.execute import execute, starting_environment
 from unspin.launch.preload import runtime_for, startup_folder
-from unspin.launch.program import find_program
 from unspin.plan import describe
 from unspin.plan.config import OUR_RUNTIME
 from unspin.plan.environment import DISABLE, is_disabled, user_environment
 from unspin.plan.planner import Options, Plan, applicable_config, make_plan
 from unspin.system.budget import read_budget
+from unspin.system.program import execute, find_program, starting_environment
 from unspin.system.topology import Cpus
 
 

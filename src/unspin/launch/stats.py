@@ -9,10 +9,8 @@ from typing import NoReturn
 
 from unspin.errors import UnspinError
 from unspin.launch.counters import Counts, read_counts, shared_counters
-from unspin.launch.execute import execute
 from unspin.plan.environment import STATS
-
-_SI_KERNEL = 0x80
+from unspin.system.supervisor import Supervisor
 
 
 def run_with_stats(
@@ -23,12 +21,14 @@ def run_with_stats(
     # Found out before the program runs, and without emptying an earlier file.
     _write(path, "", mode="a")
     with shared_counters() as (address, memory):
-        status = _supervise(program, command, {**environ, STATS: address})
-        counts = read_counts(memory)
-    _write(path, json.dumps(counts._asdict(), indent=2) + "\n", mode="w")
+        try:
+            code = Supervisor(program, command, {**environ, STATS: address}, relays_signals=True).wait()
+        finally:
+            counts = read_counts(memory)
+            _write(path, json.dumps(counts._asdict(), indent=2) + "\n", mode="w")
     if report:
         report(_summary(counts))
-    _exit_like(status)
+    _exit_like(code)
 
 
 def _write(path: str, text: str, mode: str) -> None:
@@ -39,33 +39,6 @@ def _write(path: str, text: str, mode: str) -> None:
         raise UnspinError(f"cannot write the stats to {path}: {error.strerror}") from None
 
 
-def _supervise(program: str, command: Sequence[str], environ: Mapping[str, str]) -> int:
-    """Runs the program, passing on the signals that were meant for it, and returns its wait status."""
-    relayed = {signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGUSR1, signal.SIGUSR2}
-    original_mask = signal.pthread_sigmask(signal.SIG_BLOCK, relayed | {signal.SIGCHLD})
-    original_handler = signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-    child = os.fork()
-    if child == 0:
-        try:
-            signal.signal(signal.SIGCHLD, original_handler)
-            signal.pthread_sigmask(signal.SIG_SETMASK, original_mask)
-            execute(program, command, environ)
-        except UnspinError as error:
-            print(f"unspin: {error}", file=sys.stderr, flush=True)
-            os._exit(error.exit_code)
-        finally:
-            os._exit(1)
-    while True:
-        received = signal.sigwaitinfo(relayed | {signal.SIGCHLD})
-        if received.si_signo == signal.SIGCHLD:
-            finished, status = os.waitpid(child, os.WNOHANG)
-            if finished:
-                return status
-        # The terminal has already signalled the whole group.
-        elif received.si_code != _SI_KERNEL and received.si_pid != child:
-            os.kill(child, received.si_signo)
-
-
 def _summary(counts: Counts) -> str:
     ran = f"ran {counts.regions} regions" if counts.regions else "ran no region"
     why = "; ".join(counts.pass_through_causes or counts.pass_through_reasons)
@@ -73,8 +46,7 @@ def _summary(counts: Counts) -> str:
     return f"our runtime {ran}, {passed}; threads created: {counts.threads_created}"
 
 
-def _exit_like(status: int) -> NoReturn:
-    code = os.waitstatus_to_exitcode(status)
+def _exit_like(code: int) -> NoReturn:
     if code < 0:
         import resource
 

@@ -20,7 +20,7 @@ def attach(pid: int) -> WatchedTree:
         raise UnspinError(_why_unreadable(pid))
     if stat.has_ended:
         raise UnspinError(f"process {pid} has already ended")
-    owner = _process_of_thread(pid)
+    owner = procfs.process_of_thread(pid)
     if owner != pid:
         raise UnspinError(f"{pid} is a thread of process {owner}: give that PID")
     tree = WatchedTree(pid)
@@ -57,8 +57,3 @@ def _why_unreadable(pid: int) -> str:
     except (ProcessLookupError, OverflowError):
         pass
     return f"there is no process with PID {pid}: it may have ended"
-
-
-def _process_of_thread(pid: int) -> int:
-    lines = (procfs.read(f"/proc/{pid}/status") or b"").splitlines()
-    return next((int(line.split()[1]) for line in lines if line.startswith(b"Tgid:")), pid)

@@ -65,7 +65,7 @@ class InsideProcess(WatchedProcess):
         if (stat.name, has_strangers) in self._checked:
             return None
         self._checked.add((stat.name, has_strangers))
-        mappings = procfs.read_whole(f"/proc/{self.pid}/maps")
+        mappings = procfs.maps(self.pid)
         is_gone = has_strangers if mappings is None else bool(mappings) and MEMORY_NAME.encode() not in mappings
         return stat if is_gone else None
 

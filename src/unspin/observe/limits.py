@@ -17,13 +17,13 @@ class Budgets:
 
     def of(self, pid: int, cpus: frozenset[int], variables: Mapping[str, str]) -> Budget | None:
         """`cpus` are those of all its threads, since OpenMP's binding leaves the main thread only one."""
-        groups = procfs.read(f"/proc/{pid}/cgroup")
+        groups = procfs.cgroup_membership(pid)
         key = (groups, cpus, *(value for name, value in variables.items() if name.startswith("SLURM_")))
         if key not in self._known:
             budget = read_budget(pid=pid, environ=variables)
             found = procfs.stat(pid)
             # A process that ended meanwhile has left its cgroups.
-            if not found or found.has_ended or groups != procfs.read(f"/proc/{pid}/cgroup"):
+            if not found or found.has_ended or groups != procfs.cgroup_membership(pid):
                 return None
             if len(self._known) >= _MAX_KEPT_BUDGETS:
                 self._known.clear()

@@ -12,7 +12,6 @@ from unspin.record.model import OTHER, UNSPIN, Process, ThreadFailure
 from unspin.record.variables import threading_variables
 from unspin.system import procfs
 from unspin.system.procfs import Times
-from unspin.words import as_text
 
 # A large process's map takes milliseconds to read.
 _MAP_LIFETIME_SECONDS = 2.0
@@ -43,7 +42,7 @@ class OutsideProcess(WatchedProcess):
         self._space_read_at = 0.0
         self._first_seen: dict[int, float] = {}
         self._identity: tuple[str, bool] | None = None
-        self._cpus = frozenset().union(*map(procfs.affinity, procfs.numbered(f"/proc/{pid}/task")))
+        self._cpus = frozenset().union(*map(procfs.affinity, procfs.thread_ids(pid)))
         process.start_cpus = len(self._cpus) or None
 
     def _read_threads(self, stat: procfs.Stat | None) -> dict[int, Times]:
@@ -52,7 +51,7 @@ class OutsideProcess(WatchedProcess):
         if not stat.has_ended and self._identity != (stat.name, stat.forked):
             self._identity = (stat.name, stat.forked)
             self._describe_program()
-        tids = procfs.numbered(f"/proc/{self.pid}/task") if stat.threads > 1 else {self.pid}
+        tids = procfs.thread_ids(self.pid) if stat.threads > 1 else {self.pid}
         for tid in self.ledger.live.keys() - tids - {self.pid}:
             self._end_thread(tid)
         readings = {tid: times for tid in tids if (times := procfs.thread_times(self.pid, tid))}
@@ -95,7 +94,7 @@ class OutsideProcess(WatchedProcess):
         space = self._address_space()
         if path := space.owner_of(tid):
             return self.ledger.account(path, pool_of_threads(path), os.path.basename(path))
-        if not os.path.exists(f"/proc/{self.pid}/task/{tid}"):
+        if not procfs.has_thread(self.pid, tid):
             return None
         if not space.is_denied and space.can_read_memory:
             # It has only just started, or its library is newer than our map.
@@ -140,7 +139,7 @@ class OutsideProcess(WatchedProcess):
         limit = self.budget and self.budget.pids_limit
         if not limit or limits.pids_in_use(limit) < limit.maximum:
             return None
-        refusals = limits.pids_refusals(as_text(procfs.read(f"/proc/{self.pid}/cgroup") or b""))
+        refusals = limits.pids_refusals(procfs.cgroup_membership(self.pid))
         if not refusals:
             return None
         threads = self.process.peak_threads

@@ -4,7 +4,6 @@ import bisect
 import contextlib
 import ctypes
 import functools
-import mmap
 import os
 import platform
 import struct
@@ -15,6 +14,7 @@ from unspin.catalog import pool_for_library
 from unspin.observe import layout
 from unspin.record.model import OTHER, PYTHON, UNSPIN, Library
 from unspin.system import procfs
+from unspin.system.files import holds_text
 
 _SYSTEM_CALLS = {"x86_64": {"get_robust_list": 274, "futex": 202}, "aarch64": {"get_robust_list": 100, "futex": 98}}
 # glibc's record of a thread has its start routine and argument in this stretch after its robust list, past the
@@ -65,13 +65,12 @@ def _holds_rayon(path: str) -> bool:
     """rayon is linked into its users and leaves its threads unnamed, but the name of its variable gives it away."""
     with contextlib.suppress(OSError, ValueError):
         if os.path.isfile(path) and os.path.getsize(path) <= _MAX_SEARCHED_BYTES:
-            with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-                return content.find(b"RAYON_NUM_THREADS") >= 0
+            return holds_text(path, "RAYON_NUM_THREADS", _MAX_SEARCHED_BYTES)
     return False
 
 
 class AddressSpace:
-    """A process's mapped files. Reading its memory neither attaches to it nor stops it, but may be denied."""
+    """A process's mapped files. Reading its memory may be denied."""
 
     def __init__(self, pid: int) -> None:
         self._pid = pid
@@ -106,22 +105,18 @@ class AddressSpace:
 
     def sleeping_in(self) -> str:
         """The file in which the main thread waits on a futex, "futex" where that is hidden, or else empty."""
-        call = (procfs.read(f"/proc/{self._pid}/syscall") or b"").split()
-        if len(call) < 9:
-            return "futex" if b"futex" in (procfs.read(f"/proc/{self._pid}/wchan") or b"") else ""
-        if int(call[0]) != _SYSTEM_CALLS.get(platform.machine(), {}).get("futex"):
+        if (call := procfs.system_call(self._pid)) is None:
+            return "futex" if b"futex" in procfs.wait_channel(self._pid) else ""
+        number, address = call
+        if number != _SYSTEM_CALLS.get(platform.machine(), {}).get("futex"):
             return ""
-        path = self.file_at(int(call[-1], 16))
+        path = self.file_at(address)
         if platform.machine() != "x86_64" and "/libc." in path:
             return "futex"  # only on x86-64 does libgomp make the call itself, and not through libc
         return os.path.basename(path)
 
     def _read_words(self, address: int, count: int) -> tuple[int, ...]:
-        try:
-            with open(f"/proc/{self._pid}/mem", "rb", buffering=0) as memory:
-                data = os.pread(memory.fileno(), count * 8, address)
-        except (OSError, OverflowError):
-            return ()
+        data = procfs.memory(self._pid, address, count * 8)
         return struct.unpack_from(f"{len(data) // 8}Q", data)
 
 

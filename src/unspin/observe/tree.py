@@ -109,7 +109,7 @@ class WatchedTree:
 
     def _adopt_descendants(self) -> None:
         """Only processes that are new since the last sample are read, however many the machine has."""
-        pids = procfs.numbered("/proc") | {self.root}
+        pids = procfs.process_ids() | {self.root}
         stats = {pid: stat for pid in pids - self._examined - self.live.keys() if (stat := procfs.stat(pid))}
         self._examined = pids
         adopted = True

@@ -18,6 +18,7 @@ from typing import NamedTuple
 
 from unspin.errors import UnspinError
 from unspin.system.budget import Budget
+from unspin.system.files import replace_file
 
 FILE_NAME = "unspin.toml"
 PROJECT_FILE_NAME = "pyproject.toml"
@@ -137,13 +138,7 @@ def write_config(config: Config, path: str | os.PathLike[str] = FILE_NAME) -> No
 
     data = format_config(config).encode(errors="replace")
     parse_config(data, os.fspath(path))
-    target = os.path.realpath(path)
-    draft = f"{target}.{os.getpid()}.tmp"
     try:
-        with open(draft, "xb") as file:
-            file.write(data)
-        os.replace(draft, target)
+        replace_file(path, data)
     except OSError as error:
-        if os.path.isfile(draft):
-            os.remove(draft)
         raise UnspinError(f"cannot write {os.fspath(path)}: {error.strerror}") from None

@@ -3,7 +3,7 @@
 A config comes with a checkout, so nothing here may name a file, load code or let a team shrink unasked.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, SupportsIndex
 
 from unspin.system.files import parse_number
 
@@ -61,3 +61,13 @@ ALLOWED: dict[str, Values] = {
     "NUMBA_THREADING_LAYER": Values(("omp", "tbb", "workqueue")),
     "TOKENIZERS_PARALLELISM": _BOOLEAN,
 }
+
+
+def checked_count(threads: SupportsIndex) -> int:
+    """A count given to the Python API."""
+    if isinstance(threads, bool) or not hasattr(threads, "__index__"):
+        raise TypeError(f"a thread count is a whole number, not {threads!r}")
+    count = threads.__index__()
+    if not 1 <= count <= MAX_THREADS:
+        raise ValueError(f"a thread count is from 1 to {MAX_THREADS}, not {count}")
+    return count

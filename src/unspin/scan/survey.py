@@ -11,11 +11,13 @@ from unspin.catalog import POOLS, Pool, pool_for_library
 from unspin.errors import UnspinError
 from unspin.record.environment import Environment, Link, Package, Runtime, StaticTls, System
 from unspin.scan import interpreter
-from unspin.scan.binaries import Binary, contains, read_binary
+from unspin.scan.binaries import Binary, read_binary
 from unspin.scan.inventory import Inventory, find_conda_prefix
-from unspin.scan.linking import Linker
+from unspin.scan.linker import Linker
+from unspin.system.files import holds_text
 
-_MKL_MARKER = b"MKL_DOMAIN_NUM_THREADS"
+_LARGEST_SEARCH = 1 << 30
+_MKL_MARKER = "MKL_DOMAIN_NUM_THREADS"
 _SMALLEST_WITH_MKL = 20 << 20
 # These bring no runtime, but set thread counts or choose a runtime for others.
 _STEERING_PACKAGES = frozenset(
@@ -135,5 +137,5 @@ def _embedded_mkl(
         kinds = {runtime_of[target.path].kind for target in linker.needs[path] if target.path in runtime_of}
         if kinds == {"openmp"} and path not in runtime_of:
             with contextlib.suppress(OSError):
-                if os.path.getsize(path) > _SMALLEST_WITH_MKL and contains(path, _MKL_MARKER):
+                if os.path.getsize(path) > _SMALLEST_WITH_MKL and holds_text(path, _MKL_MARKER, _LARGEST_SEARCH):
                     yield Runtime(path, "blas", POOLS["mkl"].name, binary.system, owners[path], embedded=True)

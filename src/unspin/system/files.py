@@ -1,6 +1,10 @@
-"""Reads /sys and /proc, live or from a saved copy. Whatever cannot be read is unknown (None)."""
+"""Reads and writes files. /sys and /proc may be live or a saved copy, and what cannot be read there is None."""
 
 import os
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from mmap import mmap
 
 # No kernel file that we read comes near this; a saved tree may hold anything.
 _MAX_BYTES = 16 << 20
@@ -54,6 +58,46 @@ class SystemFiles:
 
 def _open_without_waiting(path: str, flags: int) -> int:
     return os.open(path, flags | getattr(os, "O_NONBLOCK", 0))
+
+
+def head(path: str, size: int) -> bytes:
+    """The first bytes of a file, or none if it cannot be read."""
+    try:
+        with open(path, "rb") as file:
+            return file.read(size)
+    except (OSError, ValueError):
+        return b""
+
+
+def mapped(path: str) -> "mmap":
+    """A file of any size, to be read in place within a `with` block. An empty one raises ValueError."""
+    import mmap
+
+    with open(path, "rb", opener=_open_without_waiting) as file:
+        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+
+
+def holds_text(path: str, text: str, largest_search: int) -> bool:
+    """Whether a binary has this constant. Those follow the code, so the search starts at the end."""
+    try:
+        with mapped(path) as image:
+            return image.rfind(text.encode(), max(0, len(image) - largest_search)) >= 0
+    except (OSError, ValueError):
+        return False
+
+
+def replace_file(path: str | os.PathLike[str], data: bytes) -> None:
+    """In one step, so that a reader or a failure never finds half of it. A link stays, and its target changes."""
+    target = os.path.realpath(path)
+    draft = f"{target}.{os.getpid()}.tmp"
+    try:
+        with open(draft, "xb") as file:
+            file.write(data)
+        os.replace(draft, target)
+    except OSError:
+        if os.path.isfile(draft):
+            os.remove(draft)
+        raise
 
 
 def parse_number(text: str | None) -> int | None:

@@ -36,7 +36,7 @@ class Mapping(NamedTuple):
     path: str
 
 
-def read(path: str, size: int = _SMALL_FILE) -> bytes | None:
+def _read(path: str, size: int = _SMALL_FILE) -> bytes | None:
     """One system call's worth of a small file. This runs for every thread at every sample, so it is kept bare."""
     try:
         file = os.open(path, os.O_RDONLY)
@@ -48,7 +48,7 @@ def read(path: str, size: int = _SMALL_FILE) -> bytes | None:
         return None
 
 
-def read_whole(path: str) -> bytes | None:
+def _read_whole(path: str) -> bytes | None:
     try:
         with open(path, "rb") as file:
             return file.read()
@@ -57,7 +57,7 @@ def read_whole(path: str) -> bytes | None:
 
 
 def stat(pid: int, tid: int | None = None) -> Stat | None:
-    data = read(f"/proc/{pid}/task/{tid}/stat" if tid else f"/proc/{pid}/stat")
+    data = _read(f"/proc/{pid}/task/{tid}/stat" if tid else f"/proc/{pid}/stat")
     if not data:
         return None
     head, _, tail = data.rpartition(b") ")
@@ -76,11 +76,11 @@ def stat(pid: int, tid: int | None = None) -> Stat | None:
 
 
 def has_scheduler_statistics() -> bool:
-    return (read("/proc/self/schedstat") or b"0").split()[0] != b"0"
+    return (_read("/proc/self/schedstat") or b"0").split()[0] != b"0"
 
 
 def thread_times(pid: int, tid: int) -> Times | None:
-    fields = (read(f"/proc/{pid}/task/{tid}/schedstat") or b"").split()
+    fields = (_read(f"/proc/{pid}/task/{tid}/schedstat") or b"").split()
     if len(fields) >= 2 and fields[0] != b"0":
         return Times(int(fields[0]) / 1e9, int(fields[1]) / 1e9)
     # Sandboxes keep no scheduler statistics.
@@ -89,10 +89,55 @@ def thread_times(pid: int, tid: int) -> Times | None:
 
 
 def thread_name(pid: int, tid: int) -> str:
-    return as_text((read(f"/proc/{pid}/task/{tid}/comm") or b"").removesuffix(b"\n"))
+    return as_text((_read(f"/proc/{pid}/task/{tid}/comm") or b"").removesuffix(b"\n"))
 
 
-def numbered(folder: str) -> set[int]:
+def process_ids() -> set[int]:
+    return _numbered("/proc")
+
+
+def thread_ids(pid: int) -> set[int]:
+    return _numbered(f"/proc/{pid}/task")
+
+
+def has_thread(pid: int, tid: int) -> bool:
+    return os.path.exists(f"/proc/{pid}/task/{tid}")
+
+
+def process_of_thread(tid: int) -> int:
+    lines = (_read(f"/proc/{tid}/status") or b"").splitlines()
+    return next((int(line.split()[1]) for line in lines if line.startswith(b"Tgid:")), tid)
+
+
+def cgroup_membership(pid: int) -> str:
+    return as_text(_read(f"/proc/{pid}/cgroup") or b"")
+
+
+def system_call(pid: int) -> tuple[int, int] | None:
+    """The number of the call in which the main thread sleeps, and the address that it came from."""
+    fields = (_read(f"/proc/{pid}/syscall") or b"").split()
+    return (int(fields[0]), int(fields[-1], 16)) if len(fields) >= 9 else None
+
+
+def wait_channel(pid: int) -> bytes:
+    """The kernel function in which the main thread sleeps."""
+    return _read(f"/proc/{pid}/wchan") or b""
+
+
+def memory(pid: int, address: int, size: int) -> bytes:
+    """Neither attaches to the process nor stops it, but may be denied."""
+    try:
+        with open(f"/proc/{pid}/mem", "rb", buffering=0) as file:
+            return os.pread(file.fileno(), size, address)
+    except (OSError, OverflowError):
+        return b""
+
+
+def maps(pid: int) -> bytes | None:
+    return _read_whole(f"/proc/{pid}/maps")
+
+
+def _numbered(folder: str) -> set[int]:
     try:
         return {int(name) for name in os.listdir(folder) if name.isdigit()}
     except OSError:
@@ -107,13 +152,13 @@ def affinity(tid: int) -> frozenset[int]:
 
 
 def command(pid: int) -> list[str]:
-    data = (read(f"/proc/{pid}/cmdline", _MAX_COMMAND_BYTES) or b"").rstrip(b"\0")
+    data = (_read(f"/proc/{pid}/cmdline", _MAX_COMMAND_BYTES) or b"").rstrip(b"\0")
     return [as_text(word) for word in data.split(b"\0")] if data else []
 
 
 def environment(pid: int) -> dict[str, str] | None:
     """As the process started: later changes do not show in /proc."""
-    data = read_whole(f"/proc/{pid}/environ")
+    data = _read_whole(f"/proc/{pid}/environ")
     if data is None:
         return None
     entries = (os.fsdecode(entry).partition("=") for entry in data.split(b"\0"))
@@ -122,7 +167,7 @@ def environment(pid: int) -> dict[str, str] | None:
 
 def mapped_files(pid: int) -> list[Mapping] | None:
     """The mappings of files that hold code, in order of address."""
-    data = read_whole(f"/proc/{pid}/maps")
+    data = maps(pid)
     if data is None:
         return None
     rows = [fields for line in data.split(b"\n") if len(fields := line.split(None, 5)) == 6]
@@ -137,5 +182,5 @@ def mapped_files(pid: int) -> list[Mapping] | None:
 
 def cpu_seconds_with_children(pid: int) -> float:
     """Its own CPU time and that of the children it has waited for, however short their lives."""
-    fields = (read(f"/proc/{pid}/stat") or b"").rpartition(b") ")[2].split()
+    fields = (_read(f"/proc/{pid}/stat") or b"").rpartition(b") ")[2].split()
     return sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK")

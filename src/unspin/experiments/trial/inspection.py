@@ -1,14 +1,20 @@
 """Finds out, during one run, which pools a command loads and what its teams do."""
 
+import contextlib
 import os
 import time
 from collections.abc import Sequence
 
 import msgspec
 
-from unspin.catalog import pool_for_library
-from unspin.experiments.trial import tree
-from unspin.experiments.trial.child import Invocation
+from unspin.catalog import POOLS, pool_for_library
+from unspin.launch.counters import read_counts, shared_counters
+from unspin.observe.command import add_observer
+from unspin.observe.shared import SharedMemory
+from unspin.observe.tree import WatchedTree
+from unspin.plan.environment import STATS
+from unspin.record.model import Record, Run
+from unspin.system.subreaper import Child, Invocation
 
 
 class Findings(msgspec.Struct):
@@ -29,25 +35,98 @@ class Inspection:
     def adapt(self, invocation: Invocation) -> Invocation:
         return invocation
 
-    def sample(self, keepers: Sequence[int]) -> None:
+    def sample(self, programs: Sequence[Child]) -> None:
         pass
 
     def findings(self) -> Findings:
         return Findings()
 
 
-class LibrarySampling(Inspection):
+class LibraryInspection(Inspection):
     """Needs no native library, and may miss a program that ends within moments."""
 
     def __init__(self) -> None:
         self._paths: set[str] = set()
         self._started = self._next_sample = time.monotonic()
 
-    def sample(self, keepers: Sequence[int]) -> None:
+    def sample(self, programs: Sequence[Child]) -> None:
         if (now := time.monotonic()) >= self._next_sample:
             self._next_sample = now + min((now - self._started) / 10, 2)
-            self._paths.update(*map(tree.libraries_below, keepers))
+            self._paths.update(*(program.tree.libraries() for program in programs))
 
     def findings(self) -> Findings:
         found = {os.path.basename(path): pool.name for path in self._paths if (pool := pool_for_library(path))}
         return Findings(sorted(set(found.values())), sorted(found))
+
+
+class CounterInspection(Inspection):
+    """Counts the regions that our runtime ran."""
+
+    def __init__(self) -> None:
+        self._resources = contextlib.ExitStack()
+        self._address, self._counters = self._resources.enter_context(shared_counters())
+
+    def adapt(self, invocation: Invocation) -> Invocation:
+        return invocation._replace(environ={**invocation.environ, STATS: self._address})
+
+    def findings(self) -> Findings:
+        counts = read_counts(self._counters)
+        reasons = counts.pass_through_reasons
+        why = f"it left every region to the program's own runtime ({', '.join(reasons)})" if reasons else ""
+        return Findings(regions=counts.regions, blind_because=why)
+
+    def close(self) -> None:
+        self._resources.close()
+
+
+class ObserverInspection(LibraryInspection):
+    """Sees requested and actual team sizes, on the program's own runtimes."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._resources = contextlib.ExitStack()
+        self._additions: dict[str, str] | None = None
+        self._memory: SharedMemory | None = None
+        self._obstacle: str | None = None
+        self._tree: WatchedTree | None = None
+        self._origin_ns = time.monotonic_ns()
+        self._due = 0.0
+
+    def adapt(self, invocation: Invocation) -> Invocation:
+        if self._additions is None:  # all copies report to the same memory
+            environ = dict(invocation.environ)
+            self._memory, self._obstacle = add_observer(invocation.program, environ, self._resources)
+            self._additions = dict(environ.items() - invocation.environ.items())
+        return invocation._replace(environ={**invocation.environ, **self._additions})
+
+    def sample(self, programs: Sequence[Child]) -> None:
+        super().sample(programs)
+        if self._memory and programs:
+            self._tree = tree = self._tree or WatchedTree(programs[0].subreaper_pid, self._memory, self._origin_ns)
+            if tree.now() >= self._due or tree.is_running_out_of_slots():
+                tree.sample()
+                self._due = tree.now() + tree.pause
+
+    def findings(self) -> Findings:
+        findings = super().findings()
+        if self._tree is None:
+            findings.blind_because = self._obstacle or ""
+            return findings
+        self._tree.sample()
+        processes = self._tree.complete(Record(kind="command"), Run()).processes
+        libraries = [library for process in processes for library in process.libraries if library.pool in POOLS]
+        findings.pools = sorted({*findings.pools, *(library.pool for library in libraries)})
+        findings.libraries = sorted({*findings.libraries, *(library.name for library in libraries)})
+        if not any(process.observed for process in processes):
+            findings.blind_because = "the observer did not report from inside the command"
+            return findings
+        sites = [site for process in processes for site in process.sites]
+        findings.regions = sum(site.calls for site in sites)
+        findings.largest_team = max((site.team_max for site in sites), default=None)
+        findings.shrunk_regions = sum(site.short_calls for site in sites)
+        shrunk = ((site.short_requested, site.short_team) for site in sites if site.short_calls)
+        findings.shrink_example = next(shrunk, None)
+        return findings
+
+    def close(self) -> None:
+        self._resources.close()

@@ -1,16 +1,15 @@
 """One copy of the command during a run: the program, and its client if it is a server."""
 
 import selectors
-import signal
 import time
 from collections.abc import Mapping
 
 from unspin.experiments.results.model import Results
 from unspin.experiments.results.noise import without_progress
-from unspin.experiments.trial import tree
-from unspin.experiments.trial.child import Child, Invocation
 from unspin.experiments.trial.job import Job
 from unspin.experiments.trial.stream import Stream
+from unspin.system.subreaper import Child, Invocation
+from unspin.system.supervisor import signal_name
 
 _SHOWN_LINES = 12
 
@@ -90,7 +89,7 @@ class Instance:
 
     def _become_ready(self, ready_at: float) -> None:
         self.is_ready, self._ready_at = True, ready_at
-        self._cpu_before = tree.cpu_seconds_below(self.program.keeper_pid) if self.program.ended is None else 0
+        self._cpu_before = self.program.tree.cpu_seconds() if self.program.ended is None else 0
         if self._job.load:
             self._start(Invocation.of_shell(self._job.load, self._client_environ), is_measured=True)
         else:
@@ -99,13 +98,13 @@ class Instance:
     def _end(self, ended: float, is_cut_off: bool = False) -> None:
         self.is_done, self.ended, self.was_cut_off = True, ended, is_cut_off
         program = self.program
-        used = tree.cpu_seconds_below(program.keeper_pid) if program.ended is None else program.cpu_seconds
+        used = program.tree.cpu_seconds() if program.ended is None else program.cpu_seconds
         self.cpu_seconds = used - self._cpu_before
         for stream in self._streams:
             stream.close(is_complete=not is_cut_off)
         for child in self.children:
             if not child.is_gone:
-                tree.terminate_below(child.keeper_pid)
+                child.tree.terminate()
 
     def results(self, folder: str, suffix: str) -> Results:
         results: Results = {}
@@ -136,5 +135,4 @@ def last_lines(output: bytes) -> str:
 def describe_exit(code: int | None) -> str:
     if code is None or code >= 0:
         return f"exited with status {code}"
-    names = {number.value: number.name for number in signal.Signals}
-    return f"was killed by {names.get(-code, f'signal {-code}')}"
+    return f"was killed by {signal_name(-code)}"

@@ -12,14 +12,14 @@ import msgspec
 from unspin.errors import UnspinError
 from unspin.experiments.results.model import Results
 from unspin.experiments.trial import checked_files
-from unspin.experiments.trial.child import Child, Invocation
 from unspin.experiments.trial.inspection import Findings, Inspection
 from unspin.experiments.trial.instance import Instance, describe_exit, last_lines
 from unspin.experiments.trial.job import Job
 from unspin.experiments.trial.stream import Stream
+from unspin.system.subreaper import Child, Invocation
+from unspin.system.supervisor import GRACE_SECONDS
 
 _TICK_SECONDS = 0.05
-_GRACE_SECONDS = 2.0
 _READY_SECONDS = 600.0
 _PATIENCE = 5
 _FIGURE = re.compile(r"[-+]?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+|(?=\.\d))(?:\.\d*)?(?:[eE][-+]?\d+)?(?!,?\d)")
@@ -109,7 +109,7 @@ class Trial:
         while not all(instance.is_done for instance in instances):
             self._pump()
             self._check_deadline()
-            inspection.sample([instance.program.keeper_pid for instance in instances if not instance.is_done])
+            inspection.sample([instance.program for instance in instances if not instance.is_done])
             for instance in instances:
                 instance.advance()
             elapsed = time.monotonic() - started
@@ -145,7 +145,7 @@ class Trial:
         try:
             # Only a run that is stopped as planned gets time to write its files and to free its port.
             if all(instance.is_done for instance in instances):
-                deadline = time.monotonic() + _GRACE_SECONDS
+                deadline = time.monotonic() + GRACE_SECONDS
                 while not all(child.is_gone for child in children) and time.monotonic() < deadline:
                     self._pump()
         finally:

@@ -14,14 +14,13 @@ from typing import Literal
 import msgspec
 
 from unspin.errors import UnspinError
-from unspin.experiments.trial.inspection import Inspection
+from unspin.experiments.trial.inspection import CounterInspection, Inspection, ObserverInspection
 from unspin.experiments.trial.job import Job
-from unspin.experiments.trial.native_inspection import Observing, RuntimeCounting
 from unspin.experiments.trial.run import Limits, Outcome, Trial
 from unspin.experiments.trial.settings import Settings
-from unspin.launch.execute import starting_environment
 from unspin.plan.environment import user_environment
 from unspin.system.budget import read_budget
+from unspin.system.program import starting_environment
 
 # A run counts as hung at this multiple of the first run's time, plus the allowance.
 _HANG_FACTOR = 4
@@ -115,4 +114,4 @@ class Runner:
     def _inspection(self, look: Look) -> contextlib.AbstractContextManager[Inspection]:
         if look is None:
             return contextlib.nullcontext(Inspection())
-        return contextlib.closing(Observing() if look == "teams" else RuntimeCounting())
+        return contextlib.closing(ObserverInspection() if look == "teams" else CounterInspection())

@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 import msgspec
 
 from unspin.catalog import VARIABLES
-from unspin.experiments.trial.child import Invocation
-from unspin.launch.program import find_program
 from unspin.launch.run import Launch, prepare
 from unspin.plan.config import OUR_RUNTIME, PROGRAM_RUNTIME, Config
 from unspin.plan.planner import Options
+from unspin.system.program import find_program
+from unspin.system.subreaper import Invocation
 
 Pairs = tuple[tuple[str, str], ...]
 

@@ -20,10 +20,10 @@ from unspin.experiments.tune.report import Ending, TuneReport
 from unspin.experiments.tune.search import Search, Standing
 from unspin.experiments.tune.space import Space, first_params
 from unspin.launch.preload import installed_runtimes
-from unspin.launch.program import find_program
 from unspin.plan.environment import DISABLE, is_disabled
 from unspin.record.variables import threading_variables
 from unspin.system.budget import read_budget
+from unspin.system.program import find_program
 
 MAX_PARAM_COMBINATIONS = 256
 _REFERENCE_RUNS = 3

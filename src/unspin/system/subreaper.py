@@ -1,20 +1,32 @@
-"""One started program, with its keeper and the streams that it writes."""
+"""Runs a program under a supervisor in a process of its own, and captures its streams.
 
+That process is a subreaper: it adopts every orphan. So the program's tree is exact (all that lies below the subreaper,
+and nothing else), its CPU time is complete, and it ends even when we are killed. `Child` is our side, `main` the other.
+"""
+
+import ctypes
 import marshal
 import os
 import selectors
+import signal
 import subprocess
 import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, NoReturn
 
 from unspin import native
 from unspin.errors import UnspinError
-from unspin.experiments.trial import tree
+from unspin.system.supervisor import Supervisor
 
+if TYPE_CHECKING:
+    from unspin.system.process_tree import ProcessTree
+
+_PR_SET_PDEATHSIG = 1
+_PR_SET_CHILD_SUBREAPER = 36
+_KILL_SECONDS = 5.0
 _READ_BYTES = 1 << 20
-_KEEPER = "import sys; sys.path += sys.argv[3:]; from unspin.experiments.trial.keeper import main; main()"
+_MAIN = "import sys; sys.path += sys.argv[3:]; from unspin.system.subreaper import main; main()"
 
 # Takes the next bytes of a stream.
 Sink = Callable[[bytes], None]
@@ -53,19 +65,10 @@ class Child:
     def _start(self, invocation: Invocation, stdout: Sink, stderr: Sink, line_by_line: bool) -> None:
         out, err, reports, requests = _terminal() if line_by_line else os.pipe(), os.pipe(), os.pipe(), os.pipe()
         package_folders = [os.path.dirname(folder) for folder in native.package_folders()]
+        arguments = [str(requests[0]), str(reports[1]), *package_folders, *sys.path]
         with open(invocation.stdin, "rb") as stdin:
-            self._keeper = subprocess.Popen(
-                [
-                    sys.executable,
-                    "-I",
-                    "-S",
-                    "-c",
-                    _KEEPER,
-                    str(requests[0]),
-                    str(reports[1]),
-                    *package_folders,
-                    *sys.path,
-                ],
+            self._subreaper = subprocess.Popen(
+                [sys.executable, "-I", "-S", "-c", _MAIN, *arguments],
                 stdin=stdin,
                 stdout=out[1],
                 stderr=err[1],
@@ -74,6 +77,8 @@ class Child:
             )
         for descriptor in (out[1], err[1], reports[1], requests[0]):
             os.close(descriptor)
+        self.subreaper_pid = self._subreaper.pid
+        self.tree = _tree_below(self.subreaper_pid)
         with open(requests[1], "wb") as file:
             cpus = list(invocation.cpus or ())
             marshal.dump((invocation.program, list(invocation.command), dict(invocation.environ), cpus), file)
@@ -82,10 +87,6 @@ class Child:
         for descriptor in self._sinks:
             os.set_blocking(descriptor, False)
             self._selector.register(descriptor, selectors.EVENT_READ, self)
-
-    @property
-    def keeper_pid(self) -> int:
-        return self._keeper.pid
 
     @property
     def is_gone(self) -> bool:
@@ -106,8 +107,8 @@ class Child:
             self._sinks[descriptor](data)
         else:
             self._close(descriptor)
-            if self.is_gone and self.ended is None:  # the keeper itself was killed
-                self.ended, self.exit_code = time.monotonic(), self._keeper.wait() or 1
+            if self.is_gone and self.ended is None:  # the subreaper was killed, or could not start the program
+                self.ended, self.exit_code = time.monotonic(), self._subreaper.wait() or 1
         return bool(data)
 
     def _take_report(self, data: bytes) -> None:
@@ -124,7 +125,7 @@ class Child:
         os.close(descriptor)
 
     def _await_start(self) -> None:
-        """A keeper that is killed just as it forks would leave the program running."""
+        """A subreaper that is killed just as it forks would leave the program running."""
         os.set_blocking(self._reports, True)
         while not self._has_started and not self.is_gone:
             self.read(self._reports)
@@ -133,9 +134,9 @@ class Child:
         """Ends what is left of the tree, and reads the last of its output."""
         if not self.is_gone and not leave_running:
             self._await_start()
-            tree.kill_below(self.keeper_pid)
-        self._keeper.kill()
-        self._keeper.wait()
+            self.tree.end([signal.SIGKILL], _KILL_SECONDS)
+        self._subreaper.kill()
+        self._subreaper.wait()
         # Bounded, since something outside the tree may have been handed the stream.
         deadline = time.monotonic() + 1
         for descriptor in list(self._sinks):
@@ -153,3 +154,45 @@ def _terminal() -> tuple[int, int]:
     tty.setraw(theirs)
     termios.tcsetwinsize(theirs, (50, 200))
     return ours, theirs
+
+
+def _tree_below(pid: int) -> "ProcessTree":
+    from unspin.system.process_tree import ProcessTree  # psutil would slow the start of every subreaper
+
+    return ProcessTree(pid, spares_root=True)
+
+
+def main() -> NoReturn:
+    """Reports when the program starts and ends, and stays until the last of its tree has gone."""
+    with open(int(sys.argv[1]), "rb") as requests:
+        program, command, environ, cpus = marshal.load(requests)
+    reports = int(sys.argv[2])
+    os.set_inheritable(reports, False)
+    signal.signal(signal.SIGTERM, lambda *_: _abandon())
+    if sys.platform == "linux":
+        libc = ctypes.CDLL(None)
+        libc.prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+        libc.prctl(_PR_SET_PDEATHSIG, int(signal.SIGTERM), 0, 0, 0)
+        if cpus:
+            os.sched_setaffinity(0, cpus)
+    started, cpu_seconds = time.monotonic(), 0.0
+    try:
+        child = Supervisor(program, command, environ, own_session=True)
+    except UnspinError as error:
+        os.write(2, os.fsencode(f"{error}\n"))
+        os._exit(error.exit_code)
+    os.write(reports, f"started {started}\n".encode())
+    while True:
+        try:
+            pid, status, usage = os.wait3(0)
+        except ChildProcessError:
+            os._exit(0)
+        cpu_seconds += usage.ru_utime + usage.ru_stime
+        if pid == child.pid:
+            os.write(reports, f"ended {time.monotonic()} {os.waitstatus_to_exitcode(status)} {cpu_seconds}\n".encode())
+
+
+def _abandon() -> NoReturn:
+    """unspin itself was killed, and nobody else will end the program."""
+    _tree_below(os.getpid()).end([signal.SIGKILL], _KILL_SECONDS)
+    os._exit(1)

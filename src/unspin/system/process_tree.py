@@ -1,0 +1,96 @@
+"""Looks at and ends the processes that descend from one process."""
+
+import contextlib
+import os
+import signal
+import time
+from collections import defaultdict
+from collections.abc import Iterable
+
+import psutil
+
+from unspin.system import procfs
+
+
+class ProcessTree:
+    """A member that was seen once stays one when its parent ends, and a reused PID is never taken for it.
+
+    With `spares_root`, the root only holds the tree and is no member itself.
+    """
+
+    def __init__(self, root: int, spares_root: bool = False) -> None:
+        self._known = set(_processes([root]))
+        self._spared = root if spares_root else None
+
+    def adopt(self, pids: Iterable[int]) -> None:
+        """Adds processes that are known to have come from the root, even if their parents have ended."""
+        self._known.update(_processes(pids))
+
+    def members(self) -> list[psutil.Process]:
+        """Zombies count."""
+        found: list[psutil.Process] = []
+        children: dict[int, list[psutil.Process]] = defaultdict(list)
+        for process in _processes(psutil.pids()):
+            with contextlib.suppress(psutil.Error):
+                (found if process in self._known else children[process.ppid()]).append(process)
+        for process in found:
+            found += children.pop(process.pid, [])
+        self._known = set(found)
+        return [process for process in found if process.pid != self._spared]
+
+    def cpu_seconds(self) -> float:
+        """Of the members, and of those that have ended and were waited for within the tree."""
+        total = 0.0
+        self.members()
+        for process in self._known:
+            with contextlib.suppress(psutil.Error):
+                times = process.cpu_times()
+                total += times.children_user + times.children_system
+                total += 0 if process.pid == self._spared else times.user + times.system
+        return total
+
+    def libraries(self) -> set[str]:
+        mappings = (mapping for process in self.members() for mapping in procfs.mapped_files(process.pid) or ())
+        return {mapping.path for mapping in mappings if ".so" in mapping.path}
+
+    def terminate(self) -> None:
+        """Asks every member to end, and does not wait."""
+        for process in self.members():
+            _send(process, signal.SIGTERM)
+
+    def end(self, signals: Iterable[int], grace_seconds: float) -> None:
+        """Sends each signal in turn until no member is left, to those that are forked meanwhile too. 0 only waits."""
+        for number in signals:
+            deadline, asked = time.monotonic() + grace_seconds, set[psutil.Process]()
+            while left := list(filter(_is_alive, self.members())):
+                for process in left:
+                    if number and process not in asked:
+                        _send(process, number)
+                asked.update(left)
+                if time.monotonic() > deadline:
+                    break
+                time.sleep(0.01)
+
+
+def _processes(pids: Iterable[int]) -> list[psutil.Process]:
+    found = []
+    for pid in pids:
+        with contextlib.suppress(psutil.Error):
+            found.append(psutil.Process(pid))
+    return found
+
+
+def _is_alive(process: psutil.Process) -> bool:
+    try:
+        # A main thread that returned before the others shows as a zombie too.
+        return process.status() != psutil.STATUS_ZOMBIE or process.num_threads() > 1
+    except psutil.Error:
+        return False
+
+
+def _send(process: psutil.Process, number: int) -> None:
+    with contextlib.suppress(psutil.Error):
+        process.send_signal(number)
+    # LLVM's and Intel's OpenMP runtimes remove this file only on a normal exit.
+    with contextlib.suppress(OSError):
+        os.remove(f"/dev/shm/__KMP_REGISTERED_LIB_{process.pid}_{os.getuid()}")
