@@ -27,8 +27,8 @@ static bool is_our_code(const void *address) {
 
 static struct target *guess_target(const void *return_address) {
     struct member *member = current_member;
-    // A host is the first field of its target.
-    struct target *teams = member ? (struct target *)member->team->plan.host : NULL;
+    // A target begins with its host, and that with its front.
+    struct target *teams = member ? (struct target *)member->team->plan.front : NULL;
     if (teams && is_our_code(return_address)) return teams;
     for (const struct provider *provider = loader_providers(); provider; provider = provider->next) {
         struct target *target = provider->data;
@@ -63,7 +63,7 @@ void *function_of(const struct target *target, const struct symbol *symbol) {
 
 struct member *member_of_other_caller(const struct symbol *symbol, const void *return_address) {
     const struct host *host = &target_of_caller(symbol, return_address)->host;
-    struct member *member = member_of_host(host);
+    struct member *member = member_of_front(&host->front);
     // We never start a region inside one of the host's own, so if there is one, it is the innermost.
     return member && host->get_level() == 0 ? member : NULL;
 }

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "base/stats.h"
+#include "gomp/host.h"
 #include "gomp/symbols.h"
 #include "team/team.h"
 

@@ -1,28 +1,28 @@
 // The entry points of loops and sections inside a region.
+#include "gomp/chunks.h"
 #include "gomp/dispatch.h"
-#include "gomp/schedules.h"
 #include "team/tree.h"
 
 typedef unsigned long long ull;
 _Static_assert(sizeof(long) == sizeof(uint64_t), "both kinds of loop share one implementation");
 
 // Code that is bound to another copy of libgomp can run a loop of its own inside our member. That loop's end is often a
-// jump, whose return address would point at us, so the start leaves word.
+// jump, whose return address would point at us, so the start leaves its target as the member's note.
 static struct target *note_forwarded_loop(struct target *target) {
-    if (current_member && target->host.get_level() == 0) current_member->other_hosts_loop = target;
+    if (current_member && target->host.get_level() == 0) current_member->note = target;
     return target;
 }
 
 static const struct target *take_forwarded_loop(void) {
-    const struct target *target = current_member ? current_member->other_hosts_loop : NULL;
+    const struct target *target = current_member ? current_member->note : NULL;
     if (likely(!target) || target->host.get_level()) return NULL;
-    current_member->other_hosts_loop = NULL;
+    current_member->note = NULL;
     return target;
 }
 
 static bool begin_loop(struct member *member, struct loop loop, void *start, void *end) {
     work_begin(member, &loop);
-    return work_next(member, start, end);
+    return next_chunk(member, start, end);
 }
 
 #define LOOP_PAIR(name, version, type, parameters, arguments, bounds, schedule, chunk, form)                           \
@@ -31,13 +31,14 @@ static bool begin_loop(struct member *member, struct loop loop, void *start, voi
         if (!member)                                                                                                   \
             return FUNCTION_OF(note_forwarded_loop(TARGET(name##_start)), name##_start)(SPREAD arguments, first,       \
                                                                                         last);                         \
-        return begin_loop(member, scheduled(bounds, member->team->plan.host, schedule, chunk, form), first, last);     \
+        return begin_loop(member, scheduled(bounds, host_of(member->team->plan.front), schedule, chunk, form), first,  \
+                          last);                                                                                       \
     }                                                                                                                  \
     ENTRY(name##_next, version, bool, type *first, type *last) {                                                       \
         struct member *member = MEMBER(name##_next);                                                                   \
         if (likely(member && member->work.claims_by_adding))                                                           \
             return work_next_by_adding(&member->work, (void *)first, (void *)last);                                    \
-        return member ? work_next(member, (void *)first, (void *)last) : THEIRS(name##_next)(first, last);             \
+        return member ? next_chunk(member, (void *)first, (void *)last) : THEIRS(name##_next)(first, last);            \
     }
 
 #define SIGNED_BOUNDS long start, long end, long step
@@ -107,5 +108,5 @@ ENTRY(GOMP_sections_next, "GOMP_1.0", unsigned, void) {
     struct member *member = MEMBER(GOMP_sections_next);
     if (!member) return THEIRS(GOMP_sections_next)();
     uint64_t section, end;
-    return work_next(member, &section, &end) ? section : 0;
+    return next_chunk(member, &section, &end) ? section : 0;
 }

@@ -1,8 +1,8 @@
 // The entry points that start a region.
+#include "gomp/chunks.h"
 #include "gomp/dispatch.h"
 #include "gomp/imports.h"
-#include "gomp/schedules.h"
-#include "team/region.h"
+#include "gomp/regions.h"
 
 #define BODY void (*body)(void *), void *data, unsigned size
 
@@ -17,7 +17,7 @@ static enum counter obstacle_for(const struct target *target) {
 }
 
 // Completes the region's description. Returns null if we run it, or else the runtime that has to.
-static struct target *route(struct region *region, const struct symbol *symbol, const void *return_address) {
+static struct target *route(struct gomp_region *region, const struct symbol *symbol, const void *return_address) {
     // The region's code tells which runtime it means. The return address may belong to another object.
     const struct client *client = loader_client_at((void *)region->body);
     if (unlikely(!client) && !loader_client_at(return_address)) {
@@ -34,10 +34,11 @@ static struct target *route(struct region *region, const struct symbol *symbol, 
 
     count(obstacle);
     // The obstacle came up during one of our regions. libgomp would take this nested one for the outermost.
-    const struct member *enclosing = member_of_host(region->host);
+    const struct member *enclosing = member_of_front(&region->host->front);
     if (enclosing) {
-        struct settings settings = read_settings(region->host);
-        region->requested_size = region_wanted_size(region, enclosing, &settings);
+        struct settings settings;
+        host_read_settings(region->host, &settings);
+        region->requested_size = gomp_region_size(region, enclosing, &settings);
     }
     return target;
 }
@@ -45,27 +46,27 @@ static struct target *route(struct region *region, const struct symbol *symbol, 
 #define ROUTE(name) route(&region, &symbol_##name, __builtin_return_address(0))
 
 REGION_ENTRY(GOMP_parallel, "GOMP_4.0", BODY, unsigned flags) {
-    struct region region = {body, data, size, .flags = flags};
+    struct gomp_region region = {body, data, size, .flags = flags};
     struct target *target = ROUTE(GOMP_parallel);
     if (target)
         FUNCTION_OF(target, GOMP_parallel)(body, data, region.requested_size, flags);
     else
-        region_run(&region);
+        gomp_region_run(&region);
 }
 
 REGION_ENTRY(GOMP_parallel_start, "GOMP_1.0", BODY) {
-    struct region region = {body, data, size, .flags = 0};
+    struct gomp_region region = {body, data, size, .flags = 0};
     struct target *target = ROUTE(GOMP_parallel_start);
     if (target)
         FUNCTION_OF(target, GOMP_parallel_start)(body, data, region.requested_size);
     else
-        region_begin(&region);
+        gomp_region_begin(&region);
 }
 
 ENTRY(GOMP_parallel_end, "GOMP_1.0", void, void) {
     struct member *member = MEMBER(GOMP_parallel_end);
     if (member)
-        region_end(member);
+        gomp_region_end(member);
     else
         THEIRS(GOMP_parallel_end)();
 }
@@ -73,7 +74,7 @@ ENTRY(GOMP_parallel_end, "GOMP_1.0", void, void) {
 // `parameters` and `arguments` are in parentheses, and follow the team size.
 #define COMBINED(name, version, run, parameters, arguments, clause_flags, sections, describe)                          \
     REGION_ENTRY(name, version, BODY, SPREAD parameters) {                                                             \
-        struct region region = {body, data, size, .flags = clause_flags, .section_count = sections};                   \
+        struct gomp_region region = {body, data, size, .flags = clause_flags, .section_count = sections};              \
         struct target *target = ROUTE(name);                                                                           \
         if (target) {                                                                                                  \
             FUNCTION_OF(target, name)(body, data, region.requested_size, SPREAD arguments);                            \
@@ -88,13 +89,13 @@ ENTRY(GOMP_parallel_end, "GOMP_1.0", void, void) {
 #define LOOP(schedule, chunk) scheduled(signed_loop(start, end, step), region.host, schedule, chunk, COMBINED_LOOP)
 
 #define PARALLEL_LOOP(kind, version, schedule)                                                                         \
-    COMBINED(GOMP_parallel_loop_##kind, version, region_run, (BOUNDS, long chunk, unsigned flags),                     \
+    COMBINED(GOMP_parallel_loop_##kind, version, gomp_region_run, (BOUNDS, long chunk, unsigned flags),                \
              (start, end, step, chunk, flags), flags, 0, LOOP(schedule, chunk))
 #define PARALLEL_RUNTIME_LOOP(kind, version)                                                                           \
-    COMBINED(GOMP_parallel_loop_##kind, version, region_run, (BOUNDS, unsigned flags), (start, end, step, flags),      \
+    COMBINED(GOMP_parallel_loop_##kind, version, gomp_region_run, (BOUNDS, unsigned flags), (start, end, step, flags), \
              flags, 0, LOOP(SCHEDULE_RUNTIME, 0))
 #define PARALLEL_LOOP_START(kind, schedule)                                                                            \
-    COMBINED(GOMP_parallel_loop_##kind##_start, "GOMP_1.0", region_begin, (BOUNDS, long chunk),                        \
+    COMBINED(GOMP_parallel_loop_##kind##_start, "GOMP_1.0", gomp_region_begin, (BOUNDS, long chunk),                   \
              (start, end, step, chunk), 0, 0, LOOP(schedule, chunk))
 
 // clang-format off
@@ -109,10 +110,10 @@ PARALLEL_RUNTIME_LOOP(maybe_nonmonotonic_runtime, "GOMP_5.0")
 PARALLEL_LOOP_START(static, SCHEDULE_STATIC)
 PARALLEL_LOOP_START(dynamic, SCHEDULE_DYNAMIC)
 PARALLEL_LOOP_START(guided, SCHEDULE_GUIDED)
-COMBINED(GOMP_parallel_loop_runtime_start, "GOMP_1.0", region_begin, (BOUNDS), (start, end, step), 0, 0,
+COMBINED(GOMP_parallel_loop_runtime_start, "GOMP_1.0", gomp_region_begin, (BOUNDS), (start, end, step), 0, 0,
          LOOP(SCHEDULE_RUNTIME, 0))
-COMBINED(GOMP_parallel_sections, "GOMP_4.0", region_run, (unsigned sections, unsigned flags), (sections, flags), flags,
+COMBINED(GOMP_parallel_sections, "GOMP_4.0", gomp_region_run, (unsigned sections, unsigned flags), (sections, flags), flags,
          sections, sections_loop(sections))
-COMBINED(GOMP_parallel_sections_start, "GOMP_1.0", region_begin, (unsigned sections), (sections), 0, sections,
+COMBINED(GOMP_parallel_sections_start, "GOMP_1.0", gomp_region_begin, (unsigned sections), (sections), 0, sections,
          sections_loop(sections))
 // clang-format on

@@ -13,8 +13,9 @@
     QUERY_NAMED(name, version, answer, serial_answer) QUERY_NAMED(name##_, version, answer, serial_answer)
 
 static int allows_nesting(const struct plan *plan) {
-    int nesting = plan->host->get_nesting();
-    return plan->host->nesting_is_flag ? nesting : nesting > 1 && nesting > (int)plan->active_level;
+    const struct host *host = host_of(plan->front);
+    int nesting = host->get_nesting();
+    return host->nesting_is_flag ? nesting : nesting > 1 && nesting > (int)plan->active_level;
 }
 
 #define PLAN (&member->team->plan)

@@ -1,6 +1,11 @@
 // The entry points of task, taskwait, taskgroup and taskloop.
 #include "gomp/dispatch.h"
 
+#include <string.h>
+
+#define QUEUED_TASKS_PER_MEMBER 64
+#define DEPEND_IN 1
+
 enum task_flags {
     TASK_FINAL = 1 << 1,
     TASK_DEPEND = 1 << 3,
@@ -11,6 +16,32 @@ enum task_flags {
     TASK_DETACH = 1 << 13,
     TASKLOOP_STRICT = 1 << 14,
 };
+
+// gcc passes {total, writers, addresses...}, or since OpenMP 5 {0, total, writers, mutexinoutset, readers,
+// addresses..., depend objects...}. A depend object is {address, kind}.
+static size_t dependences_in(void **clauses) { return (uintptr_t)(clauses[0] ? clauses[0] : clauses[1]); }
+
+// mutexinoutset counts as a write, which is a legal order and libgomp's.
+static struct dependence decode(void **clauses, size_t index) {
+    if (clauses[0]) return (struct dependence){clauses[2 + index], .writes = index < (uintptr_t)clauses[1]};
+    size_t writers = (uintptr_t)clauses[2] + (uintptr_t)clauses[3], plain = writers + (uintptr_t)clauses[4];
+    if (index < plain) return (struct dependence){clauses[5 + index], .writes = index < writers};
+    void **object = clauses[5 + index];
+    return (struct dependence){object[0], .writes = (uintptr_t)object[1] != DEPEND_IN};
+}
+
+// `clauses` is null for a task that has no depend clause.
+static inline void spawn(struct member *member, struct task_request *request, void **clauses) {
+    size_t count = request->dependence_count = clauses ? dependences_in(clauses) : 0;
+    struct task *task = task_create(member, request);
+    for (size_t index = 0; index < count; index++) task->dependences[index] = decode(clauses, index);
+    task_submit(member, task);
+}
+
+// Whether libgomp would still queue this many more tasks, rather than run them at once.
+static bool tasks_have_room(const struct member *member, uint64_t more) {
+    return member->team->tasks.unfinished + more <= (uint64_t)QUEUED_TASKS_PER_MEMBER * member->job.size;
+}
 
 #define TASK void (*body)(void *), void *data, void (*copy)(void *, void *), long size, long alignment
 #define TASK_ARGUMENTS body, data, copy, size, alignment
@@ -23,8 +54,9 @@ ENTRY(GOMP_task, "GOMP_2.0", void, TASK, bool may_defer, unsigned flags, void **
         THEIRS(GOMP_task)(TASK_ARGUMENTS, may_defer, flags, depend, priority, event);
         return;
     }
-    task_spawn(member, &(struct task_request){TASK_ARGUMENTS, may_defer && tasks_have_room(member, 0),
-                                              flags & TASK_FINAL, .dependences = flags & TASK_DEPEND ? depend : NULL});
+    struct task_request request = {TASK_ARGUMENTS, may_defer && tasks_have_room(member, 0),
+                                   .final = flags & TASK_FINAL};
+    spawn(member, &request, flags & TASK_DEPEND ? depend : NULL);
 }
 
 static void do_nothing(void *data) { (void)data; }
@@ -32,7 +64,7 @@ static void do_nothing(void *data) { (void)data; }
 ENTRY(GOMP_taskwait_depend, "GOMP_5.0", void, void **depend) {
     struct member *member = MEMBER(GOMP_taskwait_depend);
     if (member)
-        task_spawn(member, &(struct task_request){.body = do_nothing, .dependences = depend});
+        spawn(member, &(struct task_request){.body = do_nothing}, depend);
     else
         THEIRS(GOMP_taskwait_depend)(depend);
 }
@@ -61,7 +93,6 @@ static void run_taskloop(struct member *member, struct task_request request, uns
     tasks = tasks < 1 ? 1 : tasks > loop.count ? loop.count : tasks;
 
     uint64_t bounds[2] = {0, loop.start}, left = loop.count;
-    request.bounds = bounds;
     request.final = flags & TASK_FINAL;
     request.may_defer = flags & TASKLOOP_IF && tasks_have_room(member, tasks);
     if (!(flags & TASKLOOP_NOGROUP)) task_group_begin(member);
@@ -70,7 +101,9 @@ static void run_taskloop(struct member *member, struct task_request request, uns
         left -= length;
         bounds[0] = bounds[1];
         bounds[1] = grain && !is_strict && tasks == 1 ? loop.end : bounds[0] + length * loop.step;
-        task_spawn(member, &request);
+        struct task *part = task_create(member, &request);
+        memcpy(part->data, bounds, sizeof bounds); // gcc keeps them at the start of the task's data
+        task_submit(member, part);
     }
     if (!(flags & TASKLOOP_NOGROUP)) task_group_end(member);
 }

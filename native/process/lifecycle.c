@@ -1,5 +1,6 @@
 // What happens as the process starts, loads libraries and forks.
 #include "gomp/adoption.h"
+#include "gomp/binding.h"
 #include "gomp/dispatch.h"
 #include "gomp/imports.h"
 #include "gomp/locks.h"

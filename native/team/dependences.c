@@ -3,26 +3,10 @@
 #include <stdlib.h>
 
 #define BUCKET_BITS 10
-#define DEPEND_IN 1
 
-// gcc passes {total, writers, addresses...}, or since OpenMP 5 {0, total, writers, mutexinoutset, readers,
-// addresses..., depend objects...}. A depend object is {address, kind}.
-size_t dependences_in(void **clauses) { return (uintptr_t)(clauses[0] ? clauses[0] : clauses[1]); }
-
-// mutexinoutset counts as a write, which is a legal order and libgomp's.
-static struct dependence decode(void **clauses, size_t index) {
-    if (clauses[0]) return (struct dependence){clauses[2 + index], .writes = index < (uintptr_t)clauses[1]};
-    size_t writers = (uintptr_t)clauses[2] + (uintptr_t)clauses[3], plain = writers + (uintptr_t)clauses[4];
-    if (index < plain) return (struct dependence){clauses[5 + index], .writes = index < writers};
-    void **object = clauses[5 + index];
-    return (struct dependence){object[0], .writes = (uintptr_t)object[1] != DEPEND_IN};
-}
-
-bool dependences_cover_all_memory(void **clauses) {
-    for (size_t index = 0; index < dependences_in(clauses); index++) {
-        struct dependence dependence = decode(clauses, index);
-        if (!dependence.address && dependence.writes) return true;
-    }
+bool dependences_cover_all_memory(const struct task *task) {
+    for (size_t index = 0; index < task->dependence_count; index++)
+        if (!task->dependences[index].address && task->dependences[index].writes) return true;
     return false;
 }
 
@@ -36,11 +20,10 @@ static void add_successor(struct task *earlier, struct task *later) {
     later->blockers++;
 }
 
-void dependences_add(struct task_queue *queue, struct task *task, void **clauses) {
+void dependences_add(struct task_queue *queue, struct task *task) {
     if (!queue->dependences) queue->dependences = allocate(sizeof *queue->dependences << BUCKET_BITS);
     for (size_t index = 0; index < task->dependence_count; index++) {
         struct dependence *added = &task->dependences[index];
-        *added = decode(clauses, index);
         added->task = task;
         added->link = &queue->dependences[(uintptr_t)added->address * 0x9e3779b97f4a7c15u >> (64 - BUCKET_BITS)];
         added->older = *added->link;

@@ -34,7 +34,7 @@ static void end_workers(struct team *team) {
     }
     team->member_count = 1;
     team->tasks.idle_members = team->root->tasks.idle;
-    memset(team->stock_pools, 0, sizeof team->stock_pools);
+    memset(team->histories, 0, sizeof team->histories);
 }
 
 static void end_teams(void *outermost) {
@@ -102,9 +102,9 @@ static size_t stack_bytes(size_t stack_size) {
     return stack_size;
 }
 
-void pool_grow(struct team *team, unsigned size, const struct host *host) {
-    size_t stack_size = host->stack_size;
-    // Copies of libgomp that loaded at different times may want different stacks. The largest serves all.
+void pool_grow(struct team *team, unsigned size, const struct front *front) {
+    size_t stack_size = front->stack_size;
+    // Runtimes that loaded at different times may want different stacks. The largest serves all.
     if (unlikely(stack_size != team->stack_size) &&
         (team->member_count == 1 || stack_bytes(stack_size) > stack_bytes(team->stack_size))) {
         end_workers(team);
@@ -123,11 +123,11 @@ void pool_grow(struct team *team, unsigned size, const struct host *host) {
 
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
-    // libgomp has already warned of a size that the system refuses, and used the default.
+    // The program's runtime has already warned of a size that the system refuses, and used the default.
     if (team->stack_size) pthread_attr_setstacksize(&attributes, team->stack_size);
     for (; team->member_count < size; team->member_count++) {
         struct member *member = members[team->member_count] = new_member(team, team->member_count);
-        member->wait_policy = (struct wait_policy){.spin_ns = host->spin_ns, .outnumbers_cpus = size > team->cpus};
+        member->wait_policy = (struct wait_policy){.spin_ns = front->spin_ns, .outnumbers_cpus = size > team->cpus};
         int error = pthread_create(&member->thread, &attributes, worker_main, member);
         if (error) explain_failure(error, member->id, size, team->stack_size);
         count(COUNT_THREADS_CREATED);

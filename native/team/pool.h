@@ -7,7 +7,7 @@
 struct team *pool_free_team(void);
 
 // Gives the team at least `size` members. Failing to create a thread is fatal: a smaller team would skip work.
-void pool_grow(struct team *team, unsigned size, const struct host *host);
+void pool_grow(struct team *team, unsigned size, const struct front *front);
 
 // Ends the calling thread's workers now. It must be outside any region of ours.
 void pool_release(void);

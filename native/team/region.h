@@ -1,30 +1,28 @@
-// Parallel regions, as the calling thread sees them.
+// Parallel regions, as the calling thread sees them. A front takes a free team and grows it (pool.h), and then:
+//
+//     region_open;  region_run, or region_start, member 0's share and tree_join;  region_close
 #pragma once
 
 #include "team/team.h"
 
-struct region {
-    void (*body)(void *);
-    void *data;
-    unsigned requested_size; // 0 for the default
-    unsigned flags;          // the proc_bind clause is in the low three bits
-    const struct loop *loop; // of a combined construct
-    unsigned section_count;  // of combined sections
-    const struct host *host;
-    const struct client *client; // the object that holds `body`, if any
-};
+// `plan` has the front's fields filled in, and is otherwise zero, padding included. `loop` is of a combined construct.
+void region_open(struct team *team, struct plan *plan, void (*body)(void *), void *data, unsigned size,
+                 const struct loop *loop);
 
-void region_run(const struct region *region);
+// Runs every member to its end. This is the one place that chooses how: each on its own thread (worker.h), or all on
+// the caller (solo.h). `client` is the object that holds the region's code, if any.
+void region_run(struct team *team, const struct client *client);
 
-// The older two-call form, between which the program runs member 0 itself.
-void region_begin(const struct region *region);
-void region_end(struct member *root);
+// Starts the workers, and makes the calling thread member 0.
+void region_start(struct team *team);
+
+void region_close(struct team *team);
 
 void regions_after_fork(void);
 
-// The calling thread's innermost member in a team of this host, or null.
-struct member *member_of_host(const struct host *host);
-
-// The size that libgomp would choose, leaving OMP_THREAD_LIMIT aside.
-unsigned region_wanted_size(const struct region *region, const struct member *enclosing,
-                            const struct settings *settings);
+// The calling thread's innermost member in a team of this front, or null.
+static inline struct member *member_of_front(const struct front *front) {
+    struct member *member = current_member;
+    while (member && member->team->plan.front != front) member = member->outer;
+    return member;
+}

@@ -33,9 +33,9 @@ struct site {
 struct site *solo_site(struct team *team, const struct client *client) {
     const struct plan *plan = &team->plan;
     const struct job *job = &team->root->job;
-    if (job->size == 1 || !client || !(client->notes & CLIENT_USES_PYTORCH)) return NULL;
+    if (job->size == 1 || !client || !(client->notes & CLIENT_USES_PYTORCH) || plan->first_work) return NULL;
     // The user asked for particular threads, stacks or waiting.
-    if (plan->binding || plan->enclosing || team->stack_size || plan->host->spin_ns != SPIN_ADAPTIVELY) return NULL;
+    if (plan->binding || plan->enclosing || team->stack_size || plan->front->spin_ns != SPIN_ADAPTIVELY) return NULL;
 
     if (!team->solo.sites) team->solo.sites = allocate(SITE_SLOTS * sizeof(struct site));
     struct site *site = &team->solo.sites[((uintptr_t)job->body * 0x9e3779b97f4a7c15u >> 32) % SITE_SLOTS];
@@ -64,9 +64,9 @@ bool solo_is_promising(struct team *team, struct site *site) {
         bool movable = sched_getscheduler(0) == SCHED_OTHER && site_lets_members_move(site->client, site->body);
         site->verdict = movable ? MOVABLE : KEEPS_ITS_THREADS;
     }
-    const struct stock_pool *stock = stock_pool_of(team, team->plan.host);
-    return site->verdict == MOVABLE && team->plan.first_fresh >= team->root->job.size && !stock->modes_differ &&
-           stock->mode == team->plan.callers_fp_mode;
+    const struct history *history = history_of(team, team->plan.front);
+    return site->verdict == MOVABLE && team->plan.first_fresh >= team->root->job.size && !history->modes_differ &&
+           history->mode == team->plan.callers_fp_mode;
 }
 
 static bool start_unclaimed(struct team *team, uint64_t unclaimed) {
@@ -100,6 +100,7 @@ uint64_t solo_watch(struct team *team) {
 
 static void run_member(struct team *team, struct member *member, struct site *site) {
     member_enter(member);
+    apply_settings(team->plan.front, &team->plan.settings);
     member->started_solo = true;
     member->job.body(member->job.data);
     if (get_fp_mode() != team->plan.callers_fp_mode) {

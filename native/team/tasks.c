@@ -4,8 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define QUEUED_TASKS_PER_MEMBER 64
-
 static struct task_queue *lock_queue(struct member *member) {
     mutex_lock(&member->team->tasks.lock, &member->wait_policy);
     return &member->team->tasks;
@@ -76,19 +74,20 @@ static void retire(struct member *member, struct task *task) {
 
 // Each task has its own copy of the settings.
 static void execute(struct member *member, struct task *task) {
-    const struct host *host = member->team->plan.host;
+    const struct front *front = member->team->plan.front;
     struct member *previous_member = current_member;
     struct task *previous_task = member->tasks.running;
-    struct settings previous_settings = read_settings(host);
+    struct settings previous_settings;
+    front->read_settings(front, &previous_settings);
     if (task->deferred) {
-        apply_settings(host, &task->settings);
+        if (!same_settings(&task->settings, &previous_settings)) apply_settings(front, &task->settings);
         current_member = member;
     }
     member->tasks.running = task;
     task->body(task->data);
     member->tasks.running = previous_task;
     current_member = previous_member;
-    apply_settings(host, &previous_settings);
+    apply_settings(front, &previous_settings);
 }
 
 // Needs the lock, and drops it meanwhile.
@@ -108,7 +107,7 @@ static bool is_within(const struct task *task, const struct task_group *group) {
     return own != NULL;
 }
 
-// Needs the lock. A suspended task lets its thread run only its descendants, which libgomp takes newest first.
+// Needs the lock. A suspended task lets its thread run only its descendants, newest first.
 // With no `suspended` task the member is at a barrier, and takes the oldest of all.
 static void run_until_zero(struct member *member, const unsigned *counter, const struct task *suspended,
                            const struct task_group *group) {
@@ -173,14 +172,11 @@ void task_group_end(struct member *member) {
     free(group);
 }
 
-bool tasks_have_room(const struct member *member, uint64_t more) {
-    return member->team->tasks.unfinished + more <= (uint64_t)QUEUED_TASKS_PER_MEMBER * member->job.size;
-}
-
-static struct task *new_task(struct member *member, const struct task_request *request, bool deferred) {
+struct task *task_create(struct member *member, const struct task_request *request) {
     struct task *parent = member->tasks.running;
-    size_t dependence_count = request->dependences ? dependences_in(request->dependences) : 0;
-    size_t header_size = sizeof(struct task) + dependence_count * sizeof(struct dependence);
+    // In a solo region there is nobody to hand a task to.
+    bool deferred = request->may_defer && !parent->final && !member->started_solo;
+    size_t header_size = sizeof(struct task) + request->dependence_count * sizeof(struct dependence);
     bool needs_copy = deferred || request->copy;
     size_t alignment = request->alignment ? request->alignment : 1;
     struct task *task = malloc(header_size + (needs_copy ? request->size + alignment : 0));
@@ -193,28 +189,27 @@ static struct task *new_task(struct member *member, const struct task_request *r
                           .final = request->final || parent->final,
                           .deferred = deferred,
                           .references = 1,
-                          .dependence_count = dependence_count,
+                          .dependence_count = request->dependence_count,
                           .dependences = (struct dependence *)(task + 1)};
     if (needs_copy) task->data = (void *)(((uintptr_t)task + header_size + alignment - 1) & -alignment);
     if (request->copy)
         request->copy(task->data, request->data);
     else if (needs_copy && request->size)
         memcpy(task->data, request->data, request->size);
-    if (request->bounds) memcpy(task->data, request->bounds, 2 * sizeof *request->bounds);
     return task;
 }
 
-static void run_at_once(struct member *member, struct task *task, void **dependences) {
+static void run_at_once(struct member *member, struct task *task) {
     struct task_queue *queue = &member->team->tasks;
     task->runner = member;
-    if (dependences) {
+    if (task->dependence_count) {
         lock_queue(member);
-        dependences_add(queue, task, dependences);
+        dependences_add(queue, task);
         run_until_zero(member, &task->blockers, task->parent, NULL);
         mutex_unlock(&queue->lock);
     }
     execute(member, task);
-    if (!dependences && task->references == 1) {
+    if (!task->dependence_count && task->references == 1) {
         free(task);
         return;
     }
@@ -223,27 +218,26 @@ static void run_at_once(struct member *member, struct task *task, void **depende
     mutex_unlock(&queue->lock);
 }
 
-void task_spawn(struct member *member, const struct task_request *request) {
-    struct task *parent = member->tasks.running;
-    // In a solo region there is nobody to hand a task to.
-    bool deferred = request->may_defer && !parent->final && !member->started_solo;
+void task_submit(struct member *member, struct task *task) {
+    struct task *parent = task->parent;
     // Running between its earlier and its later siblings orders it against all of them.
-    bool orders_all = request->dependences && dependences_cover_all_memory(request->dependences);
-    deferred &= !orders_all;
-    struct task *task = new_task(member, request, deferred);
-    if (orders_all) tasks_await_children(member);
-    if (!deferred) {
-        run_at_once(member, task, request->dependences);
+    if (task->dependence_count && dependences_cover_all_memory(task)) {
+        task->deferred = false;
+        tasks_await_children(member);
+    }
+    if (!task->deferred) {
+        run_at_once(member, task);
         return;
     }
-    task->settings = read_settings(member->team->plan.host);
+    const struct front *front = member->team->plan.front;
+    front->read_settings(front, &task->settings);
     struct task_queue *queue = lock_queue(member);
     queue->unfinished++;
     parent->references++;
     parent->unfinished_children++;
     if (task->group) task->group->unfinished++;
     task->ancestor->tasks.unfinished_descendants++;
-    if (request->dependences) dependences_add(queue, task, request->dependences);
+    if (task->dependence_count) dependences_add(queue, task);
     if (!task->blockers) enqueue(member, task);
     member->tasks.must_check = true;
     mutex_unlock(&queue->lock);

@@ -4,11 +4,18 @@
 // tasks, and cost nothing extra in regions without them. Members that have arrived are poked to help.
 #pragma once
 
-#include "team/host.h"
+#include "team/front.h"
 #include "wait/mutex.h"
 
 struct member;
-struct dependence;
+
+// One address that an unfinished task reads or writes. Writing the null address stands for omp_all_memory.
+struct dependence {
+    const void *address;
+    bool writes;
+    struct task *task;
+    struct dependence *older, **link; // within a bucket
+};
 
 struct task_group {
     struct task_group *outer;
@@ -59,14 +66,12 @@ struct task_request {
     void (*copy)(void *to, void *from); // null for a plain copy
     size_t size, alignment;
     bool may_defer, final;
-    void **dependences;     // in gcc's encoding, or null
-    const uint64_t *bounds; // for a taskloop, the two words that start the task's data
+    size_t dependence_count;
 };
 
-void task_spawn(struct member *member, const struct task_request *request);
-
-// Whether libgomp would still queue this many more tasks, rather than run them at once.
-bool tasks_have_room(const struct member *member, uint64_t more);
+// Between these two calls, the front may write to the task's data, and fills in each dependence's first two fields.
+struct task *task_create(struct member *member, const struct task_request *request);
+void task_submit(struct member *member, struct task *task);
 
 void tasks_await_children(struct member *member);
 void task_group_begin(struct member *member);

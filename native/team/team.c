@@ -4,6 +4,11 @@ THREAD_LOCAL struct member *current_member;
 
 _Static_assert(offsetof(struct member, poked) < 64, "a member's mail arrives in one hardware cache line");
 
+unsigned front_number(void) {
+    static unsigned count;
+    return count++;
+}
+
 struct member *member_create(struct team *team, unsigned id) {
     struct member *member = allocate(sizeof *member);
     member->team = team;
@@ -24,10 +29,10 @@ void member_enter(struct member *member) {
     member->singles = 0;
     member->started_solo = false;
     member->wait_policy = plan->wait_policy;
-    member->other_hosts_loop = NULL;
+    member->note = NULL;
     work_enter(member, plan->first_work);
     if (unlikely(plan->binding))
-        member->placement = place_member(plan->callers_placement, plan->binding, member->job.size, member->id);
-    apply_settings(plan->host, &plan->settings);
+        member->placement =
+            plan->front->place_member(plan->callers_placement, plan->binding, member->job.size, member->id);
     current_member = member;
 }

@@ -1,10 +1,10 @@
 // A calling thread's team. It outlives its regions, and member i is always the same thread.
 //
-// Members form a tree for waking, barriers and the join, so no path touches more than FAN_OUT others' cache lines.
+// Members form a tree for waking, barriers and the join, so a member has at most FAN_OUT children to wake or count.
 #pragma once
 
-#include "team/binding.h"
 #include "team/fp_mode.h"
+#include "team/front.h"
 #include "team/solo.h"
 #include "team/tasks.h"
 #include "team/work.h"
@@ -12,8 +12,8 @@
 #include <pthread.h>
 
 #define FAN_OUT 8
-// Further copies of libgomp share the floating-point history of earlier ones.
-#define TRACKED_HOSTS 8
+// Further fronts share the floating-point history of earlier ones.
+#define TRACKED_FRONTS 8
 
 // What changes with every region. It travels in the cache line that wakes the member.
 struct job {
@@ -27,18 +27,21 @@ struct job {
 
 // What rarely changes between regions. The caller writes it only if it differs, so it stays in every member's cache.
 struct plan {
-    const struct host *host;
+    // The front's decisions.
+    const struct front *front;
     uintptr_t client_start, client_length; // the object that holds the region's code
-    struct member *enclosing;              // the caller's member in the surrounding team of the same host
+    struct member *enclosing;              // the caller's member in the surrounding team of the same front
     _Atomic unsigned *busy_threads;        // of the whole nest, kept only under OMP_THREAD_LIMIT
-    struct work *first_work;               // of a combined construct
     struct settings settings;
-    struct wait_policy wait_policy;
     unsigned level, active_level;
-    unsigned first_fresh; // libgomp would create the threads from here on, and they would inherit `callers_fp_mode`
-    fp_mode callers_fp_mode;
+    unsigned first_fresh; // the workers from here on count as new threads, which inherit `callers_fp_mode`
     enum binding binding, inner_binding;
     struct placement callers_placement;
+
+    // Filled in by region_open.
+    fp_mode callers_fp_mode;
+    struct work *first_work; // of a combined construct
+    struct wait_policy wait_policy;
 };
 
 struct member {
@@ -62,21 +65,22 @@ struct member {
     // The member's own, but for the fields that work.h and tasks.h mark as shared.
     _Alignas(CACHE_LINE) struct job job;
     uintptr_t client_start, client_length;
-    struct member *outer; // this thread's previous member, of any host
+    struct member *outer; // this thread's previous member, of any front
     uint64_t phase;       // the job's, plus the barriers passed
     uint32_t root_arrivals;
     uint32_t singles;
     bool started_solo;
     struct wait_policy wait_policy;
     struct placement placement;
-    const void *other_hosts_loop; // see abi/loops.c
+    const void *note; // the front's; null as each region begins
     struct work_cursor work;
     struct member_tasks tasks;
 };
 
-// The pool that one copy of libgomp would have for this caller. Its threads keep their floating-point modes.
-struct stock_pool {
-    unsigned size;
+// What one front's regions have left in the workers. A worker keeps a floating-point mode for each front, as if each
+// had threads of its own.
+struct history {
+    unsigned last_size; // of the last team above one; 0 while the workers have run none
     fp_mode mode;
     _Atomic bool modes_differ; // set by a worker whose mode is not `mode`
 };
@@ -84,7 +88,7 @@ struct stock_pool {
 struct team {
     _Alignas(CACHE_LINE) struct plan plan;
     struct member *root, **members;
-    struct stock_pool stock_pools[TRACKED_HOSTS];
+    struct history histories[TRACKED_FRONTS];
 
     _Alignas(CACHE_LINE) _Atomic uint32_t singles;
     void *copy_private;
@@ -99,19 +103,21 @@ struct team {
     unsigned cpus;            // in the caller's mask when the team last grew
     unsigned counted_members; // in region.c's total, for this region
     size_t stack_size;
-    bool in_region, caller_was_bound;
-    struct settings callers_settings;
+    bool in_region;
     struct team *inner; // for regions that the caller starts inside this one
+    // Set by the front as it plans a region.
+    struct settings callers_settings;
+    bool caller_was_bound;
 };
 
 // The calling thread's member in the innermost region that we run, or null.
 extern THREAD_LOCAL struct member *current_member;
 
-static inline struct stock_pool *stock_pool_of(struct team *team, const struct host *host) {
-    return &team->stock_pools[host->number % TRACKED_HOSTS];
+static inline struct history *history_of(struct team *team, const struct front *front) {
+    return &team->histories[front->number % TRACKED_FRONTS];
 }
 
 struct member *member_create(struct team *team, unsigned id);
 
-// Makes `member` the calling thread's, for the job that it holds.
+// Makes `member` the calling thread's, for the job that it holds. The thread's settings stay as they are.
 void member_enter(struct member *member);

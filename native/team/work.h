@@ -1,4 +1,5 @@
-// Work sharing: loops of every schedule, ordered, sections and single. Chunks are cut exactly as libgomp cuts them.
+// Work sharing: loops of every schedule, ordered, sections and single. Where chunks are cut changes the rounding
+// of sums, so each front claims its own from the counter here.
 #pragma once
 
 #include "base/system.h"
@@ -46,10 +47,12 @@ void work_end_region(struct member *root);
 
 // Moves to the team's next construct, which the first member to get there describes.
 void work_begin(struct member *member, const struct loop *loop);
-bool work_next(struct member *member, uint64_t *start, uint64_t *end);
-void work_await_turn(struct member *member);
 
-// What work_next does where `claims_by_adding` is set. Inline, since a dynamic loop may call it for every iteration.
+// For an ordered loop, whose chunk the front has noted in the cursor.
+void work_await_turn(struct member *member);
+void work_pass_turn(struct member *member);
+
+// The next chunk where `claims_by_adding` is set. Inline, since a dynamic loop may call it for every iteration.
 static inline bool work_next_by_adding(const struct work_cursor *cursor, uint64_t *start, uint64_t *end) {
     const struct loop loop = cursor->loop;
     uint64_t first = atomic_fetch_add_explicit(&cursor->current->first_unclaimed, loop.chunk, memory_order_relaxed);

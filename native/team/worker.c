@@ -1,10 +1,10 @@
 #include "team/worker.h"
 #include "team/tree.h"
 
-// What a libgomp thread would have kept from one region to the next.
+// What a thread of the program's own runtime would have kept from one region to the next.
 struct thread_state {
-    fp_mode fp_modes[TRACKED_HOSTS];
-    const struct host *bound_by;
+    fp_mode fp_modes[TRACKED_FRONTS];
+    const struct front *bound_by;
     int place;
 };
 
@@ -28,11 +28,11 @@ static void await_mail(struct member *member) {
 }
 
 static void take_place(struct member *member, struct thread_state *state) {
-    const struct host *host = member->team->plan.host;
+    const struct front *front = member->team->plan.front;
     if (member->team->plan.binding) {
-        if (state->bound_by != host || state->place != member->placement.place)
-            bind_to_place(host, state->place = member->placement.place);
-        state->bound_by = host;
+        if (state->bound_by != front || state->place != member->placement.place)
+            front->bind_to_place(front, state->place = member->placement.place);
+        state->bound_by = front;
     } else if (state->bound_by) {
         set_affinity(&state->bound_by->unbound_cpus);
         state->bound_by = NULL;
@@ -43,15 +43,16 @@ static void run_job(struct member *member, struct thread_state *state) {
     const struct plan *plan = &member->team->plan;
     member_enter(member);
     member->outer = NULL;
+    apply_settings(plan->front, &plan->settings);
     take_place(member, state);
 
-    fp_mode *mode = &state->fp_modes[plan->host->number % TRACKED_HOSTS];
+    fp_mode *mode = &state->fp_modes[plan->front->number % TRACKED_FRONTS];
     if (member->id >= plan->first_fresh) *mode = plan->callers_fp_mode;
     if (get_fp_mode() != *mode) set_fp_mode(*mode);
     if (member->id >= member->job.first_to_run) member->job.body(member->job.data);
     *mode = get_fp_mode();
-    struct stock_pool *stock = stock_pool_of(member->team, plan->host);
-    if (*mode != stock->mode && !stock->modes_differ) stock->modes_differ = true;
+    struct history *history = history_of(member->team, plan->front);
+    if (*mode != history->mode && !history->modes_differ) history->modes_differ = true;
 
     tree_join(member);
     current_member = NULL;
@@ -60,7 +61,7 @@ static void run_job(struct member *member, struct thread_state *state) {
 void *worker_main(void *argument) {
     struct member *member = argument;
     struct thread_state state = {0};
-    for (size_t i = 0; i < TRACKED_HOSTS; i++) state.fp_modes[i] = get_fp_mode();
+    for (size_t i = 0; i < TRACKED_FRONTS; i++) state.fp_modes[i] = get_fp_mode();
     for (;;) {
         await_mail(member);
         member->job = member->mail;

@@ -4,18 +4,11 @@
 // it runs a region.
 #pragma once
 
-#include "team/host.h"
-
-enum binding { BIND_OFF, BIND_TRUE, BIND_PRIMARY, BIND_CLOSE, BIND_SPREAD };
-
-// A member's place, and the places that teams nested in it may use.
-struct placement {
-    int place, partition_start, partition_length;
-};
+#include "gomp/host.h"
 
 struct placement place_member(struct placement caller, enum binding binding, unsigned team_size, unsigned id);
 
-void bind_to_place(const struct host *host, int place);
+void bind_to_place(const struct front *front, int place);
 
 // Binds a thread that is outside any region to the first place, unless the program narrowed its mask itself.
 // If it returns true, call unbind_caller after the region.

@@ -1,5 +1,6 @@
-#include "team/host.h"
-#include "team/variables.h"
+#include "gomp/host.h"
+#include "gomp/binding.h"
+#include "gomp/variables.h"
 
 static bool find_functions(struct host *host, const struct image *image) {
     bool complete = true;
@@ -17,19 +18,28 @@ static bool find_functions(struct host *host, const struct image *image) {
     return complete && FIND(get_nesting, "get_max_active_levels") && FIND(set_nesting, "set_max_active_levels");
 }
 
-void host_init(struct host *host, const struct provider *provider) {
-    static unsigned count;
-    host->number = count++;
-    bool complete = find_functions(host, &provider->image);
-    host->understood = provider->is_gnu && complete && read_variables(host);
-    get_affinity(&host->unbound_cpus);
+static void read_hosts_settings(const struct front *front, struct settings *settings) {
+    host_read_settings(host_of(front), settings);
 }
 
-void apply_settings(const struct host *host, const struct settings *wanted) {
-    struct settings present = read_settings(host);
+static void apply_hosts_settings(const struct front *front, const struct settings *wanted) {
+    const struct host *host = host_of(front);
+    struct settings present;
+    host_read_settings(host, &present);
     if (present.threads != wanted->threads) host->set_num_threads(wanted->threads);
     if (present.dynamic != wanted->dynamic) host->set_dynamic(wanted->dynamic);
     if (present.nesting != wanted->nesting) host->set_nesting(wanted->nesting);
     if (present.schedule != wanted->schedule || present.chunk != wanted->chunk)
         host->set_schedule(wanted->schedule, wanted->chunk);
+}
+
+void host_init(struct host *host, const struct provider *provider) {
+    host->front = (struct front){.number = front_number(),
+                                 .read_settings = read_hosts_settings,
+                                 .apply_settings = apply_hosts_settings,
+                                 .place_member = place_member,
+                                 .bind_to_place = bind_to_place};
+    bool complete = find_functions(host, &provider->image);
+    host->understood = provider->is_gnu && complete && read_variables(host);
+    get_affinity(&host->front.unbound_cpus);
 }

@@ -2,14 +2,9 @@
 #pragma once
 
 #include "loader/loader.h"
+#include "team/front.h"
 
 #define MAX_LISTED_LEVELS 16
-
-// What OpenMP keeps for each task, and a program can change.
-struct settings {
-    int threads, dynamic, schedule, chunk;
-    int nesting; // the limit on active levels, or before gcc 11 a flag
-};
 
 // A variable such as OMP_NUM_THREADS=4,2, which has a value for each level of nesting.
 struct level_list {
@@ -18,9 +13,9 @@ struct level_list {
 };
 
 struct host {
-    unsigned number; // in load order
-    bool understood; // false for other runtimes, and for settings that we do not reproduce
-    bool nesting_is_flag;
+    struct front front;   // its unbound CPUs are those of the thread that loaded it, before it could bind that thread
+    bool understood;      // false for other runtimes, and for settings that we do not reproduce
+    bool nesting_is_flag; // before gcc 11; since then, the setting is the limit on active levels
 
     int (*get_max_threads)(void), (*get_dynamic)(void), (*get_nesting)(void), (*get_max_active_levels)(void);
     void (*set_num_threads)(int), (*set_dynamic)(int), (*set_nesting)(int);
@@ -32,24 +27,19 @@ struct host {
 
     // From the environment as this copy read it.
     struct level_list threads_by_level, binding_by_level;
-    size_t stack_size; // 0 for the default
-    uint64_t spin_ns;
-
-    cpu_mask unbound_cpus; // the affinity of the thread that loaded it, before it could bind that thread
 };
 
 // Call before the provider's constructors run.
 void host_init(struct host *host, const struct provider *provider);
 
-static inline struct settings read_settings(const struct host *host) {
-    struct settings settings = {
-        .threads = host->get_max_threads(), .dynamic = host->get_dynamic(), .nesting = host->get_nesting()};
-    host->get_schedule(&settings.schedule, &settings.chunk);
-    return settings;
-}
+static inline const struct host *host_of(const struct front *front) { return (const struct host *)front; }
 
-// Gives the calling thread these settings.
-void apply_settings(const struct host *host, const struct settings *wanted);
+static inline void host_read_settings(const struct host *host, struct settings *settings) {
+    settings->threads = host->get_max_threads();
+    settings->dynamic = host->get_dynamic();
+    settings->nesting = host->get_nesting();
+    host->get_schedule(&settings->schedule, &settings->chunk);
+}
 
 static inline int value_at_level(const struct level_list *list, unsigned level, int otherwise) {
     return level < list->length ? list->values[level] : otherwise;

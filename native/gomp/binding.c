@@ -1,4 +1,4 @@
-#include "team/binding.h"
+#include "gomp/binding.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -36,8 +36,8 @@ static cpu_mask cpus_of_place(const struct host *host, int place) {
     return mask;
 }
 
-void bind_to_place(const struct host *host, int place) {
-    cpu_mask mask = cpus_of_place(host, place);
+void bind_to_place(const struct front *front, int place) {
+    cpu_mask mask = cpus_of_place(host_of(front), place);
     set_affinity(&mask);
 }
 
@@ -47,15 +47,15 @@ static bool affinity_is(const cpu_mask *expected) {
 }
 
 bool bind_caller(const struct host *host) {
-    if (!affinity_is(&host->unbound_cpus)) return false;
-    bind_to_place(host, 0);
+    if (!affinity_is(&host->front.unbound_cpus)) return false;
+    bind_to_place(&host->front, 0);
     return true;
 }
 
 void unbind_caller(const struct host *host) {
     // A mask that the region itself set stays.
     cpu_mask first_place = cpus_of_place(host, 0);
-    if (affinity_is(&first_place)) set_affinity(&host->unbound_cpus);
+    if (affinity_is(&first_place)) set_affinity(&host->front.unbound_cpus);
 }
 
 void undo_binding_at_load(const struct host *host) {

@@ -1,5 +1,4 @@
-#include "team/variables.h"
-#include "team/binding.h"
+#include "gomp/variables.h"
 #include "wait/waiting.h"
 
 #include <limits.h>
@@ -84,9 +83,9 @@ static uint64_t read_spin_ns(void) {
 
 bool read_variables(struct host *host) {
     static const char *const stack_variables[] = {"OMP_STACKSIZE", "GOMP_STACKSIZE", "OMP_STACKSIZE_ALL"};
-    for (size_t i = 0; i < COUNT_OF(stack_variables) && !host->stack_size; i++)
-        host->stack_size = read_stack_size(stack_variables[i]);
-    host->spin_ns = read_spin_ns();
+    for (size_t i = 0; i < COUNT_OF(stack_variables) && !host->front.stack_size; i++)
+        host->front.stack_size = read_stack_size(stack_variables[i]);
+    host->front.spin_ns = read_spin_ns();
     return read_list("OMP_NUM_THREADS", take_count, &host->threads_by_level) &&
            read_list("OMP_PROC_BIND", take_binding, &host->binding_by_level) &&
            !is_word(getenv("OMP_DISPLAY_AFFINITY"), "true");

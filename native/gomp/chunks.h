@@ -1,8 +1,11 @@
-// Turns the arguments of loop and sections entry points into a struct loop.
+// Loops and sections as libgomp schedules them: what the entry points' arguments mean, and where chunks are cut.
 #pragma once
 
-#include "team/host.h"
+#include "gomp/host.h"
 #include "team/work.h"
+
+// The member's next chunk of its current loop. False when it has no more.
+bool next_chunk(struct member *member, uint64_t *start, uint64_t *end);
 
 #define SCHEDULE_KIND_BITS 0x7fffffff // the rest is the monotonic modifier, which all our schedules honour
 

@@ -1,7 +1,7 @@
 // The OpenMP variables that libgomp reads but has no function to report.
 #pragma once
 
-#include "team/host.h"
+#include "gomp/host.h"
 
 // Ignores what libgomp would reject. False if the variables ask for something that only libgomp can do.
 bool read_variables(struct host *host);

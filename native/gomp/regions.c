@@ -1,0 +1,108 @@
+#include "gomp/regions.h"
+#include "gomp/binding.h"
+#include "team/pool.h"
+#include "team/tree.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+// OMP_DYNAMIC: the usable CPUs less the 15-minute load average.
+static unsigned dynamic_limit(const struct host *host, const struct settings *settings) {
+    unsigned cpus = smaller(host->get_num_procs(), settings->threads);
+    double averages[3];
+    unsigned load = getloadavg(averages, 3) == 3 ? (unsigned)(averages[2] + 0.1) : 0;
+    return load >= cpus ? 1 : cpus - load;
+}
+
+unsigned gomp_region_size(const struct gomp_region *region, const struct member *enclosing,
+                          const struct settings *settings) {
+    const struct host *host = region->host;
+    int active_level = enclosing ? (int)enclosing->team->plan.active_level : 0;
+    int max_active_levels = host->nesting_is_flag ? host->get_max_active_levels() : settings->nesting;
+    if (region->requested_size == 1 || active_level >= max_active_levels || (active_level && !settings->nesting))
+        return 1;
+    unsigned size = region->requested_size ? region->requested_size : (unsigned)settings->threads;
+    if (!settings->dynamic) return size;
+    size = smaller(size, dynamic_limit(host, settings));
+    return region->section_count ? smaller(size, region->section_count) : size;
+}
+
+// OMP_THREAD_LIMIT bounds the threads of a whole nest of regions.
+static unsigned reserve_threads(struct team *team, struct plan *plan, unsigned wanted) {
+    unsigned limit = host_of(plan->front)->get_thread_limit();
+    if (likely(limit >= INT_MAX)) return wanted;
+    if (!plan->enclosing) team->busy_threads = 1;
+    plan->busy_threads = plan->enclosing ? plan->enclosing->team->plan.busy_threads : &team->busy_threads;
+    unsigned busy = *plan->busy_threads, size;
+    do size = smaller(wanted, limit - busy + 1);
+    while (!atomic_compare_exchange_weak(plan->busy_threads, &busy, busy + size - 1));
+    return size;
+}
+
+static void plan_binding(struct plan *plan, unsigned flags) {
+    const struct host *host = host_of(plan->front);
+    enum binding binding =
+        plan->enclosing ? plan->enclosing->team->plan.inner_binding : (enum binding)host->get_proc_bind();
+    if (likely(!binding)) return;
+    if (flags & 7) binding = flags & 7;
+    plan->inner_binding = value_at_level(&host->binding_by_level, plan->level, binding);
+    int places = host->get_num_places();
+    if (!places) return;
+    plan->binding = binding;
+    plan->callers_placement = plan->enclosing ? plan->enclosing->placement : (struct placement){0, 0, places};
+}
+
+// libgomp ends the threads that a team leaves out, and all those of a nested team. Their successors inherit the
+// caller's floating-point mode, so ours take it on at the same moments.
+static unsigned first_new_thread(struct team *team, const struct plan *plan) {
+    unsigned last_size = history_of(team, plan->front)->last_size;
+    return plan->enclosing || !last_size ? 1 : last_size;
+}
+
+static struct team *open_region(const struct gomp_region *region) {
+    const struct host *host = region->host;
+    struct team *team = pool_free_team();
+    host_read_settings(host, &team->callers_settings);
+
+    struct plan plan;
+    memset(&plan, 0, sizeof plan);
+    plan.front = &host->front;
+    plan.enclosing = member_of_front(plan.front);
+    unsigned size = reserve_threads(team, &plan, gomp_region_size(region, plan.enclosing, &team->callers_settings));
+    plan.level = 1 + (plan.enclosing ? plan.enclosing->team->plan.level : 0);
+    plan.active_level = (size > 1) + (plan.enclosing ? plan.enclosing->team->plan.active_level : 0);
+    plan.settings = team->callers_settings;
+    plan.settings.threads = value_at_level(&host->threads_by_level, plan.level, plan.settings.threads);
+    if (region->client) {
+        plan.client_start = region->client->start;
+        plan.client_length = region->client->end - region->client->start;
+    }
+    if (size > 1) {
+        pool_grow(team, size, plan.front);
+        plan.first_fresh = first_new_thread(team, &plan);
+    }
+    plan_binding(&plan, region->flags);
+    team->caller_was_bound = plan.binding && plan.active_level == 1 && size > 1 && bind_caller(host);
+    region_open(team, &plan, region->body, region->data, size, region->loop);
+    return team;
+}
+
+static void close_region(struct team *team) {
+    if (team->plan.busy_threads) *team->plan.busy_threads -= team->root->job.size - 1;
+    if (team->caller_was_bound) unbind_caller(host_of(team->plan.front));
+    region_close(team);
+}
+
+void gomp_region_run(const struct gomp_region *region) {
+    struct team *team = open_region(region);
+    region_run(team, region->client);
+    close_region(team);
+}
+
+void gomp_region_begin(const struct gomp_region *region) { region_start(open_region(region)); }
+
+void gomp_region_end(struct member *root) {
+    tree_join(root);
+    close_region(root->team);
+}
