@@ -21,6 +21,10 @@ static void note_workers(struct team *team, struct plan *plan, unsigned size) {
         history->modes_differ = false;
     }
     if (history->last_size != size) history->last_size = size;
+    // A nested team is over once its region is.
+    unsigned first_left_out = plan->enclosing ? 1 : size;
+    if (atomic_load_explicit(&team->first_left_out, memory_order_relaxed) != first_left_out)
+        atomic_store_explicit(&team->first_left_out, first_left_out, memory_order_relaxed);
 }
 
 static void plan_waiting(struct team *team, struct plan *plan, unsigned size) {

@@ -97,6 +97,9 @@ struct team {
     _Alignas(CACHE_LINE) struct task_queue tasks;
     _Alignas(CACHE_LINE) struct solo solo;
     _Alignas(CACHE_LINE) _Atomic unsigned busy_threads;
+    // Members from here on have been left out, and may never be needed again. A hint: the caller writes it if it
+    // differs, and idle workers read it.
+    _Alignas(CACHE_LINE) _Atomic unsigned first_left_out;
 
     // The caller's own.
     _Alignas(CACHE_LINE) unsigned member_count;

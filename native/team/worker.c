@@ -1,6 +1,8 @@
 #include "team/worker.h"
 #include "team/tree.h"
 
+#define LEFT_OUT_SPIN_NS (750 * 1000)
+
 // What a thread of the program's own runtime would have kept from one region to the next.
 struct thread_state {
     fp_mode fp_modes[TRACKED_FRONTS];
@@ -12,10 +14,26 @@ static bool has_mail(const struct member *member) {
     return atomic_load_explicit(&member->mail_phase, memory_order_acquire) != member->job.phase;
 }
 
+// The user's spin time, which may be endless, is meant for the threads of the present team.
+static bool spins_in_vain(const struct member *member) {
+    uint64_t spin_ns = member->wait_policy.spin_ns;
+    return unlikely(spin_ns != SPIN_ADAPTIVELY) && spin_ns > LEFT_OUT_SPIN_NS &&
+           member->id >= atomic_load_explicit(&member->team->first_left_out, memory_order_relaxed);
+}
+
+static struct wait idle_wait(struct member *member) {
+    return (struct wait){.bell = &member->bell, .policy = &member->wait_policy, .kind = WAIT_FOR_REGION};
+}
+
 // Until the next region, the worker helps with the last one's tasks, and member 1 watches over solo regions.
 static void await_mail(struct member *member) {
-    struct wait wait = {.bell = &member->bell, .policy = &member->wait_policy, .kind = WAIT_FOR_REGION};
+    struct wait wait = idle_wait(member);
     while (!has_mail(member)) {
+        if (spins_in_vain(member)) {
+            wait_finish(&wait);
+            member->wait_policy.spin_ns = LEFT_OUT_SPIN_NS;
+            wait = idle_wait(member);
+        }
         if (member->poked) {
             tasks_help(member);
             wait.announced = false;

@@ -1,5 +1,7 @@
 """The OMP_* variables mean what they mean to libgomp."""
 
+from pathlib import Path
+
 import pytest
 
 from tests.runtime.harness import (
@@ -13,6 +15,7 @@ from tests.runtime.harness import (
     served,
     served_like_stock,
 )
+from tests.support.compiling import build
 
 FIRST, SECOND = CPUS[0], CPUS[-1]
 FIVE_PLACES = f"{{{FIRST}}},{{{SECOND}}},{{{FIRST},{SECOND}}},{{{SECOND}}},{{{FIRST}}}"
@@ -136,3 +139,13 @@ def test_setting_that_only_libgomp_can_honour_passes_through(programs):
         programs["surviving/one_team.c"], env={"OMP_DISPLAY_AFFINITY": "true", "OMP_AFFINITY_FORMAT": "%N"}
     )
     assert_passed_through(stats, "unsupported-setting")
+
+
+@pytest.mark.parametrize("settings", [{"OMP_WAIT_POLICY": "active"}, {"GOMP_SPINCOUNT": "100g"}], ids=str)
+def test_only_the_workers_that_libgomp_would_keep_go_on_spinning(programs, tmp_path, settings):
+    # A team that outnumbers its CPUs never spins for long.
+    source = Path(__file__).parents[1] / "launch/programs/eight_cpus.c"
+    eight_cpus = build(source, tmp_path / "eight_cpus.so", "-shared", "-fPIC", "-ldl", openmp=False)
+    program, env = programs["configured/idle_workers.c"], settings | {"LD_PRELOAD": eight_cpus}
+    assert served(program, env=env) == "R\n"
+    assert served(program, "nested", env=env) == "S\n"
