@@ -2,9 +2,13 @@
 #include "team/region.h"
 
 _Atomic enum process_state process_state;
+_Atomic bool every_host_is_understood = true;
 
 // For calls whose return address says nothing, because a function ended in a jump to us.
 static THREAD_LOCAL struct target *last_target;
+
+// Calls come in runs from one object, so this spares most of them the walk through all clients.
+static THREAD_LOCAL const struct client *last_client;
 
 void dispatch_raise_state(enum process_state state) {
     if (process_state < state) process_state = state;
@@ -16,6 +20,7 @@ void dispatch_add_target(struct provider *provider) {
     host_init(&target->host, provider);
     for (const struct symbol *symbol = first_symbol; symbol < symbols_end; symbol++)
         target->functions[symbol - first_symbol] = image_find(&provider->image, symbol->name, symbol->version);
+    if (!target->host.understood) every_host_is_understood = false;
     provider->data = target;
     if (loader_providers()) dispatch_raise_state(SEVERAL_RUNTIMES);
 }
@@ -39,6 +44,14 @@ static struct target *guess_target(const void *return_address) {
     return teams ? teams : last_target ? last_target : loader_providers()->data;
 }
 
+static const struct client *client_at(const void *address) {
+    const struct client *client = last_client;
+    if (client && (uintptr_t)address - client->start < client->end - client->start && client->loaded) return client;
+    // A region's body often ends in a jump, as to the end of a critical section.
+    if (is_our_code(address)) return NULL;
+    return last_client = loader_client_at(address);
+}
+
 struct target *target_of_caller(const struct symbol *symbol, const void *return_address) {
     const struct provider *first = loader_providers();
     if (unlikely(!first)) {
@@ -47,7 +60,7 @@ struct target *target_of_caller(const struct symbol *symbol, const void *return_
     }
     if (likely(!first->next)) return first->data;
     // An object that does not import the symbol called something that ended in a jump to it.
-    const struct client *client = loader_client_at(return_address);
+    const struct client *client = client_at(return_address);
     if (client && client->provider && client->notes & symbol_bit(symbol)) return last_target = client->provider->data;
     return guess_target(return_address);
 }

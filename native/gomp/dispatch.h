@@ -27,6 +27,7 @@ struct target {
 // How much care a call needs.
 enum process_state { ONE_RUNTIME, SEVERAL_RUNTIMES, MIXED_WITH_PASSED_REGIONS };
 extern _Atomic enum process_state process_state;
+extern _Atomic bool every_host_is_understood;
 
 void dispatch_add_target(struct provider *provider);
 void dispatch_raise_state(enum process_state state);

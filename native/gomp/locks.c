@@ -61,7 +61,7 @@ void locks_after_fork(void) {
 // Since the protocol is libgomp's, only other runtimes' locks have to be forwarded.
 #define SIMPLE_LOCK(name, version, result, action)                                                                     \
     ENTRY(name, version, result, mutex *word) {                                                                        \
-        const struct target *target = TARGET(name);                                                                    \
+        const struct target *target = likely(every_host_is_understood) ? NULL : TARGET(name);                          \
         return !target || target->host.understood ? action(word) : FUNCTION_OF(target, name)(word);                    \
     }
 

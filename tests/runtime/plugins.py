@@ -18,6 +18,7 @@ _GNU_PLUGINS = {
     "silent": ("libgomp-b.so", ("-DNO_COUNT_QUERY",)),
     "eager": ("libgomp-a.so", ("-DREGION_AT_LOAD",)),
     "cancels": ("libgomp.so.1", ("-DCANCELS",)),
+    "locking": ("libgomp-a.so", ()),
 }
 
 
@@ -61,5 +62,6 @@ class Plugins:
                 pytest.skip("clang has no OpenMP runtime")
         else:
             runtime, defines = _GNU_PLUGINS[name]
-            code = build(_SOURCES / "plugin.c", output.with_suffix(".o"), "-c", "-fPIC", *defines)
+            source = _SOURCES / ("locking.c" if name == "locking" else "plugin.c")
+            code = build(source, output.with_suffix(".o"), "-c", "-fPIC", *defines)
             build(code, output, *_SHARED, f"-L{self._folder}", f"-l:{runtime}", compiler="gcc", openmp=False)

@@ -1,6 +1,8 @@
 """Libraries that bring their own runtimes, loaded in every way and at every moment. See programs/loading/host.c."""
 
 import itertools
+import re
+import shutil
 
 import pytest
 
@@ -100,6 +102,20 @@ def test_gcc_code_bound_to_llvms_runtime_stays_there(plugins, steps):
     assert members(output) == [4, 4]
     assert stats["regions"] == 0
     assert_passed_through(stats, "other-runtime")
+
+
+@pytest.mark.skipif(not shutil.which("valgrind"), reason="valgrind is not installed")
+@pytest.mark.parametrize("other_runtime", ["b", "llvm"])
+def test_locks_cost_the_same_however_many_libraries_are_loaded(plugins, tmp_path, other_runtime):
+    def instructions(*bystanders):
+        counter = ("valgrind", "--tool=callgrind", "--toggle-collect=share_work", f"--callgrind-out-file={tmp_path}/n")
+        *loads, work = plugins.command(f"local:a local:locking local:{other_runtime} run:a:locking")
+        assert "sum 2000" in served(*counter, *loads, *bystanders, work, env={"OMP_NUM_THREADS": 1})
+        return int(re.search(r"^summary: (\d+)", (tmp_path / "n").read_text(), re.MULTILINE)[1])
+
+    copies = [f"local:{shutil.copy(plugins.path('a'), tmp_path / f'{number}.so')}" for number in range(20)]
+    # Less than one more instruction in each of the 1,000 rounds.
+    assert 0 < instructions(*copies) < instructions() + 1000
 
 
 def test_probes_for_openmp_do_not_find_us(plugins):
