@@ -1,0 +1,43 @@
+"""Includes among the folders of native/ point one way."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+NATIVE = Path(__file__).parents[2] / "native"
+# Each folder may include those that it stands on, and whatever they may.
+STANDS_ON = {
+    "base": (),
+    "wait": ("base",),
+    "loader": ("base",),
+    "spin": ("base",),
+    "sizing": ("loader",),
+    "team": ("wait", "loader"),
+    "gomp": ("team", "sizing"),
+    "openblas": ("spin", "wait", "loader", "sizing"),
+    "process": ("gomp", "openblas"),
+    "observer": ("loader", "spin", "openblas"),
+}
+
+
+def allowed_in(folder):
+    return {folder}.union(*map(allowed_in, STANDS_ON[folder]))
+
+
+def sources(folder):
+    return sorted((NATIVE / folder).rglob("*.[ch]"))
+
+
+@pytest.mark.parametrize("folder", sorted(path.name for path in NATIVE.iterdir() if path.is_dir()))
+def test_a_folder_includes_only_those_below_it(folder):
+    includes = [
+        (path.name, name) for path in sources(folder) for name in re.findall(r'#include "(.*)"', path.read_text())
+    ]
+    assert includes
+    assert [(file, name) for file, name in includes if name.partition("/")[0] not in allowed_in(folder)] == []
+
+
+def test_teams_name_no_abi():
+    assert sources("team")
+    assert [path.name for path in sources("team") if re.search("gomp|kmp|gcc", path.read_text(), re.IGNORECASE)] == []
