@@ -43,7 +43,7 @@ RULE = Rule(
     title="The check for duplicate runtimes is turned off",
     what=f"`{NAME}` is on, in the environment or in the program's own code. It is an error where two runtimes that "
     "clash are present, and a warning otherwise. scikit-learn and threadpoolctl set it as they are imported, which is "
-    "not reported.",
+    "not reported, except for information under `--pid`, which cannot see who set it.",
     why="The variable only silences `OMP: Error #15`. Both runtimes stay loaded, so a clear abort becomes a crash, a "
     "hang or a wrong result later.",
     fix="Unset it. If the error comes back, apply the repair that `duplicate-openmp` gives.",

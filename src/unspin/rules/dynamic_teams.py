@@ -72,7 +72,8 @@ RULE = Rule(
     name="dynamic-teams",
     title="Teams are smaller than requested",
     what=f"A parallel region got fewer threads than it asked for, or `{_NAME}` allows that. It is an error where "
-    f"`{_NAME}` really shrank a team, and a warning where `OMP_THREAD_LIMIT` did.",
+    f"`{_NAME}` really shrank a team, and a warning where it only could, or where a limit such as "
+    "`OMP_THREAD_LIMIT` did. Dynamic teams that the program itself turned on are reported for information.",
     why="oneDNN and XGBoost divide some work by the team size that they asked for, so a smaller team silently leaves "
     "part of it undone: the program gets faster and its results wrong. libgomp shrinks teams by the 15-minute load "
     "average, so the fault comes and goes.",

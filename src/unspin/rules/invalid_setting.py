@@ -3,6 +3,7 @@ from collections.abc import Iterator
 
 from unspin.catalog import POOLS, VARIABLES, pools_reading
 from unspin.record.model import Record
+from unspin.rules._shared.measures import record_pools
 from unspin.rules._shared.rule import Finding, Rule, Severity
 from unspin.rules._shared.settings_seen import Settings, settings_seen
 from unspin.rules._shared.spelling import likely_meant
@@ -21,15 +22,6 @@ def check(record: Record) -> Iterator[Finding]:
             for finding in (*_misspelled(seen), *_malformed(seen, record, present), *_overridden(seen, present)):
                 found.setdefault(finding.summary, finding)
     yield from found.values()
-
-
-def record_pools(record: Record) -> set[str]:
-    """The pools that a program loaded, or that an environment has."""
-    if record.run is None and record.environment:
-        modules = {package.name.replace("pytorch", "torch") for package in record.environment.packages}
-        named = {pool.name for pool in POOLS.values() if pool.module in modules or f"{pool.module}lib" in modules}
-        return named | {runtime.pool for runtime in record.environment.runtimes}
-    return {library.pool for process in record.processes for library in process.libraries} - {""}
 
 
 def _finding(seen: Settings, names: list[str], summary: str, fix: str, severity: Severity = "warning") -> Finding:

@@ -3,10 +3,11 @@
 import operator
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import islice, takewhile
 
 from unspin.experiments.results import alignment, noise, numbers
-from unspin.experiments.results.lines import Line, LineReader
+from unspin.experiments.results.lines import SLOT, Line, LineReader
 from unspin.experiments.results.model import (
     SPREAD_FACTOR,
     Cause,
@@ -17,7 +18,6 @@ from unspin.experiments.results.model import (
     Verdict,
     relative_difference,
 )
-from unspin.experiments.results.variation import Field, Spread, Variation
 
 _LOGS = ("log", "log-end", "text")
 # Training feeds rounding back into itself, and one flipped ReLU turns 1e-7 into 1e-3 within an epoch. A fault such as
@@ -29,6 +29,59 @@ _GROWTH_CAP = 0.1
 # A few reference runs can lie close together by chance, so a random result always gets this relative margin.
 _RANDOM_MARGIN = 0.1
 _SHOWN_CHARACTERS = 160
+# A line's shape and the place of a value in it: the loss of every "epoch ..., loss ..." line is one field.
+Field = tuple[str, int]
+
+
+@dataclass
+class Spread:
+    widest: float = 0.0
+    beyond_rounding: bool = False
+    whole: bool = True
+
+
+class Variation:
+    """What varies anyway, learned from the reference runs."""
+
+    def __init__(self, references: list[list[Line]], tolerance: Tolerance, all_are_results: bool) -> None:
+        self._all_are_results = all_are_results
+        self._labels: dict[str, list[bool]] = {}
+        self.groups = [alignment.by_shape(lines) for lines in references]
+        self.spreads: dict[Field, Spread] = {}
+        self.unsteady_shapes: set[str] = set()
+        for shape in {shape for group in self.groups for shape in group}:
+            runs = [group.get(shape, []) for group in self.groups]
+            if len(set(map(len, runs))) > 1:
+                self.unsteady_shapes.add(shape)
+            for lines in zip(*filter(None, runs), strict=False):
+                if any(line.values != lines[0].values for line in lines):
+                    self._learn(shape, lines, tolerance)
+        loose = {field: spread for field, spread in self.spreads.items() if spread.beyond_rounding}
+        # As in unseeded training, where even what agrees so far may do so by chance.
+        self.is_random = any(self.is_result(field) and not spread.whole for field, spread in loose.items())
+        self.results_vary = any(self.is_result(field) or spread.whole for field, spread in loose.items())
+
+    def is_result(self, field: Field) -> bool:
+        """A value that varies and has no name, such as a bare timing, cannot be told from noise."""
+        shape, place = field
+        if not self._all_are_results and shape not in self._labels:
+            self._labels[shape] = [noise.names_result(label[-32:]) for label in shape.split(SLOT)]
+        return self._all_are_results or self._labels[shape][place]
+
+    def _learn(self, shape: str, lines: tuple[Line, ...], tolerance: Tolerance) -> None:
+        for place, texts in enumerate(zip(*(line.values for line in lines), strict=True)):
+            if len(set(texts)) == 1:
+                continue
+            spread = self.spreads.setdefault((shape, place), Spread())
+            finite = sorted((text for text in texts if numbers.is_finite(numbers.parse(text))), key=numbers.exact)
+            if len(finite) < len(texts):
+                spread.beyond_rounding, spread.whole = True, False
+                continue
+            width = float(numbers.exact(finite[-1]) - numbers.exact(finite[0]))
+            whole = all(map(numbers.is_whole, finite))
+            spread.widest = max(spread.widest, width)
+            spread.whole &= whole
+            spread.beyond_rounding |= whole or width > numbers.rounding_margin(finite[0], finite[-1], tolerance)
 
 
 class TextComparison:

@@ -1,4 +1,4 @@
-"""What several rules ask of a run, and the words they say it in."""
+"""What several rules ask of a record, and the words they say it in."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -13,6 +13,15 @@ from unspin.words import counted, shortened
 # OpenBLAS spins for a moment after it loads, so a pool that was active for less than this may have done nothing.
 BRIEF_SECONDS = 0.4
 RUN_IT = "unspin run YOUR_COMMAND"
+
+
+def record_pools(record: Record) -> set[str]:
+    """The pools that a program loaded, or that an environment has."""
+    if record.run is None and record.environment:
+        modules = {package.name.replace("pytorch", "torch") for package in record.environment.packages}
+        named = {pool.name for pool in POOLS.values() if pool.module in modules or f"{pool.module}lib" in modules}
+        return named | {runtime.pool for runtime in record.environment.runtimes}
+    return {library.pool for process in record.processes for library in process.libraries} - {""}
 
 
 def pools_in_use(record: Record) -> Iterator[tuple[Process, PoolUse]]:
