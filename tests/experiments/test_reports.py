@@ -1,9 +1,11 @@
+import json
 import shutil
 from pathlib import Path
 
 import pytest
 
-from tests.support.commands import clean_environment, run
+from tests.support.commands import PYTHON, clean_environment, run
+from unspin.errors import UnspinError
 from unspin.experiments.tune import tune
 from unspin.experiments.verify import verify
 
@@ -40,6 +42,48 @@ def test_redaction_leaves_the_verdict_and_nothing_private(reports, output_format
         assert "wrong" in text
         assert "secret" not in text
         assert "alert" not in text
+
+
+def test_results_give_their_json_as_plain_data(reports):
+    verified, tuned = reports
+    assert verified.to_dict()["conclusion"] == "fragile"
+    assert tuned.to_dict()["best"]["params"] == {"mode": "secret-cc"}
+    for report in reports:
+        assert json.loads(report.render("json")) == report.to_dict()
+
+
+def test_results_print_as_text_and_show_as_a_page_in_a_notebook(reports):
+    for report, start in zip(reports, ("Fragile", "Best: mode=secret-cc"), strict=True):
+        assert str(report).startswith(start)
+        assert start in report._repr_html_()
+
+
+def test_markdown_is_redacted_by_default_and_the_result_stays_whole(reports):
+    for report in reports:
+        assert "secret" not in report.render("markdown")
+        assert "secret" in report.render()
+
+
+def test_a_redacted_result_says_why_it_cannot_be_saved(reports):
+    with pytest.raises(UnspinError, match="redacted"):
+        reports[1].redacted().save()
+    assert not Path("unspin.toml").exists()
+
+
+def test_redaction_hides_a_private_preload():
+    report = verify(["echo", "1"], environ=clean_environment(LD_PRELOAD="libsecret.so"))
+    assert "secret" in report.render()
+    assert "secret" not in report.render(redact=True)
+
+
+def test_tuning_imports_nothing_that_starts_a_pool():
+    program = """if True:
+        import sys, unspin
+        report = unspin.tune(["sh", "-c", "echo cost ${OMP_NUM_THREADS:-9} total 4"], metric="cost (.)")
+        print(report.pairs, len(report.render("html")), *sys.modules)"""
+    pairs, _, *modules = run(PYTHON, "-c", program).stdout.split()
+    assert int(pairs) > 0
+    assert not {"numpy", "scipy"} & set(modules)
 
 
 def test_a_browser_shows_the_table_and_the_scaling_plots(reports, tmp_path):

@@ -150,6 +150,6 @@ def test_every_candidate_can_be_saved_and_none_keeps_dynamic_teams():
         assert "OMP_DYNAMIC" in option.unset
 
 
-@pytest.mark.parametrize("freedom", range(1, 9))
+@pytest.mark.parametrize("freedom", range(1, 12))
 def test_student_quantiles_match_scipy(freedom):
     assert student_quantile(0.98, freedom) == pytest.approx(stats.t.ppf(0.99, freedom))

@@ -9,6 +9,11 @@ def test_lists_every_rule():
     assert listed == [rule.name for rule in all_rules()]
 
 
+def test_each_file_in_rules_is_the_rule_of_its_name():
+    files = {path.stem for path in (Path(__file__).parents[2] / "src/unspin/rules").glob("[!_]*.py")}
+    assert files == {rule.name.replace("-", "_") for rule in all_rules()}
+
+
 def test_explains_a_rule_in_its_own_words():
     rule, text = find_rule("static-tls"), " ".join(unspin("explain", "static-tls").stdout.split())
     assert all(part in text for part in (rule.what, rule.why, rule.fix, rule.source))
