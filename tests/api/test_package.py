@@ -27,7 +27,7 @@ def test_every_export_exists_and_every_function_is_documented():
 
 
 @pytest.mark.parametrize("first", ["", "import unspin.catalog\n"])
-def test_pools_is_a_function_whether_or_not_the_adapters_are_imported(first):
+def test_pools_is_a_function_whether_or_not_the_catalog_is_imported(first):
     code = """
         from unspin import pools
         print(pools(), unspin.pools())

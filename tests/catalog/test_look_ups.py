@@ -1,7 +1,10 @@
+from pathlib import Path
+
 import pytest
 
 from tests.support.commands import PYTHON, run
-from unspin.catalog import POOLS, VARIABLES, pool_for_library, pool_for_thread, pools_reading
+from unspin.catalog import COUNT_VARIABLES, POOLS, VARIABLES, pool_for_library, pool_for_thread, pools_reading
+from unspin.plan.config_format import ALLOWED
 from unspin.startup import inside
 
 
@@ -53,13 +56,24 @@ def test_values_are_checked(name, good, bad):
     assert (VARIABLES[name].values.accepts(good), VARIABLES[name].values.accepts(bad)) == (True, False)
 
 
-def test_the_start_up_package_agrees_with_the_adapters():
-    for name, variables in inside.knobs.VARIABLES.items():
-        assert variables in ((), tuple(variable.name for variable in POOLS[name].count_variables))
-    for variables in inside.libraries.POOL_VARIABLES.values():
-        assert {*variables, *(rival for rivals in variables.values() for rival in rivals)} <= VARIABLES.keys()
+@pytest.mark.parametrize("pool", POOLS.values(), ids=POOLS)
+def test_an_entry_is_whole(pool):
+    # Without this, a config cannot hold the pool's count, and verify and tune never vary it.
+    assert set(pool.count_names[:1]) <= set(COUNT_VARIABLES)
+    assert set(pool.sized_by) <= {variable.name for variable in pool.variables}
+    assert all(VARIABLES[variable.name] is variable for variable in pool.variables)
+    assert not pool.hook or callable(getattr(inside.libraries, pool.hook[1]))
+    for settings in (*pool.waits, pool.beyond_cores):
+        assert all(ALLOWED[name].normalise(value) == value for name, value in settings.items())
 
 
-def test_the_adapters_import_no_library():
+def test_the_docs_list_every_pools_variables_and_all_that_a_config_may_set():
+    docs = Path(__file__).parents[2] / "docs"
+    pools, config = ((docs / name).read_text() for name in ("pools.md", "config.md"))
+    assert [name for pool in POOLS.values() for name in pool.count_names if f"`{name}`" not in pools] == []
+    assert [name for name in ALLOWED if f"`{name}`" not in config] == []
+
+
+def test_the_entries_import_no_library():
     code = "import sys, unspin.catalog; print({'numpy', 'ctypes', 'threadpoolctl'} & set(sys.modules))"
     assert run(PYTHON, "-c", code).stdout == "set()\n"

@@ -1,10 +1,11 @@
-"""Each adapter's claims, and each default, against the library itself."""
+"""Each entry's claims, and each default, against the library itself."""
 
 import os
 
 import pytest
 
-from tests.catalog.libraries import cases, output
+from tests.catalog.libraries import cases, code_for, output
+from tests.support.commands import PYTHON, unspin
 from unspin.catalog import POOLS, pool_for_library
 from unspin.system.budget import read_budget
 
@@ -15,7 +16,7 @@ ADJUSTABLE += ("opencv", "numexpr", "tokenizers", "pyarrow")
 
 @needs_two_cores
 @pytest.mark.parametrize("name", cases(but="tokenizers"))
-def test_variables_win_in_the_adapters_order(name):
+def test_variables_win_in_the_entrys_order(name):
     names = [variable.name for variable in POOLS[name].count_variables]
     for position, winner in enumerate(names):
         # NUMEXPR_MAX_THREADS is also a ceiling, so the weaker ones get the higher count.
@@ -38,6 +39,13 @@ print(*{line.split()[-1] for line in open("/proc/self/maps") if ".so" in line})"
 def test_a_variable_that_the_program_sets_beats_unspins_count(name):
     first = f"import os; os.environ.setdefault({POOLS[name].count_variables[0].name!r}, '2')"
     assert output(name, flags=["--threads", "1"], first=first) == ["2"]
+
+
+@needs_two_cores
+@pytest.mark.parametrize("name", cases("pytorch", "opencv", "numexpr", "polars", "onnxruntime"))
+def test_a_configs_count_for_one_pool_beats_its_count_for_all(name, tmp_path):
+    (tmp_path / "unspin.toml").write_text(f"threads = 2\n[env]\n{POOLS[name].count_names[0]} = 1")
+    assert output(name, flags=["--config", tmp_path / "unspin.toml"]) == ["1"]
 
 
 @needs_two_cores
@@ -111,3 +119,18 @@ chosen.intra_op_num_threads = 3
 chosen.add_session_config_entry("session.intra_op.allow_spinning", "1")
 print(size(plain), plain.intra_op_num_threads, stops(None), size(chosen), stops(chosen))"""
     assert output("onnxruntime", code, ["--threads", "5"]) == ["5", "0", "1", "3", "unset"]
+
+
+@pytest.mark.heavy
+@needs_two_cores
+@pytest.mark.parametrize("experiment", [("verify", "--repeats", "2"), ("tune",)], ids=lambda words: words[0])
+def test_experiments_vary_onnx_runtimes_count(experiment, tmp_path):
+    # The count that each run's session really had, and the variable that gave it.
+    log = "print(size(), os.environ.get('ORT_INTRA_OP_NUM_THREADS'), file=open('sizes', 'a'))"
+    command = (PYTHON, "-c", f"{code_for('onnxruntime')}{log}\nprint('cost 1')")
+    options = ("--metric", r"cost (\d+)") if experiment == ("tune",) else ()
+    unspin(*experiment, *options, "--", *command, cwd=tmp_path, env={"XDG_CACHE_HOME": tmp_path})
+    runs = {tuple(line.split()) for line in (tmp_path / "sizes").read_text().splitlines()}
+    assert ("1", "1") in runs
+    assert any(int(size) > 1 for size, _ in runs)
+    assert all(asked in (size, "None") for size, asked in runs)

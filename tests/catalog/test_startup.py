@@ -3,10 +3,12 @@
 import glob
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 
 from tests.support.commands import PYTHON, run, unspin
+from unspin import catalog
 
 SPAWNS = """
 import concurrent.futures, multiprocessing, os
@@ -18,6 +20,13 @@ if __name__ == "__main__":
         with concurrent.futures.ProcessPoolExecutor(1, context) as executor:
             assert executor.submit(os.getenv, "UNSPIN_SHARE").result() == share
         print(share.split("@")[0])
+"""
+NOVEL = """
+import ctypes
+getenv = ctypes.CDLL(None).getenv  # as a native library reads it
+getenv.restype = ctypes.c_char_p
+sizes = [int(getenv(b"NOVEL_JOBS"))]
+get, put = lambda: sizes[-1], sizes.append
 """
 
 
@@ -47,7 +56,7 @@ def test_an_error_in_an_existing_sitecustomize_is_reported_as_without_unspin(tmp
     assert python("-c", "pass", env=env).stderr == stock * 2  # the launcher's, then the program's
 
 
-def test_start_up_loads_one_module_and_leaves_the_path_as_it_was():
+def test_start_up_loads_only_its_own_modules_and_leaves_the_path_as_it_was():
     code = "import sys; print(sys.path); print(*sys.modules)"
     (stock_path, stock), (path, ours) = (
         each.stdout.splitlines() for each in (run(PYTHON, "-c", code), python("-c", code))
@@ -87,3 +96,19 @@ def test_other_interpreters_share_or_are_left_alone(interpreter, tmp_path):
     script.write_text(SPAWNS if is_recent else "print('3\\n3')")
     result = python(script, interpreter=interpreter, flags=["--threads", "3"], env={"PYTHONDONTWRITEBYTECODE": 1})
     assert (result.stdout, result.stderr) == ("3\n3\n", "")
+
+
+def test_one_new_entry_is_enough_to_size_resize_and_save_a_pool(tmp_path):
+    package = shutil.copytree(Path(catalog.__file__).parents[1], tmp_path / "unspin")
+    entry = """Pool(
+        "novel", "Novel", "library", module="novel", variables=(_count("NOVEL_JOBS"),), sized_by=("NOVEL_JOBS",),
+        accessors=Accessors("get", "put"),
+    ),"""
+    entries = package / "catalog/entries.py"
+    entries.write_text(entries.read_text().replace("_ENTRIES = (", f"_ENTRIES = ({entry}"))
+    (tmp_path / "novel.py").write_text(NOVEL)
+    code = "import novel, unspin\nwith unspin.limit(5): inside = novel.get()\nprint(novel.get(), inside)"
+    launcher = (PYTHON, "-m", "unspin", "run")
+    assert run(*launcher, "--threads", "97", PYTHON, "-c", code, cwd=tmp_path).stdout == "97 5\n"
+    (tmp_path / "unspin.toml").write_text("[env]\nNOVEL_JOBS = 7")
+    assert run(*launcher, PYTHON, "-c", code, cwd=tmp_path).stdout == "7 5\n"

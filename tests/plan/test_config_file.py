@@ -9,9 +9,8 @@ from hypothesis import strategies as st
 from unspin.catalog import VARIABLES
 from unspin.errors import UnspinError
 from unspin.plan.config import MAX_BYTES, RUNTIMES, Config, TunedFor, find_config, read_config, write_config
-from unspin.plan.config_format import parse_config
+from unspin.plan.config_format import ALLOWED, parse_config
 from unspin.plan.placement import PLACEMENTS
-from unspin.plan.variables import ALLOWED
 
 EXPECTED = Config(threads=4, runtime="program", env={"OMP_WAIT_POLICY": "PASSIVE", "MKL_DYNAMIC": "FALSE"}, source="f")
 PLAIN = 'threads = 4\nruntime = "program"\n[env]\nOMP_WAIT_POLICY = "PASSIVE"\nMKL_DYNAMIC = "FALSE"\n'

@@ -11,6 +11,7 @@ from typing import Any, SupportsIndex
 
 from unspin import native
 from unspin.api.idle_spin import shorten_idle_spin
+from unspin.api.pools import is_adjustable
 from unspin.catalog import POOLS
 from unspin.errors import UnspinWarning
 from unspin.plan import environment
@@ -128,12 +129,11 @@ def _size_pools(asked: int | None, has_library: bool) -> Iterator[str]:
             sizing.put_default(name, count)
     inside.libraries.set_all_variables()
     library_defaults = {size for size in (whole.logical_cpus, whole.physical_cores, whole.online_cpus) if size}
-    inside.knobs.resize(count, None if asked else library_defaults)
+    inside.controllers.resize(count, None if asked else library_defaults)
     if sys.platform != "linux":
         _resize_with_threadpoolctl(count, library_defaults)
-    adjustable = {knob.name for knob in inside.knobs.module_knobs()} | {"numba"}
     for pool in POOLS.values():
-        if pool.module in sys.modules and pool.name not in adjustable and count != whole.logical_cpus:
+        if pool.module in sys.modules and not is_adjustable(pool) and count != whole.logical_cpus:
             yield f"{pool.title} cannot resize a pool that it has started; call enable() before using it"
 
 
@@ -142,7 +142,7 @@ def _resize_with_threadpoolctl(count: int, defaults: set[int]) -> None:
     import threadpoolctl
 
     for library in threadpoolctl.ThreadpoolController().lib_controllers:
-        names = inside.knobs.VARIABLES.get(library.internal_api, inside.knobs.VARIABLES["pytorch"])
+        names = POOLS.get(library.internal_api, POOLS["pytorch"]).count_names
         if inside.budget.overrides_variables or (
             library.num_threads in defaults and not inside.budget.is_chosen(*names)
         ):

@@ -24,12 +24,12 @@ def shorten_idle_spin() -> Iterator[str]:
     for name, value in wanted.items():
         inside.budget.put_default(name, value)
     if exponent := wanted.get("OPENBLAS_THREAD_TIMEOUT"):
-        for library in inside.knobs.pooled_openblas():
+        for library in inside.controllers.pooled_openblas():
             if not (_write_timeout(library, 1 << int(exponent)) or _restart_pool(library)):
                 name = os.path.basename(library._name)
                 yield f"{name} keeps its long idle spin; call enable() before importing it, or before starting threads"
     if milliseconds := wanted.get("KMP_BLOCKTIME"):
-        for library in inside.knobs.sole_llvm_runtime():
+        for library in inside.controllers.sole_llvm_runtime():
             set_block_time = functools.partial(library.kmp_set_blocktime, int(milliseconds))
             set_block_time()
             inside.threads.add("KMP_BLOCKTIME", set_block_time)
@@ -38,7 +38,7 @@ def shorten_idle_spin() -> Iterator[str]:
 def _write_timeout(library: ctypes.CDLL, cycles: int) -> bool:
     """Stores the one word that idle workers read, which is safe during BLAS calls. Needs the file's symbol table."""
     # An exported function ties the file's addresses to this process's.
-    anchor = inside.knobs.openblas_function(library, "openblas_get_parallel")
+    anchor = inside.controllers.openblas_function(library, "openblas_get_parallel")
     try:
         with mapped(library._name) as image:
             anchor_symbol, symbol = map(Elf(image).symbol, (anchor.__name__, "thread_timeout"))

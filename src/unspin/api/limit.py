@@ -7,6 +7,7 @@ from typing import SupportsIndex
 
 import threadpoolctl
 
+from unspin.catalog import POOLS
 from unspin.plan.variables import checked_count
 from unspin.startup import inside
 
@@ -21,30 +22,31 @@ def limit(threads: SupportsIndex) -> contextlib.AbstractContextManager[None]:
 
 @contextlib.contextmanager
 def _limited(count: int) -> Iterator[None]:
-    if "numba" in sys.modules:
-        sys.modules["numba"].get_num_threads()  # its count cannot be set until it has started
-    controller = threadpoolctl.ThreadpoolController()
-    knobs = list(inside.knobs.module_knobs())
+    for pool in POOLS.values():
+        if pool.module in sys.modules and pool.accessors and pool.accessors.starter:
+            getattr(sys.modules[pool.module], pool.accessors.starter)()
+    native = threadpoolctl.ThreadpoolController()
+    controllers = list(inside.controllers.module_controllers())
     # Read before anything is set: PyTorch reports the count of its OpenMP runtime.
-    sizes = [knob.get() for knob in knobs]
+    sizes = [controller.get() for controller in controllers]
     per_thread = [
         library
-        for library in controller.lib_controllers
+        for library in native.lib_controllers
         if library.internal_api != "openblas" or library.threading_layer == "openmp"
     ]
 
     def limit_new_thread() -> None:
         for library in per_thread:
             library.set_num_threads(count)
-        for knob in knobs:
-            if knob.per_thread_in:
-                knob.put(count)
+        for controller in controllers:
+            if controller.per_thread_in:
+                controller.put(count)
 
     with contextlib.ExitStack() as undo:
-        undo.enter_context(controller.limit(limits=count))
-        for knob, size in zip(knobs, sizes, strict=True):
-            knob.put(count)
-            undo.callback(knob.put, size)
+        undo.enter_context(native.limit(limits=count))
+        for controller, size in zip(controllers, sizes, strict=True):
+            controller.put(count)
+            undo.callback(controller.put, size)
         inside.threads.add(undo, limit_new_thread)
         undo.callback(inside.threads.remove, undo)
         yield

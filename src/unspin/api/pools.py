@@ -50,23 +50,27 @@ def _native_pools() -> Iterator[LoadedPool]:
 
 
 def _module_pools() -> Iterator[LoadedPool]:
-    knobs = {knob.name: knob for knob in inside.knobs.module_knobs()}
+    controllers = {controller.name: controller for controller in inside.controllers.module_controllers()}
     environ = {**inside.budget.defaults(), **os.environ}
     for pool in POOLS.values():
         if (module := sys.modules.get(pool.module or "")) is None:
             continue
-        knob = knobs.get(pool.name)
-        threads = knob.get() if knob else _configured_threads(pool, environ)
+        controller = controllers.get(pool.name)
+        threads = controller.get() if controller else _configured_threads(pool, module, environ)
         version, path = getattr(module, "__version__", None), getattr(module, "__file__", None)
-        adjustable = knob is not None or pool.name == "numba"
+        adjustable = is_adjustable(pool)
         yield LoadedPool(pool.name, pool.title, pool.kind, threads, adjustable, version and str(version), path)
 
 
-def _configured_threads(pool: Pool, environ: dict[str, str]) -> int | None:
+def is_adjustable(pool: Pool) -> bool:
+    """Whether an imported Python library's pool can be resized, now or once it has started."""
+    starts_later = bool(pool.accessors and pool.accessors.starter)
+    return starts_later or any(controller.name == pool.name for controller in inside.controllers.module_controllers())
+
+
+def _configured_threads(pool: Pool, module: object, environ: dict[str, str]) -> int | None:
     """The size that a pool has or will have, found without starting it."""
-    if pool.name == "tensorflow" and (
-        chosen := sys.modules["tensorflow"].config.threading.get_intra_op_parallelism_threads()
-    ):
+    if pool.chosen_count and (chosen := inside.controllers.attribute(module, pool.chosen_count)()):
         return int(chosen)
     choice = pool.count_from(environ)
     return choice[1] if choice else None

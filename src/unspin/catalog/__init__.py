@@ -1,22 +1,23 @@
-"""One entry for each library that keeps a thread pool, and look-ups across them."""
+"""What is known of each library that keeps a thread pool (entries.py), and look-ups across them."""
 
-from unspin.catalog import blas, frameworks, libraries, openmp
-from unspin.catalog.adapter import Pool, Variable
+from unspin.catalog.entries import POOLS
+from unspin.catalog.schema import Pool, Variable
 
-__all__ = ["POOLS", "VARIABLES", "Pool", "Variable", "pool_for_library", "pool_for_thread", "pools_reading"]
+__all__ = [
+    "COUNT_VARIABLES",
+    "POOLS",
+    "VARIABLES",
+    "Pool",
+    "Variable",
+    "pool_for_library",
+    "pool_for_thread",
+    "pools_reading",
+]
 
-POOLS: dict[str, Pool] = {
-    pool.name: pool
-    for pool in (
-        *(openmp.GNU, openmp.LLVM, openmp.INTEL, openmp.MICROSOFT),
-        *(blas.OPENBLAS, blas.MKL, blas.BLIS, blas.ACCELERATE),
-        *(frameworks.PYTORCH, frameworks.JAX, frameworks.TENSORFLOW, frameworks.ONNX_RUNTIME),
-        *(libraries.TBB, libraries.OPENCV, libraries.NUMBA, libraries.NUMEXPR),
-        *(libraries.POLARS, libraries.RAYON, libraries.TOKENIZERS, libraries.PYARROW),
-    )
-}
 # Every threading variable that some pool reads, by name.
-VARIABLES: dict[str, Variable] = {variable.name: variable for pool in POOLS.values() for variable in pool.variables}
+VARIABLES = {variable.name: variable for pool in POOLS.values() for variable in pool.variables}
+# Those through which a config, `verify` and `tune` give a thread count.
+COUNT_VARIABLES = tuple(name for name, variable in VARIABLES.items() if variable.saved_as_count)
 
 
 def pool_for_library(path: str) -> Pool | None:

@@ -11,7 +11,8 @@ from unspin.launch.run import say
 from unspin.plan.config import OUR_RUNTIME, PROGRAM_RUNTIME
 from unspin.plan.deployment import FORMATS, deploy, render, target_budget
 from unspin.plan.environment import DISABLE, is_disabled, user_environment
-from unspin.plan.planner import MAX_THREADS, applicable_config, make_plan
+from unspin.plan.planner import applicable_config, make_plan
+from unspin.plan.variables import MAX_THREADS
 from unspin.system.budget import read_budget
 
 

@@ -7,7 +7,8 @@ import click
 from unspin.launch.run import prepare, run
 from unspin.plan.config import find_config, read_config
 from unspin.plan.environment import is_disabled
-from unspin.plan.planner import MAX_THREADS, Options
+from unspin.plan.planner import Options
+from unspin.plan.variables import MAX_THREADS
 
 _Command = TypeVar("_Command", bound=Callable[..., None])
 _COUNT = click.IntRange(1, MAX_THREADS)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 
-from unspin.catalog import POOLS
+from unspin.catalog import COUNT_VARIABLES, POOLS
 from unspin.errors import UnspinError
 from unspin.experiments.results.judge import judge
 from unspin.experiments.results.model import Difference, Judgement, Results
@@ -14,7 +14,6 @@ from unspin.experiments.trial.job import compile_pattern
 from unspin.experiments.trial.run import Outcome
 from unspin.experiments.trial.runner import Runner
 from unspin.experiments.trial.settings import Pairs, Settings, shrinking_variables, variables_in
-from unspin.plan.variables import COUNT_VARIABLES
 from unspin.words import printable_lines
 
 # What looks wrong may only vary more than a few runs showed, so the reference first grows to this many.

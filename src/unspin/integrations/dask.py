@@ -9,6 +9,7 @@ from distributed.threadpoolexecutor import ThreadPoolExecutor
 
 from unspin.api.enable import enable
 from unspin.integrations.records import StrPath, collect, record_here
+from unspin.plan.variables import checked_count
 from unspin.record.model import Record
 from unspin.system.budget import read_budget
 from unspin.system.files import parse_number
@@ -23,9 +24,7 @@ class UnspinPlugin(WorkerPlugin):  # type: ignore[misc]
     name = "unspin"
 
     def __init__(self, threads: int | None = None) -> None:
-        if threads is not None and threads < 1:
-            raise ValueError(f"threads must be at least 1, not {threads}")
-        self.threads = threads
+        self.threads = None if threads is None else checked_count(threads)
 
     async def setup(self, worker: Worker) -> None:
         enable(threads=self.threads or _users_count() or await _share(worker))

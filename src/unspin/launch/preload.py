@@ -15,7 +15,6 @@ from unspin.system.files import head
 _UNUSABLE = frozenset(" :$\t\n")
 _HEAD_BYTES = 8192
 _MAX_INTERPRETER_DEPTH = 4
-_RIVAL_FILES = {"intel": ("libiomp5.so",), "llvm": ("libomp.so", "libomp.so.5")}
 
 
 def runtime_for(name: str, program: str | None, environ: Mapping[str, str]) -> Runtime:
@@ -41,8 +40,11 @@ def installed_runtimes(program: str | None, environ: Mapping[str, str]) -> tuple
 
 
 def _find_rival(name: str, program: str | None, environ: Mapping[str, str]) -> str | None:
+    from unspin.catalog import POOLS
+
+    file_names = [file_name for pool in POOLS.values() if pool.family == name for file_name in pool.preloads]
     for folder in _library_folders(program, environ):
-        for file_name in _RIVAL_FILES[name]:
+        for file_name in file_names:
             path = os.path.realpath(os.path.join(folder, file_name))
             # Debian and conda-forge link Intel's name to LLVM's library.
             if os.path.isfile(path) and os.path.basename(path).startswith(file_name.partition(".")[0]):

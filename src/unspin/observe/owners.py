@@ -7,10 +7,9 @@ import functools
 import os
 import platform
 import struct
-from typing import Literal
 
 from unspin import native
-from unspin.catalog import pool_for_library
+from unspin.catalog import POOLS, pool_for_library
 from unspin.observe import layout
 from unspin.record.model import OTHER, PYTHON, UNSPIN, Library
 from unspin.system import procfs
@@ -22,11 +21,6 @@ _SYSTEM_CALLS = {"x86_64": {"get_robust_list": 274, "futex": 202}, "aarch64": {"
 _START_ROUTINE_FROM = 816
 _START_ROUTINE_WORDS = 16
 _MAX_SEARCHED_BYTES = 256 << 20
-_FAMILIES: dict[str, Literal["gnu", "llvm", "intel"]] = {
-    "gnu-openmp": "gnu",
-    "llvm-openmp": "llvm",
-    "intel-openmp": "intel",
-}
 
 
 @functools.lru_cache(maxsize=4096)
@@ -46,7 +40,7 @@ def describe_library(path: str, runtime_kind: int | None = None, loaded: float =
     name, pool = os.path.basename(path), pool_of_library(path, runtime_kind)
     if not pool and not (name.startswith("lib") and "malloc" in name):
         return None
-    return Library(name=name, path=path, pool=pool, openmp=_FAMILIES.get(pool, ""), loaded=loaded)
+    return Library(name=name, path=path, pool=pool, openmp=POOLS[pool].family if pool in POOLS else "", loaded=loaded)
 
 
 def is_python(path: str) -> bool:
@@ -58,15 +52,16 @@ def pool_of_threads(path: str, runtime_kind: int | None = None) -> str:
     """The pool of threads that start in this file."""
     if pool := pool_of_library(path, runtime_kind):
         return pool
-    return PYTHON if is_python(path) else "rayon" if _holds_rayon(path) else OTHER
+    return PYTHON if is_python(path) else _linked_in(path)
 
 
-def _holds_rayon(path: str) -> bool:
-    """rayon is linked into its users and leaves its threads unnamed, but the name of its variable gives it away."""
+def _linked_in(path: str) -> str:
+    """A pool that has no file of its own, such as rayon, is given away by a text in the file of its user."""
     with contextlib.suppress(OSError, ValueError):
         if os.path.isfile(path) and os.path.getsize(path) <= _MAX_SEARCHED_BYTES:
-            return holds_text(path, "RAYON_NUM_THREADS", _MAX_SEARCHED_BYTES)
-    return False
+            hidden = (pool for pool in POOLS.values() if pool.marker and not pool.linux)
+            return next((pool.name for pool in hidden if holds_text(path, pool.marker, _MAX_SEARCHED_BYTES)), OTHER)
+    return OTHER
 
 
 class AddressSpace:

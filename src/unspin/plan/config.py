@@ -47,7 +47,7 @@ class Config(NamedTuple):
     keep_threads: bool = False  # written as threads = "keep"
     runtime: str = OUR_RUNTIME  # one of RUNTIMES
     placement: str | None = None  # one of placement.PLACEMENTS
-    env: Mapping[str, str] = MappingProxyType({})  # from variables.ALLOWED
+    env: Mapping[str, str] = MappingProxyType({})  # from config_format.ALLOWED
     params: Mapping[str, str] = MappingProxyType({})  # the user's own tuned parameters: shown, never applied
     tuned_for: TunedFor | None = None
     source: str = "the config"  # the file, for messages

@@ -4,11 +4,18 @@ import tomllib
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
+from unspin.catalog import VARIABLES
 from unspin.errors import UnspinError
 from unspin.plan.config import KEEP, OUR_RUNTIME, RUNTIMES, Config, TunedFor
 from unspin.plan.placement import PLACEMENTS
-from unspin.plan.variables import ALLOWED, COUNT, Values
+from unspin.plan.variables import COUNT, Values
 
+# The only variables that a config may set, and the values that each takes.
+ALLOWED = {
+    name: COUNT if variable.saved_as_count else Values(variable.saved_words, variable.saved_numbers)
+    for name, variable in VARIABLES.items()
+    if variable.saved_as_count or variable.saved_words or variable.saved_numbers
+}
 _KEYS = ("threads", "runtime", "placement", "env", "params", "tuned_for")
 _CPU_COUNT = Values(numbers=range(1, 65537))
 _ESCAPES = {code: f"\\u{code:04x}" for code in (*range(32), 127)} | {ord('"'): '\\"', ord("\\"): "\\\\"}

@@ -5,12 +5,11 @@ import shlex
 from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
-from unspin.catalog import VARIABLES
+from unspin.catalog import POOLS, VARIABLES
 from unspin.errors import UnspinError
 from unspin.plan import environment
 from unspin.plan.config import KEEP, PROGRAM_RUNTIME
 from unspin.plan.planner import Options, Plan
-from unspin.plan.pool_counts import sizing_variables
 from unspin.system.budget import Budget
 from unspin.system.files import format_cpu_list
 
@@ -38,11 +37,20 @@ def deploy(plan: Plan, options: Options, user_environ: Mapping[str, str]) -> Dep
         if options.workers and not options.threads:
             count = max(1, count // options.workers)
             settings.pop("OMP_NUM_THREADS", None)
-        variables |= dict.fromkeys(sizing_variables(own), str(count))
+        variables |= dict.fromkeys(_sizing_variables(own), str(count))
     variables |= {name: value for name, value in settings.items() if name in VARIABLES} | own
     if plan.runtime.path:
         variables["LD_PRELOAD"] = ":".join([*environment.preloads(user_environ), plan.runtime.path])
     return Deployment(variables, plan.budget.threads, (*plan.warnings, *_notes(plan)))
+
+
+def _sizing_variables(environ: Mapping[str, str]) -> list[str]:
+    """The fewest variables that size every pool which `environ` leaves at its default."""
+    names = ["OMP_NUM_THREADS"]
+    for pool in POOLS.values():
+        if pool.count_names and pool.linux and not pool.count_from(environ) and set(names).isdisjoint(pool.count_names):
+            names.append(pool.count_names[0])
+    return names
 
 
 def _notes(plan: Plan) -> Iterator[str]:

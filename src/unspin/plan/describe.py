@@ -3,10 +3,8 @@
 from collections.abc import Iterator, Mapping
 
 from unspin.plan.config import OUR_RUNTIME, PROGRAM_RUNTIME
-from unspin.plan.environment import PIN, WORKERS
 from unspin.plan.planner import Plan
-from unspin.plan.pool_counts import own_counts
-from unspin.plan.variables import COUNT_VARIABLES
+from unspin.plan.variables import own_counts
 from unspin.system.files import format_cpu_list
 
 _RUNTIME_TITLES = {
@@ -15,7 +13,6 @@ _RUNTIME_TITLES = {
     "intel": "Intel's OpenMP runtime",
     "llvm": "LLVM's OpenMP runtime",
 }
-_CHANGING_COUNTS = (*COUNT_VARIABLES, WORKERS, PIN)
 _UNDO_HINT = "--keep-threads changes no count"
 
 
@@ -31,7 +28,7 @@ def one_line(plan: Plan) -> str:
         parts.append(f"on CPUs {format_cpu_list(plan.cpus)}")
     parts += [setting.summary for setting in plan.settings if setting.summary]
     line = ", ".join(parts)
-    if _UNDO_HINT not in line and (plan.cpus or any(setting.name in _CHANGING_COUNTS for setting in plan.settings)):
+    if _UNDO_HINT not in line and (plan.cpus or any(setting.changes_counts for setting in plan.settings)):
         line += f" ({_UNDO_HINT})"
     return f"using {plan.config.source}: {line}" if plan.config else line
 
@@ -61,7 +58,8 @@ def _rows(plan: Plan, environ: Mapping[str, str]) -> Iterator[tuple[str, str]]:
     if plan.startup:
         yield "python", f"{plan.startup} goes first on PYTHONPATH: it sizes workers, and pools that have no variable"
     chosen = {setting.name for setting in plan.settings}
-    for own in own_counts({name: value for name, value in environ.items() if name not in chosen}):
-        yield "yours", f"{own.name}={environ[own.name]} stays, and sizes {', '.join(own.pools)}"
+    theirs = {name: value for name, value in environ.items() if name not in chosen}
+    for (name, _), pools in own_counts(theirs).items():
+        yield "yours", f"{name}={environ[name]} stays, and sizes {', '.join(pools)}"
     for warning in plan.warnings:
         yield "warning", warning

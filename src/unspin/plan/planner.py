@@ -6,12 +6,11 @@ from typing import NamedTuple
 
 from unspin.plan import environment, placement
 from unspin.plan.config import KEEP, OUR_RUNTIME, Config
-from unspin.plan.pool_counts import own_counts
-from unspin.plan.variables import COUNT, COUNT_VARIABLES
-from unspin.plan.variables import MAX_THREADS as MAX_THREADS
+from unspin.plan.variables import COUNT, is_count_variable, own_counts
 from unspin.system.budget import Budget
 from unspin.system.topology import Cpus
 
+# Every launch needs these two, so they are here and not in the catalog, which a plain launch does not import.
 # 2^16 cycles instead of 2^28. Lower values slow NumPy on its own.
 OPENBLAS_IDLE_EXPONENT = "16"
 # Milliseconds that LLVM's and Intel's workers spin when idle, instead of 200.
@@ -37,6 +36,7 @@ class Setting(NamedTuple):
     value: str
     reason: str
     summary: str = ""  # its part of the launcher's one line
+    changes_counts: bool = False
 
 
 class Runtime(NamedTuple):
@@ -150,17 +150,19 @@ def _count_settings(options: Options, count: _Count, runtime: Runtime) -> Iterat
 def _worker_settings(options: Options) -> Iterator[Setting]:
     if options.workers:
         summary = f"CPUs shared between {options.workers} worker{'s' if options.workers != 1 else ''}"
-        yield Setting(environment.WORKERS, str(options.workers), "each worker's pools start with its share", summary)
+        reason = "each worker's pools start with its share"
+        yield Setting(environment.WORKERS, str(options.workers), reason, summary, changes_counts=True)
     if options.pin:
-        yield Setting(environment.PIN, "1", "each worker gets its own cores, within one NUMA node", "workers pinned")
+        reason = "each worker gets its own cores, within one NUMA node"
+        yield Setting(environment.PIN, "1", reason, "workers pinned", changes_counts=True)
 
 
 def _saved_settings(options: Options, saved: Config, environ: Mapping[str, str]) -> Iterator[Setting]:
     # A pool's own variable beats these, so a saved one would override the user.
     counts_chosen = options.keep_threads or options.threads or options.workers or environ.get("OMP_NUM_THREADS")
     for name, value in saved.env.items():
-        if not environ.get(name) and not (counts_chosen and name in COUNT_VARIABLES):
-            yield Setting(name, value, f"from {saved.source}", f"{name}={value}")
+        if not environ.get(name) and not (counts_chosen and is_count_variable(name)):
+            yield Setting(name, value, f"from {saved.source}", f"{name}={value}", is_count_variable(name))
 
 
 def _idle_settings(chosen: Mapping[str, object]) -> Iterator[Setting]:
@@ -178,9 +180,9 @@ def _warnings(options: Options, environ: Mapping[str, str]) -> Iterator[str]:
         if environ.get(name, "").strip().lower() in _TRUE_WORDS:
             yield f"{name}={environ[name].strip()} {risk}; it is your setting, so it stays"
     if options.threads:
-        for own in own_counts(environ):
-            if own.threads != options.threads:
-                yield f"{own.name}={environ[own.name]} is your setting and wins over --threads {options.threads}"
+        for name, threads in own_counts(environ):
+            if threads != options.threads:
+                yield f"{name}={environ[name]} is your setting and wins over --threads {options.threads}"
     elif options.workers and environ.get("OMP_NUM_THREADS"):
         yield f"OMP_NUM_THREADS={environ['OMP_NUM_THREADS']} is your setting and wins over each worker's share"
 

@@ -1,8 +1,9 @@
-"""The only variables that a config may set, and the values that each takes.
+"""Thread counts and other values that a user may give, and the variables that size single pools.
 
-A config comes with a checkout, so nothing here may name a file, load code or let a team shrink unasked.
+The catalog is imported only where it is needed, which a plain launch does not.
 """
 
+from collections.abc import Mapping
 from typing import NamedTuple, SupportsIndex
 
 from unspin.system.files import parse_number
@@ -27,40 +28,6 @@ class Values(NamedTuple):
 
 
 COUNT = Values(numbers=range(1, MAX_THREADS + 1))
-_BOOLEAN = Values(("true", "false"))
-
-COUNT_VARIABLES = (
-    "OMP_NUM_THREADS",
-    "OPENBLAS_NUM_THREADS",
-    "MKL_NUM_THREADS",
-    "BLIS_NUM_THREADS",
-    "VECLIB_MAXIMUM_THREADS",
-    "NUMBA_NUM_THREADS",
-    "NUMEXPR_NUM_THREADS",
-    "NUMEXPR_MAX_THREADS",
-    "OPENCV_FOR_THREADS_NUM",
-    "PJRT_NPROC",
-    "POLARS_MAX_THREADS",
-    "RAYON_NUM_THREADS",
-    "TF_NUM_INTRAOP_THREADS",
-    "TF_NUM_INTEROP_THREADS",
-    "ARROW_IO_THREADS",
-)
-
-ALLOWED: dict[str, Values] = {
-    **dict.fromkeys(COUNT_VARIABLES, COUNT),
-    "OMP_WAIT_POLICY": Values(("ACTIVE", "PASSIVE")),
-    "GOMP_SPINCOUNT": Values(("INFINITE",), range(10**12 + 1)),
-    "KMP_BLOCKTIME": Values(("infinite",), range(10**6 + 1)),
-    "OPENBLAS_THREAD_TIMEOUT": Values(numbers=range(4, 31)),
-    "OMP_DYNAMIC": Values(("false",)),
-    "OMP_PROC_BIND": Values(("true", "false", "close", "spread", "primary", "master")),
-    "OMP_PLACES": Values(("threads", "cores", "sockets", "ll_caches", "numa_domains")),
-    "MKL_DYNAMIC": Values(("TRUE", "FALSE")),
-    "MKL_THREADING_LAYER": Values(("INTEL", "GNU", "TBB", "SEQUENTIAL")),
-    "NUMBA_THREADING_LAYER": Values(("omp", "tbb", "workqueue")),
-    "TOKENIZERS_PARALLELISM": _BOOLEAN,
-}
 
 
 def checked_count(threads: SupportsIndex) -> int:
@@ -71,3 +38,20 @@ def checked_count(threads: SupportsIndex) -> int:
     if not 1 <= count <= MAX_THREADS:
         raise ValueError(f"a thread count is from 1 to {MAX_THREADS}, not {count}")
     return count
+
+
+def own_counts(environ: Mapping[str, str]) -> dict[tuple[str, int], list[str]]:
+    """The variables in `environ` that size some pool, with their counts, and the titles of the pools that obey each."""
+    from unspin.catalog import POOLS
+
+    titles: dict[tuple[str, int], list[str]] = {}
+    for pool in POOLS.values():
+        if pool.linux and (choice := pool.count_from(environ)):
+            titles.setdefault(choice, []).append(pool.title)
+    return titles
+
+
+def is_count_variable(name: str) -> bool:
+    from unspin.catalog import COUNT_VARIABLES
+
+    return name in COUNT_VARIABLES

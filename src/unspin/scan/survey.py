@@ -17,7 +17,6 @@ from unspin.scan.linker import Linker
 from unspin.system.files import holds_text
 
 _LARGEST_SEARCH = 1 << 30
-_MKL_MARKER = "MKL_DOMAIN_NUM_THREADS"
 _SMALLEST_WITH_MKL = 20 << 20
 # These bring no runtime, but set thread counts or choose a runtime for others.
 _STEERING_PACKAGES = frozenset(
@@ -137,5 +136,7 @@ def _embedded_mkl(
         kinds = {runtime_of[target.path].kind for target in linker.needs[path] if target.path in runtime_of}
         if kinds == {"openmp"} and path not in runtime_of:
             with contextlib.suppress(OSError):
-                if os.path.getsize(path) > _SMALLEST_WITH_MKL and holds_text(path, _MKL_MARKER, _LARGEST_SEARCH):
+                if os.path.getsize(path) > _SMALLEST_WITH_MKL and holds_text(
+                    path, POOLS["mkl"].marker, _LARGEST_SEARCH
+                ):
                     yield Runtime(path, "blas", POOLS["mkl"].name, binary.system, owners[path], embedded=True)

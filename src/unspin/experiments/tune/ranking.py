@@ -10,7 +10,7 @@ from unspin.experiments.tune.report import Candidate, Status
 from unspin.experiments.tune.search import Search, Standing
 from unspin.experiments.tune.space import STOCK_SPINS
 from unspin.plan.config import Config, TunedFor
-from unspin.plan.variables import ALLOWED
+from unspin.plan.config_format import ALLOWED
 
 _ORDER: tuple[Status, ...] = ("best", "measured", "stopped early", "rejected")
 _GRAVITY = ("identical", "rounding drift", "varies", "wrong")

@@ -7,25 +7,17 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from unspin.catalog import POOLS
+from unspin.catalog import COUNT_VARIABLES, POOLS, VARIABLES, Pool
 from unspin.experiments.trial.settings import Pairs, Settings, shrinking_variables, variables_in
 from unspin.plan.config import OUR_RUNTIME, PROGRAM_RUNTIME
 from unspin.plan.placement import useful_placements
-from unspin.plan.variables import COUNT_VARIABLES
 from unspin.system.budget import Budget
 
 _GNU = "gnu-openmp"
-_WAIT_VARIABLES = ("OMP_WAIT_POLICY", "GOMP_SPINCOUNT", "KMP_BLOCKTIME")
-_GNU_WAITS: tuple[dict[str, str], ...] = (
-    {"OMP_WAIT_POLICY": "PASSIVE"},
-    {"GOMP_SPINCOUNT": "1000"},
-    {"OMP_WAIT_POLICY": "ACTIVE"},
-)
-# The plan itself gives these runtimes a short spin.
-_KMP_WAITS: tuple[dict[str, str], ...] = ({"KMP_BLOCKTIME": "0"}, {"KMP_BLOCKTIME": "200"})
+_WAIT_VARIABLES = tuple({name for pool in POOLS.values() for wait in pool.waits for name in wait})
 _LAYER = "MKL_THREADING_LAYER"
-# What OpenBLAS and LLVM's and Intel's runtimes use where the plan does not shorten it.
-STOCK_SPINS = {"OPENBLAS_THREAD_TIMEOUT": "28", "KMP_BLOCKTIME": "200"}
+# What the libraries use where the plan does not shorten their idle spin.
+STOCK_SPINS = {name: variable.stock_spin for name, variable in VARIABLES.items() if variable.stock_spin}
 
 
 class Dimension(NamedTuple):
@@ -100,29 +92,28 @@ class Space:
         if not self._is_parallel(base):
             return []
         plain = _dropping(base, _WAIT_VARIABLES)
-        options = []
-        if _GNU in self.pools:
-            options += [replace(plain, runtime=PROGRAM_RUNTIME).with_env(wait) for wait in _GNU_WAITS]
-        if base.runtime in ("intel", "llvm") or {"intel-openmp", "llvm-openmp"} & set(self.pools):
-            options += [plain.with_env(wait) for wait in _KMP_WAITS]
-        return options
+        # Our runtime has its own way of waiting, so GNU's settings are tried on GNU's.
+        gnu_waits = POOLS[_GNU].waits if _GNU in self.pools else ()
+        options = [replace(plain, runtime=PROGRAM_RUNTIME).with_env(wait) for wait in gnu_waits]
+        others = [pool for pool in POOLS.values() if pool.name in self.pools or pool.family == base.runtime]
+        return options + list(
+            {plain.with_env(wait): None for pool in others if pool.name != _GNU for wait in pool.waits}
+        )
+
+    @property
+    def _loaded(self) -> list[Pool]:
+        return [POOLS[name] for name in self.pools]
 
     def _pool_variables(self) -> list[str]:
         """The variables that size one pool apart from the rest."""
-        sized = [POOLS[name] for name in self.pools if POOLS[name].count_variables and name != "pytorch"]
-        names = [
-            pool.count_variables[0].name
-            for pool in sized
-            if len(sized) > 1 or all(variable.name != "OMP_NUM_THREADS" for variable in pool.count_variables)
-        ]
-        return [name for name in dict.fromkeys(names) if name in COUNT_VARIABLES and name != "OMP_NUM_THREADS"]
+        sized = [pool.count_names for pool in self._loaded if pool.count_names and not pool.shares_openmp_pool]
+        names = [names[0] for names in sized if len(sized) > 1 or "OMP_NUM_THREADS" not in names]
+        return [name for name in dict.fromkeys(names) if name != "OMP_NUM_THREADS"]
 
     def _varying(self, name: str, choices: Iterable[str]) -> Callable[[Settings], list[Settings]]:
         values = list(choices)
         follows_openmp = any(
-            [variable.name for variable in POOLS[pool].count_variables[:1]] == [name]
-            and any(variable.name == "OMP_NUM_THREADS" for variable in POOLS[pool].count_variables)
-            for pool in self.pools
+            pool.count_names[:1] == (name,) and "OMP_NUM_THREADS" in pool.count_names for pool in self._loaded
         )
 
         def options(base: Settings) -> list[Settings]:
@@ -135,14 +126,13 @@ class Space:
         return options
 
     def _library_dimensions(self) -> list[Dimension]:
-        choices: dict[str, list[str]] = {}
-        if "openblas" in self.pools:
-            choices["OPENBLAS_THREAD_TIMEOUT"] = [STOCK_SPINS["OPENBLAS_THREAD_TIMEOUT"]]
-        if "mkl" in self.pools or "pytorch" in self.pools:
-            choices["MKL_DYNAMIC"] = ["FALSE"]
+        # An OpenMP runtime's spin is varied with its other ways of waiting.
+        own = [variable for pool in self._loaded if not pool.waits for variable in pool.variables]
+        choices = {variable.name: [variable.stock_spin] for variable in own if variable.stock_spin}
+        choices |= {name: [value] for pool in self._loaded for name, value in pool.beyond_cores.items()}
         if self.has_mkl_dispatcher:
             present = self.environ.get(_LAYER, "INTEL").upper()
-            choices[_LAYER] = [layer for layer in ("INTEL", "GNU", "TBB", "SEQUENTIAL") if layer != present]
+            choices[_LAYER] = [layer for layer in VARIABLES[_LAYER].saved_words if layer != present]
         return [Dimension(name, self._varying(name, values)) for name, values in choices.items()]
 
     def _placements(self, base: Settings) -> list[Settings]:
@@ -151,7 +141,7 @@ class Space:
             return []
         plain = _dropping(replace(base, placement=None), ("OMP_PROC_BIND", "OMP_PLACES"))
         options = [replace(plain, placement=name) for name in useful_placements(self.budget)]
-        if any(POOLS[name].kind == "openmp" for name in self.pools):
+        if any(pool.kind == "openmp" for pool in self._loaded):
             bindings = (
                 ("close", "spread") if (base.threads or self.budget.threads) < self.budget.threads else ("close",)
             )

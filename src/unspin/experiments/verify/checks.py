@@ -93,13 +93,9 @@ class _Checks:
 
     def _at_count(self, count: int) -> Settings:
         settings = at_count(self._plain, count, self._runner, self._baseline.findings)
-        # MKL, and PyTorch through it, would otherwise stay at the number of cores.
-        uses_mkl = {"mkl", "pytorch"} & set(self._baseline.findings.pools)
-        return (
-            settings.with_env({"MKL_DYNAMIC": "FALSE"})
-            if uses_mkl and count > self._runner.budget.threads
-            else settings
-        )
+        for name in self._baseline.findings.pools if count > self._runner.budget.threads else ():
+            settings = settings.with_env(POOLS[name].beyond_cores)
+        return settings
 
     def _other_count(self, count: int) -> Check:
         known = self._baseline.one_thread if count == 1 else None

@@ -1,7 +1,7 @@
 """unspin's side inside the program's interpreter: library defaults, and each worker's share.
 
 That interpreter may be any Python from 3.8 on, with nothing of unspin's installed, so this package uses the standard
-library alone. Only this file loads at start-up; the rest waits until the program imports a module in HOOKS.
+library alone. Only this file and the catalog's entries load at start-up; the rest waits for a module in HOOKS.
 """
 
 import os
@@ -9,18 +9,21 @@ import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from importlib.machinery import ModuleSpec
     from types import ModuleType
     from typing import Any
 
+    from unspin.catalog.entries import POOLS as POOLS
+else:
+    # That interpreter cannot import unspin, so the catalog's files load as modules of this package.
+    __path__.append(os.path.realpath(os.path.join(__path__[0], os.pardir, os.pardir, os.pardir, "catalog")))
+    from .entries import POOLS
+
 # module: (our module, its function). The function takes the module, once that has run.
 HOOKS = {
-    "torch": ("libraries", "size_torch"),
-    "numba.np.ufunc.parallel": ("libraries", "size_numba"),
-    "numexpr": ("libraries", "size_on_import"),
-    "tokenizers": ("libraries", "size_on_import"),
-    "onnxruntime.capi.onnxruntime_inference_collection": ("libraries", "size_onnx_sessions"),
-    "lightgbm.sklearn": ("libraries", "size_lightgbm_estimators"),
+    **{pool.hook[0]: ("libraries", pool.hook[1]) for pool in POOLS.values() if pool.hook},
+    "lightgbm.sklearn": ("libraries", "size_lightgbm_estimators"),  # it has no pool, but overrides OpenMP's count
     "multiprocessing.process": ("launchers", "number_processes"),
     "multiprocessing.spawn": ("launchers", "carry_tickets"),
     "loky.backend.spawn": ("launchers", "carry_tickets"),
@@ -28,8 +31,8 @@ HOOKS = {
     "joblib._parallel_backends": ("launchers", "correct_joblib_limits"),
     "gunicorn.arbiter": ("launchers", "number_gunicorn_workers"),
 }
-# Pools that only a variable can size. It is set before the module runs.
-SIZED_BY_VARIABLE = ("tensorflow", "jax", "polars", "cv2", "tokenizers")
+# module: the pool whose variables are set before the module runs.
+SIZED_BY_VARIABLE = {pool.module: pool.name for pool in POOLS.values() if pool.module and pool.sized_by}
 
 
 def call(part: str, function: str, *arguments: object) -> None:
@@ -39,6 +42,28 @@ def call(part: str, function: str, *arguments: object) -> None:
     except Exception as error:
         if sys.stderr:
             print(f"unspin: warning: {function} failed, so a pool may keep its own size: {error!r}", file=sys.stderr)
+
+
+def around(owner: "Any", name: str) -> "Callable[[Callable[..., Any]], None]":
+    """Replaces `owner.name` with the decorated function, which gets the original as its first argument.
+
+    The name, signature and pickling stay the original's.
+    """
+    import functools
+
+    def replace(wrapper: "Callable[..., Any]") -> None:
+        original = getattr(owner, name)
+        if getattr(original, "_unspin_wraps", False):
+            return
+
+        @functools.wraps(original)
+        def wrapped(*arguments: "Any", **options: "Any") -> "Any":
+            return wrapper(original, *arguments, **options)
+
+        wrapped._unspin_wraps = True  # type: ignore[attr-defined]
+        setattr(owner, name, wrapped)
+
+    return replace
 
 
 class _Loader:
@@ -54,7 +79,7 @@ class _Loader:
         name = module.__name__
         module.__loader__ = module.__spec__.loader = self._loader
         if name in SIZED_BY_VARIABLE:
-            call("libraries", "set_variables", name)
+            call("libraries", "set_variables", SIZED_BY_VARIABLE[name])
         self._loader.exec_module(module)
         if name in HOOKS:
             call(*HOOKS[name], sys.modules.get(name, module))

@@ -91,9 +91,17 @@ def is_set_by_user(*names: str) -> bool:
     return any(os.environ.get(name) and os.environ[name] != ours.get(name) for name in names)
 
 
+def _is_saved(*names: str) -> bool:
+    """Whether a config gave one of these. That beats the count of the process, but not a worker's share."""
+    saved = parse_marks(os.environ.get("UNSPIN_EXPORTED"))
+    saved.pop("OMP_NUM_THREADS", None)  # the budget, where no library of ours can give it
+    is_set = any(name in saved and os.environ.get(name) == saved[name] for name in names)
+    return is_set and not (own_count or recorded_share())
+
+
 def is_chosen(*names: str) -> bool:
     """Whether one of these count variables stands in the way of our count."""
-    return not overrides_variables and is_set_by_user(*names)
+    return not overrides_variables and (is_set_by_user(*names) or _is_saved(*names))
 
 
 def defaults() -> dict[str, str]:

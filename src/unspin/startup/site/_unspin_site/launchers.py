@@ -6,8 +6,7 @@ import _thread
 import os
 import sys
 
-from . import budget, call, knobs, workers
-from .wrapping import around
+from . import around, budget, call, controllers, workers
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -84,7 +83,7 @@ def _start_with(ticket: Ticket | None, start: Callable[[], Any], forks: bool) ->
         return start()
     budget.unmark_choices()
     _starting.ticket = ticket
-    _starting.opencv_can_shrink = forks and knobs.opencv_can_shrink and workers.prepare_for_fork()
+    _starting.opencv_can_shrink = forks and controllers.opencv_can_shrink and workers.prepare_for_fork()
     try:
         return start()
     finally:
@@ -93,7 +92,7 @@ def _start_with(ticket: Ticket | None, start: Callable[[], Any], forks: bool) ->
 
 def _after_fork() -> None:
     ticket = getattr(_starting, "ticket", None)
-    knobs.opencv_can_shrink = _starting.opencv_can_shrink if ticket else "cv2" not in sys.modules
+    controllers.opencv_can_shrink = _starting.opencv_can_shrink if ticket else "cv2" not in sys.modules
     if ticket:
         _starting.ticket = None
         call("workers", "become_worker", ticket)

@@ -5,53 +5,40 @@ from __future__ import annotations
 import os
 import sys
 
-from . import budget, knobs
-from .wrapping import around
+from . import POOLS, around, budget, controllers
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-# module: the variables that we set, each with those that count as the user's choice instead.
-POOL_VARIABLES: dict[str, dict[str, tuple[str, ...]]] = {
-    "tensorflow": {"TF_NUM_INTRAOP_THREADS": (), "TF_NUM_INTEROP_THREADS": ()},
-    # The weaker of the two, so that the program can still set either.
-    "jax": {"NPROC": ("PJRT_NPROC",)},
-    "polars": {"POLARS_MAX_THREADS": ()},
-    "cv2": {"OPENCV_FOR_THREADS_NUM": ()},
-    "tokenizers": {"RAYON_NUM_THREADS": ("RAYON_RS_NUM_CPUS",)},
-    "rayon": {"RAYON_NUM_THREADS": ("RAYON_RS_NUM_CPUS",)},
-    "openmp": {"OMP_NUM_THREADS": ()},
-}
-# An op that waits for another op, as py_function can, needs a second thread.
-_LEAST = {"TF_NUM_INTEROP_THREADS": 2}
 _ONNX_SPIN_KEYS = ("force_spinning_stop", "intra_op.allow_spinning", "intra_op.spin_duration_us")
 
 
-def set_variables(module: str) -> None:
-    count = budget.count()
+def set_variables(pool_name: str) -> None:
+    pool, count = POOLS[pool_name], budget.count()
     if count is None:
         return
-    for name, rivals in POOL_VARIABLES[module].items():
-        differs = count != budget.logical_cpus() or name in os.environ or name in budget.defaults()
-        if differs and not budget.is_chosen(name, *rivals):
-            budget.put_default(name, max(count, _LEAST.get(name, 1)))
+    for variable in pool.variables:
+        if (name := variable.name) in pool.sized_by:
+            differs = count != budget.logical_cpus() or name in os.environ or name in budget.defaults()
+            if differs and not budget.is_chosen(*(pool.count_names if variable.role == "count" else [name])):
+                budget.put_default(name, max(count, variable.least_default))
 
 
 def set_all_variables() -> None:
     """After this process's count has changed."""
-    for module in POOL_VARIABLES:
-        if module in sys.modules or module in ("rayon", "openmp"):
-            set_variables(module)
+    for pool in POOLS.values():
+        if pool.sized_by and (pool.module is None or pool.module in sys.modules):
+            set_variables(pool.name)
 
 
-def _size(name: str) -> None:
+def _size(module_name: str) -> None:
     count = budget.count()
-    for knob in knobs.module_knobs():
-        if count and knob.name == name and not budget.is_chosen(*knobs.VARIABLES[name]):
-            wanted = knob.default_for(count)
-            if knob.get() != wanted:
-                knobs.set_default(knob, wanted)
+    for controller in controllers.module_controllers():
+        if count and POOLS[controller.name].module == module_name and not controller.is_chosen():
+            wanted = controller.default_for(count)
+            if controller.get() != wanted:
+                controllers.set_default(controller, wanted)
 
 
 def _is_starting(module: Any) -> bool:
@@ -67,12 +54,12 @@ def size_on_import(module: Any) -> None:
 def size_torch(torch: Any) -> None:
     # Without MKL it counts the machine's cores, whatever the mask; with MKL it takes no more than there are.
     if _is_starting(torch):
-        _size("pytorch")
+        _size("torch")
 
     @around(torch, "set_num_threads")
     def note_choice(set_num_threads: Any, count: int) -> None:
         set_num_threads(count)
-        knobs.torch_choice = count
+        controllers.torch_choice = count
 
 
 def size_numba(parallel: Any) -> None:
@@ -100,8 +87,8 @@ def size_onnx_sessions(module: Any) -> None:
         # Threads then spin within a run, where that pays, and leave the CPUs to other pools between runs.
         if own_pool and not any(_has_entry(options, f"session.{key}") for key in _ONNX_SPIN_KEYS):
             options.add_session_config_entry("session.force_spinning_stop", "1")
-        count = own_pool and not options.intra_op_num_threads and not budget.is_chosen("ORT_INTRA_OP_NUM_THREADS")
-        count = count and budget.count()
+        is_chosen = not own_pool or options.intra_op_num_threads or budget.is_chosen(*POOLS["onnxruntime"].count_names)
+        count = None if is_chosen else budget.count()
         if count:
             options.intra_op_num_threads = count
         try:
@@ -117,5 +104,5 @@ def size_lightgbm_estimators(module: Any) -> None:
 
     @around(module.LGBMModel, "_process_n_jobs")
     def count_jobs(process: Any, model: Any, n_jobs: int | None) -> Any:
-        count = n_jobs is None and not budget.is_chosen(*knobs.OPENMP) and budget.count()
+        count = n_jobs is None and not budget.is_chosen(*POOLS["gnu-openmp"].count_names) and budget.count()
         return count or process(model, n_jobs)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 
-from . import budget, knobs, libraries, threads
+from . import budget, controllers, libraries, threads
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ def _apply(defaults: set[int]) -> None:
     count = budget.count()
     libraries.set_all_variables()
     if count and defaults != {count}:
-        knobs.resize(count, defaults)
+        controllers.resize(count, defaults)
 
 
 def become_worker(ticket: Ticket) -> None:

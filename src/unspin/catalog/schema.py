@@ -1,0 +1,156 @@
+"""What an entry can say about a library.
+
+The start-up package loads this file and entries.py into every Python under `unspin run`, from 3.8 on. So they import
+nothing but each other, and their classes are plain ones.
+"""
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Mapping
+    from typing import Literal
+
+
+class Values:
+    """The form of value that a library accepts."""
+
+    def __init__(self, description: str, accepts: "Callable[[str], bool]") -> None:
+        self.description = description  # worded to follow "takes"
+        self.accepts = accepts
+
+
+class Variable:
+    def __init__(
+        self,
+        name: str,
+        role: 'Literal["count", "limit", "wait", "binding", "dynamic", "other"]',
+        values: Values,
+        # What a config may set it to: these words or numbers, or with `saved_as_count` a thread count. A config comes
+        # with a checkout, so none may name a file, load code or let a team shrink unasked.
+        saved_words: "tuple[str, ...]" = (),
+        saved_numbers: range = range(0),
+        saved_as_count: bool = False,
+        least_default: int = 1,  # the smallest count that unspin gives it unasked
+        stock_spin: "str | None" = None,  # the library's own value, where `unspin run` shortens the idle spin
+    ) -> None:
+        self.name, self.role, self.values = name, role, values
+        self.saved_words, self.saved_numbers, self.saved_as_count = saved_words, saved_numbers, saved_as_count
+        self.least_default, self.stock_spin = least_default, stock_spin
+
+
+class Accessors:
+    """The Python functions that read and change the size of a running pool. Names may be dotted."""
+
+    def __init__(
+        self,
+        get: str,
+        put: str,
+        module: "str | None" = None,  # where they are, if not in the pool's module
+        maximum: "str | None" = None,  # the attribute there that holds the most that `put` takes
+        starter: "str | None" = None,  # the function of the pool's module to call before they exist
+        per_thread: bool = False,  # each thread has a count of its own
+        replace_variables: bool = False,  # the versions that have them no longer read the pool's variables
+    ) -> None:
+        self.get, self.put, self.module, self.maximum, self.starter = get, put, module, maximum, starter
+        self.per_thread, self.replace_variables = per_thread, replace_variables
+
+
+class Pool:
+    """One library that keeps a thread pool."""
+
+    def __init__(
+        self,
+        name: str,  # a stable identifier, such as "gnu-openmp", which records hold
+        title: str,  # for people, such as "GNU OpenMP"
+        kind: 'Literal["openmp", "blas", "framework", "library"]',
+        *,
+        # How it is recognised.
+        linux: "tuple[str, ...]" = (),  # lower-case globs for the end of a library's path, with forward slashes
+        macos: "tuple[str, ...]" = (),
+        windows: "tuple[str, ...]" = (),
+        thread_names: "tuple[str, ...]" = (),  # globs for the kernel's 15-character names; most pools give none
+        marker: str = "",  # a text in any binary that has it linked in
+        module: "str | None" = None,  # the Python module that brings it
+        family: 'Literal["gnu", "llvm", "intel", ""]' = "",  # of an OpenMP runtime, as records and configs call it
+        preloads: "tuple[str, ...]" = (),  # the files to look for when a config asks for that runtime
+        # How it is sized. One that reads OMP_NUM_THREADS starts at the budget with `variables` alone.
+        variables: "tuple[Variable, ...]" = (),  # among those whose role is "count", the first that is set wins
+        sized_by: "tuple[str, ...]" = (),  # the variables to set just before `module` is imported
+        hook: "tuple[str, str] | None" = None,  # a module, and the function of _unspin_site.libraries to run on it
+        accessors: "Accessors | None" = None,
+        path_parts: "tuple[str, ...]" = (),  # by which _unspin_site.controllers finds a loaded C library to resize
+        chosen_count: "str | None" = None,  # without accessors, the function that gives a count the program has set
+        ceiling: "int | None" = None,  # the most that it takes by default, or that its wheels can take
+        shares_openmp_pool: bool = False,
+        # What `verify` and `tune` try, beside counts.
+        waits: "tuple[Mapping[str, str], ...]" = (),  # for an OpenMP runtime, other ways to wait; the calmest first
+        beyond_cores: "Mapping[str, str] | None" = None,  # without which it takes no more threads than there are cores
+    ) -> None:
+        self.name, self.title, self.kind = name, title, kind
+        self.linux, self.macos, self.windows, self.thread_names = linux, macos, windows, thread_names
+        self.marker, self.module, self.family, self.preloads = marker, module, family, preloads
+        self.variables, self.sized_by, self.hook, self.accessors = variables, sized_by, hook, accessors
+        self.path_parts, self.chosen_count, self.ceiling = path_parts, chosen_count, ceiling
+        self.shares_openmp_pool, self.waits, self.beyond_cores = shares_openmp_pool, waits, beyond_cores or {}
+
+    def __repr__(self) -> str:
+        return f"<Pool {self.name}>"
+
+    @property
+    def count_variables(self) -> "tuple[Variable, ...]":
+        """The variables that size this pool, strongest first."""
+        return tuple(variable for variable in self.variables if variable.role == "count")
+
+    @property
+    def count_names(self) -> "tuple[str, ...]":
+        return tuple(variable.name for variable in self.count_variables)
+
+    def count_from(self, environ: "Mapping[str, str]") -> "tuple[str, int] | None":
+        """The variable that sizes this pool in `environ` and its count, or None where the default applies."""
+        for variable in self.count_variables:
+            text = environ.get(variable.name, "")
+            if variable.values.accepts(text) and (count := int(text.partition(",")[0])) > 0:
+                return variable.name, count
+        return None
+
+
+def _is_number(text: str, least: int = 0) -> bool:
+    digits = text.strip().removeprefix("+")
+    return digits.isascii() and digits.isdigit() and len(digits) < 20 and int(digits) >= least
+
+
+def _is_amount(text: str, units: "tuple[str, ...]") -> bool:
+    text = text.strip().lower()
+    return any(_is_number(text.removesuffix(unit)) for unit in ("", *units))
+
+
+def one_of(*words: str) -> Values:
+    """Any of these words, in either case."""
+    lowered = [word.lower() for word in words]
+    return Values(f"{', '.join(words[:-1])} or {words[-1]}", lambda text: text.strip().lower() in lowered)
+
+
+def amount(description: str, units: "tuple[str, ...]", words: "tuple[str, ...]" = ()) -> Values:
+    """A whole number with an optional unit, or one of `words`."""
+    return Values(description, lambda text: text.strip().lower() in words or _is_amount(text, units))
+
+
+def list_of(item: Values) -> Values:
+    return Values(
+        f"{item.description}, or a list of those with commas", lambda text: all(map(item.accepts, text.split(",")))
+    )
+
+
+def free_text(description: str) -> Values:
+    """A syntax that only the library itself can judge."""
+    return Values(description, lambda text: bool(text.strip()))
+
+
+COUNT = Values("a whole number of 1 or more", lambda text: _is_number(text, 1))
+NUMBER = Values("a whole number", _is_number)
+SIGNED_NUMBER = Values("a whole number", lambda text: _is_number(text.strip().removeprefix("-")))
+TRUE_OR_FALSE = one_of("true", "false")
+SWITCH = Values(
+    "true or false (also 1, 0, yes, no, on, off)",
+    one_of("true", "false", "1", "0", "yes", "no", "on", "off", "t", "f", "y", "n", ".true.", ".false.").accepts,
+)
+SIZE = amount("a size such as 512K or 16M", ("b", "k", "m", "g", "kb", "mb", "gb"))
