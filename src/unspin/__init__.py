@@ -53,10 +53,10 @@ _HOMES = {
 if not TYPE_CHECKING:  # so that a type checker still rejects unknown names
 
     def __getattr__(name):
-        import importlib
-
         for home, names in _HOMES.items():
             if name in names:
+                import importlib  # only now, since `from unspin import MODULE` asks here first
+
                 return getattr(importlib.import_module(f"unspin.{home}"), name)
         raise AttributeError(f"module 'unspin' has no attribute {name!r}")
 

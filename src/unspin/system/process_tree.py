@@ -19,7 +19,8 @@ class ProcessTree:
     """
 
     def __init__(self, root: int, spares_root: bool = False) -> None:
-        self._known = set(_processes([root]))
+        self._root = _processes([root])  # empty if it has gone
+        self._known = set(self._root)
         self._spared = root if spares_root else None
 
     def adopt(self, pids: Iterable[int]) -> None:
@@ -38,19 +39,26 @@ class ProcessTree:
         self._known = set(found)
         return [process for process in found if process.pid != self._spared]
 
+    def _below_root(self) -> list[psutil.Process]:
+        """Several times quicker than `members`, for use during a run, and the same where the root is a subreaper."""
+        try:
+            return [process for root in self._root for process in root.children(recursive=True)]
+        except psutil.Error:
+            return []
+
     def cpu_seconds(self) -> float:
-        """Of the members, and of those that have ended and were waited for within the tree."""
+        """Of the processes below the root, with those that have ended and were waited for."""
         total = 0.0
-        self.members()
-        for process in self._known:
+        for process in (*self._root, *self._below_root()):
             with contextlib.suppress(psutil.Error):
                 times = process.cpu_times()
                 total += times.children_user + times.children_system
-                total += 0 if process.pid == self._spared else times.user + times.system
+                total += 0 if process in self._root else times.user + times.system
         return total
 
     def libraries(self) -> set[str]:
-        mappings = (mapping for process in self.members() for mapping in procfs.mapped_files(process.pid) or ())
+        """The paths of those loaded below the root."""
+        mappings = (mapping for process in self._below_root() for mapping in procfs.mapped_files(process.pid) or ())
         return {mapping.path for mapping in mappings if ".so" in mapping.path}
 
     def terminate(self) -> None:
