@@ -1,4 +1,4 @@
-"""The programs again, on the runtime built with each sanitizer and for aarch64. They check themselves."""
+"""The programs again, on both libraries built with each sanitizer, and on the runtime built for aarch64."""
 
 import platform
 import shutil
@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.observe import support as observing
 from tests.runtime.harness import Programs, assert_same_lines, names_in, on_ours, on_stock, served
 from tests.runtime.random_programs import program
 from tests.support.commands import run
@@ -29,17 +30,24 @@ def build_runtime(folder, *settings):
     if not shutil.which("cmake"):
         pytest.skip("cmake is not installed")
     run("cmake", "-S", ROOT, "-B", folder, "-DCMAKE_BUILD_TYPE=RelWithDebInfo", *settings)
-    run("cmake", "--build", folder, "--target", "unspin", timeout=280)
+    run("cmake", "--build", folder, timeout=280)
     return next(folder.rglob("libunspin.so"))
+
+
+def support_library(sanitizer):
+    return run("gcc", f"-print-file-name={SANITIZERS[sanitizer]}").stdout.strip()
+
+
+def preloading(*libraries):
+    # Sanitizers need fixed address ranges, which a kernel that randomizes widely may already have used.
+    preload = ":".join(map(str, libraries))
+    return ("setarch", platform.machine(), "--addr-no-randomize", "env", f"LD_PRELOAD={preload}")
 
 
 def sanitized(folder, sanitizer):
     flags = (f"-fsanitize={sanitizer}", "-fno-sanitize-recover=all", "-g")
     runtime = build_runtime(folder / "runtime", f"-DCMAKE_C_FLAGS={' '.join(flags)}")
-    support = run("gcc", f"-print-file-name={SANITIZERS[sanitizer]}").stdout.strip()
-    # Sanitizers need fixed address ranges, which a kernel that randomizes widely may already have used.
-    prefix = ("setarch", platform.machine(), "--addr-no-randomize", "env", f"LD_PRELOAD={support}:{runtime}")
-    return prefix, flags, {}
+    return preloading(support_library(sanitizer), runtime), flags, {}
 
 
 def emulated(folder):
@@ -56,12 +64,23 @@ class Variant:
     """One build of the runtime, with the way to compile and start programs for it."""
 
     def __init__(self, name, folder):
-        self.name = name
+        self.name, self.folder = name, folder
         self.prefix, self.flags, self.compilers = emulated(folder) if name == "aarch64" else sanitized(folder, name)
         self.programs = Programs(folder, *self.flags, compilers=self.compilers)
 
     def run(self, *command, env=None):
         return served(*self.prefix, *command, env=THREADS | SANITIZER_OPTIONS | (env or {}))
+
+    def observe(self, *command, env=None):
+        """Runs a command under `doctor` with this build's observer, and returns what it saw of the first process."""
+        # The observer has to start each thread after the sanitizer has set it up, so it stands in front.
+        libraries = [next(self.folder.rglob("libunspin_observer.so")), support_library(self.name)]
+        if self.name == "thread":  # which cannot see how libgomp orders its threads
+            libraries.append(next(self.folder.rglob("libunspin.so")))
+        options = SANITIZER_OPTIONS | {"ASAN_OPTIONS": "verify_asan_link_order=0 detect_leaks=0"}
+        record, result = observing.doctor("--", *preloading(*libraries), *command, env=THREADS | options | (env or {}))
+        assert result.returncode == 0, result.stderr
+        return record.processes[0]
 
 
 @pytest.fixture(scope="module", params=[*SANITIZERS, "aarch64"])
@@ -105,3 +124,35 @@ def test_random_program(variant, tmp_path, seed):
     expected = on_stock(build(source, tmp_path / "plain", "-O0"), env=THREADS).stdout
     binary = build(source, tmp_path / "variant", "-O0", *variant.flags, compiler=variant.compilers.get(".c"))
     assert_same_lines(variant.run(binary), expected)
+
+
+@only_sanitizers
+@pytest.mark.parametrize(
+    "habit", ["regions 200", "churn 100", "counts", "callers 4", "fork exec", "children 3", "narrow 0.05", "late 0.05"]
+)
+def test_observer_follows_a_habit(variant, habit):
+    # The program's own writes race on purpose, so it is linked to the sanitizer but not checked by it.
+    habits = build(observing.program("habits.c", "-c"), variant.folder / "habits", *variant.flags, compiler="gcc")
+    process = variant.observe(habits, *habit.split())
+    assert "gnu" in [library.openmp for library in process.libraries]
+
+
+@only_sanitizers
+@pytest.mark.parametrize(
+    "name",
+    [
+        "served/combined_forms.c",
+        "served/nesting.c",
+        "served/callers.c",
+        "surviving/signals.c",
+        "surviving/thread_turnover.c",
+    ],
+)
+def test_observer_counts_regions(variant, name):
+    assert sum(site.calls for site in variant.observe(variant.programs[name]).sites) > 0
+
+
+@only_sanitizers
+def test_sanitizer_still_finds_a_planted_fault_behind_the_observer(variant):
+    with pytest.raises(AssertionError, match=FINDINGS[variant.name]):
+        variant.observe(variant.programs["surviving/faulty.c"])
