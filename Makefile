@@ -13,6 +13,7 @@ demo: $(BIN)/python
 	$(PIP_INSTALL) ".[demo]"
 	$(BIN)/python examples/demo.py
 
+# The quick tier. test-all runs exactly the rest; tests/support/tiers.py draws the line.
 test: $(BIN)/python
 	$(PIP_INSTALL) ".[test]"
 	$(BIN)/python -m pytest
