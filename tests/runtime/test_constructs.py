@@ -47,5 +47,10 @@ def test_program_runs_as_on_the_older_libgomp_of_a_wheel(programs, tmp_path, whe
     served_like_stock(programs[f"served/{name}"], env={"LD_LIBRARY_PATH": tmp_path, "OMP_NUM_THREADS": 3})
 
 
+@pytest.mark.parametrize("name", names_in("served"))
+def test_program_runs_with_256_members(programs, name):
+    served_like_stock(programs[name], env={"OMP_NUM_THREADS": 256})
+
+
 def test_team_of_256(programs):
     served_like_stock(programs["surviving/one_team.c"], 256)
