@@ -49,6 +49,16 @@ uint64_t monotonic_ns(void) {
     return (uint64_t)now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
+uint64_t system_call_ns(void) {
+    uint64_t least = UINT64_MAX;
+    for (int attempt = 0; attempt < 4; attempt++) {
+        uint64_t start = monotonic_ns();
+        call_kernel(SYS_getpid, 0, 0, 0, 0);
+        least = smaller(least, monotonic_ns() - start);
+    }
+    return least;
+}
+
 bool read_text_file(const char *path, char *text, size_t size) {
     text[0] = '\0';
     long file = call_kernel(SYS_openat, AT_FDCWD, (long)path, O_RDONLY | O_CLOEXEC, 0);
@@ -61,9 +71,9 @@ bool read_text_file(const char *path, char *text, size_t size) {
     return count == 0;
 }
 
-bool unspin_is_disabled(void) {
+bool is_switched_on(const char *variable) {
     static const char *const words_for_no[] = {"", "0", "false", "no", "off"};
-    const char *value = getenv("UNSPIN_DISABLE");
+    const char *value = getenv(variable);
     for (size_t i = 0; value && i < COUNT_OF(words_for_no); i++)
         if (strcasecmp(value, words_for_no[i]) == 0) return false;
     return value != NULL;

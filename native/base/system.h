@@ -68,11 +68,15 @@ void futex_wake(_Atomic uint32_t *word, int count);
 
 uint64_t monotonic_ns(void);
 
+// How long a system call that does nothing takes.
+uint64_t system_call_ns(void);
+
 // Reads at most size - 1 bytes and terminates them. False, with an empty text, if the file cannot be read.
 bool read_text_file(const char *path, char *text, size_t size);
 
-// UNSPIN_DISABLE is set to something other than a word for no.
-bool unspin_is_disabled(void);
+// The variable is set to something other than a word for no.
+bool is_switched_on(const char *variable);
+static inline bool unspin_is_disabled(void) { return is_switched_on("UNSPIN_DISABLE"); }
 
 // Prints "unspin: ..." and exits with status 1, as libgomp does when it cannot go on.
 _Noreturn void fatal(const char *format, ...) __attribute__((format(printf, 1, 2)));

@@ -5,8 +5,10 @@
 enum {
     TURNS_PER_LOOK = 16, // at the clock
     SPIN_NS = 750 * 1000,
+    PATIENT_SPIN_NS = 8 * 1000 * 1000,
     BRIEF_SPIN_NS = 12 * 1000, // about the CPU time of sleeping and being woken
     FIRST_YIELD_NS = 5 * 1000,
+    FIRST_YIELD_APART_NS = 10 * 1000,
     YIELD_EVERY_NS = 20 * 1000,
     LONG_WAITS_TO_STOP_SPINNING = 4,
     QUICK_YIELDS_TO_SPIN_AGAIN = 2,
@@ -15,10 +17,13 @@ enum {
     SLEEPY_SPELL_NS = 20 * 1000 * 1000,
     SHORTEST_BACK_OFF_NS = 500 * 1000,
     LONGEST_BACK_OFF_NS = 128 * 1000 * 1000,
+    YARDSTICK_LIFE_NS = 250 * 1000 * 1000,
+    SYSTEM_CALLS_PER_YIELD = 3, // what a yield on a free CPU costs at most
 };
 
 // Shared by the process. They are only hints, so lost updates do no harm.
-static _Alignas(CACHE_LINE) _Atomic uint64_t crowded_until_ns, back_off_ns, quickest_yield_ns = SPIN_NS;
+static _Alignas(CACHE_LINE) _Atomic uint64_t crowded_until_ns, back_off_ns, quickest_yield_ns = SPIN_NS,
+                                                                            yardstick_until_ns;
 // Set while waits among rival teams are long. A yield there gives up a whole time slice, which shows in a threaded
 // server's slowest requests, whereas the scheduler favours a thread that has slept.
 static _Atomic uint64_t sleepy_until_ns;
@@ -42,6 +47,15 @@ static void note_crowding(uint64_t since_ns, uint64_t now_ns) {
     HINT(crowded_until_ns, now_ns + back_off);
 }
 
+// One freak reading, or a move to a slower processor, would make every later yield look slow. So the yardstick is
+// let out now and then, to what entering the kernel costs today. Slow yields cannot do that: they may be real crowding.
+static void renew_yardstick(uint64_t now_ns) {
+    if (now_ns < PEEK(yardstick_until_ns)) return;
+    HINT(yardstick_until_ns, now_ns + YARDSTICK_LIFE_NS);
+    uint64_t free_yield_ns = SYSTEM_CALLS_PER_YIELD * system_call_ns();
+    if (free_yield_ns > PEEK(quickest_yield_ns)) HINT(quickest_yield_ns, free_yield_ns);
+}
+
 // How long a yield takes tells whether anyone else wants this CPU, with no file to read, in any sandbox.
 static uint64_t yield_cpu(uint64_t before_ns) {
     sched_yield();
@@ -50,11 +64,14 @@ static uint64_t yield_cpu(uint64_t before_ns) {
     if (taken > 2 * PEEK(quickest_yield_ns) + 1000) {
         if (shares_cpu) note_crowding(before_ns, after_ns);
         shares_cpu = QUICK_YIELDS_TO_SPIN_AGAIN;
+        renew_yardstick(after_ns);
     } else if (shares_cpu) {
         shares_cpu--;
     }
     return after_ns;
 }
+
+static uint64_t longest_spin(const struct wait *wait) { return wait->policy->is_patient ? PATIENT_SPIN_NS : SPIN_NS; }
 
 static uint64_t spin_allowance(const struct wait *wait, uint64_t now_ns) {
     const struct wait_policy *policy = wait->policy;
@@ -62,31 +79,42 @@ static uint64_t spin_allowance(const struct wait *wait, uint64_t now_ns) {
     if (limit != SPIN_ADAPTIVELY) return policy->outnumbers_cpus && limit > SPIN_NS ? SPIN_NS : limit;
     if (now_ns < PEEK(sleepy_until_ns)) return 0;
     if (policy->outnumbers_cpus) return SPIN_NS;
-    return policy->exceeds_quota || long_waits[wait->kind] >= LONG_WAITS_TO_STOP_SPINNING ? BRIEF_SPIN_NS : SPIN_NS;
+    if (policy->exceeds_quota || long_waits[wait->kind] >= LONG_WAITS_TO_STOP_SPINNING) return BRIEF_SPIN_NS;
+    return shares_cpu ? SPIN_NS : longest_spin(wait);
 }
 
 // A CPU that keeps coming back with the wait unfinished is being passed between waiters. They look busy to the kernel,
 // which then leaves the threads with work to queue elsewhere. Sleeping frees it, and lets the waker place us afresh.
 static bool yields_in_vain(const struct wait *wait) {
     const struct wait_policy *policy = wait->policy;
-    return wait->handovers >= MOST_HANDOVERS && policy->spin_ns == SPIN_ADAPTIVELY && !policy->outnumbers_cpus;
+    unsigned most = wait->is_apart ? 1 : MOST_HANDOVERS;
+    return wait->handovers >= most && policy->spin_ns == SPIN_ADAPTIVELY && !policy->outnumbers_cpus;
 }
+
+// Only a teammate gains from this CPU at once. Beside strangers, the teammate is often running, and about to be done.
+static bool gives_way(const struct wait *wait) {
+    return (shares_cpu && !wait->is_apart) || wait->policy->outnumbers_cpus;
+}
+
+unsigned wait_quick_turns(const struct wait *wait) { return gives_way(wait) ? 0 : TURNS_PER_LOOK - 1; }
 
 bool wait_spin(struct wait *wait) {
     if (!wait->policy->spin_ns) return false;
-    bool gives_way = shares_cpu || wait->policy->outnumbers_cpus;
-    if (!gives_way && ++wait->turns % TURNS_PER_LOOK) {
-        cpu_relax();
-        return true;
-    }
+    if (gives_way(wait) || ++wait->turns % TURNS_PER_LOOK == 0) return wait_look(wait);
+    cpu_relax();
+    return true;
+}
+
+bool wait_look(struct wait *wait) {
     uint64_t now = monotonic_ns();
     if (!wait->started_ns) {
         wait->started_ns = now;
         wait->spin_until_ns = now + spin_allowance(wait, now);
-        wait->next_yield_ns = now + FIRST_YIELD_NS;
+        wait->is_apart &= shares_cpu != 0; // one slow yield may be an interrupt
+        wait->next_yield_ns = now + (wait->is_apart ? FIRST_YIELD_APART_NS : FIRST_YIELD_NS);
     }
     if (now >= wait->spin_until_ns || yields_in_vain(wait)) return false;
-    if (gives_way || now >= wait->next_yield_ns) {
+    if (gives_way(wait) || now >= wait->next_yield_ns) {
         wait->next_yield_ns = yield_cpu(now) + YIELD_EVERY_NS;
         wait->handovers += shares_cpu == QUICK_YIELDS_TO_SPIN_AGAIN;
     }
@@ -119,6 +147,6 @@ void wait_finish(struct wait *wait) {
         return;
     }
     atomic_store_explicit(&wait->bell->asleep, 0, memory_order_relaxed);
-    bool was_long = wait->started_ns && monotonic_ns() - wait->started_ns > SPIN_NS;
+    bool was_long = wait->started_ns && monotonic_ns() - wait->started_ns > longest_spin(wait);
     *streak = !was_long ? 0 : *streak + (*streak < LONG_WAITS_TO_STOP_SPINNING);
 }

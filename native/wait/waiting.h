@@ -24,6 +24,7 @@ struct wait_policy {
     bool outnumbers_cpus; // so a teammate may need this very CPU
     bool has_rivals;      // other callers' teams are running, and together they outnumber the CPUs
     bool exceeds_quota;   // so spinning spends time that the team lacks
+    bool is_patient;      // spins for longer on a CPU that nobody else wants
 };
 
 struct wait {
@@ -32,6 +33,7 @@ struct wait {
     enum wait_kind kind;
     unsigned turns;
     unsigned handovers; // yields that let another thread run
+    bool is_apart;      // no teammate has lately been on this CPU; set by a front that knows
     bool done_spinning, announced;
     uint64_t started_ns, next_yield_ns, spin_until_ns;
     uint64_t timeout_ns; // of each sleep; 0 for none
@@ -39,6 +41,9 @@ struct wait {
 
 // Pauses briefly. False once the caller should sleep instead.
 bool wait_spin(struct wait *wait);
+// The part of wait_spin that looks at the clock, for a caller that makes wait_quick_turns pauses between two looks.
+bool wait_look(struct wait *wait);
+unsigned wait_quick_turns(const struct wait *wait);
 // Spins, announces sleep or sleeps. The caller checks its condition between steps.
 void wait_step(struct wait *wait);
 void wait_finish(struct wait *wait);

@@ -84,3 +84,22 @@ def test_rival_teams_sleep_at_once_after_a_long_wait(last_of):
 @pytest.mark.parametrize("spin_us", [0, 50, 3000])
 def test_a_users_spin_time_is_kept(last_of, spin_us):
     assert last_of((LONG, OWN_CPU), policy=f"spin={spin_us * 1000}").slept_after_us == spin_us
+
+
+def test_a_patient_wait_spins_for_longer_on_a_free_cpu_only(last_of):
+    assert last_of((LONG, OWN_CPU), policy="patient").slept_after_us == NEVER
+    assert 8000 <= last_of((4 * LONG, OWN_CPU), policy="patient").slept_after_us < 8100
+    assert last_of((LONG, SHARED_CPU), policy="patient").slept_after_us < 100
+
+
+def test_one_freak_yield_does_not_make_a_free_cpu_look_shared_for_ever(last_of):
+    # A slow machine's yield is within the margin of three system calls, and not within that of the freak.
+    usual = (SHORT, 1500)
+    assert last_of((10, 0), usual, usual).slept_after_us == NEVER
+    assert last_of((10, 0), usual, (3, 1500)).yields == 0
+
+
+def test_beside_strangers_a_thread_spins_briefly_and_sleeps_after_one_handover(last_of):
+    assert last_of((30, SHARED_CPU), (8, SHARED_CPU), policy="apart") == (0, NEVER)
+    assert last_of((30, SHARED_CPU), (500, SHARED_CPU), policy="apart") == (1, 20)
+    assert last_of((500, SHARED_CPU), policy="apart").yields == 8

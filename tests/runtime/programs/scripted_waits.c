@@ -12,6 +12,8 @@ static long now_ns = 1000 * 1000 * 1000, start_ns, end_ns, yield_ns, yields, sle
 
 uint64_t monotonic_ns(void) { return now_ns; }
 
+uint64_t system_call_ns(void) { return 100; }
+
 int sched_yield(void) {
     yields++;
     now_ns += yield_ns;
@@ -29,6 +31,7 @@ int main(int count, char **arguments) {
         .spin_ns = SPIN_ADAPTIVELY,
         .outnumbers_cpus = strstr(names, "outnumbers"),
         .has_rivals = strstr(names, "rivals"),
+        .is_patient = strstr(names, "patient"),
         .exceeds_quota = strstr(names, "quota"),
     };
     sscanf(names, "spin=%lu", &policy.spin_ns);
@@ -40,7 +43,9 @@ int main(int count, char **arguments) {
         end_ns = now_ns + wait_us * 1000;
         yields = 0;
         slept_us = -1;
-        WAIT_UNTIL(&bell, &policy, (now_ns += TURN_NS) >= end_ns);
+        struct wait wait = {&bell, &policy, WAIT_FOR_TEAMMATE, .is_apart = strstr(names, "apart")};
+        while ((now_ns += TURN_NS) < end_ns) wait_step(&wait);
+        wait_finish(&wait);
         printf("%ld %ld\n", yields, slept_us);
     }
 }
