@@ -28,5 +28,6 @@ function(unspin_library name version_script)
   install(TARGETS ${name} LIBRARY DESTINATION unspin/lib)
 endfunction()
 
-unspin_library(unspin ${CMAKE_CURRENT_SOURCE_DIR}/process/exports.map process gomp team wait sizing loader base)
-unspin_library(unspin_observer ${CMAKE_CURRENT_SOURCE_DIR}/observer/exports.map observer loader base)
+set(spin spin spin/${CMAKE_SYSTEM_PROCESSOR})
+unspin_library(unspin ${CMAKE_CURRENT_SOURCE_DIR}/process/exports.map process gomp openblas team ${spin} wait sizing loader base)
+unspin_library(unspin_observer ${CMAKE_CURRENT_SOURCE_DIR}/observer/exports.map observer ${spin} loader base)

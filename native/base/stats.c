@@ -8,8 +8,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#define FILE_SIZE 4096
+#define FILE_SIZE 16384
 #define CAUSE_LENGTH 240
+#define COPY_LENGTH 944
 
 // The file that unspin/launch/stats.py makes.
 struct counters {
@@ -17,6 +18,8 @@ struct counters {
     _Atomic uint64_t values[29];
     _Atomic uint64_t cause_count;
     char causes[16][CAUSE_LENGTH];
+    _Atomic uint64_t openblas_waits, copy_count;
+    char copies[13][COPY_LENGTH]; // how many waits were cured, a tab, why none was, a tab, the path
 };
 _Static_assert(sizeof(struct counters) == FILE_SIZE && COUNTER_COUNT <= 29, "the layout is shared with Python");
 
@@ -31,16 +34,31 @@ void count(enum counter counter) {
     atomic_fetch_add_explicit(&counters->values[counter], 1, memory_order_relaxed);
 }
 
+void count_openblas_wait(void) {
+    // Nobody would read the process's own counter, and every thread would contend for it.
+    if (counters != &own) atomic_fetch_add_explicit(&counters->openblas_waits, 1, memory_order_relaxed);
+}
+
+static void add_line(const char *line, char *lines, size_t length, size_t room, _Atomic uint64_t *used) {
+    for (size_t i = 0; i < room; i++)
+        if (strncmp(lines + i * length, line, length) == 0) return;
+    uint64_t slot = (*used)++;
+    if (slot < room) strcpy(lines + slot * length, line);
+}
+
+void note_openblas(const char *path, size_t cured_waits, const char *refusal) {
+    char line[COPY_LENGTH];
+    snprintf(line, sizeof line, "%zu\t%s\t%s", cured_waits, refusal, path);
+    add_line(line, (char *)counters->copies, sizeof line, COUNT_OF(counters->copies), &counters->copy_count);
+}
+
 void note_cause(const char *format, ...) {
     char cause[CAUSE_LENGTH];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(cause, sizeof cause, format, arguments);
     va_end(arguments);
-    for (size_t i = 0; i < COUNT_OF(counters->causes); i++)
-        if (strncmp(counters->causes[i], cause, sizeof cause) == 0) return;
-    uint64_t slot = counters->cause_count++;
-    if (slot < COUNT_OF(counters->causes)) strcpy(counters->causes[slot], cause);
+    add_line(cause, (char *)counters->causes, sizeof cause, COUNT_OF(counters->causes), &counters->cause_count);
 }
 
 void stats_attach(void) {

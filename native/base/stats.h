@@ -26,7 +26,11 @@ void count(enum counter counter);
 // Records a line of evidence for a reason, such as the library and symbol. Repeats and overflow are dropped.
 void note_cause(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
-// Joins the shared counters, if there are any. Call when the process loads its first OpenMP runtime.
+// Records what became of a copy of OpenBLAS, and counts a wait in one that lasted long enough to adapt.
+void note_openblas(const char *path, size_t cured_waits, const char *refusal);
+void count_openblas_wait(void);
+
+// Joins the shared counters, if there are any. Call when the process loads an OpenMP runtime or OpenBLAS.
 void stats_attach(void);
 void stats_after_fork(void);
 

@@ -18,6 +18,7 @@ static void read_segments(struct image *image, const struct dl_phdr_info *info) 
         if (segment->p_type == PT_LOAD) {
             if (start < image->start) image->start = start;
             if (end > image->end) image->end = end;
+            image->code = larger_code(image->code, segment);
         } else if (segment->p_type == PT_DYNAMIC) {
             image->dynamic = (const Elf64_Dyn *)start;
         } else if (segment->p_type == PT_GNU_RELRO) {

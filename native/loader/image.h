@@ -10,6 +10,7 @@ struct image {
     const char *soname;
     uintptr_t base, start, end;
     uintptr_t relro_start, relro_end; // the part made read-only after relocation
+    const Elf64_Phdr *code;           // the largest executable segment
     const Elf64_Dyn *dynamic;
     const char *strings;
     const Elf64_Sym *symbols;
@@ -31,6 +32,11 @@ struct import {
     bool weak;
     bool may_be_lazy; // then, until its first call, the slot points back into the image
 };
+
+static inline const Elf64_Phdr *larger_code(const Elf64_Phdr *code, const Elf64_Phdr *segment) {
+    bool is_code = segment->p_type == PT_LOAD && segment->p_flags == (PF_R | PF_X);
+    return is_code && (!code || segment->p_filesz > code->p_filesz) ? segment : code;
+}
 
 // False for an object without a dynamic symbol table.
 bool image_open(struct image *image, const struct dl_phdr_info *info);

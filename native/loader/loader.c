@@ -179,12 +179,16 @@ static void keep_loaded(struct provider *provider) {
     if (!dlopen(provider->image.path, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE)) dlerror();
 }
 
-EXPORT void __gmon_start__(void);
-EXPORT void __gmon_start__(void) {
+static void notice_load(const void *starting) {
     heard_of_a_load = true;
     // A library linked with -z initfirst, as valgrind's is, starts before libc has an environment. More notices follow.
     if (!environ && !started) return;
     loader_refresh();
-    keep_loaded(provider_at(__builtin_return_address(0)));
-    on_load_notice();
+    keep_loaded(provider_at(starting));
+    on_load_notice(starting);
 }
+
+EXPORT void __gmon_start__(void);
+EXPORT void __gmon_start__(void) { notice_load(__builtin_return_address(0)); }
+
+void unspin_load_notice(const void *starting) { notice_load(starting); }

@@ -40,6 +40,9 @@ bool loader_hears_of_loads(void);
 // False while the objects that the program started with are surveyed. For the callbacks below.
 bool loader_is_past_start_up(void);
 
+// What `__gmon_start__` does, for the observer to pass a notice on when both of our libraries are preloaded.
+EXPORT void unspin_load_notice(const void *starting);
+
 // Whether a name belongs to an OpenMP runtime's interface.
 bool is_openmp_symbol(const char *name);
 
@@ -50,4 +53,4 @@ bool on_first_survey(void); // false if on_object_found is not wanted
 void on_provider_found(struct provider *provider);
 uint64_t on_client_found(const struct image *image, const struct provider *provider);
 void on_object_found(const struct image *image);
-void on_load_notice(void); // once for each object, just before its constructors
+void on_load_notice(const void *starting); // once for each object, just before its constructors, with an address in it

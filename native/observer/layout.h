@@ -52,6 +52,8 @@ struct shared_library {
     // The threads that run this library's code:
     counter created, alive, peak_alive, short_lived, creators, peak_creators;
     counter creation_ns, ended_cpu_ns, ended_wait_ns;
+    // For an OpenBLAS whose waits are timed, the CPU time spent in them: by idle workers, and by anyone inside a call.
+    counter has_timed_waits, idle_spin_ns, worker_spin_ns, caller_spin_ns;
 };
 
 struct shared_thread {

@@ -3,7 +3,9 @@
 #include "observer/python_line.h"
 #include "observer/runtimes.h"
 #include "observer/slot.h"
+#include "observer/spins.h"
 #include "observer/threads.h"
+#include "spin/copies.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -15,6 +17,7 @@
 static struct library *_Atomic libraries;
 static _Atomic bool has_news;
 static bool is_starting = true;
+static __typeof__(unspin_load_notice) *runtime_load_notice;
 static void (*next_load_notice)(void);
 
 struct library *library_at(const void *address) {
@@ -35,6 +38,7 @@ uint64_t publish_library(struct shared_slot *slot, struct library *library) {
     entry->loaded_ns = library->loaded_ns;
     entry->runtime_kind = library->runtime_kind;
     entry->has_unseen_regions = library->has_unseen_regions;
+    entry->has_timed_waits = library->has_timed_waits;
     entry->ready = true;
     return index;
 }
@@ -72,8 +76,9 @@ static struct library *remember(const struct image *image) {
 bool on_first_survey(void) {
     attach_to_doctor();
     // libunspin.so, when it is preloaded after us, needs these notices too.
-    next_load_notice = dlsym(RTLD_NEXT, "__gmon_start__");
-    if (!next_load_notice) dlerror();
+    runtime_load_notice = dlsym(RTLD_NEXT, "unspin_load_notice");
+    if (!runtime_load_notice) next_load_notice = dlsym(RTLD_NEXT, "__gmon_start__");
+    dlerror();
     return true;
 }
 
@@ -96,6 +101,7 @@ uint64_t on_client_found(const struct image *image, const struct provider *provi
 
 void on_object_found(const struct image *image) {
     struct library *library = remember(image);
+    note_if_openblas(image);
     // Objects come in search order, and a real runtime hides whatever follows it.
     static bool is_past_observer, is_past_a_runtime;
     is_past_a_runtime |= library->runtime_kind != NO_RUNTIME;
@@ -119,9 +125,14 @@ static void announce_new_libraries(void) {
     errno = saved_errno;
 }
 
-void on_load_notice(void) {
+void on_load_notice(const void *starting) {
     is_starting = false;
     if (atomic_exchange(&has_news, false)) announce_new_libraries();
+    // Only one of us can redirect OpenBLAS's waits, and a program under `unspin run` is to be seen cured.
+    if (runtime_load_notice)
+        runtime_load_notice(starting);
+    else
+        time_waits_if_openblas(starting);
     if (next_load_notice) next_load_notice();
 }
 

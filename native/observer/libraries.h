@@ -7,7 +7,7 @@ struct library {
     uintptr_t base, start, end;
     uint64_t loaded_ns;
     enum runtime_kind runtime_kind;
-    bool is_of_interest, is_announced, is_cpp_runtime;
+    bool is_of_interest, is_announced, is_cpp_runtime, has_timed_waits;
     _Atomic bool has_unseen_regions;
     _Atomic uint32_t published; // its index in the slot, or 0
     struct library *next;

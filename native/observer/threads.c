@@ -35,6 +35,8 @@ static bool has_ending_key;
 
 void forget_threads(void) { memset(&self, 0, sizeof self); }
 
+bool is_worker_of(uint64_t library) { return self.slot && self.library == library; }
+
 static uint64_t own_tid(void) { return self.tid ? self.tid : (self.tid = syscall(SYS_gettid)); }
 
 static void read_times(uint64_t tid, uint64_t *cpu_ns, uint64_t *wait_ns) {

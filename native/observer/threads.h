@@ -1,8 +1,13 @@
 // Books each thread to the library whose code it runs.
 #pragma once
 
+#include "base/system.h"
+
 // For a fork's child, which has only the calling thread.
 void forget_threads(void);
 
 // Saves every living thread's times, which /proc loses once the process has gone.
 void note_final_times(void);
+
+// Whether the calling thread was started in this library's code.
+bool is_worker_of(uint64_t library);

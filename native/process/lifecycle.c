@@ -4,7 +4,9 @@
 #include "gomp/dispatch.h"
 #include "gomp/imports.h"
 #include "gomp/locks.h"
+#include "openblas/cure.h"
 #include "sizing/defaults.h"
+#include "spin/copies.h"
 #include "team/pool.h"
 #include "team/region.h"
 
@@ -41,9 +43,13 @@ uint64_t on_client_found(const struct image *image, const struct provider *provi
     return check_imports(image, provider);
 }
 
-void on_object_found(const struct image *image) { size_pools_of(image); }
+void on_object_found(const struct image *image) {
+    size_pools_of(image);
+    note_if_openblas(image);
+}
 
-void on_load_notice(void) {
+void on_load_notice(const void *starting) {
+    cure_if_openblas(starting);
     // `pinned` turns true at the runtime's own notice, so the one after that follows its constructor.
     static THREAD_LOCAL bool has_started;
     if (!just_loaded || !just_loaded->provider->pinned) return;

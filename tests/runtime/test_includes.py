@@ -11,13 +11,13 @@ STANDS_ON = {
     "base": (),
     "wait": ("base",),
     "loader": ("base",),
-    "spin": ("base",),
+    "spin": ("loader",),
     "sizing": ("loader",),
     "team": ("wait", "loader"),
     "gomp": ("team", "sizing"),
-    "openblas": ("spin", "wait", "loader", "sizing"),
+    "openblas": ("spin", "wait", "sizing"),
     "process": ("gomp", "openblas"),
-    "observer": ("loader", "spin", "openblas"),
+    "observer": ("spin",),
 }
 
 

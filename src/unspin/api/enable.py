@@ -14,6 +14,7 @@ from unspin.api.idle_spin import shorten_idle_spin
 from unspin.api.pools import is_adjustable
 from unspin.catalog import POOLS
 from unspin.errors import UnspinWarning
+from unspin.launch import openblas
 from unspin.plan import environment
 from unspin.plan.variables import checked_count
 from unspin.startup import inside
@@ -57,11 +58,12 @@ class Enabled:
         printer.text(str(self))
 
 
-def enable(threads: SupportsIndex | None = None, *, keep_threads: bool = False) -> Enabled:
+def enable(threads: SupportsIndex | None = None, *, keep_threads: bool = False, keep_openblas: bool = False) -> Enabled:
     """Puts this interpreter on unspin's runtime, before or after its libraries are imported. It cannot be undone.
 
     Pools that are still at their default size get the budget. `threads` sets them all instead, whatever the variables
-    say, and `keep_threads` changes no count. Whatever it cannot do is in the result, and in an UnspinWarning.
+    say, and `keep_threads` changes no count. `keep_openblas` leaves OpenBLAS's code as it is. Whatever it cannot do is
+    in the result, and in an UnspinWarning.
     """
     count = None if threads is None else checked_count(threads)
     if count and keep_threads:
@@ -69,6 +71,8 @@ def enable(threads: SupportsIndex | None = None, *, keep_threads: bool = False) 
     if environment.is_disabled(os.environ):
         return Enabled(False, f"{environment.DISABLE} is set")
     with _lock:
+        if keep_openblas:
+            os.environ[environment.KEEP_OPENBLAS] = "1"
         result = _enable(count, keep_threads)
     if not result.active or result.left_out:
         warnings.warn(str(result), UnspinWarning, stacklevel=2)
@@ -84,15 +88,20 @@ def _enable(count: int | None, keep_threads: bool) -> Enabled:
     library, reason = _load()
     if keep_threads:
         inside.budget.put_default(environment.THREADS, "keep")  # only now, since loading drops what is marked
-    taken, left_out = 0, []
+    taken, left_out, cures = 0, [], []
     if library:
         report = ctypes.create_string_buffer(_REPORT_BYTES)
         taken = library.unspin_enable(report, ctypes.c_size_t(_REPORT_BYTES))
         left_out = os.fsdecode(report.value).splitlines()
         if taken < 0:
             return Enabled(False, f"refused, since that would be unsafe: {'; '.join(left_out)}")
+        if not environment.is_switched_on(environment.KEEP_OPENBLAS, os.environ):
+            cures = openblas.cure_loaded(library)
+    left_out += [
+        f"{os.path.basename(one.library)} keeps its own waits: {one.refusal}" for one in cures if not one.loops
+    ]
     if not (_settled or launched):
-        left_out += shorten_idle_spin()
+        left_out += shorten_idle_spin([os.path.realpath(cure.library) for cure in cures if cure.loops])
     if count or not (_settled or launched):
         left_out += _size_pools(count, has_library=library is not None)
     inside.install()

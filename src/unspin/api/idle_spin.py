@@ -1,9 +1,9 @@
-"""Shortens the idle spin of OpenBLAS and of LLVM's and Intel's OpenMP, loaded already or not."""
+"""Shortens the idle spin of LLVM's and Intel's OpenMP and of an uncured OpenBLAS, loaded already or not."""
 
 import ctypes
 import functools
 import os
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from unspin.plan.planner import Options, Runtime, make_plan
 from unspin.startup import inside
@@ -17,7 +17,7 @@ _SETTINGS = ("OPENBLAS_THREAD_TIMEOUT", "KMP_BLOCKTIME")
 _RESTART = ("openblas_read_env", "blas_thread_shutdown_")
 
 
-def shorten_idle_spin() -> Iterator[str]:
+def shorten_idle_spin(cured: Collection[str] = ()) -> Iterator[str]:
     """Leaves the user's own settings alone. Yields a line for each library that keeps its long spin."""
     plan = make_plan(Options(), os.environ, read_budget(), Runtime(None))
     wanted = {each.name: each.value for each in plan.settings if each.name in _SETTINGS}
@@ -25,7 +25,7 @@ def shorten_idle_spin() -> Iterator[str]:
         inside.budget.put_default(name, value)
     if exponent := wanted.get("OPENBLAS_THREAD_TIMEOUT"):
         for library in inside.controllers.pooled_openblas():
-            if not (_write_timeout(library, 1 << int(exponent)) or _restart_pool(library)):
+            if not (library._name in cured or _write_timeout(library, 1 << int(exponent)) or _restart_pool(library)):
                 name = os.path.basename(library._name)
                 yield f"{name} keeps its long idle spin; call enable() before importing it, or before starting threads"
     if milliseconds := wanted.get("KMP_BLOCKTIME"):

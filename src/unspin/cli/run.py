@@ -15,6 +15,7 @@ _COUNT = click.IntRange(1, MAX_THREADS)
 _PLAN_FLAGS = (
     click.option("--threads", type=_COUNT, metavar="N", help="Size pools to N, not to the budget."),
     click.option("--keep-threads", is_flag=True, help="Change no thread count, so results keep their exact bits."),
+    click.option("--keep-openblas", is_flag=True, help="Leave OpenBLAS's code as it is, with its own waits."),
     click.option("--workers", type=_COUNT, metavar="N", help="Share the budget between N worker processes."),
     click.option("--config", "config_path", metavar="FILE", help="Read this file, not the nearest unspin.toml."),
     click.option("--no-config", is_flag=True, help="Read neither unspin.toml nor pyproject.toml."),
@@ -35,17 +36,17 @@ def plan_options(
     config_path: str | None,
     no_config: bool,
     pin: bool = False,
+    keep_openblas: bool = False,
 ) -> Options:
     for flag, given in (("--threads", threads), ("--workers", workers), ("--pin", pin)):
         if given and keep_threads:
             raise click.UsageError(f"{flag} changes counts and --keep-threads forbids that: give one of them.")
     if config_path is not None and no_config:
         raise click.UsageError("give either --config or --no-config.")
-    if no_config or is_disabled(os.environ):
-        return Options(threads, keep_threads, workers, pin)
-    return Options(
-        threads, keep_threads, workers, pin, find_config() if config_path is None else read_config(config_path)
-    )
+    config = None
+    if not (no_config or is_disabled(os.environ)):
+        config = find_config() if config_path is None else read_config(config_path)
+    return Options(threads, keep_threads, workers, pin, config, keep_openblas)
 
 
 @click.command("run", context_settings={"allow_interspersed_args": False})
@@ -59,6 +60,11 @@ def command(quiet: bool, dry_run: bool, stats: str | None, arguments: tuple[str,
     """Run a program with pools that fit its CPUs and threads that wait well."""
     options = plan_options(**flags)
     if dry_run:
-        click.echo(prepare(arguments, options, os.environ).describe())
+        from unspin.scan.openblas import forecast
+
+        launch = prepare(arguments, options, os.environ)
+        click.echo(launch.describe())
+        for cure in forecast(launch):
+            click.echo(f"OpenBLAS {cure.describe(cure.library, 'will be')}")
     else:
         run(arguments, options, quiet, stats)

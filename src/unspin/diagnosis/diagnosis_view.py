@@ -125,7 +125,7 @@ def _run_tables(record: Record) -> Iterator[Table]:
     yield Table(
         "pools",
         "Pools",
-        ("process", "pool", "library", "threads", "created", "CPU", "waited for a CPU"),
+        ("process", "pool", "library", "threads", "created", "CPU", "spinning", "waited for a CPU"),
         [
             (
                 f"{process.pid} {process.name}",
@@ -134,11 +134,12 @@ def _run_tables(record: Record) -> Iterator[Table]:
                 f"{use.peak_threads:,}",
                 f"{use.created:,}" if process.observed else "",
                 duration(use.cpu_seconds),
+                "" if use.spin_seconds is None else duration(use.spin_seconds),
                 duration(use.wait_seconds),
             )
             for process, use in pools
         ],
-        numeric=(3, 4, 5, 6),
+        numeric=range(3, 8),
         brief_rows=6,
     )
     sites = sorted(

@@ -10,9 +10,12 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from unspin.errors import UnspinError
+from unspin.launch.openblas import Cure
 
 # The layout and order of native/base/stats.c and stats.h.
-_LAYOUT = struct.Struct("=16s29Q8x" + "240s" * 16)
+_REGIONS = struct.Struct("=16s29Q8x" + "240s" * 16)
+_OPENBLAS = struct.Struct("=Q8x" + "944s" * 13)
+_SIZE = _REGIONS.size + _OPENBLAS.size
 _REASONS = (
     "disabled",
     "other-runtime",
@@ -33,6 +36,11 @@ class Counts(NamedTuple):
     passed_through: int
     pass_through_reasons: dict[str, int]
     pass_through_causes: list[str]
+    openblas: list[Cure]
+    openblas_waits: int
+
+    def to_dict(self) -> dict[str, object]:
+        return self._asdict() | {"openblas": [cure.to_dict() for cure in self.openblas]}
 
 
 @contextlib.contextmanager
@@ -52,12 +60,20 @@ def shared_counters() -> Iterator[tuple[str, mmap.mmap]]:
                 raise UnspinError(f"--stats needs /proc or a writable temporary folder: {error}") from None
             descriptor, path = file.fileno(), file.name
         token = secrets.token_hex(8)
-        os.write(descriptor, token.encode().ljust(_LAYOUT.size, b"\0"))
-        yield token + path, stack.enter_context(mmap.mmap(descriptor, _LAYOUT.size))
+        os.write(descriptor, token.encode().ljust(_SIZE, b"\0"))
+        yield token + path, stack.enter_context(mmap.mmap(descriptor, _SIZE))
 
 
 def read_counts(memory: mmap.mmap) -> Counts:
-    _token, regions, by_caller, rescues, threads, processes, *rest = _LAYOUT.unpack(memory)
+    _token, regions, by_caller, rescues, threads, processes, *rest = _REGIONS.unpack_from(memory)
     reasons = {name: count for name, count in zip(_REASONS, rest, strict=False) if count}
-    causes = {os.fsdecode(field.partition(b"\0")[0]) for field in rest if isinstance(field, bytes)} - {""}
-    return Counts(regions, by_caller, rescues, threads, processes, sum(reasons.values()), reasons, sorted(causes))
+    causes = _lines([field for field in rest if isinstance(field, bytes)])
+    waits, *copies = _OPENBLAS.unpack_from(memory, _REGIONS.size)
+    # A process that outlives the command may be half way through a line.
+    fields = (line.split("\t", 2) for line in _lines(copies) if line.count("\t") >= 2)
+    cures = sorted(Cure(path, int(loops), refusal) for loops, refusal, path in fields)
+    return Counts(regions, by_caller, rescues, threads, processes, sum(reasons.values()), reasons, causes, cures, waits)
+
+
+def _lines(fields: list[bytes]) -> list[str]:
+    return sorted({os.fsdecode(field.partition(b"\0")[0]) for field in fields} - {""})

@@ -43,7 +43,7 @@ def _find_rival(name: str, program: str | None, environ: Mapping[str, str]) -> s
     from unspin.catalog import POOLS
 
     file_names = [file_name for pool in POOLS.values() if pool.family == name for file_name in pool.preloads]
-    for folder in _library_folders(program, environ):
+    for folder in library_folders(program, environ):
         for file_name in file_names:
             path = os.path.realpath(os.path.join(folder, file_name))
             # Debian and conda-forge link Intel's name to LLVM's library.
@@ -52,7 +52,7 @@ def _find_rival(name: str, program: str | None, environ: Mapping[str, str]) -> s
     return None
 
 
-def _library_folders(program: str | None, environ: Mapping[str, str]) -> Iterator[str]:
+def library_folders(program: str | None, environ: Mapping[str, str]) -> Iterator[str]:
     """Where installers put these runtimes. Never the working folder, since a config comes with a checkout."""
     if sys.platform != "linux":
         return
@@ -117,7 +117,7 @@ def _link_in(folder: str, target: str) -> str | None:
 
 def _obstacle(program: str, library: str) -> str | None:
     """Why `library` cannot be preloaded into `program`, if anything is known to prevent it."""
-    program = _behind_interpreters(program)
+    program = behind_interpreters(program)
     name = os.path.basename(program)
     if _gains_privileges(program):
         return f"{name} is a setuid, setgid or privileged program, which ignores preloads"
@@ -136,7 +136,7 @@ def _obstacle(program: str, library: str) -> str | None:
     return None
 
 
-def _behind_interpreters(path: str) -> str:
+def behind_interpreters(path: str) -> str:
     for _ in range(_MAX_INTERPRETER_DEPTH):
         first_line = head(path, _HEAD_BYTES).partition(b"\n")[0]
         if not first_line.startswith(b"#!") or not (words := first_line[2:].split()):

@@ -25,7 +25,7 @@ def run_with_stats(
             code = Supervisor(program, command, {**environ, STATS: address}, relays_signals=True).wait()
         finally:
             counts = read_counts(memory)
-            _write(path, json.dumps(counts._asdict(), indent=2) + "\n", mode="w")
+            _write(path, json.dumps(counts.to_dict(), indent=2) + "\n", mode="w")
     if report:
         report(_summary(counts))
     _exit_like(code)
@@ -43,7 +43,8 @@ def _summary(counts: Counts) -> str:
     ran = f"ran {counts.regions} regions" if counts.regions else "ran no region"
     why = "; ".join(counts.pass_through_causes or counts.pass_through_reasons)
     passed = f"{counts.passed_through} passed through" + (f" ({why})" if why else "")
-    return f"our runtime {ran}, {passed}; threads created: {counts.threads_created}"
+    openmp = f"our runtime {ran}, {passed}; threads created: {counts.threads_created}"
+    return "; ".join([openmp, *(cure.describe(os.path.basename(cure.library)) for cure in counts.openblas)])
 
 
 def _exit_like(code: int) -> NoReturn:

@@ -11,7 +11,7 @@ from unspin.observe.ledger import Account
 from unspin.observe.owners import describe_library, is_python, pool_of_library, pool_of_threads
 from unspin.observe.process import WatchedProcess
 from unspin.observe.shared import MEMORY_NAME, Slot
-from unspin.record.model import OTHER, UNSPIN, Event, EventKind, Process, Site, SourceLine, ThreadFailure
+from unspin.record.model import OTHER, UNSPIN, Event, EventKind, Library, Process, Site, SourceLine, ThreadFailure
 from unspin.record.variables import threading_variables
 from unspin.system import procfs
 from unspin.system.procfs import Times
@@ -135,6 +135,7 @@ class InsideProcess(WatchedProcess):
             for index, entry in self._libraries.items()
         )
         libraries = {library.path: library for library in described if library}
+        self._book_openblas_waits(libraries)
         process.libraries = sorted(libraries.values(), key=lambda library: library.loaded)
         process.on_unspin = any(library.pool == UNSPIN for library in process.libraries)
         self.library_paths = {file.name: file.path for file in self._files.values()}
@@ -144,6 +145,17 @@ class InsideProcess(WatchedProcess):
             self.notes.add(CUT_TIMELINE)
         if head.failure.time_ns:
             self._complete_failure(head.failure)
+
+    def _book_openblas_waits(self, libraries: dict[str, Library]) -> None:
+        for index, entry in self._libraries.items():
+            if not entry.has_timed_waits or not (library := libraries.get(self._file(index).path)):
+                continue
+            in_calls = (entry.caller_spin_ns + entry.worker_spin_ns) / 1e9
+            library.call_spin_seconds = (library.call_spin_seconds or 0.0) + in_calls
+            if entry.created:
+                use = self._account(index).use
+                use.spin_seconds = (use.spin_seconds or 0.0) + (entry.idle_spin_ns + entry.worker_spin_ns) / 1e9
+                use.caller_spin_seconds += entry.caller_spin_ns / 1e9
 
     def _complete_sites(self) -> None:
         entries = self.slot.sites()

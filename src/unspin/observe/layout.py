@@ -38,7 +38,8 @@ class Event(ctypes.Structure):
 class Library(ctypes.Structure):
     _fields_ = _words(
         "ready path loaded_ns runtime_kind has_unseen_regions created alive peak_alive short_lived creators "
-        "peak_creators creation_ns ended_cpu_ns ended_wait_ns"
+        "peak_creators creation_ns ended_cpu_ns ended_wait_ns has_timed_waits idle_spin_ns worker_spin_ns "
+        "caller_spin_ns"
     )
 
 

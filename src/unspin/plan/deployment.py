@@ -13,6 +13,8 @@ from unspin.plan.planner import Options, Plan
 from unspin.system.budget import Budget
 from unspin.system.files import format_cpu_list
 
+_TIMEOUT = "OPENBLAS_THREAD_TIMEOUT"
+
 
 class Deployment(NamedTuple):
     variables: dict[str, str]
@@ -39,6 +41,10 @@ def deploy(plan: Plan, options: Options, user_environ: Mapping[str, str]) -> Dep
             settings.pop("OMP_NUM_THREADS", None)
         variables |= dict.fromkeys(_sizing_variables(own), str(count))
     variables |= {name: value for name, value in settings.items() if name in VARIABLES} | own
+    variables |= {name: value for name, value in settings.items() if name == environment.KEEP_OPENBLAS}
+    if plan.cures_openblas and _TIMEOUT in settings:
+        # Unmarked, it would pass for the user's, and cut short the idle wait of a cured copy too.
+        variables[environment.EXPORTED] = environment.describe_choices({_TIMEOUT: settings[_TIMEOUT]})
     if plan.runtime.path:
         variables["LD_PRELOAD"] = ":".join([*environment.preloads(user_environ), plan.runtime.path])
     return Deployment(variables, plan.budget.threads, (*plan.warnings, *_notes(plan)))

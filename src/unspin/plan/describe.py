@@ -21,6 +21,8 @@ def one_line(plan: Plan) -> str:
     parts = [f"settings only ({runtime.obstacle})" if runtime.obstacle else _RUNTIME_TITLES[runtime.name]]
     if runtime.path and runtime.caveat:
         parts[0] += f" ({runtime.caveat})"
+    if plan.cures_openblas:
+        parts.append("adaptive OpenBLAS waits")
     if plan.threads:
         count = f"{plan.threads} thread{'s' if plan.threads != 1 else ''}"
         parts.append(f"{count} per pool ({plan.threads_reason}; {_UNDO_HINT})")

@@ -19,10 +19,16 @@ PRELOADED = "UNSPIN_PRELOADED"
 STARTUP = "UNSPIN_STARTUP"
 WORKERS = "UNSPIN_WORKERS"
 PIN = "UNSPIN_PIN"
+# Leaves OpenBLAS's code as it is.
+KEEP_OPENBLAS = "UNSPIN_KEEP_OPENBLAS"
 
 
 def is_disabled(environ: Mapping[str, str]) -> bool:
-    return environ.get(DISABLE, "").lower() not in ("", "0", "false", "no", "off")
+    return is_switched_on(DISABLE, environ)
+
+
+def is_switched_on(name: str, environ: Mapping[str, str]) -> bool:
+    return environ.get(name, "").lower() not in ("", "0", "false", "no", "off")
 
 
 def describe_choices(choices: Mapping[str, str]) -> str:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from unspin.plan import environment, placement
 from unspin.plan.config import KEEP, OUR_RUNTIME, Config
+from unspin.plan.environment import KEEP_OPENBLAS
 from unspin.plan.variables import COUNT, is_count_variable, own_counts
 from unspin.system.budget import Budget
 from unspin.system.topology import Cpus
@@ -29,6 +30,7 @@ class Options(NamedTuple):
     workers: int | None = None
     pin: bool = False
     config: Config | None = None
+    keep_openblas: bool = False
 
 
 class Setting(NamedTuple):
@@ -63,6 +65,7 @@ class Plan(NamedTuple):
     config: Config | None = None  # where one is applied
     cpus: Cpus | None = None  # the affinity mask to start in, where the config narrows it
     startup: str | None = None  # goes first on PYTHONPATH, for the pools and workers that only Python can reach
+    cures_openblas: bool = False
 
     def apply(self, user_environ: Mapping[str, str]) -> dict[str, str]:
         """The environment to start the program in."""
@@ -105,9 +108,16 @@ def make_plan(
     settings = {setting.name: setting for setting in _count_settings(options, count, runtime)}
     settings |= {setting.name: setting for setting in _worker_settings(options)}
     settings |= {setting.name: setting for setting in _saved_settings(options, saved, user_environ)}
-    settings |= {setting.name: setting for setting in _idle_settings({**user_environ, **settings})}
+    if options.keep_openblas:
+        settings[KEEP_OPENBLAS] = Setting(KEEP_OPENBLAS, "1", "OpenBLAS's code stays as it is")
+    cures = runtime.sizes_pools and not (
+        options.keep_openblas or environment.is_switched_on(KEEP_OPENBLAS, user_environ)
+    )
+    settings |= {setting.name: setting for setting in _idle_settings({**user_environ, **settings}, cures)}
     warnings = (*_warnings(options, user_environ), *_config_warnings(options, user_environ, budget, runtime))
-    return Plan(budget, runtime, count.threads, count.reason, tuple(settings.values()), warnings, config, cpus, startup)
+    return Plan(
+        budget, runtime, count.threads, count.reason, tuple(settings.values()), warnings, config, cpus, startup, cures
+    )
 
 
 def _choose_count(
@@ -165,10 +175,13 @@ def _saved_settings(options: Options, saved: Config, environ: Mapping[str, str])
             yield Setting(name, value, f"from {saved.source}", f"{name}={value}", is_count_variable(name))
 
 
-def _idle_settings(chosen: Mapping[str, object]) -> Iterator[Setting]:
+def _idle_settings(chosen: Mapping[str, object], cures_openblas: bool) -> Iterator[Setting]:
     if not chosen.keys() & {"OPENBLAS_THREAD_TIMEOUT", "GOTO_THREAD_TIMEOUT"}:
         reason = "OpenBLAS's idle threads sleep after microseconds, not after 0.1 s"
-        yield Setting("OPENBLAS_THREAD_TIMEOUT", OPENBLAS_IDLE_EXPONENT, reason, "short OpenBLAS spin")
+        reason, summary = (
+            (f"{reason}, in a copy that cannot be cured", "") if cures_openblas else (reason, "short OpenBLAS spin")
+        )
+        yield Setting("OPENBLAS_THREAD_TIMEOUT", OPENBLAS_IDLE_EXPONENT, reason, summary)
     # A block time would override the policy that the user chose.
     if not chosen.keys() & {"KMP_BLOCKTIME", "KMP_LIBRARY", "OMP_WAIT_POLICY"}:
         reason = "code on LLVM's or Intel's OpenMP keeps that runtime, whose idle threads would spin for 200 ms"

@@ -100,6 +100,8 @@ class Library(_Part, kw_only=True):
     pool: str = ""  # empty for one that only uses a pool, and for allocators
     openmp: Literal["", "gnu", "llvm", "intel"] = ""  # set for OpenMP runtimes: whose code it really is
     loaded: Seconds = 0.0
+    # For an OpenBLAS whose waits were timed: the CPU time that callers and workers spent in them, inside its calls.
+    call_spin_seconds: Seconds | None = None
 
 
 class Thread(_Part, kw_only=True):
@@ -126,7 +128,8 @@ class PoolUse(_Part, kw_only=True):
     creation_seconds: Seconds = 0.0
     active_seconds: Seconds = 0.0  # wall time in which it wanted a CPU
     overlap_seconds: Seconds = 0.0  # the part of that in which another pool did too, and the CPUs were too few
-    spin_seconds: Seconds | None = None  # CPU time outside regions' bodies; None where it cannot be told from work
+    spin_seconds: Seconds | None = None  # CPU time outside regions' bodies, or in OpenBLAS's waits; None if unknown
+    caller_spin_seconds: Seconds = 0.0  # its callers' CPU time in OpenBLAS's waits
 
 
 class Site(_Part, kw_only=True):

@@ -114,5 +114,12 @@ RULE = Rule(
     "off in programs that start other processes or pools.",
     source="config/linux/proc.c, config/linux/affinity.c and env.c in libgomp",
     check=check,
-    explains=("spin-waste", "tiny-regions", "pools-fight", "threads-exceed-cores", "threads-exceed-budget"),
+    explains=(
+        "spin-waste",
+        "tiny-regions",
+        "pools-fight",
+        "crowded-openblas",
+        "threads-exceed-cores",
+        "threads-exceed-budget",
+    ),
 )

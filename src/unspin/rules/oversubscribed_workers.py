@@ -47,6 +47,7 @@ def check(record: Record) -> Iterator[Finding]:
             f"CPU and {waiting / seconds:.1f} had to wait.",
             f"In {measures.process_name(process)}, {measures.pool_name(use)} used {use.cpu_seconds:.2f} s of CPU and "
             f"waited {use.wait_seconds:.2f} s.",
+            *measures.spin_evidence(process, use),
         ),
         fix="\n".join([f"unspin run --workers {count} YOUR_COMMAND", "# or give each worker its share:", *limits]),
         cost_seconds=waiting + sum(measures.spin_seconds(process, use) for process, use in active),
@@ -66,5 +67,5 @@ RULE = Rule(
     "by the number of workers.",
     source="env.c and config/linux/wait.h in libgomp",
     check=check,
-    explains=("spin-waste", "tiny-regions", "pools-fight"),
+    explains=("spin-waste", "tiny-regions", "pools-fight", "crowded-openblas"),
 )

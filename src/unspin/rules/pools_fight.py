@@ -39,6 +39,7 @@ def _finding(record: Record, process: Process, rivals: list[PoolUse]) -> Finding
             f"{measures.pool_name(use)} used {use.cpu_seconds:.2f} s of CPU and waited "
             f"{use.wait_seconds:.2f} s.{loaded}"
         )
+        evidence += measures.spin_evidence(process, use)
     spinners = [_STOP_SPINNING[use.pool] for use in rivals if use.pool in _STOP_SPINNING]
     is_curable = len(spinners) == len(rivals) and not process.on_unspin
     steps = [measures.RUN_IT, "# or stop the idle pools' spinning by hand:"] if is_curable else []
@@ -66,5 +67,5 @@ RULE = Rule(
     fix="`unspin run` shortens the idle spinning. Otherwise shorten it by hand, or do the work in one library.",
     source="driver/others/blas_server.c in OpenBLAS, and config/linux/wait.h in libgomp",
     check=check,
-    explains=("spin-waste", "tiny-regions"),
+    explains=("spin-waste", "tiny-regions", "crowded-openblas"),
 )

@@ -17,7 +17,7 @@ def check(record: Record) -> Iterator[Finding]:
 
 
 def _wastes(process: Process, use: PoolUse) -> bool:
-    return (use.spin_seconds or 0.0) >= max(
+    return measures.is_openmp(use.pool) and (use.spin_seconds or 0.0) >= max(
         _LEAST_SPIN_SECONDS_PER_WORKER * max(use.busy_threads, 1),
         _LEAST_SHARE_OF_WORKERS * use.cpu_seconds,
         _LEAST_SHARE_OF_PROCESS * process.cpu_seconds,
@@ -56,8 +56,7 @@ RULE = Rule(
     name="spin-waste",
     title="Workers spin more than they work",
     what="An OpenMP runtime's workers spend at least 60% of their CPU time between regions, and that is at least 15% "
-    "of the process's. Spinning inside a region, and in pools that are not OpenMP, looks like work, so the figure is "
-    "a lower bound.",
+    "of the process's. Spinning inside a region looks like work, so the figure is a lower bound.",
     why="An idle worker spins in case another region comes soon: libgomp for 300,000 turns, LLVM's and Intel's "
     "runtimes for 200 ms, and all of them almost without end under `OMP_WAIT_POLICY=ACTIVE`. That takes CPUs, quota "
     "and power from whatever else could run.",

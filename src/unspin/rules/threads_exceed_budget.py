@@ -20,5 +20,5 @@ RULE = Rule(
     "default.",
     source="Documentation/scheduler/sched-bwc.rst in Linux, and config/linux/proc.c in libgomp",
     check=check,
-    explains=("spin-waste", "pools-fight"),
+    explains=("spin-waste", "pools-fight", "crowded-openblas"),
 )

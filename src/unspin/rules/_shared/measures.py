@@ -56,7 +56,18 @@ def team_size(process: Process, use: PoolUse) -> int:
 
 def spin_seconds(process: Process, use: PoolUse) -> float:
     """The workers' spinning and their callers'. Spinning inside a region's body passes for work, so this is a floor."""
-    return (use.spin_seconds or 0.0) + sum(site.caller_spin_seconds for site in sites_of(process, use))
+    callers = use.caller_spin_seconds + sum(site.caller_spin_seconds for site in sites_of(process, use))
+    return (use.spin_seconds or 0.0) + callers
+
+
+def spin_evidence(process: Process, use: PoolUse) -> list[str]:
+    """A line on the time in OpenBLAS's waits, where that was measured."""
+    if use.pool != "openblas" or use.spin_seconds is None:
+        return []
+    return [
+        f"The workers of {use.library} spent {use.spin_seconds:.2f} s of CPU spinning in its waits, and its callers "
+        f"{use.caller_spin_seconds:.2f} s, of {process.cpu_seconds:.2f} s in the whole process."
+    ]
 
 
 def lifetime(process: Process) -> float:

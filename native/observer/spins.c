@@ -1,0 +1,53 @@
+#include "observer/spins.h"
+#include "observer/libraries.h"
+#include "observer/regions.h"
+#include "observer/slot.h"
+#include "observer/threads.h"
+#include "spin/copies.h"
+#include "spin/gate.h"
+
+#include <sched.h>
+
+enum {
+    QUICK_TURNS = 15,
+    LONGEST_GAP_NS = 20 * 1000, // between two looks; after a longer one the thread has been without a CPU
+    BATCH_NS = 50 * 1000,       // all threads share the counters
+};
+enum { IN_CALL, IDLE, KINDS };
+
+static struct library *library_of[MOST_COPIES];
+
+static THREAD_LOCAL struct { uint64_t looked_ns, unbooked_ns[KINDS]; } self;
+
+void time_waits_if_openblas(const void *starting) {
+    struct copy *copy = starting_copy(starting);
+    struct shared_slot *slot = copy && !is_switched_on("UNSPIN_KEEP_OPENBLAS") ? claim_slot() : NULL;
+    if (!slot || !redirect_waits(copy, false)) return;
+    struct library *library = library_of[copy - copies] = library_at(starting);
+    library->has_timed_waits = true;
+    uint64_t index = publish_library(slot, library);
+    if (index) slot->libraries[index].has_timed_waits = true;
+}
+
+static void book(struct library *library, int kind, uint64_t spin_ns) {
+    struct shared_slot *slot = current_slot();
+    if (!slot || !library->published) return;
+    struct shared_library *entry = &slot->libraries[library->published];
+    counter *in_call = is_worker_of(library->published) ? &entry->worker_spin_ns : &entry->caller_spin_ns;
+    count_up(kind == IDLE ? &entry->idle_spin_ns : in_call, spin_ns);
+}
+
+bool on_spin_turn(unsigned turn) {
+    bool yields = turn & TURN_YIELDED, is_new = turn_state.seen & TURN_FIRST;
+    turn_state = (struct turn_state){yields ? 0 : QUICK_TURNS, 0};
+    if (yields) sched_yield();
+    // Around a yield, only the thread's own clock leaves out the time of others.
+    uint64_t now_ns = yields ? thread_cpu_ns() : monotonic_ns(), gap_ns = now_ns - self.looked_ns;
+    self.looked_ns = now_ns;
+    int kind = turn & TURN_TIMED ? IDLE : IN_CALL;
+    if (!is_new && gap_ns < LONGEST_GAP_NS && (self.unbooked_ns[kind] += gap_ns) >= BATCH_NS) {
+        book(library_of[turn >> TURN_COPY_SHIFT], kind, self.unbooked_ns[kind]);
+        self.unbooked_ns[kind] = 0;
+    }
+    return turn & TURN_EXPIRED;
+}

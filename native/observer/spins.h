@@ -1,0 +1,5 @@
+// Times OpenBLAS's waits, which go on spinning, yielding and timing out as they would unwatched.
+#pragma once
+
+// Call from on_load_notice.
+void time_waits_if_openblas(const void *starting);

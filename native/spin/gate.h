@@ -1,0 +1,27 @@
+// The way from a redirected loop into our code. The gate preserves every register, so the loop cannot tell.
+#pragma once
+
+#include "base/system.h"
+
+// What a loop says of itself at each turn. These are macros for the gates' assembly.
+#define TURN_FIRST 1      // of a new wait
+#define TURN_TIMED 2      // the loop has a timeout, after which the library sleeps
+#define TURN_EXPIRED 4    // and by the library's own clock that has come
+#define TURN_SEARCH 8     // it is a step round a ring of flags, which may be no wait at all
+#define TURN_YIELDED 16   // the original loop called sched_yield here
+#define TURN_COPY_SHIFT 8 // above this, the number of the loaded library
+
+struct turn_state {
+    int32_t quick_turns; // so many turns only pause, before the next that reaches on_spin_turn
+    uint32_t seen;       // every turn adds its flags, for on_spin_turn to clear
+};
+extern THREAD_LOCAL struct turn_state turn_state;
+
+// Each library that redirects loops defines this. True ends a timed loop as its timeout would.
+bool on_spin_turn(unsigned turn);
+
+// Readies the gate, and returns its address.
+uintptr_t open_gate(void);
+
+#define AS_TEXT(value) #value
+#define IN_ASSEMBLY(macro) AS_TEXT(macro)

@@ -1,0 +1,137 @@
+#include "spin/pages.h"
+#include "spin/assembler.h"
+#include "spin/sleepers.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum version { REDIRECTED, HELD, ORIGINAL, VERSIONS };
+enum { JOINED_GAP = 64 * 1024 }; // fewer mappings, at no cost: the pages between stay the file's
+
+// A stretch of pages with loops in it, in the file's addresses.
+struct run {
+    uint64_t start, end;
+    size_t first_loop, end_loop;
+};
+
+struct drafts {
+    struct waits *waits;
+    uintptr_t base;
+    uint64_t start, end;
+    uint8_t *pages[VERSIONS]; // each maps the file from `start` to `end`
+    uint64_t moved[VERSIONS]; // up to here a draft has gone, and its addresses may be somebody else's
+};
+
+static uint64_t page_of(uint64_t address) { return address & -(uint64_t)getpagesize(); }
+
+static uint64_t page_after(const struct spin_loop *loop) {
+    return page_of(loop->address + JUMP_BYTES - 1) + getpagesize();
+}
+
+// Starts from zeroes.
+static bool next_run(const struct waits *waits, struct run *run) {
+    if ((run->first_loop = run->end_loop) == waits->count) return false;
+    run->start = run->end = page_of(waits->loops[run->first_loop].address);
+    while (run->end_loop < waits->count && waits->loops[run->end_loop].address < run->end + JOINED_GAP)
+        run->end = page_after(&waits->loops[run->end_loop++]);
+    return true;
+}
+
+// The loader guards a library's branches where the library and the processor can, and our pages keep that.
+static int code_protection(const struct elf_file *file) {
+    int protection = PROT_READ | PROT_EXEC;
+#if defined(__aarch64__)
+    enum { PROPERTIES = 0x6474e553, HAS_GUARDS = 1 << 17, GUARDED = 0x10 };
+    for (const Elf64_Phdr *segment = file->segments; segment < file->segments + file->segment_count; segment++) {
+        uint32_t note[7]; // its header and name, then the first property's kind, size and bits
+        const uint8_t *bytes = segment->p_type == PROPERTIES ? elf_bytes(file, segment->p_vaddr, sizeof note) : NULL;
+        if (bytes && memcpy(note, bytes, sizeof note) && note[4] == 0xc0000000 && note[6] & 1)
+            protection |= getauxval(AT_HWCAP2) & HAS_GUARDS ? GUARDED : 0;
+    }
+#endif
+    (void)file;
+    return protection;
+}
+
+static bool draft_run(struct drafts *drafts, enum version version, struct run run) {
+    struct waits *waits = drafts->waits;
+    uint8_t *pages = drafts->pages[version] + (run.start - drafts->start);
+    size_t size = run.end - run.start;
+    if (mprotect(pages, size, PROT_READ | PROT_WRITE)) return false;
+    for (size_t i = run.first_loop; i < run.end_loop && version != ORIGINAL; i++) {
+        uint8_t *place = pages + (waits->loops[i].address - run.start);
+        struct assembler code = {place, drafts->base + run.start - (uintptr_t)pages};
+        version == HELD ? emit_hold(&code) : emit_jump(&code, waits->loops[i].stub);
+        __builtin___clear_cache((char *)place, (char *)code.at);
+    }
+    return mprotect(pages, size, code_protection(&waits->file)) == 0;
+}
+
+static bool make_draft(struct drafts *drafts, enum version version) {
+    const struct elf_file *file = &drafts->waits->file;
+    off_t offset = drafts->start - file->code->p_vaddr + file->code->p_offset;
+    uint8_t *pages = mmap(NULL, drafts->end - drafts->start, PROT_READ, MAP_PRIVATE, file->descriptor, offset);
+    bool is_made = pages != MAP_FAILED && (drafts->pages[version] = pages);
+    drafts->moved[version] = drafts->start;
+    for (struct run run = {0}; is_made && next_run(drafts->waits, &run);) is_made = draft_run(drafts, version, run);
+    return is_made || refuse(drafts->waits, "the system forbids changing its code (%s)", strerror(errno));
+}
+
+static void drop_draft(struct drafts *drafts, enum version version, uint64_t end) {
+    uint64_t start = drafts->moved[version];
+    if (drafts->pages[version] && start < end) munmap(drafts->pages[version] + (start - drafts->start), end - start);
+    drafts->moved[version] = end;
+}
+
+// A run that cannot be moved is skipped, since the version that it keeps is whole by itself.
+static bool move_in(struct drafts *drafts, enum version version) {
+    bool is_whole = true;
+    for (struct run run = {0}; next_run(drafts->waits, &run);) {
+        drop_draft(drafts, version, run.start);
+        size_t size = run.end - run.start;
+        void *pages = drafts->pages[version] + (run.start - drafts->start), *place = (void *)(drafts->base + run.start);
+        if (mremap(pages, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, place) != MAP_FAILED)
+            drafts->moved[version] = run.end;
+        else
+            is_whole = refuse(drafts->waits, "its pages cannot be replaced (%s)", strerror(errno));
+    }
+    return is_whole;
+}
+
+static bool matches_file(const struct drafts *drafts, const struct image *image) {
+    const struct elf_file *file = &drafts->waits->file;
+    if (!image->code || memcmp(image->code, file->code, sizeof *file->code)) return false;
+    for (struct run run = {0}; next_run(drafts->waits, &run);) {
+        uint64_t offset = run.start - file->code->p_vaddr + file->code->p_offset;
+        if (offset > file->size || run.end - run.start > file->size - offset) return false;
+        // The advice makes the run a mapping of its own, so that reading it brings in no neighbours.
+        madvise((void *)(drafts->base + run.start), run.end - run.start, MADV_RANDOM);
+        if (memcmp((void *)(drafts->base + run.start), file->bytes + offset, run.end - run.start)) return false;
+    }
+    return true;
+}
+
+// A thread that sleeps in the kernel is in no spin loop, but may wake. So each loop's entrance is closed first, by a
+// change to that one instruction, and every thread is seen asleep once more. None can then be where a jump will go.
+static bool clear_the_loops(struct drafts *drafts) {
+    if (!make_draft(drafts, HELD) || !make_draft(drafts, ORIGINAL)) return false;
+    if (others_are_seen_asleep(LONG_PATIENCE_NS)) {
+        if (move_in(drafts, HELD) && others_are_seen_asleep(SHORT_PATIENCE_NS)) return true;
+        move_in(drafts, ORIGINAL);
+    }
+    return refuse(drafts->waits, "another thread was running, and could have been in its code");
+}
+
+bool redirect_loops(struct waits *waits, const struct image *image, bool has_started, bool *is_touched) {
+    struct drafts drafts = {waits, image->base, page_of(waits->loops[0].address),
+                            .end = page_after(&waits->loops[waits->count - 1])};
+    *is_touched = (matches_file(&drafts, image) || refuse(waits, "its code in memory differs from its file")) &&
+                  make_draft(&drafts, REDIRECTED) && (!has_started || clear_the_loops(&drafts));
+    bool is_done = *is_touched && move_in(&drafts, REDIRECTED);
+    if (*is_touched && !is_done && has_started) move_in(&drafts, ORIGINAL);
+    for (enum version version = 0; version < VERSIONS; version++) drop_draft(&drafts, version, drafts.end);
+    return is_done;
+}

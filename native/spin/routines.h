@@ -1,0 +1,23 @@
+// Finds every wait in an OpenBLAS, starting from the names of its threaded routines.
+#pragma once
+
+#include "spin/loops.h"
+
+// BLIS has the same fault in this one function, and is treated as another build.
+#define BLIS_BARRIER "bli_thrcomm_barrier"
+
+enum { MOST_LOOPS = 4096, REFUSAL_SIZE = 160 };
+
+struct waits {
+    struct elf_file file;
+    size_t count;
+    struct spin_loop *loops; // in order of address
+    char refusal[REFUSAL_SIZE];
+};
+
+// False, with a refusal, unless a wait is proved in each routine that is known to have one. Release it either way.
+bool find_waits(struct waits *waits, const char *path);
+void release_waits(struct waits *waits);
+
+// Words a refusal, unless there is one already. Returns false.
+bool refuse(struct waits *waits, const char *format, ...) __attribute__((format(printf, 2, 3)));

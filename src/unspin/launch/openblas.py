@@ -1,0 +1,41 @@
+"""What becomes of a copy of OpenBLAS, as the native library reports it."""
+
+import ctypes
+import itertools
+import os
+from typing import NamedTuple
+
+_REFUSAL_BYTES = 256
+
+
+class Cure(NamedTuple):
+    library: str
+    loops: int  # the spin loops that adapt; 0 where the library stays as it is
+    refusal: str
+
+    def to_dict(self) -> dict[str, object]:
+        return {"library": self.library, "cured": self.loops > 0, "loops": self.loops, "reason": self.refusal or None}
+
+    def describe(self, name: str, verb: str = "is") -> str:
+        return f"{name} {verb} cured" if self.loops else f"{name} {verb} left as it is: {self.refusal}"
+
+
+def examine(runtime: ctypes.CDLL, path: str) -> Cure:
+    """What would come of loading this file."""
+    return _ask(runtime, "unspin_examine_openblas", path)
+
+
+def cure_loaded(runtime: ctypes.CDLL) -> list[Cure]:
+    """Cures the copies that this process has loaded. Later ones are cured as they load."""
+    path_of = runtime["unspin_openblas_path"]
+    path_of.restype, path_of.argtypes = ctypes.c_char_p, [ctypes.c_size_t]
+    paths = itertools.takewhile(lambda path: path is not None, map(path_of, itertools.count()))
+    cures = (_ask(runtime, "unspin_cure_openblas", os.fsdecode(path)) for path in paths if path)
+    return [cure for cure in cures if cure.loops or cure.refusal]
+
+
+def _ask(runtime: ctypes.CDLL, function: str, path: str) -> Cure:
+    refusal, call = ctypes.create_string_buffer(_REFUSAL_BYTES), runtime[function]
+    call.restype = ctypes.c_long
+    loops = call(os.fsencode(path), refusal, ctypes.c_size_t(_REFUSAL_BYTES))
+    return Cure(path, loops, os.fsdecode(refusal.value))

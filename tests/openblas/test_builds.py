@@ -1,0 +1,133 @@
+"""Real builds keep their bits, in all the ways that programs use them."""
+
+import glob
+import hashlib
+
+import pytest
+
+from tests.openblas.builds import ALL, ROBUST, WITH_OWN_POOL, beside, cured, needs, refused
+from tests.runtime.harness import ONE_CPU, needs_two_cpus
+from tests.support.commands import PYTHON, run, unspin
+
+# It changes no result, and spares a busy machine stock's spinning.
+STOCK = {"OMP_WAIT_POLICY": "passive", "OPENBLAS_THREAD_TIMEOUT": 4}
+
+
+def assert_stocks_bits(library, *command):
+    expected = run(*command, library, env=STOCK | beside(library)).stdout
+    assert len(expected.split()) > 3
+    assert cured(*command, library, env=beside(library)) == expected
+
+
+def one_digest(client, library):
+    return run(client, "once", library, env=STOCK | beside(library)).stdout
+
+
+@needs_two_cpus
+@pytest.mark.parametrize("name", ALL)
+def test_concurrent_callers_get_stocks_bits(builds, program, name):
+    assert_stocks_bits(builds[name], program("client"), "callers")
+
+
+@pytest.mark.parametrize("cpus", [(), ONE_CPU], ids=["all-cpus", "one-cpu"])
+@pytest.mark.parametrize("name", ROBUST)
+def test_a_count_that_changes_gives_stocks_bits(builds, program, name, cpus):
+    assert_stocks_bits(builds[name], *cpus, program("client"), "resize")
+
+
+@pytest.mark.parametrize("name", ROBUST)
+def test_children_forked_before_and_after_the_pool_starts(builds, program, name):
+    # On stock, an OpenMP build's child hangs.
+    library = builds[name]
+    assert cured(program("client"), "fork", library, env=beside(library)) == one_digest(program("client"), library) * 5
+
+
+@pytest.mark.parametrize("name", WITH_OWN_POOL)
+def test_a_library_that_is_unloaded_and_loaded_again(builds, program, name):
+    library = builds[name]
+    before = hashlib.sha256(library.read_bytes()).digest()
+    digests = cured(program("client"), "dlclose", library, env=beside(library))
+    assert digests == one_digest(program("client"), library) * 13
+    assert hashlib.sha256(library.read_bytes()).digest() == before
+
+
+_BLIS_PRODUCT = """
+import ctypes, hashlib, sys
+size, one = ctypes.byref(ctypes.c_int64(300)), ctypes.byref(ctypes.c_double(1))
+a, c = ((ctypes.c_double * 90000)(*(1 / (index + 1) for index in range(90000))) for _ in range(2))
+for _ in range(20):
+    ctypes.CDLL(sys.argv[1]).dgemm_(b"N", b"N", size, size, size, one, a, size, a, size, one, c, size)
+print(hashlib.sha256(c).hexdigest())
+"""
+
+
+@pytest.mark.parametrize("kind", ["pthread", "openmp"])
+def test_blis_is_cured_likewise(kind):
+    libraries = glob.glob(f"/usr/lib/*/blis-{kind}/libblis.so.4") or pytest.skip(f"libblis4-{kind} is not installed")
+    command, env = (PYTHON, "-c", _BLIS_PRODUCT, libraries[0]), {"BLIS_NUM_THREADS": 2}
+    assert cured(*command, env=env) == run(*command, env=env).stdout
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("kind", ["pthread", "openmp"])
+@pytest.mark.parametrize(
+    "command",
+    [
+        ("Rscript", "-e", 'set.seed(1); a <- matrix(rnorm(9e4), 300); cat(sprintf("%a", solve(crossprod(a))[, 1]))'),
+        ("octave-cli", "--norc", "--eval", "randn('state', 1); a = randn(300); disp(num2hex(((a' * a) \\ a)(:, 1)))"),
+    ],
+    ids=["R", "Octave"],
+)
+def test_r_and_octave(builds, command, kind):
+    needs(command[0])
+    folder = builds[f"debian-{kind}"].parent
+    env = {"LD_LIBRARY_PATH": folder, "R_LD_LIBRARY_PATH": f"{folder}:/usr/lib/R/lib", "OMP_NUM_THREADS": 2}
+    output = cured(*command, env=env)
+    assert len(output.split()) == 300
+    assert output == run(*command, env=env | STOCK).stdout
+
+
+def test_the_option_turns_off_this_part_alone(builds, program):
+    command = (program("client"), "once", builds["numpy"])
+    assert refused(*command, flags=["--keep-openblas"]) == (run(*command).stdout, "UNSPIN_KEEP_OPENBLAS is set")
+    assert refused(*command, env={"UNSPIN_KEEP_OPENBLAS": 1})[1] == "UNSPIN_KEEP_OPENBLAS is set"
+    kept = unspin("run", "--keep-openblas", "env")
+    assert "OPENBLAS_THREAD_TIMEOUT=16" in kept.stdout.split()
+    assert "adaptive OpenMP runtime" in kept.stderr
+    assert "adaptive OpenBLAS" not in kept.stderr
+    assert "adaptive OpenBLAS" in unspin("run", "true").stderr
+
+
+def test_a_system_that_forbids_new_code_gets_the_library_as_it_is(builds, program):
+    command = (program("client"), "once", builds["numpy"])
+    output, reason = refused(program("no_new_code"), *command)
+    assert output == run(*command).stdout
+    assert reason == "the system forbids new code (Operation not permitted)"
+    assert reason in run(program("no_new_code"), PYTHON, "-m", "unspin", "run", "--dry-run", PYTHON).stdout
+
+
+def test_a_dry_run_names_each_copy_of_the_environment(builds):
+    lines = unspin("run", "--dry-run", PYTHON, "train.py").stdout.splitlines()
+    for name in ("numpy", "scipy", "faiss"):
+        assert f"OpenBLAS {builds[name].resolve()} will be cured" in lines
+    kept = unspin("run", "--dry-run", "--keep-openblas", PYTHON).stdout
+    assert f"{builds['numpy'].resolve()} will be left as it is: UNSPIN_KEEP_OPENBLAS is set" in kept
+
+
+_WORKER_STATE = """
+import os, time, numpy
+matrix = numpy.ones((300, 300))
+matrix @ matrix
+(worker,) = set(os.listdir("/proc/self/task")) - {str(os.getpid())}
+deadline = time.monotonic() + 20
+state = "R"
+while state == "R" and time.monotonic() < deadline:
+    state = open(f"/proc/self/task/{worker}/stat").read().split()[2]
+print(state)
+"""
+
+
+@needs_two_cpus
+@pytest.mark.parametrize("timeout", [{}, {"OPENBLAS_THREAD_TIMEOUT": 25}])
+def test_an_idle_worker_goes_to_sleep(timeout):
+    assert cured(PYTHON, "-c", _WORKER_STATE, env={"OPENBLAS_NUM_THREADS": 2} | timeout) == "S\n"

@@ -1,0 +1,57 @@
+"""doctor tells OpenBLAS's spinning from its work, and leaves the fault as it is."""
+
+import os
+
+import pytest
+
+from tests.observe.support import faults, needs_two_cpus, observe, pool_of, running
+from tests.support.commands import PYTHON, UNSPIN, run
+
+pytestmark = needs_two_cpus
+TWO_CPUS = ("taskset", "-c", ",".join(map(str, sorted(os.sched_getaffinity(0))[:2])))
+BUSY = (PYTHON, "-c", "print(flush=True)\nwhile True: pass")
+
+
+def products(size, seconds):
+    script = f"import time, numpy\na = numpy.ones(({size}, {size}))\nend = time.monotonic() + {seconds}\n"
+    return (*TWO_CPUS, PYTHON, "-c", script + "while time.monotonic() < end: a @ a")
+
+
+def test_numpy_beside_other_load_gets_a_finding_with_its_spin():
+    with running(*TWO_CPUS, *BUSY), running(*TWO_CPUS, *BUSY):
+        record = observe(*products(160, 3))
+    finding = faults(record)["crowded-openblas"]
+    assert "spinning for each other inside calls of libscipy_openblas" in finding.evidence[0]
+    assert finding.cured_by_run
+    (process,) = record.processes
+    use = pool_of(process, "openblas")
+    assert 0.2 * process.cpu_seconds < use.spin_seconds + use.caller_spin_seconds <= 1.05 * process.cpu_seconds
+
+
+def test_two_copies_get_the_spin_as_evidence():
+    record = observe("sh", "-c", '"$@" & "$@"; wait', "-", *products(160, 2))
+    assert any("of CPU spinning in its waits" in line for line in faults(record)["oversubscribed-workers"].evidence)
+
+
+def test_work_is_not_taken_for_spin():
+    record = observe(*products(1500, 1.5))
+    assert not faults(record)
+    (process,) = record.processes
+    (library,) = (library for library in process.libraries if library.pool == "openblas")
+    assert 0 < library.call_spin_seconds < 0.5 * process.cpu_seconds
+
+
+def test_under_run_the_cure_is_what_doctor_sees(tmp_path):
+    stats = tmp_path / "stats.json"
+    with running(*TWO_CPUS, *BUSY):
+        record = observe(UNSPIN, "run", "--stats", stats, *products(160, 1))
+    assert "crowded-openblas" not in faults(record)
+    assert '"cured": true' in stats.read_text()
+
+
+@pytest.mark.parametrize("name", ["numpy", "debian-pthread"])
+def test_watching_changes_no_bits(builds, program, tmp_path, name):
+    command = (program("client"), "resize", builds[name])
+    record = observe("sh", "-c", f'"$@" > {tmp_path}/digests', "-", *command)
+    assert (tmp_path / "digests").read_text() == run(*command).stdout
+    assert any(library.call_spin_seconds is not None for process in record.processes for library in process.libraries)

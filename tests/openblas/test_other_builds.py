@@ -1,0 +1,40 @@
+"""The cure under the sanitizers, and on NumPy's aarch64 wheel under qemu-user."""
+
+import pytest
+
+from tests.openblas.builds import cured, stand_in
+from tests.runtime.test_other_builds import CROSS_COMPILERS, SANITIZER_OPTIONS, emulated, sanitized
+from tests.support.commands import run
+
+pytestmark = pytest.mark.heavy
+CROSS = CROSS_COMPILERS[".c"]
+
+
+@pytest.fixture(scope="module")
+def on_aarch64(tmp_path_factory):
+    return emulated(tmp_path_factory.mktemp("aarch64"))[0]
+
+
+@pytest.mark.parametrize("scenario", ["callers", "resize", "dlclose"])
+def test_numpys_aarch64_wheel_gives_stocks_bits(builds, program, on_aarch64, scenario):
+    command = (program("client", compiler=CROSS), scenario, builds["numpy-aarch64"])
+    # Emulating the vector kernels of a newer processor takes many times as long.
+    env = {"QEMU_CPU": "cortex-a72", "OPENBLAS_CORETYPE": "ARMV8"}
+    expected = run(*on_aarch64[:-2], *command, env=env, timeout=250).stdout
+    assert len(expected.split()) > 3
+    assert cured(*on_aarch64, *command, env=env, timeout=250) == expected
+
+
+def test_registers_and_flags_survive_on_aarch64(program, on_aarch64, tmp_path):
+    *prefix, preload = on_aarch64
+    clobbering = program("clobbering_yield", "-shared", "-fPIC", compiler=CROSS)
+    command = (program("run_stand_in", compiler=CROSS), stand_in(tmp_path, "keeps_registers", compiler=CROSS))
+    assert cured(*prefix, f"{preload}:{clobbering}", *command) == "1\n"
+
+
+@pytest.mark.parametrize("sanitizer", ["address", "undefined"])
+def test_under_a_sanitizer(builds, program, tmp_path, sanitizer):
+    prefix, flags, _ = sanitized(tmp_path, sanitizer)
+    arguments = ("callers", builds["debian-pthread"])
+    expected = run(program("client"), *arguments).stdout
+    assert cured(*prefix, program("client", *flags), *arguments, env=SANITIZER_OPTIONS) == expected
