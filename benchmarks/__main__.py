@@ -9,6 +9,8 @@ import sys
 # Each names a module of this package that defines `main(arguments)`.
 SUITES = (
     "runtime",
+    "openblas",
+    "other_pools",
     "cases",
     "launch",
     "tune",

@@ -72,3 +72,6 @@ SHORT_BLAS_SPIN = Variant({"OPENBLAS_THREAD_TIMEOUT": OPENBLAS_IDLE_EXPONENT})
 ONE_THREAD = SHORT_BLAS_SPIN.with_variables(OMP_NUM_THREADS="1")
 PASSIVE = SHORT_BLAS_SPIN.with_variables(OMP_WAIT_POLICY="PASSIVE")
 SHORT_SPIN = SHORT_BLAS_SPIN.with_variables(GOMP_SPINCOUNT="1000")
+# By default, how much memory a job hands back and faults in again depends on the heap's layout. That sets processes of
+# one variant up to 20% apart for life, so every variant keeps its heap.
+STEADY_HEAP = {"GLIBC_TUNABLES": f"glibc.malloc.trim_threshold={1 << 30}:glibc.malloc.mmap_threshold={32 << 20}"}

@@ -18,6 +18,7 @@ BOOSTING_ROUNDS = 40
 class Job(NamedTuple):
     run: Callable[[Tick], Any]  # returns a NumPy array
     steps: int
+    timed_part: Callable[[], float] | None = None  # the seconds that count of the last run, where not all do
 
 
 class Sample(NamedTuple):
@@ -49,10 +50,12 @@ def measure(job: Job, limit: float = math.inf, repeats: int = 1) -> Sample:
         wall = elapsed + (ticks[-1] - ticks[0]) / (len(ticks) - 1) * (job.steps * repeats - len(ticks))
         return Sample(wall, (time.process_time() - cpu_start) * wall / elapsed, None)
     wall, cpu = time.perf_counter() - start, time.process_time() - cpu_start
+    if job.timed_part:
+        wall = job.timed_part() * repeats
     return Sample(wall, cpu, hashlib.sha256(result.tobytes()).hexdigest()[:12])
 
 
-def _repeating(step: Callable[[], Any], steps: int, reset: Callable[[], object] = lambda: None) -> Job:
+def repeating(step: Callable[[], Any], steps: int, reset: Callable[[], object] = lambda: None) -> Job:
     def run(tick: Tick) -> Any:
         reset()
         for _ in range(steps):
@@ -83,7 +86,7 @@ def _training(model: Any, loss: Callable[[], Any], steps: int) -> Job:
                 parameter.add_(parameter.grad, alpha=-0.01)
         return next(model.parameters()).detach().numpy()
 
-    return _repeating(step, steps, reset=lambda: model.load_state_dict(initial))
+    return repeating(step, steps, reset=lambda: model.load_state_dict(initial))
 
 
 def copy() -> Job:
@@ -97,7 +100,7 @@ def copy() -> Job:
         sum(range(3000))
         return target.numpy()
 
-    return _repeating(step, 2500, reset=target.zero_)
+    return repeating(step, 2500, reset=target.zero_)
 
 
 def _convolutional(channels: tuple[int, int], kernel: int, hidden: int, batch: int, steps: int) -> Job:
@@ -120,7 +123,7 @@ def cnn() -> Job:
 def gemm() -> Job:
     """Large products in PyTorch, which gain from every thread."""
     matrix = _seeded_torch().randn(1024, 1024)
-    return _repeating(lambda: matrix.mm(matrix).numpy(), 8)
+    return repeating(lambda: matrix.mm(matrix).numpy(), 8)
 
 
 def mixed() -> Job:
@@ -132,7 +135,7 @@ def mixed() -> Job:
         product = array @ array
         return tensor.mm(tensor).tanh().numpy()[0] + product[0]
 
-    return _repeating(step, 200)
+    return repeating(step, 200)
 
 
 def numpy() -> Job:
@@ -140,7 +143,7 @@ def numpy() -> Job:
     import numpy as np
 
     matrix = np.random.default_rng(1).normal(size=(300, 300))
-    return _repeating(lambda: np.linalg.solve(matrix, np.tanh(matrix @ matrix / 20) @ matrix[:, :50]), 40)
+    return repeating(lambda: np.linalg.solve(matrix, np.tanh(matrix @ matrix / 20) @ matrix[:, :50]), 40)
 
 
 def table() -> tuple[Any, Any]:
@@ -244,7 +247,7 @@ def dataloader() -> Job:
             staging.copy_(batch)
         return staging.numpy()
 
-    return _repeating(epoch, 30)
+    return repeating(epoch, 30)
 
 
 def scipy() -> Job:
@@ -253,15 +256,14 @@ def scipy() -> Job:
     from scipy import linalg
 
     matrix = np.random.default_rng(1).normal(size=(300, 300))
-    return _repeating(lambda: linalg.lu_factor(matrix @ matrix)[0], 80)
+    return repeating(lambda: linalg.lu_factor(matrix @ matrix)[0], 80)
 
 
-def onnx() -> Job:
-    """An ONNX Runtime session taking turns with PyTorch. ONNX_SPINS and ONNX_THREADS stand for edits made by hand."""
+def onnx_square() -> Callable[[Any], Any]:
+    """An ONNX Runtime session that squares a matrix. ONNX_SPINS and ONNX_THREADS stand for edits made by hand."""
     import onnxruntime
     from onnx import parser
 
-    tensor = _seeded_torch().randn(256, 256)
     model = parser.parse_model(
         '<ir_version: 8, opset_import: ["" : 17]>square (float[256, 256] x) => (float[256, 256] y) { y = MatMul(x, x) }'
     )
@@ -271,7 +273,13 @@ def onnx() -> Job:
     if "ONNX_SPINS" in os.environ:
         options.add_session_config_entry("session.intra_op.allow_spinning", os.environ["ONNX_SPINS"])
     session = onnxruntime.InferenceSession(model.SerializeToString(), options, providers=["CPUExecutionProvider"])
-    return _repeating(lambda: session.run(None, {"x": tensor.mm(tensor).tanh().numpy()})[0], 300)
+    return lambda matrix: session.run(None, {"x": matrix})[0]
+
+
+def onnx() -> Job:
+    """ONNX Runtime taking turns with PyTorch."""
+    tensor, square = _seeded_torch().randn(256, 256), onnx_square()
+    return repeating(lambda: square(tensor.mm(tensor).tanh().numpy()), 300)
 
 
 MAIN = {workload.__name__: workload for workload in (copy, cnn, gemm, mixed, lgb, xgb, hgb, numpy)}

@@ -14,9 +14,6 @@ SAME_COUNT_RIVALS = ("stock", "passive", "short-spin", "intel", "llvm")
 # `unspin` keeps the thread count, as its rivals do; `sized` is plain `unspin run`, where that lowers the count.
 OUR_VARIANTS = ("unspin", "sized")
 VARIANTS = (*SAME_COUNT_RIVALS, "one-thread", *OUR_VARIANTS)
-# By default, how much memory a job hands back and faults in again depends on the heap's layout. That sets processes of
-# one variant up to 20% apart for life, so every variant keeps its heap.
-_STEADY_HEAP = {"GLIBC_TUNABLES": f"glibc.malloc.trim_threshold={1 << 30}:glibc.malloc.mmap_threshold={32 << 20}"}
 
 
 class Setup(NamedTuple):
@@ -69,6 +66,6 @@ def variants_for(setup: Setup, wanted: list[str] | None) -> dict[str, Variant]:
     budget = read_budget()
     if not setup.team and (setup.quota or budget.threads) < (budget.logical_cpus or 0):
         available["sized"] = variants.OURS
-    common = _STEADY_HEAP | ({"OMP_NUM_THREADS": str(setup.team)} if setup.team else {})
+    common = variants.STEADY_HEAP | ({"OMP_NUM_THREADS": str(setup.team)} if setup.team else {})
     available = {name: old._replace(variables={**common, **old.variables}) for name, old in available.items()}
     return {name: variant for name, variant in available.items() if not wanted or name in (*wanted, "stock", "unspin")}
