@@ -67,7 +67,7 @@ def test_the_package_runs_as_a_module():
 
 
 @pytest.mark.skipif(not shutil.which("bash"), reason="bash is not installed")
-@pytest.mark.parametrize(("words", "expected"), [("unspin bu", "budget"), ("unspin run --keep", "--keep-threads")])
+@pytest.mark.parametrize(("words", "expected"), [("unspin bu", "budget"), ("unspin run --keep-t", "--keep-threads")])
 def test_bash_completes_commands_and_options(words, expected):
     script = f"""PATH="$0:$PATH"
 eval "$(_UNSPIN_COMPLETE=bash_source unspin)"
