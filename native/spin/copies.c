@@ -2,6 +2,7 @@
 #include "spin/pages.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <string.h>
 
 struct copy copies[MOST_COPIES];
@@ -58,9 +59,7 @@ struct copy *starting_copy(const void *starting) {
     return copy;
 }
 
-bool redirect_waits(struct copy *copy, bool has_started) {
-    enum copy_state state = COPY_UNTOUCHED;
-    if (!atomic_compare_exchange_strong(&copy->state, &state, COPY_CHANGING)) return state == COPY_REDIRECTED;
+static bool change(struct copy *copy, bool has_started) {
     int saved_errno = errno;
     struct waits waits;
     struct stubs stubs = {0};
@@ -77,5 +76,21 @@ bool redirect_waits(struct copy *copy, bool has_started) {
     release_waits(&waits);
     copy->state = is_done ? COPY_REDIRECTED : COPY_UNTOUCHED;
     errno = saved_errno;
+    return is_done;
+}
+
+// A child forked while the loops are held would keep them so for good.
+static pthread_mutex_t changing = PTHREAD_MUTEX_INITIALIZER;
+static void lock(void) { pthread_mutex_lock(&changing); }
+static void unlock(void) { pthread_mutex_unlock(&changing); }
+static void make_forks_wait(void) { pthread_atfork(lock, unlock, unlock); }
+
+bool redirect_waits(struct copy *copy, bool has_started) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    if (!has_started) return change(copy, false);
+    pthread_once(&once, make_forks_wait);
+    lock();
+    bool is_done = copy->state == COPY_REDIRECTED || change(copy, true);
+    unlock();
     return is_done;
 }

@@ -4,7 +4,7 @@
 #include "loader/image.h"
 #include "spin/stubs.h"
 
-enum copy_state { COPY_GONE, COPY_UNTOUCHED, COPY_CHANGING, COPY_REDIRECTED };
+enum copy_state { COPY_GONE, COPY_UNTOUCHED, COPY_REDIRECTED };
 
 // Records are reused and never freed, so they can be read without a lock.
 struct copy {

@@ -8,6 +8,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+enum { ATTEMPTS_TO_RESTORE = 500 };
 enum version { REDIRECTED, HELD, ORIGINAL, VERSIONS };
 enum { JOINED_GAP = 64 * 1024 }; // fewer mappings, at no cost: the pages between stay the file's
 
@@ -86,19 +87,25 @@ static void drop_draft(struct drafts *drafts, enum version version, uint64_t end
     drafts->moved[version] = end;
 }
 
-// A run that cannot be moved is skipped, since the version that it keeps is whole by itself.
+static bool move_run(struct drafts *drafts, enum version version, struct run run) {
+    size_t size = run.end - run.start;
+    void *pages = drafts->pages[version] + (run.start - drafts->start), *place = (void *)(drafts->base + run.start);
+    for (int attempt = 1; mremap(pages, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, place) == MAP_FAILED; attempt++) {
+        if (version != ORIGINAL) return refuse(drafts->waits, "its pages cannot be replaced (%s)", strerror(errno));
+        // The pages in place may hold every thread that arrives.
+        if (attempt == ATTEMPTS_TO_RESTORE) fatal("cannot restore OpenBLAS's code: %s", strerror(errno));
+        usleep(10 * 1000);
+    }
+    drafts->moved[version] = run.end;
+    return true;
+}
+
 static bool move_in(struct drafts *drafts, enum version version) {
-    bool is_whole = true;
     for (struct run run = {0}; next_run(drafts->waits, &run);) {
         drop_draft(drafts, version, run.start);
-        size_t size = run.end - run.start;
-        void *pages = drafts->pages[version] + (run.start - drafts->start), *place = (void *)(drafts->base + run.start);
-        if (mremap(pages, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, place) != MAP_FAILED)
-            drafts->moved[version] = run.end;
-        else
-            is_whole = refuse(drafts->waits, "its pages cannot be replaced (%s)", strerror(errno));
+        if (!move_run(drafts, version, run)) return false;
     }
-    return is_whole;
+    return true;
 }
 
 static bool matches_file(const struct drafts *drafts, const struct image *image) {
@@ -118,8 +125,9 @@ static bool matches_file(const struct drafts *drafts, const struct image *image)
 // change to that one instruction, and every thread is seen asleep once more. None can then be where a jump will go.
 static bool clear_the_loops(struct drafts *drafts) {
     if (!make_draft(drafts, HELD) || !make_draft(drafts, ORIGINAL)) return false;
-    if (others_are_seen_asleep(LONG_PATIENCE_NS)) {
-        if (move_in(drafts, HELD) && others_are_seen_asleep(SHORT_PATIENCE_NS)) return true;
+    if (others_are_seen_asleep(drafts->waits, drafts->base, LONG_PATIENCE_NS)) {
+        if (move_in(drafts, HELD) && others_are_seen_asleep(drafts->waits, drafts->base, SHORT_PATIENCE_NS))
+            return true;
         move_in(drafts, ORIGINAL);
     }
     return refuse(drafts->waits, "another thread was running, and could have been in its code");

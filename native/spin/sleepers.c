@@ -1,28 +1,70 @@
 #include "spin/sleepers.h"
+#include "spin/assembler.h"
 
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-static bool is_asleep(const char *thread) {
+enum { SEARCHED_PAGES = 16, PAGE_WORDS = 512 };
+
+struct look {
+    const struct waits *waits;
+    uintptr_t base;
+    const char *own;
+    uint64_t deadline_ns;
+};
+
+static bool is_inside_a_jump(const struct look *look, uintptr_t address) {
+    const struct spin_loop *loop = look->waits->loops, *end = loop + look->waits->count;
+    address -= look->base;
+    if (address < loop->address || address >= end[-1].address + JUMP_BYTES) return false;
+    while (address >= loop->address + JUMP_BYTES) loop++;
+    return address >= loop->address + HOLD_BYTES;
+}
+
+// A signal handler that sleeps, as a collector's does, has left the place that it interrupted on the thread's stack.
+static bool was_interrupted_in_a_jump(const struct look *look, const char *thread) {
+    char path[320], call[256];
+    snprintf(path, sizeof path, "/proc/self/task/%s/syscall", thread);
+    // The line ends with the stack pointer and the program counter.
+    char *last = read_text_file(path, call, sizeof call) ? strrchr(call, ' ') : NULL;
+    if (!last) return call[0]; // it is running again, or the system does not say
+    *last = '\0';
+    last = strrchr(call, ' ');
+    uintptr_t words[PAGE_WORDS], place = last ? strtoul(last, NULL, 16) & -sizeof place : 0;
+    int memory = open("/proc/self/mem", O_RDONLY | O_CLOEXEC);
+    bool is_found = false;
+    for (int page = 0; page < SEARCHED_PAGES && !is_found; page++, place += sizeof words) {
+        ssize_t size = pread(memory, words, sizeof words, place);
+        for (ssize_t i = 0; i < size / (ssize_t)sizeof *words; i++) is_found |= is_inside_a_jump(look, words[i]);
+        if (size != sizeof words) break;
+    }
+    if (memory >= 0) close(memory);
+    return is_found;
+}
+
+static bool is_asleep(const struct look *look, const char *thread) {
     char path[320], status[128];
     snprintf(path, sizeof path, "/proc/self/task/%s", thread);
     if (access(path, F_OK)) return errno == ENOENT;
     read_text_file(strcat(path, "/stat"), status, sizeof status);
     // The state follows the name, which may itself hold brackets.
     const char *name_end = strrchr(status, ')');
-    return name_end && name_end[1] && (name_end[2] == 'S' || name_end[2] == 'Z');
+    char state = name_end && name_end[1] ? name_end[2] : 'R';
+    return state == 'Z' || (state == 'S' && !was_interrupted_in_a_jump(look, thread));
 }
 
-static size_t count_seen_asleep(DIR *threads, const char *own, uint64_t deadline_ns) {
+static size_t count_seen_asleep(DIR *threads, const struct look *look) {
     size_t count = 0;
     rewinddir(threads);
     for (struct dirent *thread; (thread = readdir(threads));) {
         if (thread->d_name[0] == '.') continue;
-        while (strcmp(thread->d_name, own) && !is_asleep(thread->d_name)) {
-            if (monotonic_ns() > deadline_ns) return 0;
+        while (strcmp(thread->d_name, look->own) && !is_asleep(look, thread->d_name)) {
+            if (monotonic_ns() > look->deadline_ns) return 0;
             usleep(500);
         }
         count++;
@@ -30,17 +72,17 @@ static size_t count_seen_asleep(DIR *threads, const char *own, uint64_t deadline
     return count;
 }
 
-bool others_are_seen_asleep(uint64_t patience_ns) {
+bool others_are_seen_asleep(const struct waits *waits, uintptr_t base, uint64_t patience_ns) {
     // By the number that /proc knows it by, which in a container need not be gettid's.
     char own[64] = "";
     DIR *threads = readlink("/proc/thread-self", own, sizeof own - 1) > 0 ? opendir("/proc/self/task") : NULL;
     if (!threads) return false;
     // A listing can skip a thread when another ends meanwhile, so it is repeated until two agree.
-    uint64_t deadline_ns = monotonic_ns() + patience_ns;
+    struct look look = {waits, base, strrchr(own, '/') + 1, monotonic_ns() + patience_ns};
     size_t before, count = SIZE_MAX;
     do {
         before = count;
-        count = monotonic_ns() > deadline_ns ? 0 : count_seen_asleep(threads, strrchr(own, '/') + 1, deadline_ns);
+        count = monotonic_ns() > look.deadline_ns ? 0 : count_seen_asleep(threads, &look);
     } while (count && count != before);
     closedir(threads);
     return count;

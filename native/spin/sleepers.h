@@ -1,10 +1,11 @@
 // Finds out from /proc whether this process's other threads are at rest.
 #pragma once
 
-#include "base/system.h"
+#include "spin/routines.h"
 
 // The first outlasts OpenBLAS's idle spin, of a tenth of a second.
 enum { LONG_PATIENCE_NS = 1000 * 1000 * 1000, SHORT_PATIENCE_NS = 200 * 1000 * 1000 };
 
-// Whether each is asleep in the kernel, or has ended, at some moment during this call.
-bool others_are_seen_asleep(uint64_t patience_ns);
+// Whether at some moment during this call each has ended, or is asleep in the kernel and will not resume in the middle
+// of a loop's jump. `base` is where the library is loaded.
+bool others_are_seen_asleep(const struct waits *waits, uintptr_t base, uint64_t patience_ns);

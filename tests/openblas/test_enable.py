@@ -1,12 +1,14 @@
 """unspin.enable() cures what is loaded and what loads later, but nothing that another thread may be running."""
 
 import json
+import platform
 
 import pytest
 
 from tests.openblas.builds import PROGRAMS, stand_in
 from tests.support.commands import PYTHON, run
 from unspin.launch.counters import read_counts, shared_counters
+from unspin.native import library_path
 
 THREADS = {"OPENBLAS_NUM_THREADS": 2}
 
@@ -80,3 +82,15 @@ print(*unspin.enable().left_out)
 def test_a_file_that_was_replaced_since_it_loaded_is_refused(tmp_path):
     output, _ = counted(PYTHON, "-c", _REPLACED, stand_in(tmp_path, "waits"))
     assert output == "libopenblas.so keeps its own waits: its code in memory differs from its file\n"
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="only on x86-64 does a jump cover several instructions")
+def test_a_thread_that_a_signal_handler_stopped_in_the_loop_is_not_taken_for_asleep(program, tmp_path):
+    result = run(program("cure_beside"), "parks", stand_in(tmp_path, "waits_bare"), library_path())
+    assert result.stdout == "0 another thread was running, and could have been in its code\n"
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the program is written for x86-64")
+def test_no_child_is_forked_while_the_loops_are_held(program, tmp_path):
+    library = stand_in(tmp_path, "waits_bare")
+    assert "1 \n" in {run(program("cure_beside"), "forks", library, library_path()).stdout for _ in range(30)}

@@ -35,7 +35,9 @@ __asm__(
     "spin_gate:\n"
     ".cfi_startproc\n"
     ".cfi_def_cfa sp, 32\n"
-    ".cfi_offset x30, -8\n"
+    ".cfi_return_column x17\n" // a leaf function still needs its own x30
+    ".cfi_offset x17, -8\n"
+    ".cfi_offset x30, -24\n"
     "    hint 34\n" // bti c
     "    stp x0, x1, [sp, -32]!\n"
     ".cfi_adjust_cfa_offset 32\n"
