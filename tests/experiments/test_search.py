@@ -4,9 +4,9 @@ import random
 import pytest
 from scipy import stats
 
+from unspin.experiments.intervals import may_yet_show_gain, student_quantile
 from unspin.experiments.results.model import Judgement
 from unspin.experiments.trial.settings import Settings
-from unspin.experiments.tune.intervals import may_yet_show_gain, student_quantile
 from unspin.experiments.tune.search import Measurement, Search
 from unspin.experiments.tune.space import Space, first_params
 from unspin.plan.config import read_config, write_config

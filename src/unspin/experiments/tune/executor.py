@@ -5,13 +5,13 @@ import math
 import time
 
 from unspin.errors import UnspinError
+from unspin.experiments.objective import Objective
 from unspin.experiments.reference import Reference
 from unspin.experiments.results.model import Difference, Judgement
 from unspin.experiments.trial.run import Outcome
 from unspin.experiments.trial.runner import Runner
 from unspin.experiments.trial.settings import Settings
 from unspin.experiments.tune.journal import Journal
-from unspin.experiments.tune.objective import Objective
 from unspin.experiments.tune.search import Measurement
 
 

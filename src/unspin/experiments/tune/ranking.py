@@ -3,9 +3,9 @@
 import math
 
 from unspin.catalog import POOLS
+from unspin.experiments.objective import Objective
 from unspin.experiments.trial.runner import Runner
 from unspin.experiments.trial.settings import Settings, dynamic_variables
-from unspin.experiments.tune.objective import Objective
 from unspin.experiments.tune.report import Candidate, Status
 from unspin.experiments.tune.search import Search, Standing
 from unspin.experiments.tune.space import STOCK_SPINS

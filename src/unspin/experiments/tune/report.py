@@ -11,6 +11,7 @@ from typing import Any, Literal, Self
 import msgspec
 
 from unspin.errors import UnspinError
+from unspin.experiments.intervals import CONFIDENCE
 from unspin.experiments.judgement_view import (
     UNCHECKED,
     common_facts,
@@ -22,7 +23,6 @@ from unspin.experiments.judgement_view import (
 )
 from unspin.experiments.results.model import Judgement
 from unspin.experiments.trial.settings import Settings
-from unspin.experiments.tune.intervals import CONFIDENCE
 from unspin.plan.config import FILE_NAME, Config, write_config
 from unspin.record.redaction import Redactor
 from unspin.report.document import Cell, Chart, Document, Facts, Paragraph, Point, Table, Verdict

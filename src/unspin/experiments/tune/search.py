@@ -12,9 +12,7 @@ from typing import NamedTuple, Protocol
 
 import msgspec
 
-from unspin.experiments.results.model import Judgement
-from unspin.experiments.trial.settings import Settings
-from unspin.experiments.tune.intervals import (
+from unspin.experiments.intervals import (
     LEAST_GAIN,
     LOOKS,
     Interval,
@@ -22,6 +20,8 @@ from unspin.experiments.tune.intervals import (
     paired_interval,
     pooled_deviation,
 )
+from unspin.experiments.results.model import Judgement
+from unspin.experiments.trial.settings import Settings
 from unspin.experiments.tune.space import Dimension
 
 _ASSUMED_NOISE = 0.05

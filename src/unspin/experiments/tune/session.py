@@ -7,6 +7,7 @@ import time
 from collections.abc import Mapping, Sequence
 
 from unspin.errors import UnspinError
+from unspin.experiments.objective import Goal, Objective
 from unspin.experiments.reference import Baseline, Reference, establish_baseline
 from unspin.experiments.trial.job import COPY, Job
 from unspin.experiments.trial.run import Outcome, OutOfTimeError
@@ -14,7 +15,6 @@ from unspin.experiments.trial.runner import Progress, Runner, present_environmen
 from unspin.experiments.trial.settings import Settings, dynamic_variables, shrinking_variables
 from unspin.experiments.tune.executor import CheckingExecutor
 from unspin.experiments.tune.journal import Journal, open_journal
-from unspin.experiments.tune.objective import Goal, Objective
 from unspin.experiments.tune.ranking import config_for, ranked_candidates
 from unspin.experiments.tune.report import Ending, TuneReport
 from unspin.experiments.tune.search import Search, Standing
