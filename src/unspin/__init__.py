@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from unspin.api.watch import Report, watch
     from unspin.diagnosis import Comparison, Diagnosis, diff, doctor
     from unspin.errors import UnspinError, UnspinWarning
+    from unspin.experiments.compare import CompareReport, compare
     from unspin.experiments.tune import TuneReport, tune
     from unspin.experiments.verify import VerifyReport, verify
     from unspin.system.budget import Budget
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Budget",
+    "CompareReport",
     "Comparison",
     "Diagnosis",
     "Enabled",
@@ -26,6 +28,7 @@ __all__ = [
     "UnspinWarning",
     "VerifyReport",
     "budget",
+    "compare",
     "diff",
     "doctor",
     "enable",
@@ -44,6 +47,7 @@ _HOMES = {
     "api.watch": ("Report", "watch"),
     "diagnosis": ("Comparison", "Diagnosis", "diff", "doctor"),
     "errors": ("UnspinError", "UnspinWarning"),
+    "experiments.compare": ("CompareReport", "compare"),
     "experiments.tune": ("TuneReport", "tune"),
     "experiments.verify": ("VerifyReport", "verify"),
     "system.budget": ("Budget",),

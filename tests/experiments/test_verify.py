@@ -139,3 +139,10 @@ def test_input_from_a_file_reaches_every_run():
     result = run("sh", "-c", '"$0" -m unspin verify sh -c "cat >> seen" < input', PYTHON)
     assert set(numbers_in("seen")) == {17}
     assert ["runs", str(len(numbers_in("seen")))] in map(str.split, result.stdout.splitlines())
+
+
+def test_quick_tries_fewer_settings_and_still_finds_a_program_that_counts_on_its_team(split_work):
+    report = report_of("verify", "--quick", "--", split_work)
+    assert list(checks_of(report)) == ["1 thread", "team limit", "unspin's runtime"]
+    assert report["conclusion"] == "fragile"
+    assert report_of("verify", "--quick", *shell("echo total 42"))["runs"] == 5

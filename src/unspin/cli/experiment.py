@@ -1,4 +1,4 @@
-"""What `verify` and `tune` share: the options that describe a run, and how an experiment ends."""
+"""What `compare`, `verify` and `tune` share: the options that describe a run, and how an experiment ends."""
 
 import contextlib
 import os
@@ -32,10 +32,23 @@ _OPTIONS = (
     click.option("--load", metavar="COMMAND", help="Once a server is ready, measure and check this client."),
     click.argument("arguments", nargs=-1, required=True, type=click.UNPROCESSED, metavar="[--] COMMAND..."),
 )
+_TIMING_OPTIONS = (
+    click.option("--objective", type=click.Choice(["time", "cpu"]), default="time", show_default=True),
+    click.option("--metric", metavar="REGEX", help="Judge by the last figure that the program prints to match this."),
+    click.option("--maximize", is_flag=True, help="A higher --metric is better."),
+    click.option("--copies", default=1, metavar="N", help="Run N copies together; {copy} is each one's number."),
+)
+
+
+def timing_options(function: _Function) -> _Function:
+    """Gives a command the options that say what is measured."""
+    for option in reversed(_TIMING_OPTIONS):
+        function = option(function)
+    return function
 
 
 def run_options(function: _Function) -> _Function:
-    """Gives a command `arguments`, and options that are named as the keywords of `verify` and `tune`."""
+    """Gives a command `arguments`, and options that are named as the experiments' keywords."""
     for option in reversed(_OPTIONS):
         function = option(function)
     return function

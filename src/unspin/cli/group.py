@@ -8,6 +8,7 @@ from unspin.version import __version__
 
 # Each names a module of this package that defines `command`.
 _COMMANDS = (
+    "compare",
     "run",
     "doctor",
     "top",

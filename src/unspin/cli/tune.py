@@ -3,7 +3,7 @@ from typing import Any
 
 import click
 
-from unspin.cli.experiment import experiment, replayable_input, run_options
+from unspin.cli.experiment import experiment, replayable_input, run_options, timing_options
 from unspin.cli.output import Output, check_writable, output_options
 from unspin.plan.config import FILE_NAME
 
@@ -21,9 +21,7 @@ def _parse_params(_context: click.Context, _option: click.Parameter, texts: tupl
 
 
 @click.command("tune", context_settings={"allow_interspersed_args": False})
-@click.option("--objective", type=click.Choice(["time", "cpu"]), default="time", show_default=True)
-@click.option("--metric", metavar="REGEX", help="Minimize the last figure that the program prints to match this.")
-@click.option("--maximize", is_flag=True, help="A higher --metric is better.")
+@timing_options
 @click.option(
     "--param",
     "params",
@@ -32,7 +30,6 @@ def _parse_params(_context: click.Context, _option: click.Parameter, texts: tupl
     callback=_parse_params,
     help="Also try these values for {NAME} in the command. The first is what you use now.",
 )
-@click.option("--copies", default=1, metavar="N", help="Tune N copies that run together; {copy} is each one's number.")
 @click.option("--time-limit", type=float, metavar="SECONDS", help="Bound the whole search.")
 @click.option("--resume", is_flag=True, help="Go on with a search that was interrupted or ran out of time.")
 @click.option("--save", is_flag=True, help=f"Write the best settings to {FILE_NAME}, for `unspin run`.")

@@ -9,6 +9,7 @@ from unspin.cli.output import Output, output_options
 
 @click.command("verify", context_settings={"allow_interspersed_args": False})
 @click.option("--strict", is_flag=True, help="Exit 1 also if results break under a setting that you don't use.")
+@click.option("--quick", is_flag=True, help="Try only one thread, smaller teams and unspin's runtime: about five runs.")
 @click.option("--repeats", default=3, show_default=True, metavar="N", help="Runs of the command as it is.")
 @run_options
 @output_options

@@ -1,5 +1,6 @@
 """Decides whether paired timings show a gain. Costs are logarithms, so that a difference is a ratio."""
 
+import functools
 import math
 import statistics
 from collections.abc import Sequence
@@ -39,6 +40,7 @@ def _margin(deviation: float, pairs: int) -> float:
     return student_quantile(1 - (1 - CONFIDENCE) / len(LOOKS), pairs - 1) * deviation / math.sqrt(pairs)
 
 
+@functools.cache
 def student_quantile(coverage: float, freedom: int) -> float:
     """The t for which the range from -t to t has this probability. SciPy would start a thread pool."""
     import mpmath

@@ -61,6 +61,17 @@ def notes_of(judgements: Sequence[Judgement | None]) -> list[Note]:
     return [Note(f"{note}.") for note in list(notes)[:5]]
 
 
+def import_notes(seconds: float | None) -> list[Note]:
+    if not seconds:
+        return []
+    return [
+        Note(
+            f"Imports took about {seconds:.1f} s, which is much of a run. --ready REGEX measures from a line that the "
+            "program prints after them, and --until REGEX sets the line at which a run ends."
+        )
+    ]
+
+
 def common_facts(command: Sequence[str], pools: Sequence[str], judgement: Judgement | None) -> list[tuple[str, str]]:
     facts = [("command", shlex.join(command)), ("pools", ", ".join(POOLS[name].title for name in pools) or "none seen")]
     if judgement and judgement.is_checked:

@@ -31,7 +31,7 @@ class Objective:
         if self.maximize and not self.job.metric:
             raise UnspinError("--maximize needs --metric REGEX, the figure to maximize")
         if self.job.metric and self.goal == "cpu":
-            raise UnspinError("--metric and --objective each say what to tune for: give one of them")
+            raise UnspinError("--metric and --objective each say what to measure: give one of them")
 
     @property
     def title(self) -> str:

@@ -26,8 +26,8 @@ _RACE_SIZE = 0.01
 class RunFailedError(UnspinError):
     """The command does not work as it is."""
 
-    def __init__(self, outcome: Outcome) -> None:
-        super().__init__(printable_lines(f"the first run failed: {outcome.problem}\n{outcome.last_words}".rstrip()))
+    def __init__(self, outcome: Outcome, run: str = "the first run") -> None:
+        super().__init__(printable_lines(f"{run} failed: {outcome.problem}\n{outcome.last_words}".rstrip()))
 
 
 class Reference:

@@ -56,10 +56,12 @@ class ProcessTree:
                 total += 0 if process in self._root else times.user + times.system
         return total
 
-    def libraries(self) -> set[str]:
-        """The paths of those loaded below the root."""
-        mappings = (mapping for process in self._below_root() for mapping in procfs.mapped_files(process.pid) or ())
-        return {mapping.path for mapping in mappings if ".so" in mapping.path}
+    def libraries(self) -> list[set[str]]:
+        """For each process below the root, the paths of those that it has loaded."""
+        return [
+            {mapping.path for mapping in procfs.mapped_files(process.pid) or () if ".so" in mapping.path}
+            for process in self._below_root()
+        ]
 
     def terminate(self) -> None:
         """Asks every member to end, and does not wait."""

@@ -1,6 +1,7 @@
 """What a run left behind, and what a comparison says of it."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -92,6 +93,10 @@ class Judgement(msgspec.Struct):
     def note(self, text: str) -> None:
         if text not in self.notes:
             self.notes.append(text)
+
+
+def gravest(judgements: Iterable[Judgement]) -> Judgement:
+    return max(judgements, key=lambda each: (_SEVERITY.index(each.verdict), each.size or 0))
 
 
 def _rank(verdict: Verdict, cause: Cause | None) -> tuple[int, int]:

@@ -2,19 +2,24 @@
 
 import contextlib
 import os
+import re
 import time
 from collections.abc import Sequence
 
 import msgspec
 
 from unspin.catalog import POOLS, pool_for_library
-from unspin.launch.counters import read_counts, shared_counters
+from unspin.launch.counters import Counts, read_counts, shared_counters
 from unspin.observe.command import add_observer
 from unspin.observe.shared import SharedMemory
 from unspin.observe.tree import WatchedTree
 from unspin.plan.environment import STATS
 from unspin.record.model import Record, Run
 from unspin.system.subreaper import Child, Invocation
+
+_PYTHON_EXTENSION = re.compile(r"\.(cpython-[^/]*|abi3)\.so$")
+# An import that comes after a longer pause, in seconds, belongs to the work and not to start-up.
+_LONGEST_IMPORT_PAUSE = 2.0
 
 
 class Findings(msgspec.Struct):
@@ -27,6 +32,9 @@ class Findings(msgspec.Struct):
     shrunk_regions: int | None = None  # their team was smaller than requested
     shrink_example: tuple[int, int] | None = None  # requested, and got
     blind_because: str = ""
+    import_seconds: float = 0.0  # until Python's opening stretch of imports loaded its last extension module
+    pooled_processes: int = 0  # the most that had a pool's library at one time
+    counts: Counts | None = None  # what our runtime did
 
 
 class Inspection:
@@ -48,21 +56,36 @@ class LibraryInspection(Inspection):
     def __init__(self) -> None:
         self._paths: set[str] = set()
         self._started = self._next_sample = time.monotonic()
+        self._pools: dict[str, str] = {}  # by path
+        self._pooled_processes = 0
+        self._import_seconds = 0.0
 
     def sample(self, programs: Sequence[Child]) -> None:
-        if (now := time.monotonic()) >= self._next_sample:
-            self._next_sample = now + min((now - self._started) / 10, 2)
-            self._paths.update(*(program.tree.libraries() for program in programs))
+        if (now := time.monotonic()) < self._next_sample:
+            return
+        elapsed = now - self._started
+        self._next_sample = now + min(elapsed / 10, 2)
+        processes = [paths for program in programs for paths in program.tree.libraries()]
+        for path in set[str]().union(*processes) - self._paths:
+            self._paths.add(path)
+            self._pools.update({path: pool.name} if (pool := pool_for_library(path)) else {})
+            is_starting = elapsed - self._import_seconds < max(_LONGEST_IMPORT_PAUSE, self._import_seconds)
+            if is_starting and _PYTHON_EXTENSION.search(path):
+                self._import_seconds = elapsed
+        self._pooled_processes = max(
+            self._pooled_processes, sum(not paths.isdisjoint(self._pools) for paths in processes)
+        )
 
     def findings(self) -> Findings:
-        found = {os.path.basename(path): pool.name for path in self._paths if (pool := pool_for_library(path))}
-        return Findings(sorted(set(found.values())), sorted(found))
+        pools, libraries = sorted(set(self._pools.values())), sorted(set(map(os.path.basename, self._pools)))
+        return Findings(pools, libraries, import_seconds=self._import_seconds, pooled_processes=self._pooled_processes)
 
 
-class CounterInspection(Inspection):
+class CounterInspection(LibraryInspection):
     """Counts the regions that our runtime ran."""
 
     def __init__(self) -> None:
+        super().__init__()
         self._resources = contextlib.ExitStack()
         self._address, self._counters = self._resources.enter_context(shared_counters())
 
@@ -73,7 +96,7 @@ class CounterInspection(Inspection):
         counts = read_counts(self._counters)
         reasons = counts.pass_through_reasons
         why = f"it left every region to the program's own runtime ({', '.join(reasons)})" if reasons else ""
-        return Findings(regions=counts.regions, blind_because=why)
+        return msgspec.structs.replace(super().findings(), regions=counts.regions, blind_because=why, counts=counts)
 
     def close(self) -> None:
         self._resources.close()

@@ -14,19 +14,23 @@ from typing import Literal
 import msgspec
 
 from unspin.errors import UnspinError
-from unspin.experiments.trial.inspection import CounterInspection, Inspection, ObserverInspection
+from unspin.experiments.trial.inspection import CounterInspection, Inspection, LibraryInspection, ObserverInspection
 from unspin.experiments.trial.job import Job
 from unspin.experiments.trial.run import Limits, Outcome, Trial
 from unspin.experiments.trial.settings import Settings
 from unspin.plan.environment import user_environment
 from unspin.system.budget import read_budget
 from unspin.system.program import starting_environment
+from unspin.words import rough_duration
 
 # A run counts as hung at this multiple of the first run's time, plus the allowance.
 _HANG_FACTOR = 4
 _HANG_ALLOWANCE_SECONDS = 20
+# Imports are worth a hint from this many seconds, and this part of a run.
+_LONG_IMPORT_SECONDS = 0.5
+_LONG_IMPORT_PART = 0.25
 
-Look = Literal["teams", "our-runtime"] | None
+Look = Literal["libraries", "teams", "our-runtime"] | None
 
 
 class Progress:
@@ -44,8 +48,14 @@ class Progress:
 
 def present_environment(environ: Mapping[str, str] | None) -> dict[str, str]:
     if sys.platform == "win32":
-        raise UnspinError("verify and tune need Linux or macOS; on Windows, run them under WSL")
+        raise UnspinError("compare, verify and tune need Linux or macOS; on Windows, run them under WSL")
     return user_environment(starting_environment() if environ is None else environ)
+
+
+def deadline_after(started: float, time_limit: float | None) -> float:
+    if time_limit is not None and not time_limit > 0:
+        raise UnspinError(f"--time-limit takes a number of seconds above 0, not {time_limit}")
+    return started + (time_limit or math.inf)
 
 
 class Runner:
@@ -58,9 +68,12 @@ class Runner:
         self.runs = 0
         self.recalled_runs = 0
         self.planned_runs = 0
+        self.import_seconds: float | None = None  # of the first run, where they are much of what is measured
+        self._started = time.monotonic()
         self._folder = folder
         self._first_elapsed: float | None = None
         self._durations: list[float] = []
+        self._has_estimated = False
 
     def kept_run(self, settings: Settings, label: str, look: Look = None) -> Outcome:
         folder = os.path.join(self._folder, hashlib.sha256(msgspec.json.encode((ascii(settings), label))).hexdigest())
@@ -89,14 +102,28 @@ class Runner:
         job = self.job
         jobs = [job.for_copy(copy, settings.params) for copy in range(job.copies)]
         invocations = [settings.invocation(each.command, self.environ, job.stdin) for each in jobs]
-        typical = sum(self._durations) / len(self._durations) if self._durations else None
-        left = typical and min(typical * max(1, self.planned_runs - self.runs), self.deadline - time.monotonic())
+        left = self._seconds_left()
+        if left is not None and not self._has_estimated:
+            self._has_estimated = True
+            self._announce_estimate(left)
         self.progress.begin(settings.describe(), left)
         with self._inspection(look) as inspection:
             trial = Trial(jobs, self.environ, Limits(self._hang_seconds(), cut, self.deadline), self.progress.tick)
             outcome = trial.run(invocations, inspection, folder)
         self._learn(outcome)
         return outcome
+
+    def _seconds_left(self) -> float | None:
+        if not self._durations:
+            return None
+        typical = sum(self._durations) / len(self._durations)
+        return min(typical * max(1, self.planned_runs - self.runs), self.deadline - time.monotonic())
+
+    def _announce_estimate(self, seconds_left: float) -> None:
+        total = rough_duration(max(1, time.monotonic() - self._started + seconds_left))
+        self.progress.announce(f"the first run took {self._durations[0]:.1f} s, so expect about {total} in all")
+        if self.import_seconds:
+            self.progress.announce(f"imports took about {self.import_seconds:.1f} s of it: see --ready and --until")
 
     def _learn(self, outcome: Outcome) -> None:
         self.runs += 1
@@ -105,6 +132,9 @@ class Runner:
         if self._first_elapsed is None and outcome.ending == "finished":
             # One thread may need as long as all of them did together.
             self._first_elapsed = max(outcome.elapsed, outcome.cpu_seconds)
+            imports, are_measured = outcome.findings.import_seconds, not (self.job.ready or self.job.metric)
+            if are_measured and imports >= max(_LONG_IMPORT_SECONDS, _LONG_IMPORT_PART * outcome.elapsed):
+                self.import_seconds = imports
 
     def _hang_seconds(self) -> float:
         if self.job.timeout:
@@ -112,6 +142,6 @@ class Runner:
         return math.inf if self._first_elapsed is None else _HANG_FACTOR * self._first_elapsed + _HANG_ALLOWANCE_SECONDS
 
     def _inspection(self, look: Look) -> contextlib.AbstractContextManager[Inspection]:
-        if look is None:
-            return contextlib.nullcontext(Inspection())
+        if look is None or look == "libraries":
+            return contextlib.nullcontext(LibraryInspection() if look else Inspection())
         return contextlib.closing(ObserverInspection() if look == "teams" else CounterInspection())

@@ -16,6 +16,7 @@ from unspin.experiments.judgement_view import (
     UNCHECKED,
     common_facts,
     first_difference,
+    import_notes,
     judgement_json,
     notes_of,
     redact_judgement,
@@ -72,6 +73,7 @@ class TuneReport(Result):
     is_checked: bool = True
     runs: int = 0
     seconds: float = 0.0
+    import_seconds: float | None = None  # where imports are much of a run
 
     @property
     def improved(self) -> bool:
@@ -135,6 +137,7 @@ class TuneReport(Result):
             "copies": self.copies,
             "runs": self.runs,
             "seconds": self.seconds,
+            "import_seconds": self.import_seconds,
         }
 
     def to_document(self) -> Document:
@@ -149,7 +152,7 @@ class TuneReport(Result):
         if self.copies > 1:
             facts.append(("copies", f"{self.copies} at once"))
         facts.append(("runs", f"{self.runs} in {self.seconds:.0f} s"))
-        notes = notes_of([each.judgement for each in self.candidates])
+        notes = notes_of([each.judgement for each in self.candidates]) + import_notes(self.import_seconds)
         details = [*_advice(self), *rejections]
         return Document("unspin tune", [*_verdicts(self), table, *_charts(self), *details, *notes, Facts(facts)])
 

@@ -11,7 +11,7 @@ from unspin.experiments.objective import Goal, Objective
 from unspin.experiments.reference import Baseline, Reference, establish_baseline
 from unspin.experiments.trial.job import COPY, Job
 from unspin.experiments.trial.run import Outcome, OutOfTimeError
-from unspin.experiments.trial.runner import Progress, Runner, present_environment
+from unspin.experiments.trial.runner import Progress, Runner, deadline_after, present_environment
 from unspin.experiments.trial.settings import Settings, dynamic_variables, shrinking_variables
 from unspin.experiments.tune.executor import CheckingExecutor
 from unspin.experiments.tune.journal import Journal, open_journal
@@ -65,18 +65,17 @@ def tune(
     environ, progress = present_environment(environ), progress or Progress()
     if is_disabled(environ):
         raise UnspinError(f"{DISABLE} is set, so no settings could be applied: unset it to tune")
-    if time_limit is not None and not time_limit > 0:
-        raise UnspinError(f"--time-limit takes a number of seconds above 0, not {time_limit}")
+    deadline = deadline_after(started, time_limit)
     identity = (goal, choices, threading_variables(environ), os.uname().nodename, _budget_key(environ))
     with open_journal(identity, environ, resume, progress) as journal:
         runner = Runner(job, environ, journal.folder, progress)
-        runner.planned_runs, runner.deadline = _USUAL_RUNS, started + (time_limit or math.inf)
+        runner.planned_runs, runner.deadline = _USUAL_RUNS, deadline
         progress.announce(f"tune runs the command many times (often {_USUAL_RUNS} or more)")
         baseline, ending = _first_runs(runner, Settings(params=first_params(choices)), goal, journal)
         report = TuneReport(
             list(command), goal.title, baseline.findings.pools, copies, baseline.judgement, None, None, []
         )
-        report.ending = ending
+        report.ending, report.import_seconds = ending, runner.import_seconds
         if baseline.reference:
             _search(report, runner, baseline, baseline.reference, goal, choices, journal)
         journal.is_worth_keeping = report.ending != "complete"

@@ -22,6 +22,8 @@ from unspin.record.variables import threading_variables
 
 DEFAULT_REPEATS = 3
 _OTHER_SETTINGS = 6
+_QUICK_REPEATS = 2
+_QUICK_SETTINGS = 3
 
 
 def verify(
@@ -38,6 +40,7 @@ def verify(
     ready: str | None = None,
     load: str | None = None,
     repeats: int = DEFAULT_REPEATS,
+    quick: bool = False,
     stdin: str = os.devnull,
     environ: Mapping[str, str] | None = None,
     progress: Progress | None = None,
@@ -48,11 +51,13 @@ def verify(
     """
     if repeats < 2:
         raise UnspinError("--repeats has to be 2 or more: one run cannot show what varies anyway")
+    if quick and repeats == DEFAULT_REPEATS:
+        repeats = _QUICK_REPEATS
     job = Job(command, check_files, checks, rtol, atol, until, duration, timeout, prepare, ready, load, stdin=stdin)
     environ = present_environment(environ)
     with tempfile.TemporaryDirectory(prefix="unspin-") as folder:
         runner = Runner(job, environ, folder, progress or Progress())
-        runner.planned_runs = repeats + _OTHER_SETTINGS
+        runner.planned_runs = repeats + (_QUICK_SETTINGS if quick else _OTHER_SETTINGS)
         runner.progress.announce(f"verify runs the command many times (about {runner.planned_runs})")
         baseline = establish_baseline(runner, Settings(), repeats)
         reference = baseline.reference
@@ -60,8 +65,9 @@ def verify(
         present.evidence = _shrinkage(baseline.first.findings)
         described = reference.settings.describe() if reference else None
         report = VerifyReport(list(command), present, described, [], baseline.findings.pools, runner.runs)
+        report.is_quick, report.import_seconds = quick, runner.import_seconds
         try:
-            for check in _Checks(runner, baseline, reference).run() if reference else ():
+            for check in _Checks(runner, baseline, reference).run(quick) if reference else ():
                 report.checks.append(check)
         except KeyboardInterrupt:
             report.interrupted = True
@@ -77,12 +83,13 @@ class _Checks:
         self._count = asked[1] if asked else self._cpus
         self._plain = reference.settings
 
-    def run(self) -> Iterator[Check]:
-        for count in self._counts():
+    def run(self, quick: bool) -> Iterator[Check]:
+        for count in [1] if quick else self._counts():
             yield (largest := self._other_count(count))
         if self._plain.env:  # only one thread gives a result to trust, and its team cannot shrink
             return
-        yield self._dynamic_teams(may_oversubscribe=not largest.is_wrong)
+        if not quick:  # the limit shrinks teams too, and does so on any machine
+            yield self._dynamic_teams(may_oversubscribe=not largest.is_wrong)
         yield self._team_limit()
         yield self._our_runtime()
 

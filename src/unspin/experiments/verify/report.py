@@ -7,6 +7,7 @@ from unspin.experiments.judgement_view import (
     UNCHECKED,
     common_facts,
     first_difference,
+    import_notes,
     judgement_json,
     notes_of,
     redact_judgement,
@@ -14,7 +15,7 @@ from unspin.experiments.judgement_view import (
 )
 from unspin.experiments.results.model import Judgement
 from unspin.record.redaction import Redactor
-from unspin.report.document import Cell, Document, Facts, Paragraph, Table, Tone, Verdict
+from unspin.report.document import Cell, Document, Facts, Note, Paragraph, Table, Tone, Verdict
 from unspin.report.result import Result
 
 # "wrong" is wrong as the user runs it; "fragile" only under a setting that they do not use.
@@ -60,6 +61,8 @@ class VerifyReport(Result):
     pools: list[str]
     runs: int
     interrupted: bool = False
+    is_quick: bool = False
+    import_seconds: float | None = None  # where imports are much of a run
 
     @property
     def conclusion(self) -> Conclusion:
@@ -104,6 +107,8 @@ class VerifyReport(Result):
             "pools": self.pools,
             "runs": self.runs,
             "interrupted": self.interrupted,
+            "quick": self.is_quick,
+            "import_seconds": self.import_seconds,
         }
 
     def to_document(self) -> Document:
@@ -121,7 +126,8 @@ class VerifyReport(Result):
         ]
         facts = common_facts(self.command, self.pools, self.present.judgement)
         facts += [("reference", self.reference or "none could be trusted"), ("runs", str(self.runs))]
-        notes = notes_of([check.judgement for check in checks])
+        notes = notes_of([check.judgement for check in checks]) + import_notes(self.import_seconds)
+        notes += [Note("--quick left out other thread counts and dynamic teams.")] * self.is_quick
         return Document("unspin verify", [*_verdicts(self), table, *details, *notes, Facts(facts)])
 
 

@@ -1,0 +1,185 @@
+import json
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+import unspin as package
+from tests.experiments.helpers import PROGRAMS, is_alive, numbers_in, report_of, shell, wait_for
+from tests.support.commands import PYTHON, UNSPIN, clean_environment, unspin
+
+UNDER_UNSPIN = 'echo "$LD_PRELOAD" | grep -q libunspin'
+
+
+def either(stock, under_unspin):
+    return shell(f"if {UNDER_UNSPIN}; then {under_unspin}; else {stock}; fi")
+
+
+def costing(stock, under_unspin, then="echo total 42"):
+    """A program whose figure does not depend on the machine's load."""
+    return "--metric", r"cost (\d+)", *either(f"echo cost {stock}; {then}", f"echo cost {under_unspin}; {then}")
+
+
+def test_a_large_gain_takes_four_runs():
+    report = report_of("compare", *costing(900, 300))
+    assert (report["answer"], report["runs"], report["results"]) == ("faster", 4, "identical")
+    assert report["speedup"] == pytest.approx(3)
+    assert 1 < report["interval"]["low"] < 3 < report["interval"]["high"]
+    assert report["stock"]["figures"] == pytest.approx([900, 900])
+    assert report["unspin"]["wall_seconds"] > 0
+
+
+def test_a_loss_is_said_and_is_no_error():
+    assert unspin("compare", "--maximize", *costing(900, 300)).stdout.startswith("Slower with unspin: 0.33x")
+
+
+def test_a_program_that_unspin_cannot_affect_gets_no_difference_and_the_reason():
+    result = unspin("compare", "--keep-threads", *costing(500, 500))
+    assert result.stdout.startswith("No difference: 1.00x")
+    assert "nothing to act on" in result.stdout
+    assert "in all" in result.stderr
+    assert "Imports" not in result.stdout
+
+
+def test_copies_run_together_and_their_throughput_adds_up():
+    report = report_of("compare", "--copies", 2, "--maximize", *costing(100, 400, "echo {copy} >> copies"))
+    assert report["unspin"]["figure"] == pytest.approx(800)
+    assert sorted(numbers_in("copies")) == [0] * 4 + [1] * 4
+
+
+def test_it_says_what_the_runtime_did(harmonic_sum):
+    report = report_of("compare", "--keep-threads", *costing(900, 300, harmonic_sum), env={"OMP_NUM_THREADS": 2})
+    assert (report["actions"]["regions"], report["actions"]["count_changed"]) == (1, False)
+    assert report["results"] == "identical"
+    assert "threads that wait" in report["explanation"]
+
+
+def test_the_nearest_config_applies_and_its_count_is_reported(harmonic_sum):
+    Path("unspin.toml").write_text("threads = 7\n")
+    command = costing(900, 300, harmonic_sum)
+    report = report_of("compare", *command)
+    assert report["actions"]["count_changed"] is True
+    assert "7 threads" in report["actions"]["count_reason"]
+    assert report["results"] == "rounding drift"
+    assert "7 threads" not in report_of("compare", "--no-config", *command)["actions"]["count_reason"]
+
+
+@pytest.mark.parametrize(
+    ("under_unspin", "cause"),
+    [("echo cost 3; echo total 41", "whole-number"), ("exit 3", "crash"), ("echo total 42", "missing")],
+)
+def test_other_results_under_unspin_are_wrong(under_unspin, cause):
+    report = report_of(
+        "compare", "--metric", r"cost (\d+)", *either("echo cost 9; echo total 42", under_unspin), status=1
+    )
+    assert (report["results"], report["judgement"]["cause"]) == ("wrong", cause)
+
+
+@pytest.mark.parametrize("output_format", ["text", "markdown", "html"])
+def test_a_crash_under_unspin_shows_in_every_format(output_format):
+    result = unspin("compare", "--format", output_format, *either("echo 1", "exit 3"), check=False)
+    assert result.returncode == 1
+    assert "exited with status 3" in result.stdout
+
+
+def test_results_that_vary_anyway_are_not_wrong():
+    assert (
+        report_of("compare", *costing(900, 300, 'echo >> runs; echo "loss 1.0$(wc -l < runs)"'))["results"] == "varies"
+    )
+
+
+def test_checked_files_are_compared():
+    command = either("echo cost 9; echo 1.5 > out.csv", "echo cost 3; echo 2.5 > out.csv")
+    report = report_of("compare", "--metric", r"cost (\d+)", "--check-file", "out.csv", *command, status=1)
+    assert "out.csv" in report["judgement"]["difference"]["where"]
+
+
+def test_a_server_is_judged_by_its_client_and_is_ended():
+    client = (
+        "import http.client as h; c = h.HTTPConnection('127.0.0.1', int(open('port').read())); c.request('GET', '/')"
+    )
+    load = f"{PYTHON} -c \"{client}; print(c.getresponse().read().decode()); print('cost 5')\""
+    options = "--ready", "listening", "--load", load, "--metric", r"cost (\d+)", "--keep-threads"
+    report = report_of("compare", *options, "--", PYTHON, PROGRAMS / "server.py")
+    assert (report["answer"], report["results"]) == ("no difference", "identical")
+    assert not any(map(is_alive, numbers_in("pids")))
+
+
+def test_the_time_limit_ends_it_with_what_was_measured():
+    script = 'echo >> runs; [ "$(wc -l < runs)" -le 2 ] || sleep 100; echo total 42'
+    report = report_of("compare", "--time-limit", 5, *shell(script))
+    assert (report["ending"], report["pairs"], report["answer"]) == ("time limit", 1, "no difference")
+    assert report["interval"] is None
+
+
+def test_an_interrupt_reports_the_pairs_so_far():
+    script = 'echo $$ >> pids; [ "$(wc -l < pids)" -le 2 ] || exec sleep 100; echo total 42'
+    command = [UNSPIN, "compare", "--format", "json", *shell(script)]
+    with subprocess.Popen(
+        command, env=clean_environment(), stdin=subprocess.DEVNULL, stdout=subprocess.PIPE
+    ) as process:
+        wait_for(lambda: len(numbers_in("pids")) == 3)
+        process.send_signal(signal.SIGTERM)
+        report = json.loads(process.communicate(timeout=60)[0])
+    assert (process.returncode, report["ending"], report["pairs"]) == (130, "interrupted", 1)
+    assert not any(map(is_alive, numbers_in("pids")))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "env", "message"),
+    [
+        (shell("echo no data >&2; exit 3"), {}, "exited with status 3\nno data"),
+        (shell("[ ! -e ran ] && touch ran || " + UNDER_UNSPIN), {}, "a later stock run failed"),
+        (("--", "no-such-program"), {}, "no-such-program"),
+        (("--time-limit", 0, "true"), {}, "--time-limit takes"),
+        (("--time-limit", 0.2, "sleep", 100), {}, "--time-limit ran out"),
+        (("--metric", "cost", "true"), {}, "found no number"),
+        (("--check", "loss", "true"), {}, "--check matched nothing"),
+        (("true",), {"UNSPIN_DISABLE": 1}, "UNSPIN_DISABLE is set"),
+    ],
+)
+def test_a_failing_command_or_a_mistake_exits_2(arguments, env, message):
+    result = unspin("compare", *arguments, env=env, check=False)
+    assert result.returncode == 2
+    assert message in result.stderr
+    assert "Traceback" not in result.stderr
+
+
+def test_reports_keep_text_as_text_and_markdown_is_safe_to_paste():
+    _, *command = either("echo cost 9; echo secret 1", "echo cost 3; echo secret 2")
+    command.append("<script>alert(1)</script>")
+    report = package.compare(command, metric=r"cost (\d+)", environ=clean_environment())
+    assert isinstance(report, package.CompareReport)
+    page, markdown = report.render("html"), report.render("markdown")
+    assert "alert(1)" in page
+    assert "<script" not in page
+    assert page.count("<circle") == 4
+    assert "3.00x" in markdown
+    assert "| unspin run |" in markdown
+    assert "secret" not in markdown
+    assert "alert" not in markdown
+    assert json.loads(report.render("json")) == report.to_dict()
+
+
+SLOW_AT_FIRST = """if True:
+    import os, time
+    pause = 0 if os.path.exists("ran") else 0.8
+    open("ran", "w").close()
+    time.sleep(pause)
+    import msgspec
+    print("go")
+    time.sleep(pause)
+    print("total 42")"""
+
+
+@pytest.mark.parametrize("command", [("compare",), ("verify", "--quick"), ("tune", "--time-limit", 8)], ids=str)
+def test_long_imports_get_a_hint(command):
+    result = unspin(*command, "--", PYTHON, "-c", SLOW_AT_FIRST)
+    assert "imports took about" in result.stderr
+    assert "--ready REGEX" in " ".join(result.stdout.split())
+
+
+def test_imports_that_are_left_out_get_no_hint():
+    report = report_of("verify", "--quick", "--ready", "go", "--", PYTHON, "-c", SLOW_AT_FIRST)
+    assert report["import_seconds"] is None

@@ -1,0 +1,103 @@
+"""The stopping rule of `compare`, on simulated machines."""
+
+import math
+import random
+
+import pytest
+
+from unspin.experiments.compare.stopping import LOOKS, Pairing, answer_of
+
+SEEDS = range(1000)
+# Each is the scatter of single runs, the step of a wandering speed, a steady trend per run, and the chance of a stall.
+MACHINES = {
+    "quiet": (0.005, 0, 0, 0),
+    "ordinary": (0.05, 0, 0, 0),
+    "noisy": (0.2, 0, 0, 0),
+    "wandering": (0.02, 0.08, 0, 0),
+    "warming up": (0.02, 0, -0.05, 0),
+    "heavy-tailed": (0.03, 0, 0, 0.15),
+    "all at once": (0.1, 0.05, 0.02, 0.1),
+}
+
+
+class FakeExecutor:
+    def __init__(self, speedup, machine, seed, most_pairs=math.inf, cold=0.0, resolution=0.0):
+        self._gain, self._machine, self._random = math.log(speedup), MACHINES[machine], random.Random(seed)
+        self._most_pairs, self._cold, self._resolution = most_pairs, cold, resolution
+        self._level = 0.0
+        self.runs = []
+
+    def measure(self, with_unspin):
+        noise, wander, trend, stalls = self._machine
+        self._level += self._random.gauss(trend, wander)
+        stall = math.log(self._random.paretovariate(1.5)) if self._random.random() < stalls else 0
+        cold = 0 if self.runs else self._cold
+        self.runs.append(with_unspin)
+        return self._level + self._random.gauss(0, noise) + stall + cold - self._gain * with_unspin
+
+    def has_time_for_a_pair(self):
+        return len(self.runs) < 2 * self._most_pairs
+
+    def expect(self, pairs):
+        assert pairs > 0
+
+    def resolution(self):
+        return self._resolution
+
+
+def simulate(*arguments, seeds=SEEDS, **options):
+    for seed in seeds:
+        pairing = Pairing(FakeExecutor(*arguments, seed, **options))
+        pairing.run()
+        yield pairing
+
+
+def part(conditions):
+    conditions = list(conditions)
+    return sum(conditions) / len(conditions)
+
+
+@pytest.mark.parametrize("machine", MACHINES)
+@pytest.mark.parametrize("most_pairs", [4, math.inf])
+def test_false_claims_stay_under_five_percent_over_all_looks(machine, most_pairs):
+    pairings = simulate(1, machine, most_pairs=most_pairs)
+    assert part(answer_of(each.interval) != "no difference" for each in pairings) <= 0.05
+
+
+def test_a_cold_first_run_is_not_taken_for_a_gain():
+    pairings = simulate(1, "ordinary", cold=math.log(5), seeds=range(300))
+    assert part(answer_of(each.interval) != "no difference" for each in pairings) <= 0.02
+
+
+@pytest.mark.parametrize(("speedup", "answer"), [(3, "faster"), (1 / 3, "slower")])
+def test_four_runs_show_a_large_effect(speedup, answer):
+    pairings = simulate(speedup, "ordinary", seeds=range(300))
+    assert all(answer_of(each.interval) == answer and len(each.differences) == 2 for each in pairings)
+
+
+@pytest.mark.parametrize(("speedup", "machine"), [(1.06, "quiet"), (1.2, "ordinary"), (3, "all at once")])
+def test_a_smaller_effect_is_found_and_its_interval_holds(speedup, machine):
+    intervals = [each.interval for each in simulate(speedup, machine, seeds=range(300))]
+    assert part(answer_of(each) == "faster" for each in intervals) >= 0.9
+    assert part(each.low <= math.log(speedup) <= each.high for each in intervals) >= 0.93
+
+
+def test_a_quiet_machine_soon_shows_that_there_is_no_difference():
+    assert part(len(each.differences) <= 5 for each in simulate(1, "quiet", seeds=range(100))) >= 0.95
+
+
+def test_a_difference_below_the_resolution_is_no_claim():
+    pairings = simulate(0.8, "quiet", resolution=math.log(2), seeds=range(20))
+    assert {answer_of(each.interval) for each in pairings} == {"no difference"}
+
+
+def test_the_sides_take_turns_to_go_first_and_the_pairs_are_bounded():
+    pairing = Pairing(executor := FakeExecutor(1, "noisy", 0))
+    pairing.run()
+    assert executor.runs == [False, True, True, False] * (LOOKS[-1] // 2)
+
+
+def test_one_pair_claims_nothing():
+    [pairing] = simulate(100, "quiet", most_pairs=1, seeds=[0])
+    assert pairing.ran_out_of_time
+    assert answer_of(pairing.interval) == "no difference"
