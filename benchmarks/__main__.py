@@ -13,11 +13,13 @@ SUITES = (
     "other_pools",
     "cases",
     "launch",
+    "compare",
     "tune",
     "overheads",
     "doctor",
     "scan",
     "services",
+    "embedding",
     "soak",
 )
 

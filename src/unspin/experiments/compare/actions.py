@@ -55,7 +55,7 @@ class Actions:
             yield "runtime", f"settings only: {self.obstacle}"
         elif self.regions or not self.passed_through:
             alone = f", {self.regions_run_by_caller:,} without waking a thread" if self.regions_run_by_caller else ""
-            yield "OpenMP", f"unspin ran {counted(self.regions, 'region')}{alone}" if self.regions else "no region ran"
+            yield "OpenMP", f"unspin ran {counted(self.regions, 'region') if self.regions else 'no region'}{alone}"
         if self.passed_through:
             why = listed(self.pass_through_causes or self.pass_through_reasons, 3, "; ")
             yield "passed through", f"{counted(self.passed_through, 'region')}, to the program's own runtime ({why})"
