@@ -5,8 +5,6 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 // Calls inside regions come first: they forward to libgomp until a region is ours, so every moment between is safe.
 enum step { CHECK, REWRITE_INNER_CALLS, REWRITE_REGION_STARTS };
@@ -33,18 +31,6 @@ __attribute__((format(printf, 2, 3))) static void add_line(struct adoption *adop
     adoption->room -= length;
 }
 
-static bool rewrite_slot(const struct image *image, void **slot, void *function) {
-    uintptr_t page_size = getpagesize(), page = (uintptr_t)slot & -page_size;
-    if ((uintptr_t)slot % sizeof *slot) return false;
-    if (*slot == function) return true;
-    // The loader protects only whole pages.
-    bool is_protected = page >= (image->relro_start & -page_size) && page < (image->relro_end & -page_size);
-    if (is_protected && mprotect((void *)page, page_size, PROT_READ | PROT_WRITE)) return false;
-    __atomic_store_n(slot, function, __ATOMIC_SEQ_CST);
-    if (is_protected) mprotect((void *)page, page_size, PROT_READ);
-    return true;
-}
-
 static void take_step(struct adoption *adoption, const struct image *image) {
     const char *file = image->path[0] ? image_file_name(image) : "the program";
     bool imports_ours = false;
@@ -53,7 +39,7 @@ static void take_step(struct adoption *adoption, const struct image *image) {
         const struct symbol *symbol = symbol_for(image, &import);
         imports_ours |= symbol != NULL;
         bool is_due = symbol && adoption->step == (symbol->starts_region ? REWRITE_REGION_STARTS : REWRITE_INNER_CALLS);
-        if (is_due ? !rewrite_slot(image, import.slot, symbol->ours) : !import_is_understood(image, &import)) {
+        if (is_due ? !image_rewrite_slot(image, import.slot, symbol->ours) : !import_is_understood(image, &import)) {
             add_line(adoption, "%s imports %s, which unspin cannot take over\n", file, import.name);
             adoption->refused = true;
             return;
@@ -70,7 +56,7 @@ static int visit_object(struct dl_phdr_info *info, size_t size, void *argument) 
     if (!client || !client->provider) return 0;
     bool is_runtime = client->provider->image.start == image.start;
     if (client->provider->is_gnu && !is_runtime) take_step(adoption, &image);
-    if (!client->provider->is_gnu && is_runtime && adoption->step == CHECK)
+    if (!client->provider->is_served && is_runtime && adoption->step == CHECK)
         add_line(adoption, "%s is LLVM's or Intel's runtime, and code that uses it keeps it\n",
                  image_file_name(&image));
     return 0;
@@ -118,7 +104,7 @@ static void settle_lazy_imports(const struct image *image, const struct provider
         if ((uintptr_t)*import.slot < image->start || (uintptr_t)*import.slot >= image->end) continue;
         const struct symbol *symbol = symbol_for(image, &import);
         void *function = symbol ? symbol->ours : image_find(&provider->image, import.name, version);
-        if (function) rewrite_slot(image, import.slot, function);
+        if (function) image_rewrite_slot(image, import.slot, function);
     }
 }
 

@@ -22,7 +22,8 @@ void dispatch_add_target(struct provider *provider) {
         target->functions[symbol - first_symbol] = image_find(&provider->image, symbol->name, symbol->version);
     if (!target->host.understood) every_host_is_understood = false;
     provider->data = target;
-    if (loader_providers()) dispatch_raise_state(SEVERAL_RUNTIMES);
+    // The other front's teams are not this one's, even where its runtime is the only one.
+    if (loader_providers() || !provider->is_gnu) dispatch_raise_state(SEVERAL_RUNTIMES);
 }
 
 static bool is_our_code(const void *address) {
@@ -30,10 +31,16 @@ static bool is_our_code(const void *address) {
     return (const char *)address >= __ehdr_start && address < (const void *)first_symbol;
 }
 
+// The target of the calling thread's innermost team, leaving other fronts' teams aside.
+static struct target *innermost_target(void) {
+    for (const struct member *member = current_member; member; member = member->outer)
+        for (const struct provider *provider = loader_providers(); provider; provider = provider->next)
+            if (member->team->plan.front == &((struct target *)provider->data)->host.front) return provider->data;
+    return NULL;
+}
+
 static struct target *guess_target(const void *return_address) {
-    struct member *member = current_member;
-    // A target begins with its host, and that with its front.
-    struct target *teams = member ? (struct target *)member->team->plan.front : NULL;
+    struct target *teams = innermost_target();
     if (teams && is_our_code(return_address)) return teams;
     for (const struct provider *provider = loader_providers(); provider; provider = provider->next) {
         struct target *target = provider->data;

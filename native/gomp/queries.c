@@ -31,16 +31,10 @@ QUERY(omp_get_proc_bind, "OMP_4.0", PLAN->inner_binding, 0)
 QUERY(omp_get_place_num, "OMP_4.5", PLAN->binding ? member->placement.place : -1, -1)
 QUERY(omp_get_partition_num_places, "OMP_4.5", PLAN->binding ? member->placement.partition_length : 0, 0)
 
-static int about_ancestor(const struct member *member, int64_t level, bool wants_size) {
-    if (level < 0 || level > PLAN->level) return -1;
-    while (member && PLAN->level > level) member = PLAN->enclosing;
-    return !member ? wants_size : (int)(wants_size ? member->job.size : member->id);
-}
-
 #define LEVEL_QUERY_NAMED(name, type, level, wants_size)                                                               \
     ENTRY(name, "OMP_3.0", int, type argument) {                                                                       \
         const struct member *member = MEMBER(name);                                                                    \
-        return member ? about_ancestor(member, level, wants_size) : THEIRS(name)(argument);                            \
+        return member ? member_ancestry(member, level, wants_size) : THEIRS(name)(argument);                            \
     }
 #define LEVEL_QUERY(name, wants_size)                                                                                  \
     LEVEL_QUERY_NAMED(name, int, argument, wants_size)                                                                 \

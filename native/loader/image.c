@@ -1,6 +1,8 @@
 #include "loader/image.h"
 
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #define VERSION_INDEX 0x7fff
 #define VERSION_HIDDEN 0x8000
@@ -148,4 +150,16 @@ const char *image_next_dependency(const struct image *image, size_t *cursor) {
 bool image_answers_to(const struct image *image, const char *dependency) {
     return (image->soname && strcmp(image->soname, dependency) == 0) ||
            strcmp(strchr(dependency, '/') ? image->path : image_file_name(image), dependency) == 0;
+}
+
+bool image_rewrite_slot(const struct image *image, void **slot, void *function) {
+    uintptr_t page_size = getpagesize(), page = (uintptr_t)slot & -page_size;
+    if ((uintptr_t)slot % sizeof *slot) return false;
+    if (*slot == function) return true;
+    // The loader protects only whole pages.
+    bool is_protected = page >= (image->relro_start & -page_size) && page < (image->relro_end & -page_size);
+    if (is_protected && mprotect((void *)page, page_size, PROT_READ | PROT_WRITE)) return false;
+    __atomic_store_n(slot, function, __ATOMIC_SEQ_CST);
+    if (is_protected) mprotect((void *)page, page_size, PROT_READ);
+    return true;
 }

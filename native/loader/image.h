@@ -1,4 +1,4 @@
-// Read-only views of the ELF objects that the loader has mapped. Nothing here locks or allocates.
+// Views of the ELF objects that the loader has mapped. Nothing here locks or allocates.
 #pragma once
 
 #include "base/system.h"
@@ -57,3 +57,6 @@ const char *image_next_dependency(const struct image *image, size_t *cursor);
 
 // Whether the loader would take this image for a dependency of that name.
 bool image_answers_to(const struct image *image, const char *dependency);
+
+// Points an import at another function. False if its slot cannot be written.
+bool image_rewrite_slot(const struct image *image, void **slot, void *function);

@@ -4,6 +4,8 @@
 #include "gomp/dispatch.h"
 #include "gomp/imports.h"
 #include "gomp/locks.h"
+#include "kmp/imports.h"
+#include "kmp/runtime.h"
 #include "openblas/cure.h"
 #include "sizing/defaults.h"
 #include "spin/copies.h"
@@ -35,12 +37,14 @@ void on_provider_found(struct provider *provider) {
     if (!loader_hears_of_loads()) set_obstacle(PASS_UNSEEN_LOADS);
     dispatch_add_target(provider);
     just_loaded = provider->data;
-    if (!provider->is_gnu) note_cause("%s is LLVM's or Intel's runtime", image_file_name(&provider->image));
+    provider->is_served = provider->is_gnu || kmp_serve(provider);
+    if (!provider->is_served) note_cause("%s is LLVM's or Intel's runtime", image_file_name(&provider->image));
 }
 
 uint64_t on_client_found(const struct image *image, const struct provider *provider) {
     adopt_new_client(image, provider);
-    return check_imports(image, provider);
+    uint64_t notes = check_imports(image, provider);
+    return notes | kmp_adopt(image, provider);
 }
 
 void on_object_found(const struct image *image) {

@@ -36,3 +36,9 @@ void member_enter(struct member *member) {
             plan->front->place_member(plan->callers_placement, plan->binding, member->job.size, member->id);
     current_member = member;
 }
+
+int member_ancestry(const struct member *member, int64_t level, bool wants_size) {
+    if (level < 0 || level > member->team->plan.level) return -1;
+    while (member && member->team->plan.level > level) member = member->team->plan.enclosing;
+    return !member ? wants_size : (int)(wants_size ? member->job.size : member->id);
+}

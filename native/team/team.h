@@ -55,6 +55,7 @@ struct member {
 
     // Counts this member and its subtrees as they arrive (acquire-release). The root's counts on without reset.
     _Alignas(CACHE_LINE) _Atomic uint32_t arrivals;
+    void *_Atomic partial_result; // of a reduction, from when it is ready until a teammate takes it
 
     // Set as the team grows, between regions.
     _Alignas(CACHE_LINE) struct member *parent, *children[FAN_OUT];
@@ -124,3 +125,6 @@ struct member *member_create(struct team *team, unsigned id);
 
 // Makes `member` the calling thread's, for the job that it holds. The thread's settings stay as they are.
 void member_enter(struct member *member);
+
+// The number of the member's ancestor at a level of nesting, or the size of that one's team; -1 for no such level.
+int member_ancestry(const struct member *member, int64_t level, bool wants_size);

@@ -15,8 +15,9 @@ STANDS_ON = {
     "sizing": ("loader",),
     "team": ("wait", "loader"),
     "gomp": ("team", "sizing"),
+    "kmp": ("team",),
     "openblas": ("spin", "wait", "sizing"),
-    "process": ("gomp", "openblas"),
+    "process": ("gomp", "kmp", "openblas"),
     "observer": ("spin",),
 }
 

@@ -1,0 +1,93 @@
+// The entry points of barrier, single, masked and reductions.
+#include "kmp/runtime.h"
+#include "team/tree.h"
+
+#define HAS_ATOMIC_FORM 0x10 // in a location's flags
+#define LARGEST_TEAM_WITHOUT_TREE 4
+
+// What the compiler's code does next with its partial result.
+enum reduction_step { NOTHING_LEFT, COMBINE_PLAINLY, COMBINE_ATOMICALLY };
+
+static THREAD_LOCAL void *held_reduction_lock;
+
+// A binary tree over the members' numbers: 0 takes in 1, then 2 (which has taken in 3), then 4, and so on.
+static void gather(struct member *member, void *partial, void (*combine)(void *into, void *from)) {
+    if (unlikely(member->started_solo)) solo_give_up(member->team);
+    struct member **members = member->team->members;
+    unsigned distance = 1;
+    for (; !(member->id & distance) && distance < member->job.size; distance *= 2) {
+        if (member->id + distance >= member->job.size) continue;
+        struct member *child = members[member->id + distance];
+        WAIT_UNTIL(&member->bell, &member->wait_policy, child->partial_result);
+        combine(partial, atomic_exchange(&child->partial_result, NULL));
+    }
+    if (!member->id) return;
+    member->partial_result = partial;
+    ring(&members[member->id - distance]->bell);
+}
+
+#define REDUCTION SITE, int32_t variables, size_t size, void *partial, void (*combine)(void *, void *), void *lock
+
+// The choice of method is LLVM's, since it decides the order of a sum.
+static enum reduction_step reduce(struct member *member, bool waits, SITE, void *partial,
+                                  void (*combine)(void *, void *), void *lock) {
+    if (member->job.size == 1) return COMBINE_PLAINLY;
+    if (member->job.size > LARGEST_TEAM_WITHOUT_TREE && partial && combine) {
+        gather(member, partial, combine);
+        // The others' partial results have to last until here. Member 0 of a waiting form arrives from the end call.
+        if (member->id || !waits) tree_barrier(member);
+        return member->id ? NOTHING_LEFT : COMBINE_PLAINLY;
+    }
+    if (location && location->flags & HAS_ATOMIC_FORM) return COMBINE_ATOMICALLY;
+    kmp.enter_critical(location, thread, lock);
+    held_reduction_lock = lock;
+    return COMBINE_PLAINLY;
+}
+
+static void end_reduction(struct member *member, bool waits, SITE, void *lock) {
+    if (held_reduction_lock == lock) {
+        held_reduction_lock = NULL;
+        kmp.leave_critical(location, thread, lock);
+    }
+    if (waits) tree_barrier(member);
+}
+
+#define REDUCE(suffix, waits)                                                                                          \
+    IN_TEAM(__kmpc_reduce##suffix, int32_t, (REDUCTION), (location, thread, variables, size, partial, combine, lock),  \
+            reduce(member, waits, location, thread, partial, combine, lock))                                           \
+    IN_TEAM(__kmpc_end_reduce##suffix, void, (SITE, void *lock), (location, thread, lock),                             \
+            end_reduction(member, waits, location, thread, lock))
+
+static void broadcast(struct member *member, void *data, void (*copy)(void *to, void *from), bool is_source) {
+    if (is_source) member->team->copy_private = data;
+    tree_barrier(member);
+    if (!is_source) copy(data, member->team->copy_private);
+    tree_barrier(member);
+}
+
+static void *begin_single_with_copy(struct member *member) {
+    if (work_claim_single(member)) return NULL;
+    tree_barrier(member);
+    return member->team->copy_private;
+}
+
+// clang-format off
+REDUCE(, true)
+REDUCE(_nowait, false)
+AT_SITE(__kmpc_barrier, void, tree_barrier(member))
+AT_SITE(__kmpc_cancel_barrier, int32_t, (tree_barrier(member), 0))
+AT_SITE(__kmpc_single, int32_t, work_claim_single(member))
+AT_SITE(__kmpc_end_single, void, 0)
+AT_SITE(__kmpc_master, int32_t, member->id == 0)
+AT_SITE(__kmpc_end_master, void, 0)
+IN_TEAM(__kmpc_masked, int32_t, (SITE, int32_t filter), (location, thread, filter), (int32_t)member->id == filter)
+AT_SITE(__kmpc_end_masked, void, 0)
+IN_TEAM(__kmpc_copyprivate, void, (SITE, size_t size, void *data, void (*copy)(void *, void *), int32_t is_source),
+        (location, thread, size, data, copy, is_source), broadcast(member, data, copy, is_source))
+
+WITHOUT_ARGUMENTS(GOMP_barrier, void, tree_barrier(member))
+WITHOUT_ARGUMENTS(GOMP_single_start, int, work_claim_single(member))
+// One slot serves the team, because gcc follows every copyprivate with a barrier.
+WITHOUT_ARGUMENTS(GOMP_single_copy_start, void *, begin_single_with_copy(member))
+IN_TEAM(GOMP_single_copy_end, void, (void *data), (data), (member->team->copy_private = data, tree_barrier(member)))
+// clang-format on

@@ -1,0 +1,89 @@
+#include "kmp/chunks.h"
+#include "kmp/runtime.h"
+
+#define ORDERED_BIT 64
+#define SETTING_KIND_BITS 0x7fffffff // the rest is the monotonic modifier, which all our schedules honour
+#define SETTING_STEALING 102
+
+struct loop kmp_scheduled(struct loop loop, int32_t schedule, int64_t chunk) {
+    switch (schedule_kind(schedule)) {
+    case KMP_RUNTIME:
+    case KMP_RUNTIME_SIMD: {
+        int kind, size;
+        kmp.get_schedule(&kind, &size);
+        kind &= SETTING_KIND_BITS;
+        loop.schedule = kind == SETTING_STEALING ? SCHEDULE_DYNAMIC : smaller(kind, SCHEDULE_GUIDED);
+        loop.chunk = size > 0 ? size : 0;
+        break;
+    }
+    case KMP_STATIC:
+    case KMP_STATIC_GREEDY:
+    case KMP_STATIC_BALANCED:
+        loop.schedule = SCHEDULE_STATIC;
+        loop.chunk = 0;
+        break;
+    default: {
+        enum kmp_schedule kind = schedule_kind(schedule);
+        // `auto` is a form of guided, as are the remaining numbers.
+        loop.schedule = kind == KMP_STATIC_CHUNKED || kind == KMP_STATIC_SIMD ? SCHEDULE_STATIC
+                        : kind == KMP_DYNAMIC || kind == KMP_STEALING         ? SCHEDULE_DYNAMIC
+                                                                              : SCHEDULE_GUIDED;
+        loop.chunk = chunk > 0 ? chunk : 1;
+    }
+    }
+    loop.ordered = schedule & ORDERED_BIT;
+    return loop;
+}
+
+struct loop kmp_sections(unsigned count) { return kmp_scheduled(signed_loop(1, (long)count + 1, 1), KMP_DYNAMIC, 1); }
+
+struct span kmp_block(uint64_t count, unsigned size, unsigned id) {
+    uint64_t block = count / size, longer_blocks = count % size;
+    return (struct span){block * id + smaller(id, longer_blocks), block + (id < longer_blocks)};
+}
+
+static struct span claim_static(struct member *member) {
+    const struct loop *loop = &member->work.loop;
+    uint64_t round = member->work.static_round++, size = member->job.size, first;
+    if (!loop->chunk || size == 1) return round ? (struct span){0, 0} : kmp_block(loop->count, size, member->id);
+    if (__builtin_mul_overflow(round * size + member->id, loop->chunk, &first) || first >= loop->count)
+        return (struct span){0, 0};
+    return (struct span){first, smaller(loop->chunk, loop->count - first)};
+}
+
+static struct span claim_shared(struct member *member) {
+    const struct loop *loop = &member->work.loop;
+    _Atomic uint64_t *counter = &member->work.current->first_unclaimed;
+    if (member->work.claims_by_adding) {
+        uint64_t first = atomic_fetch_add_explicit(counter, loop->chunk, memory_order_relaxed);
+        return (struct span){first, first < loop->count ? smaller(loop->chunk, loop->count - first) : 0};
+    }
+    uint64_t size = member->job.size;
+    struct span span = {atomic_load_explicit(counter, memory_order_relaxed), 0};
+    do {
+        // A guided chunk is half a fair share of what is left, rounded as a double is, until that nears the chunk size.
+        uint64_t left = loop->count - span.first;
+        bool shrinks = loop->schedule == SCHEDULE_GUIDED && left / (2 * size) > loop->chunk;
+        span.length = shrinks ? (uint64_t)(left * (0.5 / size)) : smaller(loop->chunk, left);
+    } while (span.length && !atomic_compare_exchange_weak(counter, &span.first, span.first + span.length));
+    return span;
+}
+
+struct span kmp_next_chunk(struct member *member) {
+    struct work_cursor *cursor = &member->work;
+    // A member keeps the turn until it asks for its next chunk.
+    if (cursor->loop.ordered) work_pass_turn(member);
+    // A team of one gets the whole loop at once, whatever its schedule.
+    bool is_static = cursor->loop.schedule == SCHEDULE_STATIC || member->job.size == 1;
+    struct span span = is_static ? claim_static(member) : claim_shared(member);
+    if (cursor->loop.ordered && span.length) {
+        cursor->chunk_start = span.first;
+        cursor->chunk_end = span.first + span.length;
+    }
+    return span;
+}
+
+unsigned kmp_next_section(struct member *member) {
+    struct span span = claim_shared(member);
+    return span.length ? span.first + 1 : 0;
+}

@@ -1,0 +1,40 @@
+// Loops as LLVM's runtime schedules them: what its schedule numbers mean, and where chunks are cut.
+#pragma once
+
+#include "team/team.h"
+
+// The compiler's numbers, without their modifiers.
+enum kmp_schedule {
+    KMP_STATIC_CHUNKED = 33,
+    KMP_STATIC = 34,
+    KMP_DYNAMIC = 35,
+    KMP_GUIDED = 36,
+    KMP_RUNTIME = 37,
+    KMP_STATIC_GREEDY = 40,
+    KMP_STATIC_BALANCED = 41,
+    KMP_STEALING = 44,
+    KMP_STATIC_SIMD = 45,
+    KMP_RUNTIME_SIMD = 47,
+    KMP_ORDERED = 32, // added to any of them
+};
+
+static inline enum kmp_schedule schedule_kind(int32_t number) { return KMP_ORDERED + number % KMP_ORDERED; }
+
+// Some iterations of a loop, counted from 0.
+struct span {
+    uint64_t first, length;
+};
+
+struct loop kmp_scheduled(struct loop loop, int32_t schedule, int64_t chunk);
+
+// Sections are numbered from 1.
+struct loop kmp_sections(unsigned count);
+
+// A member's one block of a static loop.
+struct span kmp_block(uint64_t count, unsigned size, unsigned id);
+
+// The member's next chunk of its current loop, which is empty when it has no more.
+struct span kmp_next_chunk(struct member *member);
+
+// The next section's number, or 0.
+unsigned kmp_next_section(struct member *member);

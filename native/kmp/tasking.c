@@ -1,0 +1,187 @@
+// The entry points of task, taskwait, taskgroup and taskloop.
+#include "kmp/runtime.h"
+
+#include <stdlib.h>
+
+#define QUEUED_TASKS_PER_MEMBER 256
+#define TASKLOOP_PARTS_PER_MEMBER 10
+
+enum { TASK_FINAL = 1 << 1, TASK_HAS_DESTRUCTORS = 1 << 3 };
+enum { DEPEND_IN = 1, DEPEND_ALL_MEMORY = 0x80 };
+enum { TASKLOOP_DEFAULT, TASKLOOP_GRAINSIZE, TASKLOOP_NUM_TASKS };
+
+// The start of what the compiler fills in. Private variables follow, and then the pointers to shared ones.
+struct kmp_task;
+typedef int32_t (*task_routine)(int32_t thread, struct kmp_task *);
+struct kmp_task {
+    void *shared;
+    task_routine routine;
+    int32_t part;
+    task_routine destructors;
+};
+
+struct kmp_dependence {
+    uintptr_t address;
+    size_t length;
+    uint8_t flags;
+};
+
+// Ours, just before it.
+struct header {
+    _Alignas(64) size_t size; // of the whole block
+    void *block;
+    int32_t flags;
+    bool has_begun;
+    bool continues;           // an untied task submits itself again at each point where it could move
+    struct settings settings; // to go back to, after a task that the program runs itself
+};
+
+static struct header *header_of(struct kmp_task *task) { return (struct header *)task - 1; }
+
+static struct kmp_task *allocate_task(size_t size, int32_t flags) {
+    void *block = allocate_unaligned(size + _Alignof(struct header));
+    struct header *header = (void *)(((uintptr_t)block + _Alignof(struct header) - 1) & -_Alignof(struct header));
+    *header = (struct header){.size = size, .block = block, .flags = flags};
+    return (struct kmp_task *)(header + 1);
+}
+
+static struct kmp_task *new_task(int32_t flags, size_t task_size, size_t shared_size, task_routine routine) {
+    size_t shared_offset = (task_size + sizeof(void *) - 1) & -sizeof(void *);
+    struct kmp_task *task = allocate_task(sizeof(struct header) + shared_offset + shared_size, flags);
+    task->shared = shared_size ? (char *)task + shared_offset : NULL;
+    task->routine = routine;
+    task->part = 0;
+    return task;
+}
+
+static void finish(struct kmp_task *task) {
+    struct header *header = header_of(task);
+    int32_t thread = kmp.thread_number(NULL);
+    while (header->continues) {
+        header->continues = false;
+        task->routine(thread, task);
+    }
+    if (header->flags & TASK_HAS_DESTRUCTORS) task->destructors(thread, task);
+    free(header->block);
+}
+
+static void run(void *pointer) {
+    struct kmp_task *task = *(struct kmp_task **)pointer;
+    header_of(task)->has_begun = header_of(task)->continues = true;
+    finish(task);
+}
+
+static void do_nothing(void *data) { (void)data; }
+
+#define DEPENDENCES                                                                                                    \
+    int32_t first_count, const struct kmp_dependence *first, int32_t second_count, const struct kmp_dependence *second
+#define DEPENDENCE_ARGUMENTS first_count, first, second_count, second
+
+// Anything but `in` counts as a write, which is a legal order.
+static void spawn(struct member *member, struct task_request request, DEPENDENCES) {
+    request.dependence_count = first_count + second_count;
+    struct task *task = task_create(member, &request);
+    for (int32_t i = 0; i < first_count + second_count; i++) {
+        const struct kmp_dependence *given = i < first_count ? &first[i] : &second[i - first_count];
+        bool is_all = given->flags & DEPEND_ALL_MEMORY || given->address == UINTPTR_MAX;
+        task->dependences[i] = (struct dependence){.address = is_all ? NULL : (void *)given->address,
+                                                   .writes = is_all || given->flags != DEPEND_IN};
+    }
+    task_submit(member, task);
+}
+
+static int32_t submit(struct member *member, struct kmp_task *task, bool may_defer, DEPENDENCES) {
+    struct header *header = header_of(task);
+    if (header->has_begun) {
+        header->continues = true;
+        return 0;
+    }
+    uint64_t size = member->job.size;
+    may_defer &= size > 1 && member->team->tasks.unfinished < QUEUED_TASKS_PER_MEMBER * size;
+    struct task_request request = {.body = run,
+                                   .data = &task,
+                                   .size = sizeof task,
+                                   .alignment = _Alignof(void *),
+                                   .may_defer = may_defer,
+                                   .final = header->flags & TASK_FINAL};
+    spawn(member, request, DEPENDENCE_ARGUMENTS);
+    return 0;
+}
+
+// Between these two the program runs the task itself.
+static void begin_undeferred(struct member *member, struct kmp_task *task) {
+    struct header *header = header_of(task);
+    header->has_begun = true;
+    kmp.front.read_settings(&kmp.front, &header->settings);
+    struct task *record =
+        task_create(member, &(struct task_request){.body = do_nothing, .final = header->flags & TASK_FINAL});
+    record->runner = member;
+    member->tasks.running = record;
+}
+
+static void end_undeferred(struct member *member, struct kmp_task *task) {
+    struct settings settings = header_of(task)->settings;
+    finish(task);
+    apply_settings(&kmp.front, &settings);
+    struct task *record = member->tasks.running;
+    member->tasks.running = record->parent;
+    task_submit(member, record);
+}
+
+typedef void (*task_copier)(struct kmp_task *to, struct kmp_task *from, int32_t is_last);
+
+// The bounds are inclusive, and lie inside `pattern`. `amount` is what the clause gave. The cuts are LLVM's.
+static void run_taskloop(struct member *member, struct kmp_task *pattern, bool may_defer, uint64_t *lower,
+                         uint64_t *upper, int64_t step, bool has_group, int32_t clause, uint64_t amount, bool is_strict,
+                         task_copier copy) {
+    uint64_t left = (step < 0 ? (*lower - *upper) / -(uint64_t)step : (*upper - *lower) / step) + 1, start = *lower;
+    if (clause == TASKLOOP_DEFAULT) amount = (uint64_t)TASKLOOP_PARTS_PER_MEMBER * member->job.size;
+    if (!amount) amount = 1;
+    is_strict &= clause == TASKLOOP_GRAINSIZE;
+    uint64_t parts = clause != TASKLOOP_GRAINSIZE ? smaller(amount, left) : amount > left ? 1 : left / amount;
+    const struct header *header = header_of(pattern);
+    if (has_group) task_group_begin(member);
+    while (left) {
+        uint64_t length = is_strict ? smaller(amount, left) : (left - 1) / parts-- + 1;
+        struct kmp_task *part = allocate_task(header->size, header->flags);
+        memcpy(part, pattern, header->size - sizeof *header);
+#define IN_PART(pointer) ((void *)((char *)part + ((char *)(pointer) - (char *)pattern)))
+        if (pattern->shared) part->shared = IN_PART(pattern->shared);
+        *(uint64_t *)IN_PART(lower) = start;
+        start += length * step;
+        *(uint64_t *)IN_PART(upper) = start - step;
+        left -= length;
+        if (copy) copy(part, pattern, !left);
+        submit(member, part, may_defer, 0, NULL, 0, NULL);
+    }
+    finish(pattern);
+    if (has_group) task_group_end(member);
+}
+
+#define TASK SITE, struct kmp_task *task
+#define TASKLOOP                                                                                                       \
+    TASK, int32_t may_defer, uint64_t *lower, uint64_t *upper, int64_t step, int32_t no_group, int32_t clause,         \
+        uint64_t amount
+#define TASKLOOP_ARGUMENTS location, thread, task, may_defer, lower, upper, step, no_group, clause, amount
+#define AWAIT_DEPENDENCES spawn(member, (struct task_request){.body = do_nothing}, DEPENDENCE_ARGUMENTS)
+
+// clang-format off
+IN_TEAM(__kmpc_omp_task_alloc, struct kmp_task *, (SITE, int32_t flags, size_t size, size_t shared, task_routine routine),
+        (location, thread, flags, size, shared, routine), new_task(flags, size, shared, routine))
+IN_TEAM(__kmpc_omp_task, int32_t, (TASK), (location, thread, task), submit(member, task, true, 0, NULL, 0, NULL))
+IN_TEAM(__kmpc_omp_task_with_deps, int32_t, (TASK, DEPENDENCES), (location, thread, task, DEPENDENCE_ARGUMENTS),
+        submit(member, task, true, DEPENDENCE_ARGUMENTS))
+IN_TEAM(__kmpc_omp_task_begin_if0, void, (TASK), (location, thread, task), begin_undeferred(member, task))
+IN_TEAM(__kmpc_omp_task_complete_if0, void, (TASK), (location, thread, task), end_undeferred(member, task))
+IN_TEAM(__kmpc_omp_wait_deps, void, (SITE, DEPENDENCES), (location, thread, DEPENDENCE_ARGUMENTS), AWAIT_DEPENDENCES)
+IN_TEAM(__kmpc_omp_taskwait_deps_51, void, (SITE, DEPENDENCES, int32_t no_wait),
+        (location, thread, DEPENDENCE_ARGUMENTS, no_wait), AWAIT_DEPENDENCES)
+AT_SITE(__kmpc_omp_taskwait, int32_t, (tasks_await_children(member), 0))
+IN_TEAM(__kmpc_omp_taskyield, int32_t, (SITE, int32_t part), (location, thread, part), 0)
+AT_SITE(__kmpc_taskgroup, void, task_group_begin(member))
+AT_SITE(__kmpc_end_taskgroup, void, task_group_end(member))
+IN_TEAM(__kmpc_taskloop, void, (TASKLOOP, task_copier copy), (TASKLOOP_ARGUMENTS, copy),
+        run_taskloop(member, task, may_defer, lower, upper, step, !no_group, clause, amount, false, copy))
+IN_TEAM(__kmpc_taskloop_5, void, (TASKLOOP, int32_t is_strict, task_copier copy), (TASKLOOP_ARGUMENTS, is_strict, copy),
+        run_taskloop(member, task, may_defer, lower, upper, step, !no_group, clause, amount, is_strict, copy))
+// clang-format on
