@@ -34,7 +34,7 @@ QUERY(omp_get_partition_num_places, "OMP_4.5", PLAN->binding ? member->placement
 #define LEVEL_QUERY_NAMED(name, type, level, wants_size)                                                               \
     ENTRY(name, "OMP_3.0", int, type argument) {                                                                       \
         const struct member *member = MEMBER(name);                                                                    \
-        return member ? member_ancestry(member, level, wants_size) : THEIRS(name)(argument);                            \
+        return member ? member_ancestry(member, level, wants_size) : THEIRS(name)(argument);                           \
     }
 #define LEVEL_QUERY(name, wants_size)                                                                                  \
     LEVEL_QUERY_NAMED(name, int, argument, wants_size)                                                                 \

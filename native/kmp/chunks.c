@@ -4,6 +4,7 @@
 #define ORDERED_BIT 64
 #define SETTING_KIND_BITS 0x7fffffff // the rest is the monotonic modifier, which all our schedules honour
 #define SETTING_STEALING 102
+#define SCHEDULE_AUTO ((enum schedule)(SCHEDULE_GUIDED + 1))
 
 struct loop kmp_scheduled(struct loop loop, int32_t schedule, int64_t chunk) {
     switch (schedule_kind(schedule)) {
@@ -12,7 +13,7 @@ struct loop kmp_scheduled(struct loop loop, int32_t schedule, int64_t chunk) {
         int kind, size;
         kmp.get_schedule(&kind, &size);
         kind &= SETTING_KIND_BITS;
-        loop.schedule = kind == SETTING_STEALING ? SCHEDULE_DYNAMIC : smaller(kind, SCHEDULE_GUIDED);
+        loop.schedule = kind == SETTING_STEALING ? SCHEDULE_DYNAMIC : (enum schedule)smaller(kind, SCHEDULE_AUTO);
         loop.chunk = size > 0 ? size : 0;
         break;
     }
@@ -24,9 +25,10 @@ struct loop kmp_scheduled(struct loop loop, int32_t schedule, int64_t chunk) {
         break;
     default: {
         enum kmp_schedule kind = schedule_kind(schedule);
-        // `auto` is a form of guided, as are the remaining numbers.
+        // The remaining numbers are forms of guided.
         loop.schedule = kind == KMP_STATIC_CHUNKED || kind == KMP_STATIC_SIMD ? SCHEDULE_STATIC
                         : kind == KMP_DYNAMIC || kind == KMP_STEALING         ? SCHEDULE_DYNAMIC
+                        : kind == KMP_AUTO                                    ? SCHEDULE_AUTO
                                                                               : SCHEDULE_GUIDED;
         loop.chunk = chunk > 0 ? chunk : 1;
     }
@@ -35,7 +37,9 @@ struct loop kmp_scheduled(struct loop loop, int32_t schedule, int64_t chunk) {
     return loop;
 }
 
-struct loop kmp_sections(unsigned count) { return kmp_scheduled(signed_loop(1, (long)count + 1, 1), KMP_DYNAMIC, 1); }
+struct loop kmp_sections(unsigned count) {
+    return kmp_scheduled(signed_loop(1, (long)count + 1, 1), KMP_DYNAMIC, 1);
+}
 
 struct span kmp_block(uint64_t count, unsigned size, unsigned id) {
     uint64_t block = count / size, longer_blocks = count % size;
@@ -69,13 +73,51 @@ static struct span claim_shared(struct member *member) {
     return span;
 }
 
+static long double power(long double base, uint64_t exponent) {
+    long double result = 1;
+    for (; exponent; exponent /= 2, base *= base)
+        if (exponent % 2) result *= base;
+    return result;
+}
+
+static uint64_t done_after(const struct loop *loop, long double ratio, uint64_t chunks) {
+    long double left = loop->count * power(ratio, chunks);
+    return loop->count - (uint64_t)left - ((uint64_t)left != left);
+}
+
+// `auto` is guided in closed form: each chunk leaves a fixed ratio of the rest, until the chunks near their least size.
+// The counter counts chunks here.
+static struct span claim_auto(struct member *member) {
+    const struct loop *loop = &member->work.loop;
+    long double ratio = 1 - 0.5 / member->job.size;
+    long double tail = (2.0L * loop->chunk + 1) * member->job.size / loop->count;
+    uint64_t shrinking = 0; // the number of chunks before the tail
+    for (uint64_t too_few = 0, enough = 128 * (uint64_t)member->job.size; tail < 1 && too_few + 1 < enough;) {
+        uint64_t middle = (too_few + enough) / 2;
+        *(power(ratio, middle) > tail ? &too_few : &enough) = middle;
+        shrinking = enough;
+    }
+    for (;;) {
+        uint64_t index = member->work.current->first_unclaimed++;
+        uint64_t first = done_after(loop, ratio, smaller(index, shrinking));
+        if (index >= shrinking) {
+            first += (index - shrinking) * loop->chunk;
+            return (struct span){first, first < loop->count ? smaller(loop->chunk, loop->count - first) : 0};
+        }
+        uint64_t length = done_after(loop, ratio, index + 1) - first;
+        if (length) return (struct span){first, length};
+    }
+}
+
 struct span kmp_next_chunk(struct member *member) {
     struct work_cursor *cursor = &member->work;
     // A member keeps the turn until it asks for its next chunk.
     if (cursor->loop.ordered) work_pass_turn(member);
     // A team of one gets the whole loop at once, whatever its schedule.
     bool is_static = cursor->loop.schedule == SCHEDULE_STATIC || member->job.size == 1;
-    struct span span = is_static ? claim_static(member) : claim_shared(member);
+    struct span span = is_static                                ? claim_static(member)
+                       : cursor->loop.schedule == SCHEDULE_AUTO ? claim_auto(member)
+                                                                : claim_shared(member);
     if (cursor->loop.ordered && span.length) {
         cursor->chunk_start = span.first;
         cursor->chunk_end = span.first + span.length;

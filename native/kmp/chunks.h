@@ -10,6 +10,7 @@ enum kmp_schedule {
     KMP_DYNAMIC = 35,
     KMP_GUIDED = 36,
     KMP_RUNTIME = 37,
+    KMP_AUTO = 38,
     KMP_STATIC_GREEDY = 40,
     KMP_STATIC_BALANCED = 41,
     KMP_STEALING = 44,

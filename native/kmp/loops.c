@@ -4,8 +4,9 @@
 #include "team/tree.h"
 
 // The __kmpc_ functions take both bounds as inclusive.
-#define INCLUSIVE_LOOP(lower, upper, stride)                                                                     \
+#define INCLUSIVE_LOOP(lower, upper, stride)                                                                           \
     ((struct loop){.start = (lower),                                                                                   \
+                   .end = (uint64_t)(upper) + ((stride) > 0 ? 1 : -1),                                                 \
                    .step = (int64_t)(stride),                                                                          \
                    .count = (stride) > 0 ? ((upper) < (lower) ? 0 : ((uint64_t)(upper) - (lower)) / (stride) + 1)      \
                             : (lower) < (upper) || !(stride)                                                           \
@@ -13,6 +14,16 @@
                                 : ((uint64_t)(lower) - (upper)) / -(uint64_t)(stride) + 1})
 
 static uint64_t value_at(const struct loop *loop, uint64_t iteration) { return loop->start + iteration * loop->step; }
+
+static int direction(const struct loop *loop) { return (int64_t)loop->step > 0 ? 1 : -1; }
+
+// The last block of a static loop ends at the loop's own bound, which may lie between two steps.
+static uint64_t upper_bound(const struct member *member, struct span span) {
+    const struct loop *loop = &member->work.loop;
+    bool is_block = member->job.size == 1 || (loop->schedule == SCHEDULE_STATIC && !loop->chunk);
+    uint64_t end = span.first + span.length;
+    return is_block && end == loop->count ? loop->end - direction(loop) : value_at(loop, end - 1);
+}
 
 // A static loop's first chunk, and the distance to the next. The compiler's code takes it from there.
 struct static_share {
@@ -47,19 +58,19 @@ static struct static_share share_out(const struct member *member, const struct l
             (location, thread, schedule, has_last, lower, upper, stride, step, chunk);                                 \
             return;                                                                                                    \
         }                                                                                                              \
-        struct loop loop = INCLUSIVE_LOOP(*lower, *upper, step);                                                 \
+        struct loop loop = INCLUSIVE_LOOP(*lower, *upper, step);                                                       \
         struct static_share share = {.stride = step};                                                                  \
         if (loop.count) share = share_out(member, &loop, schedule, chunk);                                             \
         if (has_last) *has_last = share.has_last;                                                                      \
         *stride = share.stride;                                                                                        \
         if (!loop.count || member->job.size == 1) return;                                                              \
-        *lower = share.span.length ? value_at(&loop, share.span.first) : (uint64_t)*upper + (step > 0 ? 1 : -1);       \
+        *lower = share.span.length ? value_at(&loop, share.span.first) : (uint64_t)*upper + direction(&loop);          \
         if (share.span.length) *upper = value_at(&loop, share.span.first + share.span.length - 1);                     \
     }                                                                                                                  \
     IN_TEAM(__kmpc_dispatch_init_##suffix, void,                                                                       \
             (SITE, int32_t schedule, type lower, type upper, signed_type step, signed_type chunk),                     \
             (location, thread, schedule, lower, upper, step, chunk),                                                   \
-            begin(member, kmp_scheduled(INCLUSIVE_LOOP(lower, upper, step), schedule, chunk)))                   \
+            begin(member, kmp_scheduled(INCLUSIVE_LOOP(lower, upper, step), schedule, chunk)))                         \
     KMP_ENTRY(__kmpc_dispatch_next_##suffix, int32_t, SITE, int32_t *is_last, type *lower, type *upper,                \
               signed_type *step) {                                                                                     \
         struct member *member = kmp_member();                                                                          \
@@ -68,7 +79,7 @@ static struct static_share share_out(const struct member *member, const struct l
         struct span span = kmp_next_chunk(member);                                                                     \
         if (!span.length) return 0;                                                                                    \
         *lower = value_at(loop, span.first);                                                                           \
-        *upper = value_at(loop, span.first + span.length - 1);                                                         \
+        *upper = upper_bound(member, span);                                                                            \
         if (step) *step = loop->step;                                                                                  \
         if (is_last) *is_last = span.first + span.length == loop->count;                                               \
         return 1;                                                                                                      \
@@ -86,7 +97,7 @@ static bool next_range(struct member *member, void *first, void *end) {
     struct span span = kmp_next_chunk(member);
     if (!span.length) return false;
     *(uint64_t *)first = value_at(loop, span.first);
-    *(uint64_t *)end = value_at(loop, span.first + span.length - 1) + ((int64_t)loop->step > 0 ? 1 : -1);
+    *(uint64_t *)end = upper_bound(member, span) + direction(loop);
     return true;
 }
 

@@ -10,8 +10,8 @@
 // Providers are kept loaded, and these records never change or go away once published.
 struct provider {
     struct image image;
-    bool is_gnu; // false for LLVM's and Intel's runtimes, under whatever file name
-    void *data;  // for on_provider_found to fill in
+    bool is_gnu;    // false for LLVM's and Intel's runtimes, under whatever file name
+    void *data;     // for on_provider_found to fill in
     bool is_served; // likewise: a front runs its regions
     struct provider *_Atomic next;
     bool pinned;

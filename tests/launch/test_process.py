@@ -67,7 +67,7 @@ def test_only_threading_variables_change():
     before, after = environment_under(env=locale), environment_under(UNSPIN, "run", env=locale)
     changed = {name for name in before | after if before.get(name) != after.get(name)}
     ours = {name for name in changed if name.startswith("UNSPIN_")}
-    assert changed - ours == {"LD_PRELOAD", "PYTHONPATH", "OPENBLAS_THREAD_TIMEOUT", "KMP_BLOCKTIME"}
+    assert changed - ours == {"LD_PRELOAD", "PYTHONPATH", "OPENBLAS_THREAD_TIMEOUT"}
 
 
 def test_existing_preloads_and_python_path_stay():

@@ -57,11 +57,11 @@ def test_children_of_a_script_run_on_the_runtime(tmp_path, team):
     assert (result.stdout, stats["regions"], stats["passed_through"]) == ("3\n3\n", 2, 0)
 
 
-def test_a_program_on_llvms_runtime_keeps_it_and_is_sized(tmp_path):
+def test_a_program_on_llvms_runtime_runs_on_ours_and_is_sized(tmp_path):
     if (
         not shutil.which("clang")
         or run("clang", "-fopenmp", PROGRAMS / "team.c", "-o", tmp_path / "team", check=False).returncode
     ):
         pytest.skip("clang with LLVM's OpenMP runtime is not installed")
     result, stats = run_with_stats(tmp_path / "team", flags=["--threads", "3"])
-    assert (result.stdout, stats["regions"]) == ("3\n", 0)
+    assert (result.stdout, stats["regions"]) == ("3\n", 1)

@@ -11,7 +11,7 @@ from tests.packaging.test_installs import assert_runs_on_the_runtime
 from tests.support.commands import run, run_with_stats, unspin
 
 pytestmark = [pytest.mark.heavy, pytest.mark.timeout(1200)]
-PACKAGES = ("python=3.13", "numpy", "scikit-learn", "libblas=*=*mkl", "_openmp_mutex=*=*_llvm")
+PACKAGES = ("python=3.13", "numpy", "scikit-learn", "mkl-service", "libblas=*=*mkl", "_openmp_mutex=*=*_llvm")
 PROGRAM = """
 import hashlib, json, numpy, threadpoolctl
 from sklearn.ensemble import HistGradientBoostingRegressor
@@ -32,16 +32,28 @@ def python(tmp_path_factory):
     return conda_environment(tmp_path_factory.mktemp("conda") / "environment", PACKAGES) / "bin/python"
 
 
-def test_its_programs_keep_their_runtime_and_their_results(python):
+def test_its_programs_run_on_our_pool_with_the_same_results(python):
     stock = run(python, "-c", PROGRAM)
     ours, stats = run_with_stats(python, "-c", PROGRAM, flags=["--keep-threads"])
     assert {"libmkl_rt", "libomp"} <= json.loads(stock.stdout)[1].keys()
-    assert (ours.stdout, stats["regions"]) == (stock.stdout, 0)
+    assert (ours.stdout, stats["passed_through"]) == (stock.stdout, 0)
+    assert stats["regions"] > 0
 
 
-def test_the_launcher_says_that_our_runtime_will_be_idle(python):
-    assert "really LLVM's" in unspin("run", python, "-c", "pass").stderr
-    assert "really LLVM's" not in unspin("run", "true").stderr
+@pytest.mark.parametrize("layer", [{}, {"MKL_THREADING_LAYER": "INTEL"}])
+def test_mkl_service_sees_what_it_sees_on_stock(python, layer):
+    probe = "import os, mkl, numpy; print(os.environ.get('MKL_THREADING_LAYER'), mkl.get_max_threads())"
+    ours, _ = run_with_stats(python, "-c", probe, flags=["--keep-threads"], env=layer)
+    assert ours.stdout == run(python, "-c", probe, env=layer).stdout
+
+
+def test_the_launcher_says_when_our_runtime_will_be_idle(python):
+    bound = {"KMP_AFFINITY": "compact"}
+    active = bound | {"CONDA_PREFIX": python.parents[1]}
+    assert "really LLVM's, and KMP_AFFINITY=compact" in unspin("run", python, "-c", "pass", env=bound).stderr
+    assert "really LLVM's" in unspin("run", "sh", "-c", "true", env=active).stderr
+    assert "really LLVM's" not in unspin("run", python, "-c", "pass").stderr
+    assert "really LLVM's" not in unspin("run", "true", env=bound).stderr
 
 
 def test_its_pools_are_sized_to_the_budget(python):

@@ -39,7 +39,8 @@ def test_keep_threads_overrides_every_saved_count_and_placement(server, runtime)
     assert not any("NUM_THREADS" in name for name in environ)
 
 
-def test_a_saved_wait_policy_is_not_overridden_by_our_block_time(server):
+def test_the_block_time_is_left_alone(server):
+    assert "KMP_BLOCKTIME" not in make_plan(Options(), {}, server, NONE).apply({})
     assert "KMP_BLOCKTIME" not in make_plan(Options(config=SAVED), {}, server, OURS).apply({})
 
 

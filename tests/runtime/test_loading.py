@@ -96,12 +96,11 @@ def test_two_copies_beside_llvms_runtime(plugins, order):
 
 
 @pytest.mark.parametrize("steps", ["global:llvm local:a", "global:llvm lazy:silent"])
-def test_gcc_code_bound_to_llvms_runtime_stays_there(plugins, steps):
+def test_gcc_code_bound_to_llvms_runtime_follows_that_runtime(plugins, steps):
     name = steps.rpartition(":")[2]
     output, stats = compare(*plugins.command(f"{steps} limit:llvm:4 run:{name} run:llvm"), env=THREE)
     assert members(output) == [4, 4]
-    assert stats["regions"] == 0
-    assert_passed_through(stats, "other-runtime")
+    assert (stats["passed_through"], stats["threads_created"]) == (0, 3)
 
 
 @pytest.mark.skipif(not shutil.which("valgrind"), reason="valgrind is not installed")

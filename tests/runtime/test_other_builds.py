@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.kmp.harness import PORTABLE, clang_programs, needs_x86
 from tests.observe import support as observing
 from tests.runtime.harness import Programs, assert_same_lines, names_in, on_ours, on_stock, served
 from tests.runtime.random_programs import program
@@ -156,3 +157,15 @@ def test_observer_counts_regions(variant, name):
 def test_sanitizer_still_finds_a_planted_fault_behind_the_observer(variant):
     with pytest.raises(AssertionError, match=FINDINGS[variant.name]):
         variant.observe(variant.programs["surviving/faulty.c"])
+
+
+@pytest.fixture(scope="module")
+def from_clang(tmp_path_factory):
+    return clang_programs(tmp_path_factory.mktemp("clang"))
+
+
+@needs_x86
+@only_sanitizers
+def test_llvms_interface_is_clean(variant, from_clang):
+    for name in PORTABLE:
+        variant.run(from_clang[name], env={"OMP_TOOL": "disabled"})

@@ -1,7 +1,6 @@
-"""Shortens the idle spin of LLVM's and Intel's OpenMP and of an uncured OpenBLAS, loaded already or not."""
+"""Shortens the idle spin of an uncured OpenBLAS, loaded already or not."""
 
 import ctypes
-import functools
 import os
 from collections.abc import Collection, Iterator
 
@@ -13,14 +12,13 @@ from unspin.system.files import mapped
 
 # OpenBLAS holds its timeout as 2^n cycles, for n from 4 to 30.
 _TIMEOUTS = frozenset(1 << exponent for exponent in range(4, 31))
-_SETTINGS = ("OPENBLAS_THREAD_TIMEOUT", "KMP_BLOCKTIME")
 _RESTART = ("openblas_read_env", "blas_thread_shutdown_")
 
 
 def shorten_idle_spin(cured: Collection[str] = ()) -> Iterator[str]:
     """Leaves the user's own settings alone. Yields a line for each library that keeps its long spin."""
     plan = make_plan(Options(), os.environ, read_budget(), Runtime(None))
-    wanted = {each.name: each.value for each in plan.settings if each.name in _SETTINGS}
+    wanted = {each.name: each.value for each in plan.settings if each.name == "OPENBLAS_THREAD_TIMEOUT"}
     for name, value in wanted.items():
         inside.budget.put_default(name, value)
     if exponent := wanted.get("OPENBLAS_THREAD_TIMEOUT"):
@@ -28,11 +26,6 @@ def shorten_idle_spin(cured: Collection[str] = ()) -> Iterator[str]:
             if not (library._name in cured or _write_timeout(library, 1 << int(exponent)) or _restart_pool(library)):
                 name = os.path.basename(library._name)
                 yield f"{name} keeps its long idle spin; call enable() before importing it, or before starting threads"
-    if milliseconds := wanted.get("KMP_BLOCKTIME"):
-        for library in inside.controllers.sole_llvm_runtime():
-            set_block_time = functools.partial(library.kmp_set_blocktime, int(milliseconds))
-            set_block_time()
-            inside.threads.add("KMP_BLOCKTIME", set_block_time)
 
 
 def _write_timeout(library: ctypes.CDLL, cycles: int) -> bool:

@@ -61,7 +61,6 @@ _KMP = (
         amount("milliseconds, or infinite", ("ms", "us", "s"), _ENDLESS),
         ("infinite",),
         range(10**6 + 1),
-        stock_spin="200",
     ),
     Variable("KMP_LIBRARY", "wait", one_of("serial", "turnaround", "throughput")),
     Variable("KMP_USE_YIELD", "wait", one_of("0", "1", "2")),
@@ -73,7 +72,7 @@ _KMP = (
     Variable("KMP_INIT_AT_FORK", "other", SWITCH),
     *_OPENMP,
 )
-_KMP_WAITS = ({"KMP_BLOCKTIME": "0"}, {"KMP_BLOCKTIME": "200"})  # `unspin run` gives a value between them
+_KMP_WAITS = ({"KMP_BLOCKTIME": "0"}, {"KMP_BLOCKTIME": "200"})
 _MKL_NUM_THREADS = _count("MKL_NUM_THREADS")
 _RAYON = (_count("RAYON_NUM_THREADS", NUMBER), Variable("RAYON_RS_NUM_CPUS", "count", NUMBER))
 

@@ -23,14 +23,19 @@ def runtime_for(name: str, program: str | None, environ: Mapping[str, str]) -> R
         return Runtime(None, name=name)
     if name != OUR_RUNTIME and (path := _find_rival(name, program, environ)):
         return _preloadable(path, program, environ)._replace(name=name)
-    return library_for(program, environ)._replace(caveat=_stand_in_caveat(program))
+    return library_for(program, environ)._replace(caveat=_stand_in_caveat(program, environ))
 
 
-def _stand_in_caveat(program: str | None) -> str | None:
-    libgomp = os.path.join(os.path.dirname(os.path.dirname(program or "")), "lib", "libgomp.so.1")
-    if os.path.islink(libgomp) and os.path.basename(os.path.realpath(libgomp)).startswith(("libomp", "libiomp")):
-        return "it runs no region of this environment's packages, whose libgomp is really LLVM's"
-    return None
+def _stand_in_caveat(program: str | None, environ: Mapping[str, str]) -> str | None:
+    # A script, or a program such as `make`, starts the active environment's programs.
+    prefixes = (os.path.dirname(os.path.dirname(program or "")), environ.get("CONDA_PREFIX"))
+    libgomps = (os.path.realpath(os.path.join(prefix, "lib", "libgomp.so.1")) for prefix in prefixes if prefix)
+    if not any(os.path.basename(path).startswith(("libomp", "libiomp")) for path in libgomps):
+        return None
+    from unspin.plan.llvm_runtime import why_llvm_keeps_its_regions
+
+    reason = why_llvm_keeps_its_regions(environ, os.uname().machine)
+    return reason and f"it runs no region of this environment's packages: their libgomp is really LLVM's, and {reason}"
 
 
 def installed_runtimes(program: str | None, environ: Mapping[str, str]) -> tuple[str, ...]:

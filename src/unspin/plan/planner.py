@@ -11,11 +11,9 @@ from unspin.plan.variables import COUNT, is_count_variable, own_counts
 from unspin.system.budget import Budget
 from unspin.system.topology import Cpus
 
-# Every launch needs these two, so they are here and not in the catalog, which a plain launch does not import.
+# Every launch needs this, so it is here and not in the catalog, which a plain launch does not import.
 # 2^16 cycles instead of 2^28. Lower values slow NumPy on its own.
 OPENBLAS_IDLE_EXPONENT = "16"
-# Milliseconds that LLVM's and Intel's workers spin when idle, instead of 200.
-KMP_IDLE_MILLISECONDS = "1"
 
 _TRUE_WORDS = ("true", "1", "yes", "on", "t", "y", ".true.")
 _RISKY_SETTINGS = {
@@ -182,10 +180,6 @@ def _idle_settings(chosen: Mapping[str, object], cures_openblas: bool) -> Iterat
             (f"{reason}, in a copy that cannot be cured", "") if cures_openblas else (reason, "short OpenBLAS spin")
         )
         yield Setting("OPENBLAS_THREAD_TIMEOUT", OPENBLAS_IDLE_EXPONENT, reason, summary)
-    # A block time would override the policy that the user chose.
-    if not chosen.keys() & {"KMP_BLOCKTIME", "KMP_LIBRARY", "OMP_WAIT_POLICY"}:
-        reason = "code on LLVM's or Intel's OpenMP keeps that runtime, whose idle threads would spin for 200 ms"
-        yield Setting("KMP_BLOCKTIME", KMP_IDLE_MILLISECONDS, reason, "short LLVM/Intel OpenMP spin")
 
 
 def _warnings(options: Options, environ: Mapping[str, str]) -> Iterator[str]:

@@ -41,7 +41,8 @@ def _finding(record: Record, process: Process, rivals: list[PoolUse]) -> Finding
         )
         evidence += measures.spin_evidence(process, use)
     spinners = [_STOP_SPINNING[use.pool] for use in rivals if use.pool in _STOP_SPINNING]
-    is_curable = len(spinners) == len(rivals) and not process.on_unspin
+    is_kept = any(measures.keeps_its_runtime(record, process, use.pool) for use in rivals)
+    is_curable = len(spinners) == len(rivals) and not (process.on_unspin or is_kept)
     steps = [measures.RUN_IT, "# or stop the idle pools' spinning by hand:"] if is_curable else []
     share = max(1, record.budget_of(process).threads // len(rivals))
     steps += spinners or [measures.limit_pool(use.pool, share) for use in rivals]

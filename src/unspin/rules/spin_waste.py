@@ -38,7 +38,8 @@ def _finding(record: Record, process: Process, use: PoolUse) -> Finding:
     ]
     by_hand = "export OMP_WAIT_POLICY=PASSIVE" if use.pool == "gnu-openmp" else "export KMP_BLOCKTIME=0"
     steps = [f"unset {' '.join(settings)}"] if settings else []
-    steps += [by_hand] if process.on_unspin else [measures.RUN_IT, "# or, at some cost to short regions:", by_hand]
+    is_beyond_us = process.on_unspin or measures.keeps_its_runtime(record, process, use.pool)
+    steps += [by_hand] if is_beyond_us else [measures.RUN_IT, "# or, at some cost to short regions:", by_hand]
     return Finding(
         rule=RULE.name,
         severity="warning",
@@ -47,7 +48,7 @@ def _finding(record: Record, process: Process, use: PoolUse) -> Finding:
         evidence=tuple(evidence),
         fix="\n".join(steps),
         cost_seconds=measures.spin_seconds(process, use),
-        cured_by_run=not settings and not process.on_unspin,
+        cured_by_run=not settings and not is_beyond_us,
         pids=(process.pid,),
     )
 

@@ -12,11 +12,11 @@ _LEAST_SHARE_OF_CPU = 0.05
 
 
 def check(record: Record) -> Iterator[Finding]:
-    found = (_judge(process, use) for process, use in measures.pools_in_use(record))
+    found = (_judge(record, process, use) for process, use in measures.pools_in_use(record))
     return measures.as_one(finding for finding in found if finding)
 
 
-def _judge(process: Process, use: PoolUse) -> Finding | None:
+def _judge(record: Record, process: Process, use: PoolUse) -> Finding | None:
     sites = measures.sites_of(process, use)
     tiny, calls = sum(site.tiny_calls for site in sites), sum(site.parallel_calls for site in sites)
     spin, work = measures.spin_seconds(process, use), sum(site.work_seconds for site in sites)
@@ -39,7 +39,7 @@ def _judge(process: Process, use: PoolUse) -> Finding | None:
         ),
         fix=f"{measures.RUN_IT}\n# or, if the program has no large operations:\nexport OMP_NUM_THREADS=1",
         cost_seconds=spin,
-        cured_by_run=use.pool == "gnu-openmp" and not process.on_unspin,
+        cured_by_run=not (process.on_unspin or measures.keeps_its_runtime(record, process, use.pool)),
         pids=(process.pid,),
     )
 

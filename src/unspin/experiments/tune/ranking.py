@@ -71,8 +71,6 @@ def config_for(settings: Settings, runner: Runner) -> Config:
         return config
     # These settings were measured without the launcher, so the config undoes what the launcher would add.
     spins = {name: value for name, value in STOCK_SPINS.items() if not runner.environ.get(name)}
-    if runner.environ.keys() & {"OMP_WAIT_POLICY", "KMP_LIBRARY"}:
-        spins.pop("KMP_BLOCKTIME", None)
     return (
         config._replace(keep_threads=True, env=spins)
         if not config.env

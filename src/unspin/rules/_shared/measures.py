@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 import msgspec
 
 from unspin.catalog import POOLS
+from unspin.plan.llvm_runtime import why_llvm_keeps_its_regions
 from unspin.record.model import UNSPIN, Event, PoolUse, Process, Record, Site
 from unspin.rules._shared.rule import SEVERITIES, Finding
 from unspin.words import counted, shortened
@@ -72,6 +73,13 @@ def spin_evidence(process: Process, use: PoolUse) -> list[str]:
 
 def lifetime(process: Process) -> float:
     return max(process.ended - process.started, 1e-3)
+
+
+def keeps_its_runtime(record: Record, process: Process, pool: str) -> bool:
+    """Whether this pool's regions would stay on LLVM's or Intel's runtime under `unspin run`."""
+    return pool in ("llvm-openmp", "intel-openmp") and bool(
+        why_llvm_keeps_its_regions(final_variables(record, process), record.machine.architecture or "x86_64")
+    )
 
 
 def final_variables(record: Record, process: Process) -> dict[str, str]:

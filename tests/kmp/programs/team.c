@@ -1,0 +1,22 @@
+#include "../../runtime/programs/check.h"
+
+#ifdef WITH_TOOL
+static int start(void *lookup, int device, void *data) { return 1; }
+static void finish(void *data) {}
+
+void *ompt_start_tool(unsigned version, const char *runtime) {
+    static void *tool[] = {start, finish, NULL};
+    return tool;
+}
+#endif
+
+int main(int argument_count, char **arguments) {
+    int a = 1, b = 2, c = 3, d = 4, e = 5;
+#ifdef WITH_TEAMS
+#pragma omp teams num_teams(1)
+    a = 6;
+#endif
+#pragma omp parallel num_threads(1 + 2 * !omp_get_dynamic()) if (argument_count == 1)
+#pragma omp single
+    printf("%d %d %d %d %d %d\n", omp_get_num_threads(), a, b, c, d, e);
+}
