@@ -18,6 +18,8 @@ from unspin import native
 from unspin.launch.preload import runtime_for
 from unspin.system.budget import read_budget
 
+_PARTS = ("costs", "clang", "idle", "growth")
+_SOURCE = ROOT / "benchmarks/programs/overheads.c"
 _REPEATS = {"region": 200_000, "barrier": 500_000, "chunk": 5_000_000}
 _TEAMS = (2, 4, 16, 64, 256)
 _COUNTED_REPEATS = (50, 250)
@@ -28,24 +30,31 @@ _IDLE_MICROSECONDS = 50
 def main(arguments: list[str]) -> None:
     parser = argparse.ArgumentParser("python -m benchmarks overheads", description=__doc__)
     parser.add_argument("--rounds", type=int, default=15)
-    parser.add_argument("--parts", nargs="+", choices=("costs", "idle", "growth"), default=("costs", "idle", "growth"))
+    parser.add_argument("--parts", nargs="+", choices=_PARTS, default=_PARTS)
     options = parser.parse_args(arguments)
     with tempfile.TemporaryDirectory() as folder:
         binary = str(Path(folder) / "overheads")
-        subprocess.run(["gcc", "-O2", "-fopenmp", ROOT / "benchmarks/programs/overheads.c", "-o", binary], check=True)
+        subprocess.run(["gcc", "-O2", "-fopenmp", _SOURCE, "-o", binary], check=True)
         if "costs" in options.parts:
-            _compare_costs(binary, options.rounds)
+            _compare_costs(binary, _rivals_of_gcc_code(), options.rounds)
+        if "clang" in options.parts:
+            subprocess.run(["clang", "-O2", "-fopenmp", _SOURCE, "-o", f"{binary}-clang"], check=True)
+            _compare_costs(f"{binary}-clang", {"LLVM, from clang": STOCK}, options.rounds)
         if "idle" in options.parts:
             _measure_idle_use(binary, options.rounds)
         if "growth" in options.parts:
             _count_growth(binary)
 
 
-def _compare_costs(binary: str, rounds: int) -> None:
+def _rivals_of_gcc_code() -> dict[str, Variant]:
     rivals = {"libgomp": STOCK}
     llvm = runtime_for("llvm", sys.executable, os.environ)
     if llvm.name == "llvm" and llvm.path:
         rivals["LLVM"] = STOCK.with_variables(LD_PRELOAD=llvm.path)
+    return rivals
+
+
+def _compare_costs(binary: str, rivals: dict[str, Variant], rounds: int) -> None:
     variants = {**rivals, "unspin": OURS_SAME_COUNT}
     team = str(read_budget().threads)
     costs: dict[str, dict[str, list[float]]] = {construct: {name: [] for name in variants} for construct in _REPEATS}

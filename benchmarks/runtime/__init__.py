@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import subprocess
 import sys
 import time
 from pathlib import Path
@@ -12,6 +13,16 @@ from benchmarks.runtime.measure import Effort, measure_setup
 from benchmarks.runtime.report import print_report
 from benchmarks.runtime.results import Result
 from benchmarks.workloads import FOUNDING, MAIN
+
+_CONDA_PACKAGES = (
+    "python=3.11",
+    "pytorch=*=cpu_mkl*",
+    "libblas=*=*mkl",
+    "numpy",
+    "scikit-learn",
+    "lightgbm",
+    "py-xgboost=*=cpu*",
+)
 
 
 def main(arguments: list[str]) -> None:
@@ -24,6 +35,9 @@ def main(arguments: list[str]) -> None:
     parser.add_argument("--most-rounds", type=int, default=96, help="for a cell whose interval includes a limit")
     parser.add_argument("--repeats", type=int, default=1, help="jobs in a round, for longer rounds")
     parser.add_argument("--python", default=sys.executable, help="run the workloads in another environment")
+    parser.add_argument(
+        "--conda", type=Path, default=RESULTS / "conda", help="the conda group's environment, made if it is missing"
+    )
     parser.add_argument("--output", type=Path, default=RESULTS / "runtime.json", help="where the raw samples go")
     parser.add_argument("--report", nargs="+", type=Path, metavar="FILE", help="run nothing; report saved samples")
     options = parser.parse_args(arguments)
@@ -35,19 +49,29 @@ def main(arguments: list[str]) -> None:
 
 
 def _measure(options: argparse.Namespace) -> list[Result]:
-    by_setup: dict[Setup, list[Cell]] = {}
+    by_setup: dict[tuple[Setup, bool], list[Cell]] = {}
     for cell in CELLS:
         if cell.group in options.groups and cell.setup.workload in options.workloads and cell.load in options.loads:
-            by_setup.setdefault(cell.setup, []).append(cell)
+            by_setup.setdefault((cell.setup, cell.group == "conda"), []).append(cell)
     results: list[Result] = []
     effort = Effort(options.rounds, max(options.rounds, options.most_rounds), options.repeats)
     start = time.monotonic()
-    for setup, cells in by_setup.items():
+    for (setup, in_conda), cells in by_setup.items():
         progress(f"{time.monotonic() - start:4.0f} s  {'; '.join(map(str, cells))}")
-        variants = variants_for(setup, options.variants)
-        results += measure_setup(cells, variants, options.python, effort)
+        variants = variants_for(setup, options.variants, in_conda)
+        python = _conda_python(options.conda) if in_conda else options.python
+        results += measure_setup(cells, variants, python, effort)
         save_samples(options.output, [result._asdict() for result in results])
     return results
+
+
+def _conda_python(prefix: Path) -> str:
+    """conda-forge's packages on MKL, with LLVM's runtime in the place of both libgomp and Intel's."""
+    python = prefix.resolve() / "bin/python"
+    if not python.exists():
+        create = ["micromamba", "create", "--quiet", "--yes", "--channel", "conda-forge", "--prefix", python.parents[1]]
+        subprocess.run([*create, *_CONDA_PACKAGES], check=True)
+    return str(python)
 
 
 def _load(paths: list[Path]) -> list[Result]:

@@ -10,7 +10,7 @@ from unspin.launch.preload import runtime_for
 from unspin.system.budget import read_budget
 
 LOADS = ("alone", "pair", "busy", "changing")
-SAME_COUNT_RIVALS = ("stock", "passive", "short-spin", "intel", "llvm")
+SAME_COUNT_RIVALS = ("stock", "passive", "short-spin", "intel", "llvm", "blocktime-0", "blocktime-1")
 # `unspin` keeps the thread count, as its rivals do; `sized` is plain `unspin run`, where that lowers the count.
 OUR_VARIANTS = ("unspin", "sized")
 VARIANTS = (*SAME_COUNT_RIVALS, "one-thread", *OUR_VARIANTS)
@@ -31,12 +31,14 @@ class Cell(NamedTuple):
 
     def __str__(self) -> str:
         workload, team, quota = self.setup
+        workload = f"conda {workload}" if self.group == "conda" else workload
         circumstance = f"team of {team}" if team else f"{quota}-CPU quota" if quota else self.load
         return f"{workload}, {circumstance}"
 
 
 _GROUPS = {
     "main": [(Setup(name), load) for name in workloads.MAIN for load in ("alone", "pair", "busy")],
+    "conda": [(Setup(name), load) for name in workloads.MAIN for load in ("alone", "pair", "busy")],
     "founding": [(Setup(name), load) for name in workloads.FOUNDING for load in ("alone", "pair")],
     "changing": [(Setup(name), "changing") for name in ("copy", "cnn", "lgb", "hgb")],
     "quota": [(Setup(name, quota=1), "alone") for name in ("copy", "lgb")],
@@ -47,7 +49,7 @@ GROUPS = tuple(_GROUPS)
 CELLS = [Cell(group, setup, load) for group, cells in _GROUPS.items() for setup, load in cells]
 
 
-def variants_for(setup: Setup, wanted: list[str] | None) -> dict[str, Variant]:
+def variants_for(setup: Setup, wanted: list[str] | None, in_conda: bool = False) -> dict[str, Variant]:
     """The wanted variants that exist here. By default, all but the second of Intel's and LLVM's runtimes."""
     available = {
         "stock": variants.STOCK,
@@ -59,7 +61,10 @@ def variants_for(setup: Setup, wanted: list[str] | None) -> dict[str, Variant]:
         runtime = runtime_for(name, sys.executable, os.environ)
         if runtime.name == name and runtime.path and (wanted or "intel" not in available):
             available[name] = variants.SHORT_BLAS_SPIN.with_variables(LD_PRELOAD=runtime.path)
-    if setup.workload == "numpy":
+    if in_conda:
+        times = {f"blocktime-{time}": variants.STOCK.with_variables(KMP_BLOCKTIME=time) for time in "01"}
+        available = {"stock": variants.STOCK, **times}
+    elif setup.workload == "numpy":
         # With no OpenMP the hand settings are one and the same, and the best of several would only be the luckiest.
         available = {name: available[name] for name in ("stock", "one-thread", "short-spin")}
     available["unspin"] = variants.OURS_SAME_COUNT

@@ -82,8 +82,13 @@ def _print_targets(results: Sequence[Result]) -> None:
     if pairs := [one for one in results if (one.cell.group, one.cell.load) == ("main", "pair")]:
         gain = mean_ratio(ratio_in_shared_rounds(one.wall["stock"], one.wall["unspin"]) for one in pairs)
         print_ratio_target("speed-up of two copies over stock, geometric mean", gain, at_least=4)
-    print_ratio_target("against each cell's best rival, geometric mean", _mean(results, _best_rival), at_most=0.90)
-    print(f"- against each cell's best of all, one thread included, geometric mean: {_mean(results, _best_of_all)}")
+    if conda := [one for one in results if one.cell.group == "conda"]:
+        print_ratio_target(
+            "conda, against the best block time, geometric mean", _mean(conda, _best_rival), at_most=0.95
+        )
+    if gnu := [one for one in results if one.cell.group != "conda"]:
+        print_ratio_target("against each cell's best rival, geometric mean", _mean(gnu, _best_rival), at_most=0.90)
+        print(f"- against each cell's best of all, one thread included, geometric mean: {_mean(gnu, _best_of_all)}")
 
 
 def _mean(results: Sequence[Result], rival: Rival) -> Ratio:

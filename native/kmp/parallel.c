@@ -51,10 +51,12 @@ static struct team *open_region(const struct region *region, void (*body)(void *
     plan.settings = team->callers_settings = region->settings;
     plan.level = 1 + (plan.enclosing ? plan.enclosing->team->plan.level : 0);
     plan.active_level = (region->size > 1) + (plan.enclosing ? plan.enclosing->team->plan.active_level : 0);
-    // Every worker takes on the caller's mode in every region, and the caller gets it back at the end.
-    plan.first_fresh = 1;
-    plan.callers_fp_mode = get_fp_mode();
     if (region->size > 1) pool_grow(team, region->size, &kmp.front);
+    // Every worker has the caller's mode in every region, and the caller gets it back at the end.
+    plan.callers_fp_mode = get_fp_mode();
+    const struct history *history = history_of(team, plan.front);
+    bool last_team_has_it = history->last_size && history->mode == plan.callers_fp_mode && !history->modes_differ;
+    plan.first_fresh = last_team_has_it ? history->last_size : 1;
     region_open(team, &plan, body, data, region->size, loop);
     return team;
 }

@@ -16,7 +16,7 @@ void regions_after_fork(void) {
 static void note_workers(struct team *team, struct plan *plan, unsigned size) {
     struct history *history = history_of(team, plan->front);
     plan->callers_fp_mode = get_fp_mode();
-    if (plan->first_fresh == 1 && (history->mode != plan->callers_fp_mode || history->modes_differ)) {
+    if (plan->first_fresh == 1) {
         history->mode = plan->callers_fp_mode;
         history->modes_differ = false;
     }

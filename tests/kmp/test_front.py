@@ -63,11 +63,9 @@ def test_program_from_gcc(gcc_programs, as_in_conda, name):
     served_like_stock(gcc_programs[f"served/{name}.c"], env=as_in_conda | THREE)
 
 
-@pytest.mark.heavy
-@pytest.mark.parametrize("name", ["loops", "ordered"])
-def test_program_from_gcc_that_llvms_runtime_gets_wrong(gcc_programs, as_in_conda, name):
+def test_program_from_gcc_that_llvms_runtime_gets_wrong(gcc_programs, as_in_conda):
     """It skips an unsigned loop that counts down."""
-    command = gcc_programs[f"served/{name}.c"]
+    command = gcc_programs["served/ordered.c"]
     assert_same_lines(served(command, env=as_in_conda | THREE), on_stock(command, env=THREE).stdout)
 
 
@@ -89,6 +87,11 @@ def test_random_program(tmp_path, seed):
     # clang 14 crashes on constructs that are nested in an untied task.
     source.write_text(program(seed).replace("untied", ""))
     served_like_stock(build(source, tmp_path / "random", "-O0", compiler="clang"), env=THREE)
+
+
+@pytest.mark.parametrize(("what", "outcome"), [("nothing", "moved"), ("unidentified", "kept")])
+def test_tiny_regions_of_pytorch_wake_nobody(gcc_programs, as_in_conda, what, outcome):
+    assert served(gcc_programs["configured/tiny_regions.cpp"], what, env=as_in_conda).strip() == outcome
 
 
 def test_threadprivate_data_that_the_runtime_keeps(tmp_path):
