@@ -34,7 +34,7 @@ def programs(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def team(programs):
-    return programs[OWN / "team.c"]
+    return programs[OWN / "one_region.c"]
 
 
 @pytest.fixture(scope="module")
@@ -142,7 +142,7 @@ def test_setting_that_only_the_runtime_follows(team, setting):
     [("TOOL", "unsupported-setting", "OMPT"), ("TEAMS", "unsupported-symbol", "__kmpc_fork_teams")],
 )
 def test_what_we_do_not_serve_passes_through(tmp_path, feature, reason, cause, arguments):
-    _, stats = compare(clang_programs(tmp_path, f"-DWITH_{feature}")[OWN / "team.c"], *arguments)
+    _, stats = compare(clang_programs(tmp_path, f"-DWITH_{feature}")[OWN / "one_region.c"], *arguments)
     assert stats["regions"] == 0
     assert_passed_through(stats, reason)
     assert cause in " ".join(stats["pass_through_causes"])

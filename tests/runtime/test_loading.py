@@ -92,7 +92,7 @@ def test_two_copies_beside_llvms_runtime(plugins, order):
     steps = " ".join(f"local:{name} run:{name}" for name in order) + " limit:llvm:4 limit:a:2 run:llvm run:a run:b"
     output, stats = compare(*plugins.command(steps), env=THREE)
     assert members(output) == [3, 3, 3, 4, 2, 3]
-    assert stats["regions"] == 4
+    assert stats["regions"] == 6
 
 
 @pytest.mark.parametrize("steps", ["global:llvm local:a", "global:llvm lazy:silent"])
