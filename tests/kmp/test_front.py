@@ -12,19 +12,25 @@ from tests.runtime.harness import (
     assert_passed_through,
     assert_same_lines,
     compare,
+    on_ours,
     on_stock,
     served,
     served_like_stock,
 )
 from tests.runtime.plugins import Plugins
 from tests.runtime.random_programs import program
-from tests.support.commands import run
+from tests.support.commands import PYTHON, run
 from tests.support.compiling import build
 from unspin.plan.llvm_runtime import why_llvm_keeps_its_regions
 
 pytestmark = needs_x86
 OWN = Path(__file__).parent / "programs"
 THREE = {"OMP_NUM_THREADS": 3}
+
+
+def with_policy(setting):
+    """Stock runs get a wait policy, which the runtime warns of beside KMP_LIBRARY, so both runs need it."""
+    return dict([setting.split("=")], OMP_WAIT_POLICY="passive")
 
 
 @pytest.fixture(scope="module")
@@ -112,7 +118,7 @@ def test_gnu_and_llvm_code_share_their_workers(tmp_path):
     "setting", ["KMP_BLOCKTIME=0", "KMP_LIBRARY=turnaround", "KMP_STACKSIZE=32m", "OMP_PROC_BIND=false"]
 )
 def test_setting_that_we_follow(team, setting):
-    env = dict([setting.split("=")])
+    env = with_policy(setting)
     assert served_like_stock(team, env=env) == "3 1 2 3 4 5\n"
     assert why_llvm_keeps_its_regions(env, "x86_64") is None
 
@@ -124,16 +130,32 @@ def test_setting_that_we_follow(team, setting):
         "KMP_DETERMINISTIC_REDUCTION=true",
         "KMP_LIBRARY=serial",
         "OMP_PROC_BIND=true",
-        "OMP_DYNAMIC=true",
         "OMP_THREAD_LIMIT=3",
         "OMP_NUM_THREADS=2,2",
         "OMP_CANCELLATION=true",
     ],
 )
 def test_setting_that_only_the_runtime_follows(team, setting):
-    env = dict([setting.split("=")])
+    env = with_policy(setting)
     assert_passed_through(compare(team, env=env)[1], "unsupported-setting")
     assert why_llvm_keeps_its_regions(env, "x86_64") == f"{setting} is set"
+
+
+def test_a_dynamic_team_is_sized_by_the_runtime(team):
+    result, stats = on_ours(team, env={"OMP_DYNAMIC": "true"})
+    assert result.stdout == "1 1 2 3 4 5\n"
+    assert_passed_through(stats, "unsupported-setting")
+
+
+@pytest.mark.parametrize("is_first", [True, False])
+def test_enable_stands_in_for_a_runtime_that_loads_later(tmp_path, is_first):
+    library = build(OWN / "one_region.c", tmp_path / "library.so", "-shared", "-fPIC", compiler="clang")
+    steps = ["state = unspin.enable(keep_threads=True)", f"library = ctypes.CDLL({str(library)!r})"]
+    code = "; ".join(["import ctypes, unspin", *steps[:: 1 if is_first else -1], "library.main(1, None)"])
+    output = run(PYTHON, "-c", f"{code}; print('regions', state.regions, state)").stdout
+    assert "3 1 2 3 4 5" in output
+    assert f"regions {int(is_first)}" in output
+    assert ("code that uses it keeps it" in output) != is_first
 
 
 @pytest.mark.parametrize("arguments", [(), ("serialised",)])

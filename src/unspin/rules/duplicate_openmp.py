@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from unspin.record.environment import Runtime
 from unspin.record.model import Record
+from unspin.rules._shared import measures
 from unspin.rules._shared.openmp_copies import Copies, describe, openmp_copies
 from unspin.rules._shared.rule import Finding, Rule
 
@@ -38,7 +39,12 @@ def _fatal(record: Record, copies: Copies) -> Finding:
 
 def _harmless(record: Record, copies: Copies) -> Finding:
     note = "" if copies.pids else ", counting files of one name once"
-    shared = all(runtime.pool == "gnu-openmp" and runtime.system == "linux" for runtime in copies.runtimes)
+    processes = [process for process in record.processes if process.pid in copies.pids] or [None]
+    shared = all(
+        runtime.system == "linux" and not measures.keeps_its_runtime(record, process, runtime.pool)
+        for runtime in copies.runtimes
+        for process in processes
+    )
     return Finding(
         rule=RULE.name,
         severity="info",

@@ -75,10 +75,11 @@ def lifetime(process: Process) -> float:
     return max(process.ended - process.started, 1e-3)
 
 
-def keeps_its_runtime(record: Record, process: Process, pool: str) -> bool:
+def keeps_its_runtime(record: Record, process: Process | None, pool: str) -> bool:
     """Whether this pool's regions would stay on LLVM's or Intel's runtime under `unspin run`."""
+    variables = final_variables(record, process) if process else {}
     return pool in ("llvm-openmp", "intel-openmp") and bool(
-        why_llvm_keeps_its_regions(final_variables(record, process), record.machine.architecture or "x86_64")
+        why_llvm_keeps_its_regions(variables, record.machine.architecture or "x86_64")
     )
 
 
