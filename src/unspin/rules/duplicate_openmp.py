@@ -3,7 +3,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 
 from unspin.record.environment import Runtime
-from unspin.record.model import Record
+from unspin.record.model import Process, Record
 from unspin.rules._shared import measures
 from unspin.rules._shared.openmp_copies import Copies, describe, openmp_copies
 from unspin.rules._shared.rule import Finding, Rule
@@ -39,11 +39,11 @@ def _fatal(record: Record, copies: Copies) -> Finding:
 
 def _harmless(record: Record, copies: Copies) -> Finding:
     note = "" if copies.pids else ", counting files of one name once"
-    processes = [process for process in record.processes if process.pid in copies.pids] or [None]
+    processes: list[Process | None] = [process for process in record.processes if process.pid in copies.pids]
     shared = all(
         runtime.system == "linux" and not measures.keeps_its_runtime(record, process, runtime.pool)
         for runtime in copies.runtimes
-        for process in processes
+        for process in processes or [None]
     )
     return Finding(
         rule=RULE.name,
