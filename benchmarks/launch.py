@@ -1,4 +1,4 @@
-"""What `unspin run` costs before any work is done: time to start, and resident memory."""
+"""What `unspin run` and `unspin install` cost before any work is done: time to start, and resident memory."""
 
 import argparse
 import statistics
@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import venv
 from pathlib import Path
 
 from benchmarks.paired import interleaved
@@ -20,6 +21,14 @@ _MEMORY_PROGRAMS = {
     "scikit-learn's boosting": "from benchmarks import workloads; workloads.measure(workloads.hgb())",
 }
 
+# The program, and whether it starts beside a config.
+_INSTALLED_STARTS = {
+    "python -c pass": ("pass", False),
+    "python -c pass with a config": ("pass", True),
+    "import numpy": ("import numpy", False),
+    "import numpy with a config": ("import numpy", True),
+}
+
 
 def main(arguments: list[str]) -> None:
     parser = argparse.ArgumentParser("python -m benchmarks launch", description=__doc__)
@@ -27,7 +36,8 @@ def main(arguments: list[str]) -> None:
     parser.add_argument("--output", type=Path, default=RESULTS / "launch.json", help="where the raw samples go")
     options = parser.parse_args(arguments)
     times, memory = _start_times(options.rounds), _resident_megabytes(max(1, options.rounds // 10))
-    save_samples(options.output, {"start_ms": times, "resident_mb": memory})
+    installed = _installed_start_times(options.rounds)
+    save_samples(options.output, {"start_ms": times, "resident_mb": memory, "installed_start_ms": installed})
 
     added = {name: _differences(times[name], times["bare Python"]) for name in times if name != "bare Python"}
     rows = [[name, f"{statistics.median(times[name]):.1f}", _spread(added.get(name))] for name in times]
@@ -38,6 +48,12 @@ def main(arguments: list[str]) -> None:
     for name, differences in added.items():
         print_target(f"{name} adds under 60 ms", statistics.median(differences) < 60, _spread(differences))
     print_target("under 2 MB more resident memory", max(grown.values()) < 2, f"{max(grown.values()):.2f} at most")
+    later = {title: _differences(one["installed"], one["stock"]) for title, one in installed.items()}
+    rows = [[title, f"{statistics.median(installed[title]['stock']):.1f}", _spread(later[title])] for title in later]
+    print_table(["after unspin install", "median ms on stock", "added ms (quartiles)"], rows)
+    for title, (code, _) in _INSTALLED_STARTS.items():
+        if code == "pass":
+            print_target(f"{title} adds at most 3 ms", statistics.median(later[title]) <= 3, _spread(later[title]))
 
 
 def _differences(these: list[float], those: list[float]) -> list[float]:
@@ -60,12 +76,33 @@ def _start_times(rounds: int) -> dict[str, list[float]]:
             "unspin run": (launched, plain),
             "unspin run with a config": (launched, tuned),
         }
-        times: dict[str, list[float]] = {name: [] for name in starts}
-        for name in interleaved(starts, rounds + 1):
-            command, folder = starts[name]
-            start = time.perf_counter()
-            subprocess.run(command, cwd=folder, stderr=subprocess.DEVNULL, check=True)
-            times[name].append(1000 * (time.perf_counter() - start))
+        return _timed(starts, rounds)
+
+
+def _installed_start_times(rounds: int) -> dict[str, dict[str, list[float]]]:
+    """In two new environments that differ only in `unspin install`, and borrow this one's libraries."""
+    with tempfile.TemporaryDirectory() as plain, tempfile.TemporaryDirectory() as tuned:
+        write_config(Config(keep_threads=True), Path(tuned) / "unspin.toml")
+        pythons = {name: str(Path(plain, name, "bin/python")) for name in ("stock", "installed")}
+        for name in pythons:
+            venv.create(Path(plain, name), symlinks=True)
+            (site_packages,) = Path(plain, name).glob("lib/python3.*/site-packages")
+            (site_packages / "borrowed.pth").write_text("\n".join(path for path in sys.path if "site-packages" in path))
+        subprocess.run([UNSPIN, "install", "--python", pythons["installed"]], stdout=subprocess.DEVNULL, check=True)
+        times = {}
+        for title, (code, has_config) in _INSTALLED_STARTS.items():
+            folder = tuned if has_config else plain
+            times[title] = _timed({name: ([python, "-c", code], folder) for name, python in pythons.items()}, rounds)
+        return times
+
+
+def _timed(starts: dict[str, tuple[list[str], str]], rounds: int) -> dict[str, list[float]]:
+    times: dict[str, list[float]] = {name: [] for name in starts}
+    for name in interleaved(starts, rounds + 1):
+        command, folder = starts[name]
+        start = time.perf_counter()
+        subprocess.run(command, cwd=folder, stderr=subprocess.DEVNULL, check=True)
+        times[name].append(1000 * (time.perf_counter() - start))
     # The first round may have compiled bytecode.
     return {name: values[1:] for name, values in times.items()}
 

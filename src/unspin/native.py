@@ -8,8 +8,8 @@ OBSERVER = "libunspin_observer.so"
 
 
 def package_folders() -> list[str]:
-    """An editable install spreads the package over two folders."""
-    return list(sys.modules["unspin"].__path__)
+    """An editable install spreads the package over two folders, and `unspin install` copies it under another name."""
+    return list(sys.modules[__name__.partition(".")[0]].__path__)
 
 
 def library_path(name: str = RUNTIME) -> str | None:

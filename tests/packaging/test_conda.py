@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.install.environments import counted, status
 from tests.packaging.installs import conda_environment, install
 from tests.packaging.test_installs import assert_runs_on_the_runtime
 from tests.support.commands import run, run_with_stats, unspin
@@ -65,3 +66,17 @@ def test_the_same_wheel_works_on_its_python(python, wheel, team, tmp_path):
     scripts = install(wheel, tmp_path / "environment", python)
     assert run(scripts / "python", "-V").stdout.startswith("Python 3.13")
     assert_runs_on_the_runtime([scripts / "unspin"], [team], tmp_path)
+
+
+def test_install_gives_it_what_the_launcher_gives_and_uninstall_leaves_no_trace(python):
+    env = {"SLURM_CPUS_PER_TASK": 1, "PYTHONDONTWRITEBYTECODE": 1}
+    launched, stats = run_with_stats(python, "-c", PROGRAM, env=env)
+    before = set(python.parents[1].rglob("*"))
+    unspin("install", "--python", python)
+    try:
+        ours, counts = counted(python, "-c", PROGRAM, env=env)
+        assert status(python)["on"]
+    finally:
+        unspin("uninstall", "--python", python)
+    assert (ours.stdout, ours.stderr, counts.regions) == (launched.stdout, "", stats["regions"])
+    assert set(python.parents[1].rglob("*")) == before

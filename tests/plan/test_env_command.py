@@ -7,7 +7,8 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.support.commands import PYTHON, run, unspin
+from tests.support.commands import PYTHON, UNSPIN, run, unspin
+from tests.workers.support import PROGRAMS
 from unspin.plan.deployment import FORMATS, Deployment, render
 
 
@@ -103,3 +104,26 @@ def test_tuned_settings_are_printed_for_their_own_budget_only(tmp_path):
 def test_preload_puts_the_runtime_into_a_program_with_no_launcher():
     script = unspin("env", "--preload").stdout + 'exec "$0" -c "print(open(\'/proc/self/maps\').read())"'
     assert "libunspin.so" in run("sh", "-c", script, PYTHON).stdout
+
+
+def test_counts_for_this_machine_come_with_a_warning():
+    assert "belong to this machine" in unspin("env").stderr
+    for flags in (["--cpus", "4"], ["--preload"], ["--keep-threads"], ["--threads", "3"]):
+        assert unspin("env", *flags).stderr == ""
+
+
+def test_with_preload_pools_are_sized_where_the_program_starts():
+    code = "import numpy, threadpoolctl; print(threadpoolctl.threadpool_info()[0]['num_threads'])"
+    for flags, variables in (([], {"SLURM_CPUS_PER_TASK": 1}), (["--threads", "1"], {}), (["--workers", "4096"], {})):
+        assert run(PYTHON, "-c", code, env=planned("--preload", *flags) | variables).stdout == "1\n"
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize(
+    ("flags", "launcher", "method"),
+    [([], [], "spawn"), ([], [UNSPIN, "run"], "fork"), (["--cpus", "2"], [], "spawn")],
+    ids=["alone", "under run", "for a target"],
+)
+def test_with_preload_workers_keep_their_share(flags, launcher, method):
+    env = planned("--preload", *flags) | {"SLURM_CPUS_PER_TASK": 2}
+    assert run(*launcher, PYTHON, PROGRAMS / "numpy_pool.py", method, env=env).stdout.split()[1:] == ["1", "1"]

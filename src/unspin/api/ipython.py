@@ -1,16 +1,24 @@
 """`%load_ext unspin`, which adds the `%%unspin` cell magic."""
 
 import contextlib
+from collections.abc import Callable
 from typing import Any
 
 from IPython.core.magic_arguments import MagicArgumentParser
 
-import unspin
+from unspin.api.enable import enable
+from unspin.api.limit import limit
 from unspin.plan.variables import checked_count
 
 
 def load_ipython_extension(shell: Any) -> None:
     """Adds `%%unspin` and `%unspin`. Loading changes no pool."""
+    from unspin.api.watch import watch
+
+    add_magic(shell, watch)
+
+
+def add_magic(shell: Any, watch: Callable[[], contextlib.AbstractContextManager[object]]) -> None:
     parser = MagicArgumentParser("unspin")
     parser.add_argument("--threads", type=thread_count, metavar="N")
 
@@ -19,10 +27,10 @@ def load_ipython_extension(shell: Any) -> None:
 
         `--threads N` sets every pool to N threads: for that cell, or from now on.
         """
-        limit = parser.parse_argstring(line).threads
+        count = parser.parse_argstring(line).threads
         if cell is None:
-            return unspin.enable(limit)
-        with unspin.watch() as report, unspin.limit(limit) if limit else contextlib.nullcontext():
+            return enable(count)
+        with watch() as report, limit(count) if count else contextlib.nullcontext():
             outcome = shell.run_cell(cell)
         shell.display_pub.publish(*shell.display_formatter.format(report))
         if not outcome.success:

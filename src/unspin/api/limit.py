@@ -5,8 +5,6 @@ import sys
 from collections.abc import Iterator
 from typing import SupportsIndex
 
-import threadpoolctl
-
 from unspin.catalog import POOLS
 from unspin.plan.variables import checked_count
 from unspin.startup import inside
@@ -22,6 +20,8 @@ def limit(threads: SupportsIndex) -> contextlib.AbstractContextManager[None]:
 
 @contextlib.contextmanager
 def _limited(count: int) -> Iterator[None]:
+    import threadpoolctl
+
     for pool in POOLS.values():
         if pool.module in sys.modules and pool.accessors and pool.accessors.starter:
             getattr(sys.modules[pool.module], pool.accessors.starter)()

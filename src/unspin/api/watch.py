@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import subprocess
 import sys
 import warnings
 from collections.abc import Iterator
@@ -10,7 +9,7 @@ from typing import Any
 
 from unspin.api import watcher
 from unspin.diagnosis import Diagnosis
-from unspin.errors import UnspinError, UnspinWarning
+from unspin.errors import UnspinWarning
 from unspin.observe import machine_record
 from unspin.record.model import Record
 from unspin.record.storage import decode_record
@@ -46,43 +45,16 @@ def watch() -> Iterator[Report]:
     It samples from another process, as `unspin doctor --pid` does, so it changes no pool and needs no native library.
     """
     report = Report()
+    environ = {**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
+    outcome = watcher.Outcome()
     try:
-        process = _start_watcher()
-    except (OSError, UnspinError) as error:
-        report._give_up(str(error))
-        yield report
-        return
-    try:
-        yield report
+        with watcher.watched(sys.executable, environ) as outcome:
+            if outcome.failure:
+                report._give_up(outcome.failure)
+                outcome.failure = ""
+            yield report
     finally:
-        try:
-            # A byte and not end of file, since workers forked in the block hold the pipe open too.
-            data, errors = process.communicate(b"\n")
-        finally:
-            process.kill()
-        if process.returncode == 0:
-            report._finish(decode_record(data, "the watcher's record"))
-        else:
-            report._give_up(_last_line(errors))
-
-
-def _start_watcher() -> "subprocess.Popen[bytes]":
-    if sys.platform != "linux":
-        raise UnspinError("watching a process needs Linux")
-    # Its own session keeps Ctrl-C from it, so that an interrupted block still gets its report.
-    process = subprocess.Popen(
-        [sys.executable, "-P", "-m", watcher.__name__],
-        env={**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        bufsize=0,
-        start_new_session=True,
-    )
-    if process.stdout is None or process.stdout.readline() != watcher.READY:
-        raise UnspinError(_last_line(process.communicate(b"\n")[1]))
-    return process
-
-
-def _last_line(errors: bytes) -> str:
-    return os.fsdecode(errors).strip().rpartition("\n")[2] or "the watching process was ended"
+        if outcome.data is not None:
+            report._finish(decode_record(outcome.data, "the watcher's record"))
+        elif outcome.failure:
+            report._give_up(outcome.failure)

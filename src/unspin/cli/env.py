@@ -6,7 +6,7 @@ import click
 
 from unspin.cli.run import plan_flags, plan_options
 from unspin.errors import UnspinError
-from unspin.launch.preload import runtime_for
+from unspin.launch.preload import runtime_for, startup_folder
 from unspin.launch.run import say
 from unspin.plan.config import OUR_RUNTIME, PROGRAM_RUNTIME
 from unspin.plan.deployment import FORMATS, deploy, render, target_budget
@@ -29,7 +29,7 @@ def _parse_cpus(context: click.Context, parameter: click.Parameter, text: str | 
 @click.command("env")
 @click.option("--format", "format_name", type=click.Choice(list(FORMATS)), default="sh", show_default=True)
 @click.option("--cpus", metavar="N", callback=_parse_cpus, help="Plan for a target with N CPUs, not for this shell.")
-@click.option("--preload", is_flag=True, help="Add the runtime, by its path in this installation.")
+@click.option("--preload", is_flag=True, help="Add the runtime and workers' shares, by paths in this installation.")
 @plan_flags
 def command(format_name: str, cpus: float | None, preload: bool, **flags: Any) -> None:
     """Print the plan or the tuned settings as variables, to deploy without the launcher."""
@@ -48,8 +48,9 @@ def command(format_name: str, cpus: float | None, preload: bool, **flags: Any) -
         say("warning: nothing to preload: the config chooses the program's own runtime")
     elif preload and runtime.obstacle:
         raise UnspinError(f"--preload has nothing to add: {runtime.obstacle}")
-    plan = make_plan(options, user_environ, budget, runtime if preload else runtime._replace(path=None))
-    deployment = deploy(plan, options, user_environ)
+    startup = startup_folder(environ) if preload else None
+    plan = make_plan(options, user_environ, budget, runtime if preload else runtime._replace(path=None), startup)
+    deployment = deploy(plan, options, user_environ, is_this_machine=not cpus)
     click.echo(render(deployment, format_name))
     if config:
         say(f"using {config.source}")

@@ -10,6 +10,9 @@ from unspin.version import __version__
 _COMMANDS = (
     "compare",
     "run",
+    "install",
+    "uninstall",
+    "status",
     "doctor",
     "top",
     "diff",

@@ -7,12 +7,11 @@ from collections.abc import Iterator, Mapping
 
 from unspin import native, startup
 from unspin.plan.config import OUR_RUNTIME, PROGRAM_RUNTIME, RUNTIMES
+from unspin.plan.environment import UNUSABLE_IN_PRELOAD
 from unspin.plan.planner import Runtime
 from unspin.system.elf import Elf
 from unspin.system.files import head
 
-# The loader splits LD_PRELOAD at spaces and colons, expands dollars, and has no way to escape them.
-_UNUSABLE = frozenset(" :$\t\n")
 _HEAD_BYTES = 8192
 _MAX_INTERPRETER_DEPTH = 4
 
@@ -81,7 +80,7 @@ def library_for(program: str | None, environ: Mapping[str, str], name: str = nat
 def _preloadable(path: str, program: str | None, environ: Mapping[str, str]) -> Runtime:
     if program and (obstacle := _obstacle(program, path)):
         return Runtime(None, obstacle)
-    if usable := path if _UNUSABLE.isdisjoint(path) else _plain_link(path, environ):
+    if usable := path if UNUSABLE_IN_PRELOAD.isdisjoint(path) else _plain_link(path, environ):
         return Runtime(usable)
     return Runtime(None, f"LD_PRELOAD cannot hold the path {path!r}, and no cache folder is writable for a link")
 
@@ -96,7 +95,7 @@ def _plain_link(path: str, environ: Mapping[str, str]) -> str | None:
         return None
     cache = environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
     for folder in (os.path.join(cache, "unspin"), f"{environ.get('TMPDIR') or '/tmp'}/unspin-{os.geteuid()}"):
-        if os.path.isabs(folder) and _UNUSABLE.isdisjoint(folder) and (link := _link_in(folder, path)):
+        if os.path.isabs(folder) and UNUSABLE_IN_PRELOAD.isdisjoint(folder) and (link := _link_in(folder, path)):
             return link
     return None
 

@@ -17,12 +17,10 @@ from types import MappingProxyType
 from typing import NamedTuple
 
 from unspin.errors import UnspinError
+from unspin.plan.config_search import FILE_NAME as FILE_NAME
+from unspin.plan.config_search import MAX_BYTES, PROJECT_FILE_NAME, nearest_config
 from unspin.system.budget import Budget
 from unspin.system.files import replace_file
-
-FILE_NAME = "unspin.toml"
-PROJECT_FILE_NAME = "pyproject.toml"
-MAX_BYTES = 1 << 20
 
 OUR_RUNTIME = "unspin"
 PROGRAM_RUNTIME = "program"
@@ -67,51 +65,21 @@ class Config(NamedTuple):
 
 def find_config(folder: str = ".") -> Config | None:
     """The nearest config, from `folder` up to the root of its project."""
-    try:
-        current = os.path.abspath(folder)
-    except OSError:  # the working folder was deleted
-        return None
-    while True:
-        own, project = os.path.join(current, FILE_NAME), os.path.join(current, PROJECT_FILE_NAME)
-        if os.path.isfile(own):
-            return read_config(own)
-        if os.path.isfile(project):
-            return _read_project(project)
-        parent = os.path.dirname(current)
-        if parent == current or os.path.exists(os.path.join(current, ".git")) or _is_shared(parent):
-            return None
-        current = parent
+    path = nearest_config(folder)
+    return read_found_config(path) if path else None
 
 
-def _is_shared(folder: str) -> bool:
-    """Whether anyone may write here, as in /tmp, so that a config found here may be a stranger's."""
-    try:
-        return os.name == "posix" and bool(os.stat(folder).st_mode & 0o002)
-    except OSError:
-        return True
+def read_found_config(path: str) -> Config | None:
+    """The config in a file that `nearest_config` gave, unless that is a project file without our table."""
+    from unspin.plan.config_format import parse_config, parse_project
 
-
-def _read_project(path: str) -> Config | None:
-    try:
-        data = _read_bytes(path)
-    except UnspinError:
-        return None  # not known to be meant for us
-    # Most project files have no table of ours, and the TOML parser takes longer to import than we do to launch.
-    bare = data.translate(None, b" \t\"'")
-    if b"tool.unspin" not in bare and not (b"[tool]" in bare and b"\nunspin" in bare):
-        return None
-    from unspin.plan.config_format import parse_project
-
-    return parse_project(data, _shown(path))
+    parse = parse_project if os.path.basename(path) == PROJECT_FILE_NAME else parse_config
+    return parse(_read_bytes(path), _shown(path))
 
 
 def read_config(path: str) -> Config:
     """The config in this file, which may be a pyproject.toml."""
-    from unspin.plan.config_format import parse_config, parse_project
-
-    if os.path.basename(path) != PROJECT_FILE_NAME:
-        return parse_config(_read_bytes(path), _shown(path))
-    if config := parse_project(_read_bytes(path), _shown(path)):
+    if config := read_found_config(path):
         return config
     raise UnspinError(f"{path} has no [tool.unspin] table")
 

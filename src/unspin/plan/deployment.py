@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
-from unspin.catalog import POOLS, VARIABLES
+from unspin.catalog import COUNT_VARIABLES, POOLS, VARIABLES
 from unspin.errors import UnspinError
 from unspin.plan import environment
 from unspin.plan.config import KEEP, PROGRAM_RUNTIME
@@ -27,27 +27,41 @@ def target_budget(cpus: float) -> Budget:
     return Budget(threads=max(1, int(cpus)), limited_by="cores")
 
 
-def deploy(plan: Plan, options: Options, user_environ: Mapping[str, str]) -> Deployment:
-    """No code of ours will size the pools or share between workers there, so every count is spelled out."""
+def deploy(plan: Plan, options: Options, user_environ: Mapping[str, str], is_this_machine: bool) -> Deployment:
+    """Counts are spelled out, unless our runtime goes along and can work them out where the program runs."""
     settings = {setting.name: setting.value for setting in plan.settings}
     own = {name: value for name, value in user_environ.items() if name in VARIABLES and value}
     variables: dict[str, str] = {}
-    if {**user_environ, **settings}.get(environment.THREADS) == KEEP:
-        variables |= {environment.THREADS: KEEP} if plan.runtime.sizes_pools else {}
-    elif "OMP_NUM_THREADS" not in own:
+    counts: dict[str, str] = {}
+    is_kept = {**user_environ, **settings}.get(environment.THREADS) == KEEP
+    if plan.runtime.sizes_pools and (is_this_machine or is_kept):
+        asked = {**user_environ, **settings}
+        variables |= {name: asked[name] for name in (environment.THREADS, environment.WORKERS) if name in asked}
+    elif not is_kept and "OMP_NUM_THREADS" not in own:
         count = plan.threads or plan.budget.threads
         if options.workers and not options.threads:
             count = max(1, count // options.workers)
             settings.pop("OMP_NUM_THREADS", None)
-        variables |= dict.fromkeys(_sizing_variables(own), str(count))
+        counts = dict.fromkeys(_sizing_variables(own), str(count))
+    variables |= counts
     variables |= {name: value for name, value in settings.items() if name in VARIABLES} | own
     variables |= {name: value for name, value in settings.items() if name == environment.KEEP_OPENBLAS}
-    if plan.cures_openblas and _TIMEOUT in settings:
-        # Unmarked, it would pass for the user's, and cut short the idle wait of a cured copy too.
-        variables[environment.EXPORTED] = environment.describe_choices({_TIMEOUT: settings[_TIMEOUT]})
-    if plan.runtime.path:
-        variables["LD_PRELOAD"] = ":".join([*environment.preloads(user_environ), plan.runtime.path])
-    return Deployment(variables, plan.budget.threads, (*plan.warnings, *_notes(plan)))
+    # Unmarked, it would pass for the user's, and cut short the idle wait of a cured copy too.
+    ours = {_TIMEOUT: settings[_TIMEOUT]} if plan.cures_openblas and _TIMEOUT in settings else {}
+    is_asked_for = bool(options.threads or options.workers)
+    if plan.startup and not is_asked_for:
+        # Likewise a count, which would then beat each worker's share.
+        ours |= {name: value for name, value in variables.items() if name in COUNT_VARIABLES and name not in own}
+    paths = {name: user_environ[name] for name in ("LD_PRELOAD", "PYTHONPATH") if name in user_environ}
+    added = environment.with_plan(paths, ours, plan.runtime.path, plan.startup)
+    variables |= {name: value for name, value in added.items() if paths.get(name) != value}
+    notes = [*plan.warnings, *_notes(plan)]
+    if counts and is_this_machine and not options.threads:
+        notes.append(
+            f"these counts belong to this machine, whose budget is {plan.budget.threads}. For another, give --cpus; "
+            "--preload, `unspin install` and `unspin run` size pools where the program starts"
+        )
+    return Deployment(variables, plan.budget.threads, tuple(notes))
 
 
 def _sizing_variables(environ: Mapping[str, str]) -> list[str]:

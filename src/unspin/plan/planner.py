@@ -1,6 +1,5 @@
 """Turns a budget, a config and the user's settings into a plan. Nothing here touches the system."""
 
-import os
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
@@ -14,6 +13,8 @@ from unspin.system.topology import Cpus
 # Every launch needs this, so it is here and not in the catalog, which a plain launch does not import.
 # 2^16 cycles instead of 2^28. Lower values slow NumPy on its own.
 OPENBLAS_IDLE_EXPONENT = "16"
+# A default is left out where the user has set one of these.
+YIELDS_TO = {"OPENBLAS_THREAD_TIMEOUT": ("OPENBLAS_THREAD_TIMEOUT", "GOTO_THREAD_TIMEOUT")}
 
 _TRUE_WORDS = ("true", "1", "yes", "on", "t", "y", ".true.")
 _RISKY_SETTINGS = {
@@ -68,19 +69,7 @@ class Plan(NamedTuple):
     def apply(self, user_environ: Mapping[str, str]) -> dict[str, str]:
         """The environment to start the program in."""
         chosen = {setting.name: setting.value for setting in self.settings}
-        result = {**user_environ, **chosen}
-        if chosen:
-            result[environment.EXPORTED] = environment.describe_choices(chosen)
-        theirs = environment.preloads(user_environ)
-        if self.runtime.path and self.runtime.path not in theirs:
-            # Last, because sanitizers insist on being first, and a runtime that the user preloaded wins.
-            result["LD_PRELOAD"] = ":".join([*theirs, self.runtime.path])
-            if self.runtime.name != OUR_RUNTIME:
-                result[environment.PRELOADED] = self.runtime.path
-        if self.startup:
-            result["PYTHONPATH"] = os.pathsep.join(filter(None, (self.startup, user_environ.get("PYTHONPATH"))))
-            result[environment.STARTUP] = self.startup
-        return result
+        return environment.with_plan(user_environ, chosen, self.runtime.path, self.startup)
 
 
 class _Count(NamedTuple):
@@ -174,7 +163,7 @@ def _saved_settings(options: Options, saved: Config, environ: Mapping[str, str])
 
 
 def _idle_settings(chosen: Mapping[str, object], cures_openblas: bool) -> Iterator[Setting]:
-    if not chosen.keys() & {"OPENBLAS_THREAD_TIMEOUT", "GOTO_THREAD_TIMEOUT"}:
+    if not chosen.keys() & YIELDS_TO["OPENBLAS_THREAD_TIMEOUT"]:
         reason = "OpenBLAS's idle threads sleep after microseconds, not after 0.1 s"
         reason, summary = (
             (f"{reason}, in a copy that cannot be cured", "") if cures_openblas else (reason, "short OpenBLAS spin")

@@ -66,7 +66,7 @@ def around(owner: "Any", name: str) -> "Callable[[Callable[..., Any]], None]":
     return replace
 
 
-class _Loader:
+class HookingLoader:
     """Stands in for a module's loader until the module runs."""
 
     def __init__(self, loader: "Any") -> None:
@@ -98,7 +98,7 @@ class _Finder:
                 spec: Any = finder.find_spec(name, path, target) if hasattr(finder, "find_spec") else None
                 if spec is not None:
                     if hasattr(spec.loader, "exec_module") and spec.has_location:
-                        spec.loader = _Loader(spec.loader)
+                        spec.loader = HookingLoader(spec.loader)
                     return spec  # type: ignore[no-any-return]
             return None
         finally:

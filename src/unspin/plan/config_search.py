@@ -1,0 +1,44 @@
+"""Finds the nearest config without parsing it. Each start of a Python that unspin is installed in runs this."""
+
+import os
+
+FILE_NAME = "unspin.toml"
+PROJECT_FILE_NAME = "pyproject.toml"
+MAX_BYTES = 1 << 20
+
+
+def nearest_config(folder: str = ".") -> str | None:
+    """The file that may hold a config, from `folder` up to the root of its project."""
+    try:
+        current = os.path.abspath(folder)
+    except OSError:  # the working folder was deleted
+        return None
+    while True:
+        own, project = os.path.join(current, FILE_NAME), os.path.join(current, PROJECT_FILE_NAME)
+        if os.path.isfile(own):
+            return own
+        if os.path.isfile(project):
+            return project if _may_have_our_table(project) else None
+        parent = os.path.dirname(current)
+        if parent == current or os.path.exists(os.path.join(current, ".git")) or _is_shared(parent):
+            return None
+        current = parent
+
+
+def _is_shared(folder: str) -> bool:
+    """Whether anyone may write here, as in /tmp, so that a config found here may be a stranger's."""
+    try:
+        return os.name == "posix" and bool(os.stat(folder).st_mode & 0o002)
+    except OSError:
+        return True
+
+
+def _may_have_our_table(path: str) -> bool:
+    """Most project files have none, and the TOML parser takes longer to import than we do to launch."""
+    try:
+        with open(path, "rb") as file:
+            data = file.read(MAX_BYTES + 1)
+    except OSError:
+        return False  # not known to be meant for us
+    bare = data.translate(None, b" \t\"'")
+    return len(data) <= MAX_BYTES and (b"tool.unspin" in bare or (b"[tool]" in bare and b"\nunspin" in bare))

@@ -1,0 +1,119 @@
+"""What `install`, `uninstall` and `status` do to an environment, and say."""
+
+import os
+import shutil
+import sysconfig
+from pathlib import Path
+
+import pytest
+
+import unspin as package
+from tests.install.environments import PRINT_IS_LOADED, make_environment, site_packages, snapshot, status
+from tests.support.commands import PYTHON, UNSPIN, run, unspin
+
+
+@pytest.fixture
+def bare(tmp_path):
+    return make_environment(tmp_path / "bare", libraries=False)
+
+
+def uv_environment(folder):
+    run(PYTHON, "-m", "uv", "venv", "--no-config", "--offline", "--no-cache", "--python", PYTHON, folder)
+    return folder / "bin/python"
+
+
+@pytest.mark.parametrize("kind", ["venv", "uv", "a path with spaces"])
+def test_it_names_its_files_proves_itself_and_leaves_no_trace(kind, tmp_path):
+    folder, env = tmp_path / kind, {"XDG_CACHE_HOME": tmp_path / "cache"}
+    python = uv_environment(folder) if kind == "uv" else make_environment(folder, libraries=False)
+    run(python, "-c", "pass")  # uv's own start-up module gets its bytecode
+    before = snapshot(folder)
+    assert not status(python)["on"]
+    for _ in range(2):
+        said = unspin("install", "--python", folder).stdout
+    named = [line.removeprefix("wrote ").partition("/ (")[0] for line in said.splitlines()[:-1]]
+    assert all(any(path.is_relative_to(each) for each in named) for path in snapshot(folder).keys() - before.keys())
+    answer = status(python, env=env)
+    assert (answer["on"], answer["team"], answer["stats"]["regions"], answer["warnings"]) == (True, 2, 1, [])
+    result = run(python, "-O", "-c", f"import subprocess; subprocess.run('true'); {PRINT_IS_LOADED}", env=env)
+    assert (result.stdout, result.stderr) == ("True\n", "")
+    unspin("uninstall", "--python", python)
+    assert snapshot(folder) == before
+    assert "was not installed" in unspin("uninstall", "--python", python).stdout
+
+
+def test_status_shows_a_region_and_the_cure(python):
+    said = unspin("status", "--python", python, env={"SLURM_CPUS_PER_TASK": 1}).stdout
+    for part in ("is on in", "1 for each pool", "region of 2 threads ran on unspin's runtime", "is cured"):
+        assert part in said
+    assert "UNSPIN_DISABLE" in status(python, env={"UNSPIN_DISABLE": 1})["reason"]
+
+
+def test_it_outlives_the_unspin_that_installed_it_and_a_move(bare, tmp_path):
+    home = tmp_path / "home"
+    shutil.copytree(Path(package.__file__).parent, home / "unspin")
+    (home / "unspin/version.py").write_text('__version__ = "0.0.9"')
+    run(PYTHON, "-m", "unspin", "install", "--python", bare, env={"PYTHONPATH": home}, cwd=home)
+    shutil.rmtree(home)
+    moved = bare.parents[1].rename(tmp_path / "moved") / "bin/python"
+    answer = status(moved)
+    assert (answer["version"], answer["stats"]["regions"]) == ("0.0.9", 1)
+    assert "run `unspin install` again" in answer["warnings"][0]
+    unspin("install", "--python", moved)
+    assert status(moved)["warnings"] == []
+
+
+@pytest.mark.parametrize("lost", ["_unspin", "_unspin/plan", "_unspin/startup/site"])
+def test_a_damaged_copy_is_silent_and_status_finds_it(bare, lost):
+    unspin("install", "--python", bare)
+    shutil.rmtree(site_packages(bare) / lost)
+    assert run(bare, "-c", "import ctypes, multiprocessing").stderr == ""
+    assert "run `unspin install` again" in status(bare)["reason"]
+    unspin("uninstall", "--python", bare)
+    assert list(site_packages(bare).iterdir()) == []
+
+
+def test_the_default_is_the_active_environment(bare):
+    path = os.pathsep.join([str(bare.parent), sysconfig.get_path("scripts"), os.defpath])
+    assert f"off in {bare.parents[1]}:" in unspin("status", env={"PATH": path}, check=False).stdout
+    by_path = run(UNSPIN, "status", env={"PATH": str(bare.parent)}, check=False)
+    assert f" in {Path(UNSPIN).parents[1]}" in by_path.stdout
+
+
+def refusal(python):
+    result = unspin("install", "--python", python, check=False)
+    assert (result.returncode, result.stdout) == (2, "")
+    assert "Traceback" not in result.stderr
+    return result.stderr
+
+
+def test_a_system_python_is_refused(bare):
+    # Without this file the folder is no environment. As the Python's home, it is still the only place to write.
+    folder = bare.parents[1]
+    (folder / "pyvenv.cfg").unlink()
+    for entry in Path(sysconfig.get_path("stdlib")).iterdir():
+        if entry.name != "site-packages":
+            (site_packages(bare).parent / entry.name).symlink_to(entry)
+    wrapper = folder / "system"
+    wrapper.write_text(f'#!/bin/sh\nshift\nPYTHONHOME="{folder}" exec "{bare}" "$@"\n')
+    wrapper.chmod(0o755)
+    assert "is a system Python" in refusal(wrapper)
+    assert list(site_packages(bare).iterdir()) == []
+
+
+def test_a_read_only_environment_is_refused(bare):
+    site_packages(bare).chmod(0o555)
+    assert "read-only" in refusal(bare)
+    assert list(site_packages(bare).iterdir()) == []
+
+
+def test_what_is_no_python_is_refused(tmp_path):
+    assert "no interpreter" in refusal(tmp_path / "missing")
+    assert "did not answer as Python" in refusal(shutil.which("true"))
+
+
+def test_a_folder_of_the_same_name_is_left_alone(bare):
+    (site_packages(bare) / "_unspin").mkdir()
+    assert "not written by unspin" in refusal(bare)
+    assert unspin("uninstall", "--python", bare, check=False).returncode == 2
+    assert (site_packages(bare) / "_unspin").is_dir()
