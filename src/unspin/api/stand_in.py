@@ -49,3 +49,7 @@ def _watch_from_home() -> Iterator[_Display]:
     environ = {name: value for name, value in os.environ.items() if name not in ("PYTHONPATH", "PYTHONHOME")}
     with watcher.watched(python, environ, watcher.DISPLAY) as outcome:
         yield _Display(outcome)
+
+
+if __name__ == "__main__":
+    raise SystemExit("this environment has only what `unspin install` gives; the commands need `pip install unspin`")
