@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from tests.system.trees import machine, numa, smt, write
 from unspin.plan.config import Config, TunedFor
 from unspin.plan.describe import one_line
-from unspin.plan.environment import user_environment
+from unspin.plan.environment import user_environment, without_plan
 from unspin.plan.placement import useful_placements
 from unspin.plan.planner import Options, Runtime, make_plan
 from unspin.system.budget import read_budget
@@ -118,9 +118,10 @@ options = st.builds(
 @given(options, environments, st.sampled_from([OURS, NONE, Runtime("/lib/libomp.so", name="llvm")]))
 def test_a_nested_launch_sees_exactly_the_users_own_variables(server, options, own, runtime):
     launched = make_plan(options, own, server, runtime, "/unspin/site").apply(own)
-    assert user_environment(launched) == own
+    assert user_environment(launched) == own | {"UNSPIN_PLANNED": "1"}
+    assert without_plan(user_environment(launched)) == own
 
 
 def test_a_value_changed_since_the_launch_is_the_users(server):
     launched = make_plan(Options(), {}, server, NONE).apply({})
-    assert user_environment(launched | {"OMP_NUM_THREADS": "3"}) == {"OMP_NUM_THREADS": "3"}
+    assert without_plan(launched | {"OMP_NUM_THREADS": "3"}) == {"OMP_NUM_THREADS": "3"}

@@ -104,7 +104,6 @@ def _expected_plan(target: Target) -> tuple[Plan | None, list[str]]:
 
 def _run_proof(target: Target) -> tuple[str, str, Counts | None]:
     environ = environment.without_plan(os.environ)
-    environ.pop(environment.PLANNED, None)
     if sys.platform != "linux":
         result = run_python(target.python, proof.__file__, environ=environ)
         return result.stdout, result.stderr, None

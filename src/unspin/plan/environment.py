@@ -73,7 +73,9 @@ def with_plan(
 
 
 def without_plan(environ: "Mapping[str, str]") -> dict[str, str]:
+    """`environ` with the user's own variables alone."""
     result = dict(environ)
+    result.pop(PLANNED, None)
     for marker in (EXPORTED, DEFAULTED):
         for choice in result.pop(marker, "").split(";"):
             name, _, value = choice.partition("=")
