@@ -176,7 +176,7 @@ SLOW_AT_FIRST = """if True:
 @pytest.mark.parametrize("command", [("compare",), ("verify", "--quick"), ("tune", "--time-limit", 8)], ids=str)
 def test_long_imports_get_a_hint(command):
     result = unspin(*command, "--", PYTHON, "-c", SLOW_AT_FIRST)
-    assert "imports took about" in result.stderr
+    assert "imports took" in result.stderr
     assert "--ready REGEX" in " ".join(result.stdout.split())
 
 

@@ -66,7 +66,7 @@ def import_notes(seconds: float | None) -> list[Note]:
         return []
     return [
         Note(
-            f"Imports took about {seconds:.1f} s, which is much of a run. --ready REGEX measures from a line that the "
+            f"Imports took {seconds:.1f} s or more, much of a run. --ready REGEX measures from a line that the "
             "program prints after them, and --until REGEX sets the line at which a run ends."
         )
     ]

@@ -28,7 +28,7 @@ _HANG_FACTOR = 4
 _HANG_ALLOWANCE_SECONDS = 20
 # Imports are worth a hint from this many seconds, and this part of a run.
 _LONG_IMPORT_SECONDS = 0.5
-_LONG_IMPORT_PART = 0.25
+_LONG_IMPORT_PART = 0.2
 
 Look = Literal["libraries", "teams", "our-runtime"] | None
 
@@ -123,7 +123,7 @@ class Runner:
         total = rough_duration(max(1, time.monotonic() - self._started + seconds_left))
         self.progress.announce(f"the first run took {self._durations[0]:.1f} s, so expect about {total} in all")
         if self.import_seconds:
-            self.progress.announce(f"imports took about {self.import_seconds:.1f} s of it: see --ready and --until")
+            self.progress.announce(f"imports took {self.import_seconds:.1f} s or more: see --ready and --until")
 
     def _learn(self, outcome: Outcome) -> None:
         self.runs += 1
