@@ -2,21 +2,32 @@
 
 import math
 import random
+from typing import NamedTuple
 
 import pytest
 
 from unspin.experiments.compare.stopping import LOOKS, Pairing, answer_of
 
 SEEDS = range(1000)
-# Each is the scatter of single runs, the step of a wandering speed, a steady trend per run, and the chance of a stall.
+
+
+class Machine(NamedTuple):
+    scatter: float  # of single runs
+    wander: float = 0  # the step of a speed that drifts at random
+    trend: float = 0  # per run
+    stalls: float = 0  # the chance that a run is delayed, by any factor
+    bursts: float = 0  # the chance that a neighbour starts or stops, which makes runs take 2.5 times as long
+
+
 MACHINES = {
-    "quiet": (0.005, 0, 0, 0),
-    "ordinary": (0.05, 0, 0, 0),
-    "noisy": (0.2, 0, 0, 0),
-    "wandering": (0.02, 0.08, 0, 0),
-    "warming up": (0.02, 0, -0.05, 0),
-    "heavy-tailed": (0.03, 0, 0, 0.15),
-    "all at once": (0.1, 0.05, 0.02, 0.1),
+    "quiet": Machine(0.005),
+    "ordinary": Machine(0.05),
+    "noisy": Machine(0.2),
+    "wandering": Machine(0.02, wander=0.08),
+    "warming up": Machine(0.02, trend=-0.05),
+    "heavy-tailed": Machine(0.03, stalls=0.15),
+    "shared": Machine(0.05, bursts=0.3),
+    "all at once": Machine(0.1, 0.05, 0.02, 0.1),
 }
 
 
@@ -25,12 +36,15 @@ class FakeExecutor:
         self._gain, self._machine, self._random = math.log(speedup), MACHINES[machine], random.Random(seed)
         self._most_pairs, self._cold, self._resolution = most_pairs, cold, resolution
         self._level = 0.0
+        self._is_crowded = False
         self.runs = []
 
     def measure(self, with_unspin):
-        noise, wander, trend, stalls = self._machine
+        noise, wander, trend, stalls, bursts = self._machine
+        self._is_crowded ^= self._random.random() < bursts
         self._level += self._random.gauss(trend, wander)
         stall = math.log(self._random.paretovariate(1.5)) if self._random.random() < stalls else 0
+        stall += math.log(2.5) * self._is_crowded
         cold = 0 if self.runs else self._cold
         self.runs.append(with_unspin)
         return self._level + self._random.gauss(0, noise) + stall + cold - self._gain * with_unspin
@@ -94,7 +108,7 @@ def test_a_difference_below_the_resolution_is_no_claim():
 def test_the_sides_take_turns_to_go_first_and_the_pairs_are_bounded():
     pairing = Pairing(executor := FakeExecutor(1, "noisy", 0))
     pairing.run()
-    assert executor.runs == [False, True, True, False] * (LOOKS[-1] // 2)
+    assert executor.runs == ([False, True] * 2 + [True, False] * 2) * (LOOKS[-1] // 4)
 
 
 def test_one_pair_claims_nothing():

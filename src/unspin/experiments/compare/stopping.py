@@ -5,14 +5,14 @@ import statistics
 from collections.abc import Sequence
 from typing import Literal, Protocol
 
-from unspin.experiments.intervals import CONFIDENCE, LEAST_GAIN, Interval, student_quantile
+from unspin.experiments.intervals import LEAST_GAIN, Interval, student_quantile
 
 Answer = Literal["faster", "slower", "no difference"]
 
-# The pairs at which the evidence is weighed. Each look spends an equal share of the risk, and a look that the time
-# limit forces between two of them takes the share of the next, which then never comes.
-LOOKS = (2, 3, 5, 8, 12)
-_COVERAGE = 1 - (1 - CONFIDENCE) / len(LOOKS)
+# The pairs at which the evidence is weighed, and the risk of a false claim that each look takes. They add up to less
+# than 5%, since real noise is not normal. A look that the time limit forces takes the risk of the next, which is lost.
+_RISKS = {2: 0.01, 3: 0.01, 5: 0.002, 8: 0.002, 12: 0.002}
+LOOKS = tuple(_RISKS)
 # Two pairs say almost nothing of their own scatter, so it is pooled with that of a noisy machine, where single runs
 # scatter by 15%. That lets four runs prove a large effect, and only a large one.
 _ASSUMED_DEVIATION = 0.15 * math.sqrt(2)
@@ -57,7 +57,10 @@ class Pairing:
                     return
                 costs[with_unspin] = cost
             self.differences.append(costs[False] - costs[True])
-            order.reverse()  # so that a machine that is warming up or slowing down favours neither
+            # So a machine that is warming up favours neither. Turning after every pair would put one side's first two
+            # runs next to each other, where a single burst of load looks like a large effect.
+            if len(self.differences) % 2 == 0:
+                order.reverse()
 
     @property
     def interval(self) -> Interval | None:
@@ -86,9 +89,10 @@ def answer_of(interval: Interval | None) -> Answer:
 
 def _margin(differences: Sequence[float]) -> float:
     pairs, deviation = len(differences), max(statistics.stdev(differences), _LEAST_DEVIATION)
+    coverage = 1 - next(risk for look, risk in _RISKS.items() if look >= pairs)
     freedom = pairs - 1 + _ASSUMED_FREEDOM
     pooled = math.sqrt(((pairs - 1) * deviation**2 + _ASSUMED_FREEDOM * _ASSUMED_DEVIATION**2) / freedom)
-    with_assumption = student_quantile(_COVERAGE, freedom) * pooled
+    with_assumption = student_quantile(coverage, freedom) * pooled
     # From three pairs on, a quiet machine can speak for itself.
-    alone = student_quantile(_COVERAGE, pairs - 1) * deviation if pairs > LOOKS[0] else math.inf
+    alone = student_quantile(coverage, pairs - 1) * deviation if pairs > LOOKS[0] else math.inf
     return min(with_assumption, alone) / math.sqrt(pairs)
