@@ -159,13 +159,11 @@ def test_sanitizer_still_finds_a_planted_fault_behind_the_observer(variant):
         variant.observe(variant.programs["surviving/faulty.c"])
 
 
-@pytest.fixture(scope="module")
-def from_clang(tmp_path_factory):
-    return clang_programs(tmp_path_factory.mktemp("clang"))
-
-
 @needs_x86
 @only_sanitizers
-def test_llvms_interface_is_clean(variant, from_clang):
+def test_llvms_interface_is_clean(variant, tmp_path):
+    # Only our runtime is instrumented, by gcc, but the sanitizer has to start before the first library does.
+    library = Path(support_library(variant.name))
+    from_clang = clang_programs(tmp_path, *library.parent.glob(f"{library.stem}_preinit.o"), library)
     for name in PORTABLE:
         variant.run(from_clang[name], env={"OMP_TOOL": "disabled"})
