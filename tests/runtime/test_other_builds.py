@@ -165,5 +165,7 @@ def test_llvms_interface_is_clean(variant, tmp_path):
     # Only our runtime is instrumented, by gcc, but the sanitizer has to start before the first library does.
     library = Path(support_library(variant.name))
     from_clang = clang_programs(tmp_path, *library.parent.glob(f"{library.stem}_preinit.o"), library)
+    # ThreadSanitizer cannot see the locks inside LLVM's runtime.
+    options = f"{SANITIZER_OPTIONS['TSAN_OPTIONS']} ignore_noninstrumented_modules=1"
     for name in PORTABLE:
-        variant.run(from_clang[name], env={"OMP_TOOL": "disabled"})
+        variant.run(from_clang[name], env={"OMP_TOOL": "disabled", "TSAN_OPTIONS": options})
