@@ -5,6 +5,19 @@
 #define SETTING_KIND_BITS 0x7fffffff // the rest is the monotonic modifier, which all our schedules honour
 #define SETTING_STEALING 102
 #define SCHEDULE_AUTO ((enum schedule)(SCHEDULE_GUIDED + 1))
+#define SCHEDULE_GUIDED_SIMD ((enum schedule)(SCHEDULE_GUIDED + 2))
+
+// With the simd modifier, chunks are whole vectors.
+static void fit_to_vectors(struct loop *loop, uint64_t length) {
+    if (loop->schedule == SCHEDULE_AUTO || !loop->chunk) {
+        uint64_t size = kmp_member()->job.size;
+        loop->schedule = SCHEDULE_STATIC;
+        loop->chunk = ((loop->count + size - 1) / size + length - 1) & -length;
+        return;
+    }
+    if (loop->schedule == SCHEDULE_GUIDED) loop->schedule = SCHEDULE_GUIDED_SIMD;
+    loop->chunk *= length;
+}
 
 struct loop kmp_scheduled(struct loop loop, int32_t schedule, int64_t chunk) {
     switch (schedule_kind(schedule)) {
@@ -15,6 +28,7 @@ struct loop kmp_scheduled(struct loop loop, int32_t schedule, int64_t chunk) {
         kind &= SETTING_KIND_BITS;
         loop.schedule = kind == SETTING_STEALING ? SCHEDULE_DYNAMIC : (enum schedule)smaller(kind, SCHEDULE_AUTO);
         loop.chunk = size > 0 ? size : 0;
+        if (schedule_kind(schedule) == KMP_RUNTIME_SIMD) fit_to_vectors(&loop, chunk > 0 ? chunk : 1);
         break;
     }
     case KMP_STATIC:
@@ -29,6 +43,7 @@ struct loop kmp_scheduled(struct loop loop, int32_t schedule, int64_t chunk) {
         loop.schedule = kind == KMP_STATIC_CHUNKED || kind == KMP_STATIC_SIMD ? SCHEDULE_STATIC
                         : kind == KMP_DYNAMIC || kind == KMP_STEALING         ? SCHEDULE_DYNAMIC
                         : kind == KMP_AUTO                                    ? SCHEDULE_AUTO
+                        : kind == KMP_GUIDED_SIMD                             ? SCHEDULE_GUIDED_SIMD
                                                                               : SCHEDULE_GUIDED;
         loop.chunk = chunk > 0 ? chunk : 1;
     }
@@ -67,8 +82,10 @@ static struct span claim_shared(struct member *member) {
     do {
         // A guided chunk is half a fair share of what is left, rounded as a double is, until that nears the chunk size.
         uint64_t left = loop->count - span.first;
-        bool shrinks = loop->schedule == SCHEDULE_GUIDED && left / (2 * size) > loop->chunk;
+        bool shrinks = loop->schedule != SCHEDULE_DYNAMIC && left / (2 * size) > loop->chunk;
         span.length = shrinks ? (uint64_t)(left * (0.5 / size)) : smaller(loop->chunk, left);
+        if (shrinks && loop->schedule == SCHEDULE_GUIDED_SIMD)
+            span.length = (span.length + loop->chunk - 1) / loop->chunk * loop->chunk;
     } while (span.length && !atomic_compare_exchange_weak(counter, &span.first, span.first + span.length));
     return span;
 }

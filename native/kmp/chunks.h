@@ -15,6 +15,7 @@ enum kmp_schedule {
     KMP_STATIC_BALANCED = 41,
     KMP_STEALING = 44,
     KMP_STATIC_SIMD = 45,
+    KMP_GUIDED_SIMD = 46,
     KMP_RUNTIME_SIMD = 47,
     KMP_ORDERED = 32, // added to any of them
 };

@@ -93,7 +93,30 @@ static void run_untied(void) {
     CHECK(steps == 3);
 }
 
+/* Only Intel's compiler asks for these schedules: 46 is guided and 47 the setting, each with the simd modifier. */
+int __kmpc_global_thread_num(void *), __kmpc_dispatch_next_4(void *, int, int *, int *, int *, int *);
+void __kmpc_dispatch_init_4(void *, int, int, int, int, int, int);
+
+static void cut_for_vectors(int schedule, omp_sched_t setting, int chunk) {
+    static const struct {
+        int fields[4];
+        const char *source;
+    } location = {{0, 2}, ";file;function;0;0;;"};
+    omp_set_schedule(setting, chunk);
+#pragma omp parallel
+    {
+        int thread = __kmpc_global_thread_num((void *)&location), last, lower, upper, step;
+        __kmpc_dispatch_init_4((void *)&location, thread, schedule, 0, 190, 1, 4);
+        while (__kmpc_dispatch_next_4((void *)&location, thread, &last, &lower, &upper, &step))
+            owners[lower] = upper - lower + 1;
+    }
+    print_owners("vectors", schedule);
+}
+
 int main(void) {
+    cut_for_vectors(46, omp_sched_static, 0);
+    for (int kind = omp_sched_static; kind <= omp_sched_auto; kind++)
+        for (int chunk = 0; chunk < 3; chunk += 2) cut_for_vectors(47, kind, chunk);
     SHARES(schedule(static))
     SHARES(schedule(static, 4))
     SHARES(schedule(static) ordered)
