@@ -135,4 +135,5 @@ def test_doctor_and_the_experiments_see_stock(python):
 def test_an_unspin_in_the_environment_is_not_hidden(python):
     code = "import unspin; print(hasattr(unspin, 'doctor'), bool(unspin.enable()), unspin.pools())"
     assert run(python, "-c", code).stdout == "False True []\n"
+    assert "pip install unspin" in run(python, "-m", "unspin", "status", check=False).stderr
     assert run(python, "-c", code, env={"PYTHONPATH": Path(package.__file__).parents[1]}).stdout == "True True []\n"

@@ -75,8 +75,9 @@ def test_install_gives_it_what_the_launcher_gives_and_uninstall_leaves_no_trace(
     unspin("install", "--python", python)
     try:
         ours, counts = counted(python, "-c", PROGRAM, env=env)
-        assert status(python)["on"]
+        proof = status(python, env={"SLURM_CPUS_PER_TASK": 1})["stats"]
     finally:
         unspin("uninstall", "--python", python)
     assert (ours.stdout, ours.stderr, counts.regions) == (launched.stdout, "", stats["regions"])
+    assert counts.regions > 0 and proof["regions"] > 0 and proof["passed_through"] == 0
     assert set(python.parents[1].rglob("*")) == before

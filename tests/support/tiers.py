@@ -51,6 +51,7 @@ SLOW = (
     "system/test_native_budget.py",
     # They build, scan, or start a browser or valgrind.
     "experiments/test_reports.py::test_a_browser",
+    "install/test_commands.py",
     "packaging/",
     "report/test_browser.py",
     "runtime/test_loading.py::test_locks_cost",
@@ -72,6 +73,7 @@ SAMPLES = (
     "experiments/test_tune.py::test_a_faster_wrong_candidate",
     "experiments/test_verify.py::test_a_sound_program",
     "experiments/test_verify.py::test_with_dynamic_teams",
+    "install/test_commands.py::test_it_names_its_files*[[]venv",
     "libraries/test_same_results.py::test_numpy",
     "libraries/test_same_results.py::test_regions_with_the_gil",
     "model/test_protocols.py::test_no_wake_up_is_lost*bell",

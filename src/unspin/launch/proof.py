@@ -15,16 +15,15 @@ from importlib import import_module
 _TEAM = 2
 
 
-def _load_openmp() -> bool:
+def _load_openmp() -> ctypes.CDLL | None:
     """The environment's own libgomp, or else the system's."""
     patterns = [os.path.join(glob.escape(sys.prefix), "lib", "libgomp.so.1")]
     for inner in ("*.libs", "torch/lib"):
         patterns += [os.path.join(glob.escape(folder), inner, "libgomp*.so*") for folder in sys.path]
     for path in (*(path for pattern in patterns for path in sorted(glob.glob(pattern))), "libgomp.so.1"):
         with contextlib.suppress(OSError):
-            ctypes.CDLL(path)
-            return True
-    return False
+            return ctypes.CDLL(path)
+    return None
 
 
 def _run_region(everything: ctypes.CDLL) -> int:
@@ -46,11 +45,27 @@ def _multiply() -> None:
         matrix @ matrix
 
 
+def _run_compiled_regions(everything: ctypes.CDLL, runtime: ctypes.CDLL) -> None:
+    """Only calls through a library's import table leave LLVM's runtime, so a library has to make them."""
+    runtime.omp_set_num_threads(_TEAM)
+    _multiply()
+    with contextlib.suppress(ImportError):
+        if not everything.unspin_regions():
+            import_module("sklearn.cluster").KMeans(2, n_init=1).fit(import_module("numpy").eye(9))
+    with contextlib.suppress(ImportError):
+        if not everything.unspin_regions():
+            import_module("torch").ones(1 << 20).sum()
+
+
 def main() -> None:
     everything = ctypes.CDLL(None)
     is_loaded = hasattr(everything, "unspin_enable")
     _multiply()
-    team = _run_region(everything) if is_loaded and _load_openmp() else 0
+    runtime, team = _load_openmp() if is_loaded else None, 0
+    if runtime and hasattr(runtime, "__kmpc_fork_call"):
+        _run_compiled_regions(everything, runtime)
+    elif runtime:
+        team = _run_region(everything)
     site = sys.modules.get("_unspin_site")
     is_planned = site is not None and "UNSPIN_STARTUP" in os.environ
     threads = import_module("_unspin_site.budget").count() if is_planned else None

@@ -56,12 +56,14 @@ class Status(NamedTuple):
     def _proof(self) -> str:
         if self.runtime or not self.counts:
             return f"not on unspin's runtime: {self.runtime}"
-        if not self.team:
-            return "unspin's runtime is loaded, but nothing here has OpenMP, so no region was tried"
-        if self.counts.passed_through or not self.counts.regions:
+        if self.counts.passed_through:
             why = "; ".join(self.counts.pass_through_causes or self.counts.pass_through_reasons)
             return f"a test region passed through to the environment's own runtime: {why}"
-        return f"a test region of {counted(self.team, 'thread')} ran on unspin's runtime"
+        if not self.counts.regions:
+            return "unspin's runtime is loaded, but no library that could run a test region was found"
+        if self.team:
+            return f"a test region of {counted(self.team, 'thread')} ran on unspin's runtime"
+        return f"{counted(self.counts.regions, 'test region')} of this environment's libraries ran on unspin's runtime"
 
 
 def status_of(target: Target) -> Status:
