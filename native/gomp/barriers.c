@@ -10,6 +10,14 @@ ENTRY(GOMP_barrier, "GOMP_1.0", void, void) {
         THEIRS(GOMP_barrier)();
 }
 
+// Says whether the region was cancelled, which none of ours can be (imports.c).
+ENTRY(GOMP_barrier_cancel, "GOMP_4.0", bool, void) {
+    struct member *member = MEMBER(GOMP_barrier_cancel);
+    if (!member) return THEIRS(GOMP_barrier_cancel)();
+    tree_barrier(member);
+    return false;
+}
+
 ENTRY(GOMP_single_start, "GOMP_1.0", bool, void) {
     struct member *member = MEMBER(GOMP_single_start);
     return member ? work_claim_single(member) : THEIRS(GOMP_single_start)();

@@ -12,6 +12,9 @@ static bool find_functions(struct host *host, const struct image *image) {
     FIND(get_num_places, "get_num_places");
     FIND(get_place_num_procs, "get_place_num_procs");
     FIND(get_place_proc_ids, "get_place_proc_ids");
+    FIND(get_affinity_format, "get_affinity_format");
+    FIND(get_default_allocator, "get_default_allocator");
+    FIND(set_default_allocator, "set_default_allocator");
     // This function came with the release that folded the flag into the limit.
     host->nesting_is_flag = !image_find(image, "omp_get_supported_active_levels", NULL);
     if (host->nesting_is_flag) return complete && FIND(get_nesting, "get_nested") && FIND(set_nesting, "set_nested");

@@ -24,6 +24,11 @@ struct host {
     // Null before gcc 6.
     int (*get_num_places)(void), (*get_place_num_procs)(int);
     void (*get_place_proc_ids)(int, int *);
+    // Null before gcc 9.
+    size_t (*get_affinity_format)(char *, size_t);
+    // Null before gcc 11.
+    uintptr_t (*get_default_allocator)(void);
+    void (*set_default_allocator)(uintptr_t);
 
     // From the environment as this copy read it.
     struct level_list threads_by_level, binding_by_level;

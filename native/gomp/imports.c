@@ -1,8 +1,10 @@
 #include "gomp/imports.h"
+#include "gomp/allocators.h"
 #include "gomp/dispatch.h"
 #include "loader/scope.h"
 #include "team/sites.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 _Atomic enum counter process_obstacle = NO_OBSTACLE;
@@ -35,10 +37,17 @@ static const char *const harmless_functions[] = {
     "omp_get_device_num",
     "omp_get_num_teams",
     "omp_get_team_num",
+    "omp_set_num_teams",
+    "omp_get_max_teams",
+    "omp_set_teams_thread_limit",
+    "omp_get_teams_thread_limit",
+    "omp_set_affinity_format",
+    "omp_get_affinity_format",
     "omp_display_env",
     "omp_init_allocator",
     "omp_destroy_allocator",
     "omp_get_default_allocator",
+    "omp_set_default_allocator",
     "omp_alloc",
     "omp_aligned_alloc",
     "omp_calloc",
@@ -47,6 +56,8 @@ static const char *const harmless_functions[] = {
     "omp_free",
     "GOMP_alloc",
     "GOMP_free",
+    "GOMP_add_alloc",
+    "GOMP_is_alloc",
     "GOMP_warning",
     "GOMP_error",
     // Our locks have libgomp's layout.
@@ -75,6 +86,17 @@ static bool is_harmless(const char *name) {
     return false;
 }
 
+// A copy that is still loading has not read the variable, and one that has may have seen another value.
+static bool cancellation_may_be_on(void) {
+    const char *setting = getenv("OMP_CANCELLATION");
+    if (setting && strcasestr(setting, "true")) return true;
+    for (const struct provider *provider = loader_providers(); provider; provider = provider->next) {
+        int (*is_on)(void) = provider->is_gnu ? image_find(&provider->image, "omp_get_cancellation", NULL) : NULL;
+        if (is_on && is_on()) return true;
+    }
+    return false;
+}
+
 const struct symbol *symbol_for(const struct image *image, const struct import *import) {
     const char *version = is_openmp_symbol(import->name) ? image_import_version(image, import) : NULL;
     for (const struct symbol *symbol = first_symbol; version && symbol < symbols_end; symbol++)
@@ -87,6 +109,11 @@ bool import_is_understood(const struct image *image, const struct import *import
     // These can only bind to LLVM's or Intel's runtime, which never saw libgomp's teams either.
     const char *version = image_import_version(image, import);
     if (import->name[0] == '_' || (version && strcmp(version, "VERSION") == 0)) return true;
+    // While cancellation is off, GOMP_cancel and GOMP_cancellation_point say no without looking at the team.
+    if (strcmp(import->name, "GOMP_cancel") == 0 || strcmp(import->name, "GOMP_cancellation_point") == 0)
+        return !cancellation_may_be_on();
+    // Before OpenMP 3.0 a nest lock belonged to a thread, not to a task.
+    if (version && strcmp(version, "OMP_1.0") == 0 && strstr(import->name, "_nest_lock")) return true;
     // OpenBLAS asks this only to print a warning.
     return import->weak && strcmp(import->name, "omp_in_parallel") == 0;
 }
@@ -107,6 +134,8 @@ uint64_t check_imports(const struct image *image, const struct provider *provide
         const struct symbol *symbol = symbol_for(image, &import);
         if (symbol) notes |= symbol_bit(symbol);
         if (!provider || !provider->is_gnu) continue;
+        if (import.name[0] == 'o' && strstr(import.name, "omp_set_default_allocator"))
+            default_allocator_may_change = true;
         if (symbol && goes_around_us(&import)) {
             if (process_obstacle == NO_OBSTACLE) note_cause("%s is bound directly to its libgomp", file);
             set_obstacle(PASS_BYPASSING_IMPORT);

@@ -1,17 +1,7 @@
 // The entry points of loops and sections inside a region.
+#include "gomp/loops.h"
 #include "gomp/chunks.h"
-#include "gomp/dispatch.h"
 #include "team/tree.h"
-
-typedef unsigned long long ull;
-_Static_assert(sizeof(long) == sizeof(uint64_t), "both kinds of loop share one implementation");
-
-// Code that is bound to another copy of libgomp can run a loop of its own inside our member. That loop's end is often a
-// jump, whose return address would point at us, so the start leaves its target as the member's note.
-static struct target *note_forwarded_loop(struct target *target) {
-    if (current_member && target->host.get_level() == 0) current_member->note = target;
-    return target;
-}
 
 static const struct target *take_forwarded_loop(void) {
     const struct target *target = current_member ? current_member->note : NULL;
@@ -28,9 +18,7 @@ static bool begin_loop(struct member *member, struct loop loop, void *start, voi
 #define LOOP_PAIR(name, version, type, parameters, arguments, bounds, schedule, chunk, form)                           \
     ENTRY(name##_start, version, bool, SPREAD parameters, type *first, type *last) {                                   \
         struct member *member = MEMBER(name##_start);                                                                  \
-        if (!member)                                                                                                   \
-            return FUNCTION_OF(note_forwarded_loop(TARGET(name##_start)), name##_start)(SPREAD arguments, first,       \
-                                                                                        last);                         \
+        if (!member) return THEIR_START(name##_start)(SPREAD arguments, first, last);                                  \
         return begin_loop(member, scheduled(bounds, host_of(member->team->plan.front), schedule, chunk, form), first,  \
                           last);                                                                                       \
     }                                                                                                                  \
@@ -40,9 +28,6 @@ static bool begin_loop(struct member *member, struct loop loop, void *start, voi
             return work_next_by_adding(&member->work, (void *)first, (void *)last);                                    \
         return member ? next_chunk(member, (void *)first, (void *)last) : THEIRS(name##_next)(first, last);            \
     }
-
-#define SIGNED_BOUNDS long start, long end, long step
-#define UNSIGNED_BOUNDS bool upwards, ull start, ull end, ull step
 
 #define LOOPS(kind, version, unsigned_version, schedule, form)                                                         \
     LOOP_PAIR(GOMP_loop_##kind, version, long, (SIGNED_BOUNDS, long chunk), (start, end, step, chunk),                 \
@@ -66,6 +51,16 @@ static bool begin_loop(struct member *member, struct loop loop, void *start, voi
             tree_barrier(member);                                                                                      \
     }
 
+// Says whether the region was cancelled, which none of ours can be (imports.c).
+#define CANCELLABLE_END(name)                                                                                          \
+    ENTRY(name, "GOMP_4.0", bool, void) {                                                                              \
+        const struct target *target = take_forwarded_loop();                                                           \
+        struct member *member = target ? NULL : MEMBER(name);                                                          \
+        if (!member) return FUNCTION_OF(target ? target : TARGET(name), name)();                                       \
+        tree_barrier(member);                                                                                          \
+        return false;                                                                                                  \
+    }
+
 // clang-format off
 LOOPS(static, "GOMP_1.0", "GOMP_2.0", SCHEDULE_STATIC, PLAIN_LOOP)
 LOOPS(dynamic, "GOMP_1.0", "GOMP_2.0", SCHEDULE_DYNAMIC, PLAIN_LOOP)
@@ -83,6 +78,8 @@ END(GOMP_loop_end, true)
 END(GOMP_loop_end_nowait, false)
 END(GOMP_sections_end, true)
 END(GOMP_sections_end_nowait, false)
+CANCELLABLE_END(GOMP_loop_end_cancel)
+CANCELLABLE_END(GOMP_sections_end_cancel)
 
 ENTRY(GOMP_ordered_start, "GOMP_1.0", void, void) {
     // clang-format on
@@ -99,7 +96,7 @@ ENTRY(GOMP_ordered_end, "GOMP_1.0", void, void) {
 
 ENTRY(GOMP_sections_start, "GOMP_1.0", unsigned, unsigned sections) {
     struct member *member = MEMBER(GOMP_sections_start);
-    if (!member) return FUNCTION_OF(note_forwarded_loop(TARGET(GOMP_sections_start)), GOMP_sections_start)(sections);
+    if (!member) return THEIR_START(GOMP_sections_start)(sections);
     uint64_t section, end;
     return begin_loop(member, sections_loop(sections), &section, &end) ? section : 0;
 }

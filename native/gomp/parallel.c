@@ -2,7 +2,7 @@
 #include "gomp/chunks.h"
 #include "gomp/dispatch.h"
 #include "gomp/imports.h"
-#include "gomp/regions.h"
+#include "gomp/reductions.h"
 
 #define BODY void (*body)(void *), void *data, unsigned size
 
@@ -52,6 +52,13 @@ REGION_ENTRY(GOMP_parallel, "GOMP_4.0", BODY, unsigned flags) {
         FUNCTION_OF(target, GOMP_parallel)(body, data, region.requested_size, flags);
     else
         gomp_region_run(&region);
+}
+
+DEFINE_SYMBOL(GOMP_parallel_reductions, "GOMP_5.0", true, unsigned, BODY, unsigned flags) {
+    struct gomp_region region = {body, data, size, .flags = flags};
+    struct target *target = ROUTE(GOMP_parallel_reductions);
+    if (target) return FUNCTION_OF(target, GOMP_parallel_reductions)(body, data, region.requested_size, flags);
+    return reductions_run_region(region);
 }
 
 REGION_ENTRY(GOMP_parallel_start, "GOMP_1.0", BODY) {

@@ -1,5 +1,7 @@
 #include "gomp/regions.h"
+#include "gomp/allocators.h"
 #include "gomp/binding.h"
+#include "gomp/leagues.h"
 #include "team/pool.h"
 #include "team/tree.h"
 
@@ -28,9 +30,10 @@ unsigned gomp_region_size(const struct gomp_region *region, const struct member 
     return region->section_count ? smaller(size, region->section_count) : size;
 }
 
-// OMP_THREAD_LIMIT bounds the threads of a whole nest of regions.
+// OMP_THREAD_LIMIT, or a league's limit, bounds the threads of a whole nest of regions.
 static unsigned reserve_threads(struct team *team, struct plan *plan, unsigned wanted) {
     unsigned limit = host_of(plan->front)->get_thread_limit();
+    if (unlikely(plan->enclosing) && league_of(plan->enclosing)) limit = league_of(plan->enclosing)->thread_limit;
     if (likely(limit >= INT_MAX)) return wanted;
     if (!plan->enclosing) team->busy_threads = 1;
     plan->busy_threads = plan->enclosing ? plan->enclosing->team->plan.busy_threads : &team->busy_threads;
@@ -94,10 +97,17 @@ static void close_region(struct team *team) {
     region_close(team);
 }
 
-void gomp_region_run(const struct gomp_region *region) {
+static void run_region(const struct gomp_region *region) {
     struct team *team = open_region(region);
     region_run(team, region->client);
     close_region(team);
+}
+
+void gomp_region_run(const struct gomp_region *region) {
+    if (unlikely(atomic_load_explicit(&default_allocator_may_change, memory_order_relaxed)))
+        with_callers_allocator(run_region, region);
+    else
+        run_region(region);
 }
 
 void gomp_region_begin(const struct gomp_region *region) { region_start(open_region(region)); }

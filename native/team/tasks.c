@@ -98,7 +98,33 @@ static void run_queued(struct member *member, struct task *task) {
     mutex_unlock(&member->team->tasks.lock);
     execute(member, task);
     lock_queue(member);
-    retire(member, task);
+    if (likely(!task->awaited_events)) {
+        retire(member, task);
+        return;
+    }
+    task->runner = NULL;
+    task->body_has_ended = true;
+}
+
+void task_detach(struct task *task) {
+    task->detached = true;
+    task->awaited_events = 1;
+}
+
+void task_fulfil(struct task *task) {
+    // The ancestor cannot leave its phase before the task is complete, so it can stand for the calling thread.
+    struct member *ancestor = task->ancestor;
+    mutex *lock = &ancestor->team->tasks.lock;
+    mutex_lock(lock, NULL);
+    if (!task->awaited_events) fatal("the event of a detached OpenMP task was fulfilled twice");
+    task->awaited_events = 0;
+    if (task->body_has_ended) {
+        retire(ancestor, task);
+        poke(ancestor);
+    } else if (!task->deferred && task->runner) {
+        poke(task->runner);
+    }
+    mutex_unlock(lock);
 }
 
 static bool is_within(const struct task *task, const struct task_group *group) {
@@ -209,11 +235,13 @@ static void run_at_once(struct member *member, struct task *task) {
         mutex_unlock(&queue->lock);
     }
     execute(member, task);
-    if (!task->dependence_count && task->references == 1) {
+    if (!task->dependence_count && !task->detached && task->references == 1) {
         free(task);
         return;
     }
+    if (task->detached && member->started_solo) solo_give_up(member->team);
     lock_queue(member);
+    if (task->detached) run_until_zero(member, &task->awaited_events, task->parent, NULL);
     retire(member, task);
     mutex_unlock(&queue->lock);
 }

@@ -21,6 +21,7 @@ struct task_group {
     struct task_group *outer;
     struct member *waiter;
     unsigned unfinished;
+    void *reductions; // the front's record of those that the group's tasks may take part in, or null
 };
 
 struct task {
@@ -32,6 +33,8 @@ struct task {
     struct member *runner;
     struct settings settings;
     bool final, deferred;
+    bool detached, body_has_ended; // the second is kept only for a detached task
+    unsigned awaited_events;
     unsigned unfinished_children;
     _Atomic unsigned references; // its own, and one for each child
     struct task *newer, *older;  // in the queue
@@ -72,6 +75,11 @@ struct task_request {
 // Between these two calls, the front may write to the task's data, and fills in each dependence's first two fields.
 struct task *task_create(struct member *member, const struct task_request *request);
 void task_submit(struct member *member, struct task *task);
+
+// Between those calls, too: the task is complete only once its body has ended and task_fulfil has been called.
+void task_detach(struct task *task);
+// Any thread may call this, in a team or not.
+void task_fulfil(struct task *task);
 
 void tasks_await_children(struct member *member);
 void task_group_begin(struct member *member);

@@ -112,6 +112,7 @@ struct team {
     // Set by the front as it plans a region.
     struct settings callers_settings;
     bool caller_was_bound;
+    const void *league; // the front's record of the `teams` construct that the caller is in, or null
 };
 
 // The calling thread's member in the innermost region that we run, or null.

@@ -30,8 +30,23 @@ struct work *work_create(struct member *member, const struct loop *loop, unsigne
     return work;
 }
 
+void *first_offer(void *_Atomic *slot, void *offer) {
+    void *first = NULL;
+    if (atomic_compare_exchange_strong(slot, &first, offer)) return offer;
+    free(offer);
+    return first;
+}
+
+// Out of line, so that plain loops save no registers for it.
+__attribute__((noinline, cold)) static void discard(struct work *work) {
+    free(work->shared);
+    free(work);
+}
+
 static void recycle(struct member *member, struct work *work) {
-    if (member->work.spare)
+    if (unlikely(atomic_load_explicit(&work->shared, memory_order_relaxed)))
+        discard(work);
+    else if (member->work.spare)
         free(atomic_exchange(&member->team->spare_work, work));
     else
         member->work.spare = work;

@@ -4,6 +4,7 @@
 
 #include "base/system.h"
 
+struct lane;
 struct member;
 
 // The values of omp_sched_t.
@@ -25,6 +26,7 @@ struct loop unsigned_loop(bool upwards, uint64_t start, uint64_t end, uint64_t s
 struct work {
     struct loop loop;
     struct work *_Atomic next;
+    void *_Atomic shared;          // the front's: null at first, set with first_offer, and freed with the construct
     _Atomic unsigned members_left; // that have not moved on to `next`
     char before[CACHE_LINE];       // the padding keeps the counters on a line of their own
     _Atomic uint64_t first_unclaimed;
@@ -37,8 +39,9 @@ struct work_cursor {
     struct loop loop;
     bool claims_by_adding; // false where the counter could overflow
     uint64_t static_round;
-    uint64_t chunk_start, chunk_end; // of an ordered loop
-    _Atomic uint64_t awaited_turn;   // read by teammates
+    uint64_t chunk_start, chunk_end;   // of an ordered loop
+    _Atomic uint64_t awaited_turn;     // read by teammates
+    struct lane *_Atomic awaited_lane; // likewise, in a doacross loop
 };
 
 struct work *work_create(struct member *member, const struct loop *loop, unsigned team_size);
@@ -47,6 +50,9 @@ void work_end_region(struct member *root);
 
 // Moves to the team's next construct, which the first member to get there describes.
 void work_begin(struct member *member, const struct loop *loop);
+
+// Sets a null slot to the first member's offer, which it returns. Later offers are freed.
+void *first_offer(void *_Atomic *slot, void *offer);
 
 // For an ordered loop, whose chunk the front has noted in the cursor.
 void work_await_turn(struct member *member);

@@ -28,13 +28,23 @@ def test_what_we_do_not_implement_goes_to_libgomp(programs, name):
     assert_passed_through(stats, "unsupported-symbol")
 
 
+@pytest.mark.parametrize("name", ["doacross.c", "task_reductions.c", "detach.c", "teams.c", "affinity_format.c"])
+def test_every_region_that_passes_through_is_counted(programs, name):
+    program, threads = programs[f"served/{name}"], {"OMP_NUM_THREADS": 2}
+    result, stats = on_ours(program, env=threads)
+    # A list this long is left to libgomp.
+    output, passed_stats = compare(program, env={"OMP_NUM_THREADS": ",".join("2" * 17)})
+    assert_passed_through(passed_stats, "unsupported-setting")
+    assert (output, passed_stats["passed_through"]) == (result.stdout, stats["regions"])
+
+
 def test_threads_survive_changes_of_team_size(programs):
     result, stats = on_ours(programs["configured/churn.c"])
     assert result.stdout == "4\n"
     assert (stats["regions"], stats["passed_through"], stats["threads_created"]) == (2000, 0, 3)
 
 
-@pytest.mark.parametrize("name", ["overlapping_ordered.c", "all_memory.c"])
+@pytest.mark.parametrize("name", ["overlapping_ordered.c", "all_memory.c", "outside_events.c"])
 def test_program_that_the_installed_libgomp_may_get_wrong(programs, name):
     assert served(programs[f"surviving/{name}"]) == "done\n"
 

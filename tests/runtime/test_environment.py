@@ -118,6 +118,11 @@ def test_members_are_placed_as_libgomp_places_them(programs, settings):
     assert_same_lines(served(program, "check CPUs", env=environment), on_stock(program, env=environment).stdout)
 
 
+@pytest.mark.parametrize("places", [FIVE_PLACES, f"{{{FIRST},{SECOND}}}"])
+def test_affinity_format_names_the_members_place(programs, places):
+    served_like_stock(programs["served/affinity_format.c"], env={"OMP_PLACES": places, "OMP_PROC_BIND": "close"})
+
+
 def test_fortran_sees_its_places(programs):
     served_like_stock(programs["served/fortran.f90"], env={"OMP_PLACES": FIVE_PLACES, "OMP_PROC_BIND": "spread"})
 

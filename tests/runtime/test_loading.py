@@ -72,7 +72,8 @@ def test_unknown_symbol_in_a_library_without_start_up_code(plugins):
 
 
 def test_unsupported_library_loaded_inside_a_region(plugins):
-    _, stats = compare(*plugins.command("local:system inside:system:cancels run:system"), env=THREE)
+    command = plugins.command("local:system inside:system:cancels run:system")
+    _, stats = compare(*command, env=THREE | {"OMP_CANCELLATION": "true"})
     assert (stats["regions"], stats["passed_through"]) == (1, 1)
 
 

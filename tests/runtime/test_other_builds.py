@@ -21,7 +21,12 @@ SANITIZERS = {"thread": "libtsan.so", "address": "libasan.so", "undefined": "lib
 FINDINGS = {"thread": "data race", "address": "heap-use-after-free", "undefined": "signed integer overflow"}
 SANITIZER_OPTIONS = {"TSAN_OPTIONS": "halt_on_error=1 die_after_fork=0 atexit_sleep_ms=0"}
 CROSS_COMPILERS = {".c": "aarch64-linux-gnu-gcc", ".cpp": "aarch64-linux-gnu-g++"}
-SURVIVORS = ["surviving/signals.c", "surviving/thread_turnover.c", "surviving/overlapping_ordered.c"]
+SURVIVORS = [
+    "surviving/signals.c",
+    "surviving/thread_turnover.c",
+    "surviving/overlapping_ordered.c",
+    "surviving/outside_events.c",
+]
 NAMES = [name for name in names_in("served") if not name.endswith(".f90")] + SURVIVORS
 
 only_sanitizers = pytest.mark.parametrize("variant", SANITIZERS, indirect=True)

@@ -9,6 +9,12 @@ from tests.support.commands import run
 from unspin.native import library_path
 
 WHEELS = ("torch", "scikit-learn", "xgboost-cpu", "lightgbm", "faiss-cpu", "numba", "numpy", "scipy")
+# The system's gcc may be too old for these, so test_newest_gcc.py checks them.
+SINCE_GCC_13 = {
+    "GOMP_taskwait_depend_nowait@GOMP_5.1.1",
+    "omp_in_explicit_task@OMP_5.2",
+    "omp_in_explicit_task_@OMP_5.2",
+}
 
 
 def openmp_symbols(which, *files):
@@ -39,10 +45,10 @@ def test_every_symbol_that_we_export_is_tested(programs, served_imports):
     exports = openmp_symbols("defined", library_path())
     passed_imports = openmp_symbols("undefined", *(programs[name] for name in names_in("passed")))
     assert "GOMP_parallel@GOMP_4.0" in exports
-    assert exports - served_imports - passed_imports == set()
+    assert exports - served_imports - passed_imports - SINCE_GCC_13 == set()
 
 
 def test_exports_have_libgomps_versions_but_not_as_defaults():
     libgomp = run("gcc", "-print-file-name=libgomp.so.1").stdout.strip()
     theirs = {name.replace("@@", "@") for name in openmp_symbols("defined", libgomp)}
-    assert openmp_symbols("defined", library_path()) - theirs == set()
+    assert openmp_symbols("defined", library_path()) - theirs - SINCE_GCC_13 == set()

@@ -19,7 +19,7 @@ static void share_work(void) {
 }
 
 int main(void) {
-#pragma omp parallel num_threads(3)
+#pragma omp parallel
     share_work();
     printf("%d\n", last);
 }

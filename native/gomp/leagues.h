@@ -1,0 +1,20 @@
+// `teams` on the host. libgomp runs a league's teams one after another on the calling thread, and tells only that
+// thread where it is. Our members learn it from here.
+#pragma once
+
+#include "team/team.h"
+
+struct league {
+    const struct front *front;
+    int team_number, team_count, thread_limit;
+};
+
+// The league that the member's region is in, or null.
+static inline const struct league *league_of(const struct member *member) {
+    const struct front *front = member->team->plan.front;
+    for (; member; member = member->team->plan.enclosing) {
+        const struct league *league = member->team->league;
+        if (league && league->front == front) return league;
+    }
+    return NULL;
+}
