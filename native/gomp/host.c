@@ -12,6 +12,7 @@ static bool find_functions(struct host *host, const struct image *image) {
     FIND(get_num_places, "get_num_places");
     FIND(get_place_num_procs, "get_place_num_procs");
     FIND(get_place_proc_ids, "get_place_proc_ids");
+    FIND(get_max_task_priority, "get_max_task_priority");
     FIND(get_affinity_format, "get_affinity_format");
     FIND(get_default_allocator, "get_default_allocator");
     FIND(set_default_allocator, "set_default_allocator");

@@ -24,6 +24,7 @@ struct host {
     // Null before gcc 6.
     int (*get_num_places)(void), (*get_place_num_procs)(int);
     void (*get_place_proc_ids)(int, int *);
+    int (*get_max_task_priority)(void);
     // Null before gcc 9.
     size_t (*get_affinity_format)(char *, size_t);
     // Null before gcc 11.

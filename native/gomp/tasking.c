@@ -12,6 +12,7 @@
 enum task_flags {
     TASK_FINAL = 1 << 1,
     TASK_DEPEND = 1 << 3,
+    TASK_PRIORITY = 1 << 4,
     TASKLOOP_UPWARDS = 1 << 8,
     TASKLOOP_GRAINSIZE = 1 << 9,
     TASKLOOP_IF = 1 << 10,
@@ -54,6 +55,12 @@ static bool tasks_have_room(const struct member *member, uint64_t more) {
     return member->team->tasks.unfinished + more <= (uint64_t)QUEUED_TASKS_PER_MEMBER * member->job.size;
 }
 
+// OMP_MAX_TASK_PRIORITY is 0 unless the user sets it.
+static int allowed_priority(const struct member *member, int priority) {
+    const struct host *host = host_of(member->team->plan.front);
+    return priority > 0 && host->get_max_task_priority ? smaller(priority, host->get_max_task_priority()) : 0;
+}
+
 #define TASK void (*body)(void *), void *data, void (*copy)(void *, void *), long size, long alignment
 #define TASK_ARGUMENTS body, data, copy, size, alignment
 
@@ -69,6 +76,7 @@ ENTRY(GOMP_task, "GOMP_2.0", void, TASK, bool may_defer, unsigned flags, void **
                                    .final = flags & TASK_FINAL};
     struct task *task = prepare(member, &request, flags & TASK_DEPEND ? depend : NULL);
     if (unlikely(flags & TASK_DETACH)) detach(task, event);
+    if (unlikely(flags & TASK_PRIORITY)) task->priority = allowed_priority(member, priority);
     task_submit(member, task);
 }
 

@@ -23,8 +23,12 @@ static void enqueue(struct member *member, struct task *task) {
     struct team *team = member->team;
     struct task_queue *queue = &team->tasks;
     task->older = queue->newest;
-    *(queue->newest ? &queue->newest->newer : &queue->oldest) = task;
-    queue->newest = task;
+    while (unlikely(task->priority) && task->older && task->older->priority < task->priority) {
+        task->newer = task->older;
+        task->older = task->older->older;
+    }
+    *(task->older ? &task->older->newer : &queue->oldest) = task;
+    *(task->newer ? &task->newer->older : &queue->newest) = task;
 
     // Members wait without registering, so the first task of a phase has to tell them all.
     bool is_first = queue->phase != member->phase;
@@ -133,14 +137,25 @@ static bool is_within(const struct task *task, const struct task_group *group) {
     return own != NULL;
 }
 
-// Needs the lock. A suspended task lets its thread run only its descendants, newest first.
+// The newest of the most urgent among the tasks that may run under a suspended one.
+static struct task *pick_descendant(const struct task_queue *queue, const struct task *suspended,
+                                    const struct task_group *group) {
+    struct task *best = NULL;
+    for (struct task *task = queue->newest; task; task = task->older) {
+        if (task->parent != suspended && !(group && is_within(task, group))) continue;
+        if (!best || task->priority > best->priority) best = task;
+        if (best->priority == queue->oldest->priority) break;
+    }
+    return best;
+}
+
+// Needs the lock. A suspended task lets its thread run only its descendants.
 // With no `suspended` task the member is at a barrier, and takes the oldest of all.
 static void run_until_zero(struct member *member, const unsigned *counter, const struct task *suspended,
                            const struct task_group *group) {
     struct task_queue *queue = &member->team->tasks;
     while (*counter) {
-        struct task *task = suspended ? queue->newest : queue->oldest;
-        while (suspended && task && task->parent != suspended && !(group && is_within(task, group))) task = task->older;
+        struct task *task = suspended ? pick_descendant(queue, suspended, group) : queue->oldest;
         if (task) {
             run_queued(member, task);
             continue;

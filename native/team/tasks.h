@@ -35,6 +35,7 @@ struct task {
     bool final, deferred;
     bool detached, body_has_ended; // the second is kept only for a detached task
     unsigned awaited_events;
+    int priority; // 0, unless the front raises it before submitting
     unsigned unfinished_children;
     _Atomic unsigned references; // its own, and one for each child
     struct task *newer, *older;  // in the queue
@@ -47,8 +48,8 @@ struct task {
 
 struct task_queue {
     mutex lock;
-    struct task *oldest, *newest;
-    uint64_t phase; // that the queued tasks belong to
+    struct task *oldest, *newest; // a task of higher priority counts as older
+    uint64_t phase;               // that the queued tasks belong to
     unsigned idle_members;
     _Atomic unsigned unfinished;
     struct dependence **dependences; // a hash table, made on first use

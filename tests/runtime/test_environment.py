@@ -123,6 +123,12 @@ def test_affinity_format_names_the_members_place(programs, places):
     served_like_stock(programs["served/affinity_format.c"], env={"OMP_PLACES": places, "OMP_PROC_BIND": "close"})
 
 
+@pytest.mark.parametrize(("most", "order"), [(9, "4 3 2 1 0"), (2, "2 2 2 1 0")])
+def test_urgent_tasks_run_first(programs, most, order):
+    output = served_like_stock(programs["configured/priorities.c"], env={"OMP_MAX_TASK_PRIORITY": most})
+    assert output.split() == order.split() * 2
+
+
 def test_fortran_sees_its_places(programs):
     served_like_stock(programs["served/fortran.f90"], env={"OMP_PLACES": FIVE_PLACES, "OMP_PROC_BIND": "spread"})
 
