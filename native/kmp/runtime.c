@@ -70,7 +70,16 @@ static size_t chosen_stack_size(void) {
     return wanted > usual ? wanted : 0;
 }
 
+static void do_nothing(void *unused) { (void)unused; }
+
+// At exit the runtime frees what other members may still be using, unless it has a region of its own under way.
+static void keep_runtime_busy(void) {
+    void (*start)(void (*)(void *), void *, unsigned) = image_find(&kmp.provider->image, "GOMP_parallel_start", NULL);
+    if (start && kmp_member()) start(do_nothing, NULL, 2);
+}
+
 static void read_start_up_state(void) {
+    atexit(keep_runtime_busy);
     check_variables();
     if (get_proc_bind()) refuse_setting("binding");
     if (get_library() == LIBRARY_SERIAL) refuse_setting("KMP_LIBRARY=serial");

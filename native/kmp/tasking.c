@@ -177,7 +177,7 @@ IN_TEAM(__kmpc_omp_wait_deps, void, (SITE, DEPENDENCES), (location, thread, DEPE
 IN_TEAM(__kmpc_omp_taskwait_deps_51, void, (SITE, DEPENDENCES, int32_t no_wait),
         (location, thread, DEPENDENCE_ARGUMENTS, no_wait), AWAIT_DEPENDENCES)
 AT_SITE(__kmpc_omp_taskwait, int32_t, (tasks_await_children(member), 0))
-IN_TEAM(__kmpc_omp_taskyield, int32_t, (SITE, int32_t part), (location, thread, part), 0)
+IN_TEAM(__kmpc_omp_taskyield, int32_t, (SITE, int32_t part), (location, thread, part), (tasks_yield(member), 0))
 AT_SITE(__kmpc_taskgroup, void, task_group_begin(member))
 AT_SITE(__kmpc_end_taskgroup, void, task_group_end(member))
 IN_TEAM(__kmpc_taskloop, void, (TASKLOOP, task_copier copy), (TASKLOOP_ARGUMENTS, copy),

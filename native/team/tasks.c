@@ -196,6 +196,13 @@ void tasks_await_children(struct member *member) {
     mutex_unlock(&queue->lock);
 }
 
+void tasks_yield(struct member *member) {
+    struct task_queue *queue = lock_queue(member);
+    struct task *task = pick_descendant(queue, member->tasks.running, NULL);
+    if (task) run_queued(member, task);
+    mutex_unlock(&queue->lock);
+}
+
 void task_group_begin(struct member *member) {
     struct task_group *group = allocate_unaligned(sizeof *group);
     group->outer = member->tasks.running->group;

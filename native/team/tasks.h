@@ -83,6 +83,8 @@ void task_detach(struct task *task);
 void task_fulfil(struct task *task);
 
 void tasks_await_children(struct member *member);
+// Runs one child of the present task, if one is ready.
+void tasks_yield(struct member *member);
 void task_group_begin(struct member *member);
 void task_group_end(struct member *member);
 

@@ -6,7 +6,8 @@
 // What a thread of the program's own runtime would have kept from one region to the next.
 struct thread_state {
     fp_mode fp_modes[TRACKED_FRONTS];
-    const struct front *bound_by;
+    const struct front *bound_by, *set_by;
+    struct settings own_settings; // what this thread had of `set_by`, before its regions
     int place;
 };
 
@@ -57,11 +58,21 @@ static void take_place(struct member *member, struct thread_state *state) {
     }
 }
 
+// To any other runtime, a member is a thread of the program's, which that runtime's regions have not touched.
+static void take_settings(const struct plan *plan, struct thread_state *state) {
+    if (unlikely(state->set_by != plan->front)) {
+        if (state->set_by) apply_settings(state->set_by, &state->own_settings);
+        state->set_by = plan->front;
+        plan->front->read_settings(plan->front, &state->own_settings);
+    }
+    apply_settings(plan->front, &plan->settings);
+}
+
 static void run_job(struct member *member, struct thread_state *state) {
     const struct plan *plan = &member->team->plan;
     member_enter(member);
     member->outer = NULL;
-    apply_settings(plan->front, &plan->settings);
+    take_settings(plan, state);
     take_place(member, state);
 
     fp_mode *mode = &state->fp_modes[plan->front->number % TRACKED_FRONTS];

@@ -168,3 +168,30 @@ def test_what_we_do_not_serve_passes_through(tmp_path, feature, reason, cause, a
     assert stats["regions"] == 0
     assert_passed_through(stats, reason)
     assert cause in " ".join(stats["pass_through_causes"])
+
+
+def test_taskyield_runs_a_task(programs):
+    assert served_like_stock(programs[OWN / "yields.c"]) == "done\n"
+
+
+def test_a_member_may_exit_while_the_others_call_the_runtime(tmp_path):
+    lingering = build(OWN / "exits.c", tmp_path / "liblinger.so", "-shared", "-fPIC", "-DLIBRARY", openmp=False)
+    # After the runtime, so that its destructor runs later.
+    exits = build(
+        OWN / "exits.c", tmp_path / "exits", "-l:libomp.so.5", "-Wl,--no-as-needed", lingering, compiler="clang"
+    )
+    for _ in range(4):
+        result, stats = on_ours(exits, check=False)
+        assert (result.returncode, stats["regions"]) == (3, 1)
+
+
+def test_a_worker_does_not_carry_one_runtimes_count_into_anothers_region(tmp_path):
+    llvm, gnu = (
+        build(OWN / "sizes.c", tmp_path / f"{compiler}.so", "-shared", "-fPIC", compiler=compiler)
+        for compiler in ("clang", "gcc")
+    )
+    script = (
+        "import ctypes, sys; llvm, gnu = map(ctypes.CDLL, sys.argv[1:])\n"
+        "assert llvm.team_size_after_setting(2) == 2; gnu.print_from_worker(llvm.team_size)"
+    )
+    assert served_like_stock(PYTHON, "-c", script, llvm, gnu, env=THREE) == "3\n"
