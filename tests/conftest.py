@@ -17,7 +17,7 @@ EXCUSED_SKIPS = {
     "keeps other processes' memory private": "the kernel's ptrace setting is the host's",
 }
 if platform.machine() != "x86_64":
-    EXCUSED_SKIPS["x86-64|aarch64|intel|mkl"] = "these toolchains and libraries are for x86-64 machines"
+    EXCUSED_SKIPS["x86-64|aarch64|intel|mkl|tbb"] = "these toolchains and libraries are for x86-64 machines"
 
 
 @pytest.hookimpl(tryfirst=True)  # before -m selects

@@ -1,13 +1,15 @@
 """What is known of each library that keeps a thread pool (entries.py), and look-ups across them."""
 
 from unspin.catalog.entries import POOLS
-from unspin.catalog.schema import Pool, Variable
+from unspin.catalog.schema import Layer, Pool, Safety, Variable
 
 __all__ = [
     "COUNT_VARIABLES",
     "POOLS",
     "VARIABLES",
+    "Layer",
     "Pool",
+    "Safety",
     "Variable",
     "pool_for_library",
     "pool_for_thread",

@@ -8,7 +8,9 @@ from .schema import (
     SWITCH,
     TRUE_OR_FALSE,
     Accessors,
+    Layer,
     Pool,
+    Safety,
     Values,
     Variable,
     amount,
@@ -99,6 +101,7 @@ _ENTRIES = (
         sized_by=("OMP_NUM_THREADS",),
         path_parts=("/libgomp.", "/libgomp-"),
         waits=({"OMP_WAIT_POLICY": "PASSIVE"}, {"GOMP_SPINCOUNT": "1000"}, {"OMP_WAIT_POLICY": "ACTIVE"}),
+        safety=Safety("hangs", run_cures_fork=True),
     ),
     Pool(
         "llvm-openmp",
@@ -113,6 +116,7 @@ _ENTRIES = (
         variables=_KMP,
         path_parts=("/libomp.", "/libomp-"),
         waits=_KMP_WAITS,
+        safety=Safety("survives"),
     ),
     Pool(
         "intel-openmp",
@@ -127,6 +131,7 @@ _ENTRIES = (
         variables=_KMP,
         path_parts=("/libiomp5",),
         waits=_KMP_WAITS,
+        safety=Safety("survives"),
     ),
     Pool(
         "microsoft-openmp",
@@ -159,6 +164,7 @@ _ENTRIES = (
         ),
         path_parts=("openblas",),
         ceiling=64,
+        safety=Safety("survives"),  # an OpenMP build does as its runtime does
     ),
     Pool(
         "mkl",
@@ -183,6 +189,7 @@ _ENTRIES = (
         ),
         path_parts=("/libmkl_rt",),
         beyond_cores={"MKL_DYNAMIC": "FALSE"},
+        safety=Safety("survives"),  # on Intel's runtime, its default
     ),
     Pool(
         "blis",
@@ -198,6 +205,7 @@ _ENTRIES = (
             *(Variable(f"BLIS_{loop}_NT", "other", COUNT) for loop in ("JC", "PC", "IC", "JR", "IR")),
         ),
         path_parts=("blis",),
+        safety=Safety("survives"),  # an OpenMP build does as its runtime does
     ),
     Pool(
         "accelerate",
@@ -220,6 +228,7 @@ _ENTRIES = (
         accessors=Accessors("get_num_threads", "_C.set_num_threads"),
         shares_openmp_pool=True,
         beyond_cores={"MKL_DYNAMIC": "FALSE"},  # it takes its count from MKL
+        safety=Safety("hangs", run_cures_fork=True),  # as the GNU OpenMP of its Linux wheels does
     ),
     Pool(
         "jax",
@@ -232,6 +241,7 @@ _ENTRIES = (
         module="jax",
         variables=(_count("PJRT_NPROC"), Variable("NPROC", "count", COUNT)),
         sized_by=("NPROC",),  # the weaker of the two, so that the program can still set either
+        safety=Safety("hangs"),
     ),
     Pool(
         "tensorflow",
@@ -249,6 +259,7 @@ _ENTRIES = (
         ),
         sized_by=("TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS"),
         chosen_count="config.threading.get_intra_op_parallelism_threads",
+        safety=Safety("hangs"),
     ),
     Pool(
         "onnxruntime",
@@ -261,6 +272,7 @@ _ENTRIES = (
         # One pool per session, set through that session's options. Only recent versions read the variables.
         variables=(_count("ORT_INTRA_OP_NUM_THREADS", NUMBER), Variable("ORT_INTER_OP_NUM_THREADS", "other", NUMBER)),
         hook=("onnxruntime.capi.onnxruntime_inference_collection", "size_onnx_sessions"),
+        safety=Safety("serial"),
     ),
     Pool(
         "tbb",
@@ -269,6 +281,7 @@ _ENTRIES = (
         linux=("libtbb.so*", "libtbb-*.so*"),
         macos=("libtbb.*dylib",),
         windows=("tbb.dll", "tbb12*.dll"),
+        safety=Safety("serial"),
     ),
     Pool(
         "opencv",
@@ -281,6 +294,7 @@ _ENTRIES = (
         variables=(_count("OPENCV_FOR_THREADS_NUM", NUMBER),),
         sized_by=("OPENCV_FOR_THREADS_NUM",),
         accessors=Accessors("getNumThreads", "setNumThreads"),
+        safety=Safety("serial", run_cures_fork=True),  # and it hangs there once its count is lowered
     ),
     Pool(
         "numba",
@@ -308,6 +322,15 @@ _ENTRIES = (
             starter="get_num_threads",
             per_thread=True,
         ),
+        layers=(
+            Layer("tbb", "tbbpool", Safety("survives")),
+            Layer("omp", "omppool", Safety("aborts", run_cures_fork=True, last_words="already using GNU OpenMP")),
+            Layer(
+                "workqueue",
+                "workqueue",
+                Safety("survives", "aborts", run_cures_callers=True, last_words="threading layer is not threadsafe"),
+            ),
+        ),
     ),
     Pool(
         "numexpr",
@@ -321,6 +344,7 @@ _ENTRIES = (
         hook=("numexpr", "size_on_import"),
         accessors=Accessors("get_num_threads", "set_num_threads", maximum="MAX_THREADS"),
         ceiling=16,
+        safety=Safety("survives"),
     ),
     Pool(
         "polars",
@@ -333,6 +357,7 @@ _ENTRIES = (
         module="polars",
         variables=(_count("POLARS_MAX_THREADS"),),
         sized_by=("POLARS_MAX_THREADS",),
+        safety=Safety("hangs"),
     ),
     Pool(
         "rayon",
@@ -342,6 +367,7 @@ _ENTRIES = (
         marker="RAYON_NUM_THREADS",  # it is linked into Rust programs, so no file name reveals it
         variables=_RAYON,
         sized_by=("RAYON_NUM_THREADS",),
+        safety=Safety("hangs"),
     ),
     Pool(
         "tokenizers",
@@ -355,6 +381,7 @@ _ENTRIES = (
         sized_by=("RAYON_NUM_THREADS",),
         hook=("tokenizers", "size_on_import"),
         accessors=Accessors("get_max_threads", "set_max_threads", replace_variables=True),  # from 1.0
+        safety=Safety("serial"),
     ),
     Pool(
         "pyarrow",
@@ -370,6 +397,7 @@ _ENTRIES = (
             Variable("ARROW_IO_THREADS", "other", COUNT, saved_as_count=True),
         ),
         accessors=Accessors("cpu_count", "set_cpu_count"),
+        safety=Safety("survives"),
     ),
 )
 

@@ -54,6 +54,31 @@ class Accessors:
         self.per_thread, self.replace_variables = per_thread, replace_variables
 
 
+class Safety:
+    """What the library does, without unspin, in the two situations that break pools."""
+
+    def __init__(
+        self,
+        # In a child that was forked while the pool was live, and then gives it work. One that "survives" has new
+        # threads there, and one that is "serial" does the work, rightly, on the caller's thread alone.
+        after_fork: 'Literal["survives", "serial", "hangs", "aborts", "unknown"]',
+        two_callers: 'Literal["works", "aborts", "unknown"]' = "works",  # when two threads give it work at once
+        run_cures_fork: bool = False,  # under `unspin run` it survives
+        run_cures_callers: bool = False,  # under `unspin run` they take turns
+        last_words: str = "",  # part of what it prints as it aborts
+    ) -> None:
+        self.after_fork, self.two_callers, self.last_words = after_fork, two_callers, last_words
+        self.run_cures_fork, self.run_cures_callers = run_cures_fork, run_cures_callers
+
+
+class Layer:
+    """One of several pools that a library can run on. It loads only the file of the one that it uses."""
+
+    def __init__(self, name: str, file: str, safety: Safety) -> None:
+        self.name, self.safety = name, safety
+        self.file = file  # how that file's name starts
+
+
 class Pool:
     """One library that keeps a thread pool."""
 
@@ -81,6 +106,9 @@ class Pool:
         chosen_count: "str | None" = None,  # without accessors, the function that gives a count the program has set
         ceiling: "int | None" = None,  # the most that it takes by default, or that its wheels can take
         shares_openmp_pool: bool = False,
+        # How it breaks.
+        safety: "Safety | None" = None,  # unknown where it is not given, as for a library that no test can load
+        layers: "tuple[Layer, ...]" = (),  # in place of `safety`
         # What `verify` and `tune` try, beside counts.
         waits: "tuple[Mapping[str, str], ...]" = (),  # for an OpenMP runtime, other ways to wait; the calmest first
         beyond_cores: "Mapping[str, str] | None" = None,  # without which it takes no more threads than there are cores
@@ -91,6 +119,7 @@ class Pool:
         self.variables, self.sized_by, self.hook, self.accessors = variables, sized_by, hook, accessors
         self.path_parts, self.chosen_count, self.ceiling = path_parts, chosen_count, ceiling
         self.shares_openmp_pool, self.waits, self.beyond_cores = shares_openmp_pool, waits, beyond_cores or {}
+        self.safety, self.layers = safety or Safety("unknown", "unknown"), layers
 
     def __repr__(self) -> str:
         return f"<Pool {self.name}>"
@@ -103,6 +132,15 @@ class Pool:
     @property
     def count_names(self) -> "tuple[str, ...]":
         return tuple(variable.name for variable in self.count_variables)
+
+    def layer_of(self, path: str) -> "Layer | None":
+        """The layer that one of this pool's files brings."""
+        name = path.replace("\\", "/").rpartition("/")[2]
+        return next((layer for layer in self.layers if name.startswith(layer.file)), None)
+
+    def safety_of(self, path: str) -> Safety:
+        """That of the pool which one of these files brings, whether or not there are layers."""
+        return (self.layer_of(path) or self).safety
 
     def count_from(self, environ: "Mapping[str, str]") -> "tuple[str, int] | None":
         """The variable that sizes this pool in `environ` and its count, or None where the default applies."""
