@@ -1,4 +1,5 @@
 #include "gomp/variables.h"
+#include "sizing/address_space.h"
 #include "wait/waiting.h"
 
 #include <limits.h>
@@ -56,15 +57,6 @@ static bool read_list(const char *name, int (*take_item)(const char **), struct 
     return true;
 }
 
-static size_t read_stack_size(const char *name) {
-    const char *text = getenv(name);
-    uint64_t size;
-    if (!text || !take_number(&text, &size)) return 0;
-    unsigned shift = take_word(&text, "b") ? 0 : take_word(&text, "m") ? 20 : take_word(&text, "g") ? 30 : 10;
-    if (shift == 10) take_word(&text, "k");
-    return *text || size << shift >> shift != size ? 0 : size << shift;
-}
-
 static uint64_t read_spin_ns(void) {
     const char *count = getenv("GOMP_SPINCOUNT"), *policy = getenv("OMP_WAIT_POLICY");
     if (is_word(count, "infinite") || is_word(count, "infinity")) return SPIN_FOREVER_NS;
@@ -84,7 +76,7 @@ static uint64_t read_spin_ns(void) {
 bool read_variables(struct host *host) {
     static const char *const stack_variables[] = {"OMP_STACKSIZE", "GOMP_STACKSIZE", "OMP_STACKSIZE_ALL"};
     for (size_t i = 0; i < COUNT_OF(stack_variables) && !host->front.stack_size; i++)
-        host->front.stack_size = read_stack_size(stack_variables[i]);
+        host->front.stack_size = parse_stack_size(getenv(stack_variables[i]));
     host->front.spin_ns = read_spin_ns();
     return read_list("OMP_NUM_THREADS", take_count, &host->threads_by_level) &&
            read_list("OMP_PROC_BIND", take_binding, &host->binding_by_level) &&

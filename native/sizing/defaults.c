@@ -1,4 +1,5 @@
 #include "sizing/defaults.h"
+#include "sizing/address_space.h"
 #include "sizing/budget.h"
 #include "sizing/environment.h"
 
@@ -28,6 +29,14 @@ static void add_default(const char *name, unsigned count) {
     free(marks);
 }
 
+static unsigned given_count;
+
+// Every library ranks this variable below its own, so those still win.
+static void give_count(unsigned count) {
+    given_count = count;
+    add_default("OMP_NUM_THREADS", count);
+}
+
 static bool is_pool_library(const struct image *image) {
     static const char *const name_parts[] = {"openblas", "libmkl", "libblis", "libarrow"};
     static const char *const functions[] = {"omp_get_max_threads", "openblas_get_num_threads", "MKL_Get_Max_Threads"};
@@ -38,11 +47,18 @@ static bool is_pool_library(const struct image *image) {
     return false;
 }
 
-void size_pools_of(const struct image *image) {
-    static bool sized;
-    if (sized || !is_pool_library(image)) return;
-    sized = true;
-    if (counts_are_kept()) return;
+// Each pool that loads leaves less address space to the next.
+static void lower_default_to_fit(void) {
+    unsigned fitting = threads_in_address_space();
+    if (!fitting || parse_count(get_variable("UNSPIN_THREADS"))) return;
+    const char *present = get_variable("OMP_NUM_THREADS");
+    if (present && *present && (!given_count || parse_count(present) != given_count)) return;
+    cpu_mask allowed;
+    get_affinity(&allowed);
+    if (fitting < (given_count ? given_count : mask_count(&allowed))) give_count(fitting);
+}
+
+static void set_first_default(void) {
     claim_share();
     pin_unnumbered_worker();
     const char *own = get_variable("OMP_NUM_THREADS");
@@ -51,6 +67,17 @@ void size_pools_of(const struct image *image) {
     get_affinity(&allowed);
     unsigned count = (unsigned)unspin_budget();
     if (!parse_count(get_variable("UNSPIN_THREADS")) && count >= mask_count(&allowed)) return;
-    // Every library ranks this one below its own variables, so those still win.
-    add_default("OMP_NUM_THREADS", count);
+    give_count(count);
+}
+
+void size_pools_of(const struct image *image) {
+    static bool sized;
+    if (!is_pool_library(image) || counts_are_kept()) return;
+    fit_pool_of(image);
+    if (sized) {
+        lower_default_to_fit();
+    } else {
+        sized = true;
+        set_first_default();
+    }
 }

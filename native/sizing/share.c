@@ -1,4 +1,5 @@
 #include "sizing/share.h"
+#include "sizing/address_space.h"
 #include "sizing/budget.h"
 #include "sizing/environment.h"
 #include "sizing/pinning.h"
@@ -149,7 +150,7 @@ __attribute__((constructor)) void claim_share(void) {
     errno = saved;
 }
 
-int unspin_budget(void) {
+int unspin_share(void) {
     unsigned asked = count_in("UNSPIN_THREADS"), workers = count_in(WORKERS);
     if (asked) return (int)asked;
     cpu_mask own;
@@ -158,4 +159,9 @@ int unspin_budget(void) {
     if (!workers) return (int)threads;
     cpu_mask whole = whole_mask();
     return (int)tighter(threads, divide(tighter(read_budget("", &whole).threads, inherited_share()), workers));
+}
+
+int unspin_budget(void) {
+    unsigned share = (unsigned)unspin_share();
+    return (int)(count_in("UNSPIN_THREADS") ? share : tighter(share, threads_in_address_space()));
 }

@@ -17,6 +17,9 @@ void claim_share(void);
 void pin_unnumbered_worker(void);
 
 // The threads that this process may use: UNSPIN_THREADS, or else its share of its budget.
+EXPORT int unspin_share(void);
+
+// The count that its pools start with: that share, or fewer where the address space would not hold their threads.
 EXPORT int unspin_budget(void);
 
 // Pins this process as worker `index` of `count`.

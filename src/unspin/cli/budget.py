@@ -5,6 +5,7 @@ import click
 
 from unspin.system.budget import Budget, read_budget
 from unspin.system.files import format_cpu_list
+from unspin.words import counted
 
 
 @click.command("budget")
@@ -39,6 +40,10 @@ def _rows(budget: Budget) -> Iterator[tuple[str, str]]:
     else:
         yield "pids limit", absent("pids_max")
     yield "process limit", f"{budget.process_limit} threads (ulimit -u)" if budget.process_limit else "none known"
+    if space := budget.address_limit:
+        yield "address space", f"pools start with at most {counted(space.threads, 'thread')} ({space.reason})"
+    else:
+        yield "address space", "no limit known"
 
 
 def _describe_cores(budget: Budget) -> str:

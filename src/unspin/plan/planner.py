@@ -129,6 +129,8 @@ def _choose_count(
     threads, reason = budget.threads, budget.reason
     if cpus and (cores := placement.cores_among(cpus, budget)) < threads:
         threads, reason = cores, f"the cores of placement {saved.placement}"
+    if (space := budget.address_limit) and space.threads < threads:
+        threads, reason = space.threads, space.reason
     if threads < (len(cpus) if cpus else budget.logical_cpus or 0):
         return _Count(threads, reason)
     return _Count(None, f"the default already fits the budget, {reason}")

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from unspin.errors import UnspinError
 from unspin.system import cgroups, topology
+from unspin.system.address_space import AddressLimit, read_address_limit
 from unspin.system.files import SystemFiles, format_cpu_list, parse_number
 
 # The first is this task's own share; the second covers every task on the node.
@@ -34,6 +35,7 @@ class Budget(NamedTuple):
     pids_limit: cgroups.PidsLimit | None = None
     process_limit: int | None = None
     unknown: tuple[str, ...] = ()
+    address_limit: AddressLimit | None = None  # it takes no CPU away, but pools may have to start with fewer threads
 
     @property
     def quota_cpus(self) -> float | None:
@@ -75,6 +77,8 @@ class Budget(NamedTuple):
             "pids_max": self.pids_limit and self.pids_limit.maximum,
             "pids_current": self.pids_limit and self.pids_limit.current,
             "process_limit": self.process_limit,
+            "address_limit": self.address_limit and self.address_limit.size,
+            "address_limit_threads": self.address_limit and self.address_limit.threads,
             "unknown": list(self.unknown),
         }
 
@@ -96,7 +100,8 @@ def read_budget(root: str | None = None, pid: int | None = None, environ: Mappin
         physical_cores = topology.physical_core_count_elsewhere()
     cpu_groups, pids_groups = cgroups.find_hierarchy(files, "cpu"), cgroups.find_hierarchy(files, "pids")
     quota = cpu_groups and cgroups.tightest_quota(files, cpu_groups)
-    slurm_variable, slurm_cpus = _slurm_allocation(_environment_of(files) if environ is None else environ)
+    environ = _environment_of(files) if environ is None else environ
+    slurm_variable, slurm_cpus = _slurm_allocation(environ)
 
     limits = {
         "affinity" if online and allowed < online else "cores": physical_cores or len(allowed),
@@ -125,8 +130,9 @@ def read_budget(root: str | None = None, pid: int | None = None, environ: Mappin
         slurm_cpus=slurm_cpus,
         slurm_variable=slurm_variable,
         pids_limit=pids_groups and cgroups.tightest_pids_limit(files, pids_groups),
-        process_limit=_process_limit(files),
+        process_limit=files.soft_limits().get("Max processes"),  # which counts threads too
         unknown=tuple(name for name, found in facts.items() if not found),
+        address_limit=read_address_limit(files, environ),
     )
 
 
@@ -142,11 +148,3 @@ def _slurm_allocation(environ: Mapping[str, str]) -> tuple[str | None, int | Non
         if count := parse_number(environ.get(name)):
             return name, count
     return None, None
-
-
-def _process_limit(files: SystemFiles) -> int | None:
-    """The soft RLIMIT_NPROC, which counts threads too."""
-    for line in (files.process_text("limits") or "").splitlines():
-        if line.startswith("Max processes"):
-            return parse_number("".join(line.split()[2:3]))
-    return None

@@ -34,6 +34,12 @@ class SystemFiles:
     def process_text(self, name: str) -> str | None:
         return self.text(f"/proc/{self.pid or 'self'}/{name}")
 
+    def soft_limits(self) -> dict[str, int]:
+        """The process's resource limits that are finite, by the kernel's names, such as `Max processes`."""
+        rows = (line.partition("  ") for line in (self.process_text("limits") or "").splitlines())
+        numbers = ((name, parse_number(rest.lstrip().partition(" ")[0])) for name, _, rest in rows)
+        return {name: number for name, number in numbers if number is not None}
+
     def number(self, path: str) -> int | None:
         return parse_number(self.text(path))
 

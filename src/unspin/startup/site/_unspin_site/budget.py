@@ -74,7 +74,9 @@ def share_among(workers: int) -> int | None:
     # --threads is the count of every process, and --workers has divided already.
     if threads is None or number(os.environ.get("UNSPIN_THREADS")) or number(os.environ.get(WORKERS)):
         return threads
-    return max(1, threads // max(1, workers))
+    # Each worker has an address space of its own, so a count that was lowered to fit one is not what they divide.
+    cpu_share = not own_count and c_function("unspin_share")
+    return min(threads, max(1, (cpu_share() if cpu_share else threads) // max(1, workers)))
 
 
 def parse_marks(text: str | None) -> dict[str, str]:
