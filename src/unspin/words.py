@@ -50,7 +50,8 @@ def as_text(name: str | bytes) -> str:
 
 def printable(text: object) -> str:
     """One line, with escape sequences, line breaks, direction marks and undecodable bytes spelled out."""
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in str(text))
+    line = str(text)
+    return line if line.isprintable() else "".join(char if char.isprintable() else ascii(char)[1:-1] for char in line)
 
 
 def printable_lines(text: str) -> str:

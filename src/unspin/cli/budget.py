@@ -5,7 +5,7 @@ import click
 
 from unspin.system.budget import Budget, read_budget
 from unspin.system.files import format_cpu_list
-from unspin.words import counted
+from unspin.words import counted, printable
 
 
 @click.command("budget")
@@ -17,7 +17,7 @@ def command(root: str | None, output_format: str) -> None:
     if output_format == "json":
         click.echo(json.dumps(budget.to_dict(), indent=2))
     else:
-        click.echo("\n".join(f"{label:15} {text}" for label, text in _rows(budget)))
+        click.echo("\n".join(f"{label:15} {printable(text)}" for label, text in _rows(budget)))
 
 
 def _rows(budget: Budget) -> Iterator[tuple[str, str]]:

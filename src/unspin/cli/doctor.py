@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from unspin.cli.output import Output, check_writable, output_options
+from unspin.cli.output import Output, output_options
 from unspin.errors import UnspinError
+from unspin.system.writing import check_writable
 
 if TYPE_CHECKING:
     from unspin.record.model import Record

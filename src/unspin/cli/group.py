@@ -1,10 +1,14 @@
 """The `unspin` command group."""
 
+import contextlib
 import importlib
+from collections.abc import Iterator
+from typing import Any
 
 import click
 
 from unspin.version import __version__
+from unspin.words import printable_lines
 
 # Each names a module of this package that defines `command`.
 _COMMANDS = (
@@ -24,7 +28,25 @@ _COMMANDS = (
 )
 
 
+@contextlib.contextmanager
+def _spelling_out_mistakes() -> Iterator[None]:
+    """Click repeats the argument that it refuses, terminal escapes and all."""
+    try:
+        yield
+    except click.ClickException as error:
+        vars(error).update(message=printable_lines(error.message))
+        raise
+
+
 class _LazyGroup(click.Group):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        with _spelling_out_mistakes():
+            return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        with _spelling_out_mistakes():
+            return super().invoke(ctx)
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)
 

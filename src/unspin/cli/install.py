@@ -4,6 +4,7 @@ import sys
 
 import click
 
+from unspin.cli.output import print_line
 from unspin.launch.installation import Target, install, target_of
 from unspin.launch.preload import library_for
 from unspin.scan.interpreter import find_python
@@ -33,8 +34,8 @@ def command(python: str | None) -> None:
     """Turn unspin on for every start of one environment's Python."""
     target = chosen_target(python)
     pth, *copied = install(target)
-    click.echo(f"wrote {pth}")
-    click.echo(f"wrote {target.package}{os.sep} ({len(copied)} files)")
+    print_line(f"wrote {pth}")
+    print_line(f"wrote {target.package}{os.sep} ({len(copied)} files)")
     if obstacle := library_for(target.python, os.environ).obstacle:
-        click.echo(f"settings only: {obstacle}")
-    click.echo(f"unspin is on in {target.prefix}; `unspin status` tests it, and `unspin uninstall` undoes it")
+        print_line(f"settings only: {obstacle}")
+    print_line(f"unspin is on in {target.prefix}; `unspin status` tests it, and `unspin uninstall` undoes it")

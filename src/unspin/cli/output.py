@@ -11,6 +11,8 @@ import click
 from unspin.errors import UnspinError
 from unspin.report import FORMATS
 from unspin.report.result import Result, Screen
+from unspin.system.writing import check_writable, save_file
+from unspin.words import printable
 
 _Function = TypeVar("_Function", bound=Callable[..., None])
 
@@ -26,6 +28,11 @@ def output_options(function: _Function) -> _Function:
     return click.option(
         "--format", "output_format", type=click.Choice(FORMATS), help="By default text, or what FILE's name implies."
     )(function)
+
+
+def print_line(text: str) -> None:
+    """For a line that holds a name, which a terminal must not read as commands."""
+    click.echo(printable(text))
 
 
 class Output(NamedTuple):
@@ -70,21 +77,11 @@ class Output(NamedTuple):
             click.echo(report.encode(encoding, "backslashreplace"), nl=False)
             return
         try:
-            with open(self.path, "w", encoding="utf-8", errors="backslashreplace") as file:
-                file.write(report)
-        except OSError as error:
-            self._replace(path=None).write(result, verbose)
-            raise UnspinError(f"cannot write {self.path}: {error.strerror}; the report was printed instead") from None
-        click.echo(f"unspin: wrote {self.path}", err=True)
-
-
-def check_writable(path: str) -> None:
-    folder = os.path.dirname(path) or "."
-    if not path:
-        raise UnspinError("the name of the file to write is empty")
-    if os.path.isdir(path):
-        raise UnspinError(f"cannot write {path}: it is a folder")
-    if not os.path.isdir(folder):
-        raise UnspinError(f"cannot write {path}: there is no folder {folder}")
-    if not os.access(path if os.path.exists(path) else folder, os.W_OK):
-        raise UnspinError(f"cannot write {path}: permission denied")
+            save_file(self.path, report.encode(errors="backslashreplace"))
+        except UnspinError as error:
+            try:
+                self._replace(path=None).write(result, verbose)
+            except UnspinError:
+                raise error from None
+            raise UnspinError(f"{error}; the report was printed instead") from None
+        click.echo(f"unspin: wrote {printable(self.path)}", err=True)

@@ -9,6 +9,7 @@ from unspin.plan.config import find_config, read_config
 from unspin.plan.environment import is_disabled
 from unspin.plan.planner import Options
 from unspin.plan.variables import MAX_THREADS
+from unspin.words import printable
 
 _Command = TypeVar("_Command", bound=Callable[..., None])
 _COUNT = click.IntRange(1, MAX_THREADS)
@@ -65,6 +66,6 @@ def command(quiet: bool, dry_run: bool, stats: str | None, arguments: tuple[str,
         launch = prepare(arguments, options, os.environ)
         click.echo(launch.describe())
         for cure in forecast(launch):
-            click.echo(f"OpenBLAS {cure.describe(cure.library, 'will be')}")
+            click.echo(printable(f"OpenBLAS {cure.describe(cure.library, 'will be')}"))
     else:
         run(arguments, options, quiet, stats)

@@ -4,8 +4,9 @@ from typing import Any
 import click
 
 from unspin.cli.experiment import experiment, replayable_input, run_options, timing_options
-from unspin.cli.output import Output, check_writable, output_options
+from unspin.cli.output import Output, output_options
 from unspin.plan.config import FILE_NAME
+from unspin.system.writing import check_writable
 
 
 def _parse_params(_context: click.Context, _option: click.Parameter, texts: tuple[str, ...]) -> dict[str, list[str]]:

@@ -1,6 +1,7 @@
 import click
 
 from unspin.cli.install import chosen_target, python_option
+from unspin.cli.output import print_line
 from unspin.launch.installation import uninstall
 
 
@@ -11,5 +12,5 @@ def command(python: str | None) -> None:
     target = chosen_target(python)
     removed = uninstall(target)
     for path in removed:
-        click.echo(f"removed {path}")
-    click.echo(f"unspin {'is off' if removed else 'was not installed'} in {target.prefix}")
+        print_line(f"removed {path}")
+    print_line(f"unspin {'is off' if removed else 'was not installed'} in {target.prefix}")

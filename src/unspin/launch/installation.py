@@ -24,7 +24,7 @@ from unspin.plan.deployment import target_budget
 from unspin.plan.environment import user_environment
 from unspin.plan.planner import YIELDS_TO, Options, Runtime, make_plan
 from unspin.startup import inside
-from unspin.system.files import replace_file
+from unspin.system.writing import replace_file
 from unspin.version import __version__
 
 PACKAGE = "_unspin"

@@ -13,6 +13,7 @@ from unspin.plan.planner import Options, Plan, applicable_config, make_plan
 from unspin.system.budget import read_budget
 from unspin.system.program import execute, find_program, starting_environment
 from unspin.system.topology import Cpus
+from unspin.words import printable
 
 
 class Launch(NamedTuple):
@@ -56,11 +57,11 @@ def run(command: Sequence[str], options: Options, quiet: bool = False, stats_pat
 
     from unspin.launch.stats import run_with_stats
 
-    run_with_stats(launch.program, command, launch.environ, stats_path, report=None if quiet else say)
+    run_with_stats(launch.program, command, launch.environ, stats_path, say, quiet)
 
 
 def say(message: str) -> None:
     try:  # noqa: SIM105 (contextlib is slow to import)
-        os.write(2, os.fsencode(f"unspin: {message}\n"))
+        os.write(2, os.fsencode(f"unspin: {printable(message)}\n"))
     except OSError:
         pass  # a closed stderr must not stop the program

@@ -11,32 +11,26 @@ from unspin.errors import UnspinError
 from unspin.launch.counters import Counts, read_counts, shared_counters
 from unspin.plan.environment import STATS
 from unspin.system.supervisor import Supervisor
+from unspin.system.writing import check_writable, save_file
 
 
 def run_with_stats(
-    program: str, command: Sequence[str], environ: Mapping[str, str], path: str, report: Callable[[str], None] | None
+    program: str, command: Sequence[str], environ: Mapping[str, str], path: str, say: Callable[[str], None], quiet: bool
 ) -> NoReturn:
     if sys.platform != "linux":
         raise UnspinError("--stats counts the native runtime's work, and that exists only for Linux")
-    # Found out before the program runs, and without emptying an earlier file.
-    _write(path, "", mode="a")
+    check_writable(path)
     with shared_counters() as (address, memory):
-        try:
-            code = Supervisor(program, command, {**environ, STATS: address}, relays_signals=True).wait()
-        finally:
-            counts = read_counts(memory)
-            _write(path, json.dumps(counts.to_dict(), indent=2) + "\n", mode="w")
-    if report:
-        report(_summary(counts))
-    _exit_like(code)
-
-
-def _write(path: str, text: str, mode: str) -> None:
+        code = Supervisor(program, command, {**environ, STATS: address}, relays_signals=True).wait()
+        counts = read_counts(memory)
     try:
-        with open(path, mode, encoding="utf-8") as file:
-            file.write(text)
-    except OSError as error:
-        raise UnspinError(f"cannot write the stats to {path}: {error.strerror}") from None
+        save_file(path, json.dumps(counts.to_dict(), indent=2).encode() + b"\n")
+    except UnspinError as error:
+        say(str(error))
+        _exit_like(code or error.exit_code)  # the program's own failure matters more
+    if not quiet:
+        say(_summary(counts))
+    _exit_like(code)
 
 
 def _summary(counts: Counts) -> str:

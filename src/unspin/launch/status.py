@@ -14,7 +14,7 @@ from unspin.launch.run import prepare
 from unspin.plan import environment
 from unspin.plan.config import find_config
 from unspin.plan.planner import Options, Plan
-from unspin.words import counted
+from unspin.words import counted, printable
 
 _REINSTALL = "run `unspin install` again"
 
@@ -40,9 +40,9 @@ class Status(NamedTuple):
 
     def describe(self) -> str:
         if not self.is_on:
-            return f"unspin is off in {self.environment}: {self.reason}"
+            return printable(f"unspin is off in {self.environment}: {self.reason}")
         rows = (f"  {label:9} {text}" for label, text in self._rows())
-        return "\n".join([f"unspin {self.version} is on in {self.environment}", *rows])
+        return "\n".join(map(printable, [f"unspin {self.version} is on in {self.environment}", *rows]))
 
     def _rows(self) -> Iterator[tuple[str, str]]:
         yield "threads", f"{self.threads} for each pool, worked out as each process starts" if self.threads else "kept"

@@ -20,7 +20,6 @@ from unspin.errors import UnspinError
 from unspin.plan.config_search import FILE_NAME as FILE_NAME
 from unspin.plan.config_search import MAX_BYTES, PROJECT_FILE_NAME, nearest_config
 from unspin.system.budget import Budget
-from unspin.system.files import replace_file
 
 OUR_RUNTIME = "unspin"
 PROGRAM_RUNTIME = "program"
@@ -103,10 +102,8 @@ def _shown(path: str) -> str:
 def write_config(config: Config, path: str | os.PathLike[str] = FILE_NAME) -> None:
     """Replaces the file in one step, and refuses settings that could not be read back."""
     from unspin.plan.config_format import format_config, parse_config
+    from unspin.system.writing import save_file
 
     data = format_config(config).encode(errors="replace")
     parse_config(data, os.fspath(path))
-    try:
-        replace_file(path, data)
-    except OSError as error:
-        raise UnspinError(f"cannot write {os.fspath(path)}: {error.strerror}") from None
+    save_file(path, data)

@@ -6,6 +6,7 @@ from unspin.plan.config import OUR_RUNTIME, PROGRAM_RUNTIME
 from unspin.plan.planner import Plan
 from unspin.plan.variables import own_counts
 from unspin.system.files import format_cpu_list
+from unspin.words import printable
 
 _RUNTIME_TITLES = {
     OUR_RUNTIME: "adaptive OpenMP runtime",
@@ -36,7 +37,7 @@ def one_line(plan: Plan) -> str:
 
 
 def in_full(plan: Plan, environ: Mapping[str, str]) -> str:
-    return "\n".join(f"{label:8} {text}" for label, text in _rows(plan, environ))
+    return "\n".join(f"{label:8} {printable(text)}" for label, text in _rows(plan, environ))
 
 
 def _rows(plan: Plan, environ: Mapping[str, str]) -> Iterator[tuple[str, str]]:

@@ -1,12 +1,12 @@
 """Saves and loads records as JSON."""
 
 import os
-from pathlib import Path
 
 import msgspec
 
 from unspin.errors import UnspinError
 from unspin.record.model import FORMAT, VERSION, Record
+from unspin.system.writing import save_file
 
 MAX_RECORD_BYTES = 64 << 20
 
@@ -49,11 +49,7 @@ def decode_record(data: bytes, name: str = "the record") -> Record:
 
 
 def save_record(record: Record, path: str | os.PathLike[str]) -> None:
-    data = encode_record(record)
-    try:
-        Path(path).write_bytes(data)
-    except OSError as error:
-        raise UnspinError(f"cannot write {os.fspath(path)}: {error.strerror}") from None
+    save_file(path, encode_record(record))
 
 
 def load_record(path: str | os.PathLike[str]) -> Record:

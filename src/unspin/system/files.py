@@ -1,4 +1,4 @@
-"""Reads and writes files. /sys and /proc may be live or a saved copy, and what cannot be read there is None."""
+"""Reads files. /sys and /proc may be live or a saved copy, and what cannot be read there is None."""
 
 import os
 from typing import TYPE_CHECKING
@@ -90,20 +90,6 @@ def holds_text(path: str, text: str, largest_search: int) -> bool:
             return image.rfind(text.encode(), max(0, len(image) - largest_search)) >= 0
     except (OSError, ValueError):
         return False
-
-
-def replace_file(path: str | os.PathLike[str], data: bytes) -> None:
-    """In one step, so that a reader or a failure never finds half of it. A link stays, and its target changes."""
-    target = os.path.realpath(path)
-    draft = f"{target}.{os.getpid()}.tmp"
-    try:
-        with open(draft, "xb") as file:
-            file.write(data)
-        os.replace(draft, target)
-    except OSError:
-        if os.path.isfile(draft):
-            os.remove(draft)
-        raise
 
 
 def parse_number(text: str | None) -> int | None:
