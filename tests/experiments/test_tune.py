@@ -36,6 +36,32 @@ def test_with_no_gain_you_keep_what_you_have():
     assert unspin("run", *shell(FASTER_ALONE)).stdout.startswith("cost 4")
 
 
+BY_HAND = "# Ours.\nthreads = 2  # agreed\n\n[env]\nKMP_BLOCKTIME = 0  # saves power\n"
+
+
+@pytest.mark.parametrize("name", ["unspin.toml", "pyproject.toml"])
+def test_with_no_gain_your_own_config_is_neither_changed_nor_hidden(name):
+    text = "[tool.unspin]\n" + BY_HAND.replace("[env]", "[tool.unspin.env]")
+    Path(name).write_text(text)
+    result = unspin("tune", *METRIC, "--maximize", "--save", *shell(FASTER_ALONE))
+    assert f"{name} stays as it is" in result.stderr
+    assert [path.read_text() for path in Path().glob("*.toml")] == [text]
+
+
+def test_a_gain_is_saved_beside_your_own_settings_even_if_the_report_is_lost():
+    Path("unspin.toml").write_text(BY_HAND)
+    command = (UNSPIN, "tune", *METRIC, "--save", *shell(FASTER_ALONE))
+    assert run("sh", "-c", '"$@" >/dev/full', "sh", *command, check=False).returncode == 2
+    assert unspin("run", *shell(f"{FASTER_ALONE}; echo $KMP_BLOCKTIME")).stdout == "cost 1\ntotal 42\n0\n"
+    assert all(line in Path("unspin.toml").read_text() for line in BY_HAND.splitlines())
+
+
+def test_a_mistake_in_your_config_is_found_before_the_search():
+    Path("unspin.toml").write_text("thread = 2")
+    result = unspin("tune", "--save", "touch", "ran", check=False)
+    assert (result.returncode, Path("unspin.toml").read_text(), Path("ran").exists()) == (2, "thread = 2", False)
+
+
 def test_a_faster_wrong_candidate_is_rejected_with_its_difference():
     script = f"if {ON_ONE_THREAD}; then echo cost 1 loss 0.9; else echo cost 4 loss 0.5; fi"
     report = report_of("tune", *METRIC, *shell(script))

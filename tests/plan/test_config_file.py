@@ -28,8 +28,9 @@ PLAIN = 'threads = 4\nruntime = "program"\n[env]\nOMP_WAIT_POLICY = "PASSIVE"\nM
         "[tool.unspin]\n" + PLAIN.replace("[env]", "[tool.unspin.env]"),
     ],
 )
-def test_files_as_people_save_them_work(text):
-    assert parse_config(text.encode(), "f") == EXPECTED
+def test_files_as_people_save_them_work(text, tmp_path):
+    (tmp_path / "f").write_bytes(text.encode())
+    assert read_config(str(tmp_path / "f"))._replace(source="f") == EXPECTED
 
 
 @pytest.mark.parametrize(
@@ -49,6 +50,15 @@ def test_files_as_people_save_them_work(text):
         ("threads = 2.5", "not '2.5'"),
         ("threads = true", "not 'true'"),
         ("threads = 0x" + "f" * 9000, "too large"),
+        ("a." * 40_000 + "a = 1", "more than 32 parts"),
+        ("[" + '"a" . ' * 40_000 + "a]", "more than 32 parts"),
+        ("[[" + "'a,\\'." * 40_000 + "a]]", "more than 32 parts"),
+        ('x = {y = """\\""""", ' + '"=\\"".' * 40_000 + "a = 1}", "more than 32 parts"),
+        ("".join(f"k{n}.{'a.' * 30}a = 1\n" for n in range(9000)), "more than 20,000 keys and values"),
+        ("a = [" + "1," * 400_000 + "]", "more than 20,000 keys and values"),
+        ("a = " + "[" * 5000 + "]" * 5000, "too deeply"),
+        ("a = " + "{a=" * 5000, "too deeply"),
+        ("." * 40 + '\\"""' * 200_000, "more than 32 parts"),
         ("env = 3", "must be a table"),
         ("[tuned_for]\nlogical_cpus = 4", "needs `threads`"),
         ("threads = 2\nruntime = llvm", "line 2"),
@@ -57,16 +67,25 @@ def test_files_as_people_save_them_work(text):
 )
 def test_a_mistake_is_named(text, message):
     with pytest.raises(UnspinError, match=r"^unspin\.toml") as error:
-        parse_config(text.encode(), "unspin.toml")
+        parse_config(text, "unspin.toml")
     assert message in str(error.value)
 
 
-def test_another_encoding_and_a_huge_file_are_refused(tmp_path):
-    path = tmp_path / "unspin.toml"
-    for data, message in ((PLAIN.encode("utf-16"), "save it as UTF-8"), (b"#" * (MAX_BYTES + 1), "larger than 1 MiB")):
-        path.write_bytes(data)
+@pytest.mark.parametrize("quote", ['"', "'", '"""', "'''"])
+def test_strings_and_comments_count_towards_no_limit(quote):
+    words = "a.b=[c,{" * 30_000
+    config = parse_config(f"# it's {words}\n[tuned_for]\nthreads = 2\ncommand = {quote}{words}{quote}", "f")
+    assert config.tuned_for.command == words
+
+
+@pytest.mark.parametrize("name", ["unspin.toml", "pyproject.toml"])
+def test_another_encoding_and_a_huge_file_are_refused(tmp_path, name):
+    text = "[tool.unspin]\nthreads = 3"
+    huge = b"#" * (MAX_BYTES + 1) + f"\n{text}".encode()
+    for data, message in ((text.encode("utf-16"), "UTF-16: save it as UTF-8"), (huge, "larger than 1 MiB")):
+        (tmp_path / name).write_bytes(data)
         with pytest.raises(UnspinError, match=message):
-            read_config(str(path))
+            find_config(str(tmp_path))
 
 
 @pytest.mark.parametrize(
@@ -155,7 +174,7 @@ lines = st.builds("{} = {}".format, keys, literals) | keys.map("[{}]".format) | 
 
 
 @settings(deadline=None, max_examples=300)
-@given(st.lists(lines, max_size=4).map("\n".join).map(str.encode) | st.binary())
+@given(st.lists(lines, max_size=4).map("\n".join) | st.text())
 def test_any_file_is_refused_clearly_or_sets_only_allowed_values(data):
     with contextlib.suppress(UnspinError):
         config = parse_config(data, "f")

@@ -6,7 +6,6 @@ import click
 from unspin.cli.experiment import experiment, replayable_input, run_options, timing_options
 from unspin.cli.output import Output, output_options
 from unspin.plan.config import FILE_NAME
-from unspin.system.writing import check_writable
 
 
 def _parse_params(_context: click.Context, _option: click.Parameter, texts: tuple[str, ...]) -> dict[str, list[str]]:
@@ -49,16 +48,20 @@ def command(
     It runs the command some thirty times, and checks the result of each run.
     """
     from unspin.experiments.tune import tune
+    from unspin.plan.config_editing import ConfigFile
 
     output = Output.choose(output_format, output_path, redact)
     if save:
-        check_writable(FILE_NAME)
+        output.refuse_to_overwrite(FILE_NAME)
+        ConfigFile(FILE_NAME)  # a mistake in it must not cost the search
     with experiment(output.redact) as progress:
         report = tune(arguments, stdin=replayable_input(), progress=progress, **options)
-    output.write(report)
-    if save and report.ending == "interrupted":
-        progress.announce(f"{FILE_NAME} was not written, since the search was interrupted")
-    elif save:
-        report.save()
-        progress.announce(f"wrote {FILE_NAME}")
+    try:
+        output.write(report)
+    finally:
+        if save and report.ending == "interrupted":
+            progress.announce(f"{FILE_NAME} was not written, since the search was interrupted")
+        elif save:
+            for note in report.save():
+                progress.announce(note)
     sys.exit(report.exit_code)

@@ -73,7 +73,7 @@ def read_found_config(path: str) -> Config | None:
     from unspin.plan.config_format import parse_config, parse_project
 
     parse = parse_project if os.path.basename(path) == PROJECT_FILE_NAME else parse_config
-    return parse(_read_bytes(path), _shown(path))
+    return parse(read_text(path), shown_path(path))
 
 
 def read_config(path: str) -> Config:
@@ -83,27 +83,28 @@ def read_config(path: str) -> Config:
     raise UnspinError(f"{path} has no [tool.unspin] table")
 
 
-def _read_bytes(path: str) -> bytes:
+def read_text(path: str) -> str:
+    shown = shown_path(path)
     try:
         with open(path, "rb") as file:
             data = file.read(MAX_BYTES + 1)
     except OSError as error:
-        raise UnspinError(f"cannot read {_shown(path)}: {error.strerror}") from None
+        raise UnspinError(f"cannot read {shown}: {error.strerror}") from None
     if len(data) > MAX_BYTES:
-        raise UnspinError(f"{_shown(path)} is larger than {MAX_BYTES >> 20} MiB, the limit for a config")
-    return data
+        raise UnspinError(f"{shown} is larger than {MAX_BYTES >> 20} MiB, the limit for a config")
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise UnspinError(f"{shown} is in another encoding than TOML's, such as UTF-16: save it as UTF-8") from None
 
 
-def _shown(path: str) -> str:
+def shown_path(path: str) -> str:
     folder, name = os.path.split(path)
     return name if os.path.isdir(folder) and os.path.samefile(folder, ".") else path
 
 
 def write_config(config: Config, path: str | os.PathLike[str] = FILE_NAME) -> None:
-    """Replaces the file in one step, and refuses settings that could not be read back."""
-    from unspin.plan.config_format import format_config, parse_config
-    from unspin.system.writing import save_file
+    """Keeps what the user wrote in the file, and refuses settings that could not be read back."""
+    from unspin.plan.config_editing import ConfigFile
 
-    data = format_config(config).encode(errors="replace")
-    parse_config(data, os.fspath(path))
-    save_file(path, data)
+    ConfigFile(path).save(config)

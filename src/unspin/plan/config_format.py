@@ -1,7 +1,8 @@
 """A config's TOML form, checked key by key."""
 
+import re
 import tomllib
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from unspin.catalog import VARIABLES
@@ -9,6 +10,7 @@ from unspin.errors import UnspinError
 from unspin.plan.config import KEEP, OUR_RUNTIME, RUNTIMES, Config, TunedFor
 from unspin.plan.placement import PLACEMENTS
 from unspin.plan.variables import COUNT, Values
+from unspin.words import shortened
 
 # The only variables that a config may set, and the values that each takes.
 ALLOWED = {
@@ -18,37 +20,62 @@ ALLOWED = {
 }
 _KEYS = ("threads", "runtime", "placement", "env", "params", "tuned_for")
 _CPU_COUNT = Values(numbers=range(1, 65537))
-_ESCAPES = {code: f"\\u{code:04x}" for code in (*range(32), 127)} | {ord('"'): '\\"', ord("\\"): "\\\\"}
+# The parser's time grows with the square of a key's parts, so these are counted before it starts.
+MAX_KEY_PARTS = 32
+MAX_ITEMS = 20_000
+# Comments and the four kinds of string. An unclosed one matches too, so that no text is searched twice.
+_FREE_TEXT = (
+    r"#.*"
+    r'|"""(?:[^"\\]++|\\[\s\S]|"(?!""))*+"{0,5}'
+    r"|'''(?:[^']++|'(?!''))*+'{0,5}"
+    r'|"(?:[^"\\\n]++|\\.)*+"?'
+    r"|'[^'\n]*+'?"
+)
+_ITEM_MARKS = ".=,[{"
 
 
 class _InvalidError(Exception):
     """A fault in the table, before the file's name is put to it."""
 
 
-def parse_config(data: bytes, source: str) -> Config:
-    document = _load(data, source)
-    # People move the table between the two files with its heading.
-    table = _project_table(document) if document.keys() == {"tool"} else None
-    return _checked(document if table is None else table, source)
+def parse_config(text: str, source: str) -> Config:
+    return _checked(_our_table(_load(text, source), is_project=False), source)
 
 
-def parse_project(data: bytes, source: str) -> Config | None:
-    table = _project_table(_load(data, source))
+def parse_project(text: str, source: str) -> Config | None:
+    table = _our_table(_load(text, source), is_project=True)
     return None if table is None else _checked(table, source)
 
 
-def _project_table(document: dict[str, Any]) -> object:
-    tools = document.get("tool")
-    return tools.get("unspin") if isinstance(tools, dict) else None
+def table_path(document: dict[str, Any], is_project: bool) -> tuple[str, ...]:
+    """The keys that lead to the settings. People move the table between the two files with its heading."""
+    has_heading = document.keys() == {"tool"} and isinstance(document["tool"], dict) and "unspin" in document["tool"]
+    return ("tool", "unspin") if is_project or has_heading else ()
 
 
-def _load(data: bytes, source: str) -> dict[str, Any]:
+def _our_table(document: dict[str, Any], is_project: bool) -> object:
+    table: object = document
+    for key in table_path(document, is_project):
+        table = table.get(key) if isinstance(table, dict) else None
+    return table
+
+
+def _load(text: str, source: str) -> dict[str, Any]:
+    if sum(map(text.count, _ITEM_MARKS)) > MAX_KEY_PARTS:  # a short file is spared compiling the patterns
+        _check_limits(re.sub(_FREE_TEXT, "", text), source)
     try:
-        return tomllib.loads(data.decode("utf-8-sig"))
-    except UnicodeDecodeError:
-        raise UnspinError(f"{source} is not UTF-8 text: save it as UTF-8") from None
-    except (ValueError, RecursionError) as error:
-        raise UnspinError(f"{source} is not valid TOML: {error}") from None
+        return tomllib.loads(text)
+    except RecursionError:
+        raise UnspinError(f"{source} nests its arrays or tables too deeply for a config") from None
+    except ValueError as error:
+        raise UnspinError(f"{source} is not valid TOML: {shortened(str(error), 300)}") from None
+
+
+def _check_limits(structure: str, source: str) -> None:
+    if any(part.count(".") >= MAX_KEY_PARTS for part in re.findall(r"[^\n=,]+", structure)):
+        raise UnspinError(f"{source} has a dotted key of more than {MAX_KEY_PARTS} parts, the limit for a config")
+    if sum(map(structure.count, _ITEM_MARKS)) > MAX_ITEMS:
+        raise UnspinError(f"{source} has more than {MAX_ITEMS:,} keys and values, the limit for a config")
 
 
 def _checked(document: object, source: str) -> Config:
@@ -118,36 +145,3 @@ def _text(value: object) -> str:
         return str(int(value) if isinstance(value, float) and value.is_integer() else value)
     except (ValueError, RecursionError):  # Python refuses to print a huge number
         raise _InvalidError("a value is too large") from None
-
-
-def format_config(config: Config) -> str:
-    return "\n".join(_lines(config)) + "\n"
-
-
-def _lines(config: Config) -> Iterator[str]:
-    yield "# Read by `unspin run`. Variables that you set yourself win over these."
-    threads = KEEP if config.keep_threads else config.threads
-    yield from _pairs({"threads": threads, "runtime": config.runtime, "placement": config.placement})
-    tables: list[tuple[str, Mapping[str, object]]] = [
-        ("[env]", config.env),
-        ("# A note only: give these to your program yourself.\n[params]", config.params),
-        (
-            "# On another budget nothing here is applied. Delete this table to apply it anywhere.\n[tuned_for]",
-            config.tuned_for._asdict() if config.tuned_for else {},
-        ),
-    ]
-    for heading, table in tables:
-        if table:
-            yield f"\n{heading}"
-            yield from _pairs(table)
-
-
-def _pairs(table: Mapping[str, object]) -> Iterator[str]:
-    for key, value in table.items():
-        if value is not None:
-            name = key if key.isascii() and key.isidentifier() else _quoted(key)
-            yield f"{name} = {value if type(value) is int else _quoted(_text(value))}"
-
-
-def _quoted(text: str) -> str:
-    return f'"{text.translate(_ESCAPES)}"'

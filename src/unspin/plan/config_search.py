@@ -5,6 +5,7 @@ import os
 FILE_NAME = "unspin.toml"
 PROJECT_FILE_NAME = "pyproject.toml"
 MAX_BYTES = 1 << 20
+_SEARCHED_BYTES = 16 * MAX_BYTES
 
 
 def nearest_config(folder: str = ".") -> str | None:
@@ -37,8 +38,9 @@ def _may_have_our_table(path: str) -> bool:
     """Most project files have none, and the TOML parser takes longer to import than we do to launch."""
     try:
         with open(path, "rb") as file:
-            data = file.read(MAX_BYTES + 1)
+            data = file.read(_SEARCHED_BYTES)
     except OSError:
         return False  # not known to be meant for us
-    bare = data.translate(None, b" \t\"'")
-    return len(data) <= MAX_BYTES and (b"tool.unspin" in bare or (b"[tool]" in bare and b"\nunspin" in bare))
+    # A file that is too large, or in UTF-16, is found too, so that it is refused and not passed over.
+    bare = data.translate(None, b" \t\"'\0")
+    return b"tool.unspin" in bare or (b"[tool]" in bare and b"\nunspin" in bare)

@@ -24,7 +24,7 @@ from unspin.experiments.judgement_view import (
 )
 from unspin.experiments.results.model import Judgement
 from unspin.experiments.trial.settings import Settings
-from unspin.plan.config import FILE_NAME, Config, write_config
+from unspin.plan.config import FILE_NAME, Config
 from unspin.record.redaction import Redactor
 from unspin.report.document import Cell, Chart, Document, Facts, Paragraph, Point, Table, Verdict
 from unspin.report.result import Result
@@ -87,13 +87,18 @@ class TuneReport(Result):
     def exit_code(self) -> int:
         return 130 if self.ending == "interrupted" else int(self.best is None)
 
-    def save(self, path: str | os.PathLike[str] = FILE_NAME) -> None:
-        """Writes the best settings where `unspin run` reads them."""
+    def save(self, path: str | os.PathLike[str] = FILE_NAME) -> list[str]:
+        """Writes the best settings where `unspin run` reads them, beside the user's own. Returns what it did."""
+        from unspin.plan.config_editing import ConfigFile
+
         if self.best is None:
             raise UnspinError("no settings gave a result to trust, so there is nothing to save", 1)
         if self.config is None:
             raise UnspinError("a redacted report has lost its settings: save the one that `tune` returned")
-        write_config(self.config, path)
+        file, settings = ConfigFile(path), self.best.settings
+        if file.users_settings and not (self.improved or settings.unset or settings.env):
+            return [f"{file.source} stays as it is. These runs did not use it: `unspin compare` measures it"]
+        return file.save(self.config)
 
     def redacted(self) -> Self:
         redactor = Redactor(self.command[:1])
