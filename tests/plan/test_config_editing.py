@@ -87,6 +87,13 @@ def test_a_later_search_drops_its_own_lines_unless_they_were_edited(path):
     assert "Before" not in path.read_text()
 
 
+def test_only_the_result_of_a_like_search_or_of_another_budget_is_outdated(path):
+    assert ConfigFile(path).is_outdated_by(TUNED)
+    write_config(TUNED, path)
+    others = [TUNED.tuned_for, TunedFor(8, 8, "other"), TunedFor(2, 2, "other")]
+    assert [ConfigFile(path).is_outdated_by(Config(tuned_for=each)) for each in others] == [True, True, False]
+
+
 @pytest.mark.parametrize("ours", ["", "[tool.unspin]\nthreads = 4\n"])
 def test_a_project_file_keeps_its_other_tables(tmp_path, ours):
     others = '[tool.ruff]\nline-length = 99 # wide\n\n[project]\nname = "x"\n'

@@ -23,6 +23,7 @@ from unspin.words import printable
 _Place = tuple[str, str]
 _TUNED_FOR = "tuned_for"
 _THREADS = ("", "threads")
+_IDENTITY = ((_TUNED_FOR, "command"), (_TUNED_FOR, "threads"))
 _HEADING = "# Read by `unspin run`. Variables that you set yourself win over these.\n"
 _TABLE_COMMENTS = {
     "params": "# A note only: give these to your program yourself.\n",
@@ -50,6 +51,12 @@ class ConfigFile:
     @property
     def users_settings(self) -> list[_Place]:
         return [place for place in self._written if place[0] != _TUNED_FOR and not self._is_tuned(place)]
+
+    def is_outdated_by(self, config: Config) -> bool:
+        """Whether it holds nothing but an earlier search's result, for the same command or for another budget."""
+        then, now = self._before, _flattened(config)
+        same_command, same_budget = (then.get(place) == now.get(place) for place in _IDENTITY)
+        return not self.users_settings and (same_command or not same_budget)
 
     def save(self, config: Config) -> list[str]:
         """Returns what the user should know of it."""

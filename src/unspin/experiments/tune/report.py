@@ -96,7 +96,7 @@ class TuneReport(Result):
         if self.config is None:
             raise UnspinError("a redacted report has lost its settings: save the one that `tune` returned")
         file, settings = ConfigFile(path), self.best.settings
-        if file.users_settings and not (self.improved or settings.unset or settings.env):
+        if not (self.improved or settings.unset or settings.env or file.is_outdated_by(self.config)):
             return [f"{file.source} stays as it is. These runs did not use it: `unspin compare` measures it"]
         return file.save(self.config)
 
