@@ -7,6 +7,7 @@
 #include "kmp/imports.h"
 #include "kmp/runtime.h"
 #include "openblas/cure.h"
+#include "sizing/caps.h"
 #include "sizing/defaults.h"
 #include "spin/copies.h"
 #include "team/pool.h"
@@ -50,6 +51,7 @@ uint64_t on_client_found(const struct image *image, const struct provider *provi
 void on_object_found(const struct image *image) {
     size_pools_of(image);
     note_if_openblas(image);
+    lift_caps_of(image, copy_at(image->dynamic));
 }
 
 void on_load_notice(const void *starting) {

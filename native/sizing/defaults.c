@@ -19,10 +19,9 @@ void drop_inherited_defaults(void) {
     remove_variable(MARKER);
 }
 
-static void add_default(const char *name, unsigned count) {
+static void add_default(const char *name, const char *value) {
     const char *earlier = get_variable(MARKER);
-    char value[16], *marks;
-    snprintf(value, sizeof value, "%u", count);
+    char *marks;
     if (asprintf(&marks, "%s%s%s=%s", earlier ? earlier : "", earlier ? ";" : "", name, value) < 0) return;
     put_variable(MARKER, marks);
     put_variable(name, value);
@@ -34,7 +33,9 @@ static unsigned given_count;
 // Every library ranks this variable below its own, so those still win.
 static void give_count(unsigned count) {
     given_count = count;
-    add_default("OMP_NUM_THREADS", count);
+    char value[16];
+    snprintf(value, sizeof value, "%u", count);
+    add_default("OMP_NUM_THREADS", value);
 }
 
 static bool is_pool_library(const struct image *image) {
@@ -61,6 +62,9 @@ static void lower_default_to_fit(void) {
 static void set_first_default(void) {
     claim_share();
     pin_unnumbered_worker();
+    // Left to itself MKL takes no more threads than there are cores. The answer has to be the same on large machines.
+    if (parse_count(get_variable("UNSPIN_THREADS")) && !get_variable("MKL_DYNAMIC"))
+        add_default("MKL_DYNAMIC", "FALSE");
     const char *own = get_variable("OMP_NUM_THREADS");
     if (own && *own) return;
     cpu_mask allowed;

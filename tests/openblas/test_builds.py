@@ -51,6 +51,16 @@ def test_a_library_that_is_unloaded_and_loaded_again(builds, program, name):
     assert hashlib.sha256(library.read_bytes()).digest() == before
 
 
+@pytest.mark.parametrize("name", ALL)
+def test_an_exact_count_holds_on_one_cpu(builds, program, name):
+    library = builds[name]
+    command = ("run", "--threads", 3, *ONE_CPU, program("client"), "count", library)
+    on_three = run(program("client"), "resize", library, env=STOCK | beside(library)) if name in ROBUST else None
+    count, digest = unspin(*command, env=beside(library)).stdout.split()
+    assert count == "3"
+    assert on_three is None or digest == on_three.stdout.split()[2]
+
+
 _BLIS_PRODUCT = """
 import ctypes, hashlib, sys
 size, one = ctypes.byref(ctypes.c_int64(300)), ctypes.byref(ctypes.c_double(1))

@@ -125,3 +125,20 @@ def test_a_nested_launch_sees_exactly_the_users_own_variables(server, options, o
 def test_a_value_changed_since_the_launch_is_the_users(server):
     launched = make_plan(Options(), {}, server, NONE).apply({})
     assert without_plan(launched | {"OMP_NUM_THREADS": "3"}) == {"OMP_NUM_THREADS": "3"}
+
+
+@pytest.mark.parametrize(
+    ("threads", "environ", "runtime", "warning"),
+    [
+        (12, {}, OURS, None),
+        (8, {}, NONE, None),
+        (12, {"OMP_THREAD_LIMIT": "12", "MKL_DYNAMIC": "false"}, OURS, None),
+        (12, {}, NONE, "OpenBLAS, MKL and XGBoost stop at the CPUs that they find, short of --threads 12"),
+        (12, {"OMP_THREAD_LIMIT": "4"}, OURS, "OMP_THREAD_LIMIT=4 is your setting and keeps teams below --threads 12"),
+        (4, {"MKL_DYNAMIC": "TRUE"}, OURS, "MKL_DYNAMIC=TRUE is your setting and lets MKL take fewer"),
+        (96, {}, OURS, "OpenBLAS stops at its build's maximum"),
+    ],
+)
+def test_a_count_that_cannot_be_exact_is_named(server, threads, environ, runtime, warning):
+    warnings = make_plan(Options(threads=threads), environ, server, runtime).warnings
+    assert [warning in each for each in warnings] == ([True] if warning else [])

@@ -12,6 +12,7 @@ import pytest
 from tests.runtime.harness import PROGRAMS, assert_passed_through, assert_served, compare, served, served_like_stock
 from tests.support.commands import UNSPIN, run
 from tests.support.compiling import build
+from tests.support.mounts import with_mounts
 
 # Identities that no account has, so that no other process counts against their limits.
 USER, OTHER_USER = 61001, 61002
@@ -21,14 +22,6 @@ MOUNTS = {
     "read-only /dev/shm": "mount -t tmpfs -o ro none /dev/shm",
     "full /dev/shm": "mount -t tmpfs -o size=4k none /dev/shm && head -c 4096 /dev/zero > /dev/shm/filler",
 }
-
-
-def with_mounts(mounts):
-    """The words to put before a command to give it, and nobody else, these mounts."""
-    prefix = ("unshare", "--mount", "sh", "-c", f'{mounts} && exec "$@"', "sh")
-    if run(*prefix, "true", check=False).returncode:
-        pytest.skip("cannot make a mount namespace")
-    return prefix
 
 
 def as_user(user):

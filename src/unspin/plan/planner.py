@@ -6,6 +6,7 @@ from typing import NamedTuple
 from unspin.plan import environment, placement
 from unspin.plan.config import KEEP, OUR_RUNTIME, Config
 from unspin.plan.environment import KEEP_OPENBLAS
+from unspin.plan.exactness import shortfalls
 from unspin.plan.variables import COUNT, is_count_variable, own_counts
 from unspin.system.budget import Budget
 from unspin.system.topology import Cpus
@@ -102,6 +103,8 @@ def make_plan(
     )
     settings |= {setting.name: setting for setting in _idle_settings({**user_environ, **settings}, cures)}
     warnings = (*_warnings(options, user_environ), *_config_warnings(options, user_environ, budget, runtime))
+    if options.threads:
+        warnings += tuple(shortfalls(options.threads, user_environ, budget, runtime.sizes_pools))
     return Plan(
         budget, runtime, count.threads, count.reason, tuple(settings.values()), warnings, config, cpus, startup, cures
     )

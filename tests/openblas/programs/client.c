@@ -93,6 +93,12 @@ static long executable_kilobytes(void) {
 int main(int count, char **arguments) {
     const char *scenario = arguments[1];
     path = arguments[2];
+    if (!strcmp(scenario, "count")) { // the one that the library starts with
+        library = dlopen(path, RTLD_NOW);
+        printf("%d\n", ((int (*)(void))find("openblas_get_num_threads"))());
+        show(work(NULL));
+        return 0;
+    }
     if (!strcmp(scenario, "fork")) work_in_child(1);
     load();
     if (!strcmp(scenario, "fork")) work_in_child(0);

@@ -24,6 +24,7 @@ else:
 HOOKS = {
     **{pool.hook[0]: ("libraries", pool.hook[1]) for pool in POOLS.values() if pool.hook},
     "lightgbm.sklearn": ("libraries", "size_lightgbm_estimators"),  # it has no pool, but overrides OpenMP's count
+    "sklearn.utils._openmp_helpers": ("caps", "lift_scikit_learn"),
     "multiprocessing.process": ("launchers", "number_processes"),
     "multiprocessing.spawn": ("launchers", "carry_tickets"),
     "loky.backend.spawn": ("launchers", "carry_tickets"),

@@ -69,6 +69,12 @@ def count() -> int | None:
     return max(1, whole // (number(os.environ.get(WORKERS)) or 1))
 
 
+def exact_count() -> int | None:
+    """The count of --threads, which holds on a machine of any size."""
+    asked = number(os.environ.get("UNSPIN_THREADS"))
+    return asked if asked and asked == count() else None
+
+
 def share_among(workers: int) -> int | None:
     threads = count()
     # --threads is the count of every process, and --workers has divided already.
@@ -123,11 +129,11 @@ def _mark(marks: dict[str, str]) -> None:
     os.putenv(DEFAULTED, format_marks(marks))
 
 
-def put_default(name: str, value: object) -> None:
-    """Sets a variable for this process's C libraries only, marked so that children drop it."""
+def put_default(name: str, value: object, for_python: bool = False) -> None:
+    """Sets a variable for this process's C libraries, or for Python's too, marked so that children drop it."""
     _mark({**defaults(), name: str(value)})
     os.putenv(name, str(value))
-    if name in os.environ and not is_set_by_user(name):
+    if (for_python or name in os.environ) and not is_set_by_user(name):
         # The launcher's export is visible to Python's libraries too, which must not go on reading the old value.
         os.environ[name] = str(value)
         os.environ[DEFAULTED] = format_marks(dict(_marks))

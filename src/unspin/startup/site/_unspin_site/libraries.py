@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 
-from . import POOLS, around, budget, controllers
+from . import POOLS, around, budget, caps, controllers
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -63,6 +63,8 @@ def size_torch(torch: Any) -> None:
 
 
 def size_numba(parallel: Any) -> None:
+    caps.lift_numba(parallel)
+
     # NUMBA_NUM_THREADS is a maximum: lowering it would make the program's own set_num_threads raise.
     @around(parallel, "_load_threading_functions")
     def mask_threads(load: Any, *arguments: Any) -> None:
@@ -104,5 +106,7 @@ def size_lightgbm_estimators(module: Any) -> None:
 
     @around(module.LGBMModel, "_process_n_jobs")
     def count_jobs(process: Any, model: Any, n_jobs: int | None) -> Any:
+        if n_jobs is not None and n_jobs < 0 and (exact := budget.exact_count()):
+            return max(1, exact + 1 + n_jobs)  # -1 is all CPUs, -2 all but one
         count = n_jobs is None and not budget.is_chosen(*POOLS["gnu-openmp"].count_names) and budget.count()
         return count or process(model, n_jobs)

@@ -1,0 +1,23 @@
+"""Says where `--threads N` cannot give a pool exactly N threads."""
+
+from collections.abc import Iterator, Mapping
+
+from unspin.system.budget import Budget
+from unspin.system.files import parse_number
+
+
+def shortfalls(threads: int, environ: Mapping[str, str], budget: Budget, has_library: bool) -> Iterator[str]:
+    from unspin.catalog import POOLS
+
+    flag = f"--threads {threads}"
+    variables = {variable.name: variable for pool in POOLS.values() for variable in pool.variables}
+    for name, variable in variables.items():
+        if variable.role == "limit" and 0 < (parse_number(environ.get(name, "")) or 0) < threads:
+            yield f"{name}={environ[name]} is your setting and keeps teams below {flag}"
+    for name, value in POOLS["mkl"].beyond_cores.items():
+        if environ.get(name, value).strip().upper() not in (value, "0"):
+            yield f"{name}={environ[name]} is your setting and lets MKL take fewer threads than {flag}"
+    if threads > budget.threads and not has_library:
+        yield f"without unspin's library, OpenBLAS, MKL and XGBoost stop at the CPUs that they find, short of {flag}"
+    elif (ceiling := POOLS["openblas"].ceiling) and threads > ceiling:
+        yield f"OpenBLAS stops at its build's maximum, {ceiling} in NumPy's and SciPy's wheels, short of {flag}"
