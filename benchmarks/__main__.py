@@ -11,6 +11,7 @@ SUITES = (
     "runtime",
     "openblas",
     "other_pools",
+    "same_bits",
     "cases",
     "launch",
     "compare",
