@@ -12,7 +12,8 @@ from transformers import AutoModel, AutoTokenizer
 MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 
 _tokenizer = AutoTokenizer.from_pretrained(MODEL)
-_model = AutoModel.from_pretrained(MODEL).eval()
+# Without kernels that transformers would download, so that PyTorch does the work.
+_model = AutoModel.from_pretrained(MODEL, use_kernels=False).eval()
 _index = np.random.default_rng(0).standard_normal((20_000, _model.config.hidden_size), dtype=np.float32)
 
 
