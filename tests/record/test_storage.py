@@ -12,8 +12,9 @@ from msgspec import inspect
 from tests.support.commands import unspin
 from unspin.catalog import POOLS, VARIABLES
 from unspin.errors import UnspinError
+from unspin.observe import inside, layout, timeline, tree
 from unspin.record import storage
-from unspin.record.model import VERSION, Process, Record, Run
+from unspin.record.model import VERSION, Event, Library, Process, Record, Run, Sample, Site, SourceLine, Thread
 from unspin.record.storage import decode_record, encode_record, load_record, save_record
 from unspin.rules import judge, verdict
 
@@ -85,9 +86,55 @@ def test_every_truncation_is_called_one():
             decode_record(data[:length])
 
 
-def test_a_record_that_an_editor_saved_again_loads():
-    text = json.dumps(json.loads(encode_record(RECORD)) | {"later": 1}, indent=2, sort_keys=True)
-    assert decode_record(text.replace("\n", "\r\n").encode("utf-8-sig")) == RECORD
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le"])
+@pytest.mark.parametrize("mark", ["", "\ufeff"])
+def test_a_record_that_an_editor_saved_again_loads(encoding, mark):
+    text = json.dumps(json.loads(encode_record(RECORD)) | {"later": 1}, indent=2, sort_keys=True, ensure_ascii=False)
+    assert decode_record((mark + text.replace("\n", "\r\n")).encode(encoding)) == RECORD
+
+
+def test_an_encoding_that_cannot_be_told_is_named_as_the_cause():
+    with pytest.raises(UnspinError, match="another encoding than UTF-8 or UTF-16"):
+        decode_record(encode_record(RECORD).decode().encode("cp1252"))
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize(
+    ("fields", "message"),
+    [
+        ({"processes": [{"pid": 1}] * 3_000_000}, "100,000 objects"),
+        ({"notes": [""] * 3_000_000}, "1,000,000 values"),
+        ({"processes": [{"pid": 1}] * 1025}, "1,024 entries in `processes`"),
+        ({"processes": [{"pid": 1, "threads": [{"tid": 1}] * 5000}] * 5}, "20,000 entries in `threads`"),
+        ({"processes": [{"pid": 1, "command": ["a" * 10_000] * 1000}]}, "characters of text"),
+        ({"variables": dict.fromkeys(range(9000), "1")}, "8,192 entries in `variables`"),
+        ({"variables": {"a" * 30_000: "1"}}, "20,000 characters in one text of `variables`"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_record_beyond_a_limit_is_refused(fields, message):
+    with pytest.raises(UnspinError, match=message):
+        decode_record(msgspec.json.encode({"format": "unspin-record", "version": 1, **fields}))
+
+
+@pytest.mark.heavy
+def test_the_largest_record_that_the_doctor_writes_loads():
+    path = "/a/long/path" * 20
+    process = Process(
+        pid=1,
+        command=["a"] * 512,
+        variables=dict.fromkeys(VARIABLES, "1" * 200),
+        libraries=[Library(name="lib.so", path=path)] * layout.MAX_LIBRARIES,
+        threads=[Thread(tid=1)] * 32,
+        sites=[Site(library="lib.so", symbol="s" * 200)] * inside.MAX_KEPT_SITES,
+    )
+    record = Record(
+        run=Run(command=["image.jpg"] * 200_000),
+        processes=[process] * tree.MAX_KEPT_PROCESSES,
+        events=[Event(time=0, pid=1, kind="load", origin=SourceLine(file=path))] * tree.MAX_KEPT_EVENTS,
+        samples=[Sample(time=0, cpus=dict.fromkeys(POOLS, 1))] * timeline.MAX_SAMPLES,
+    )
+    assert decode_record(encode_record(record)) == record
 
 
 @pytest.mark.parametrize(

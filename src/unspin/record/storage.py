@@ -1,12 +1,15 @@
 """Saves and loads records as JSON."""
 
+import json
 import os
 
 import msgspec
 
 from unspin.errors import UnspinError
+from unspin.record import bounds
 from unspin.record.model import FORMAT, VERSION, Record
 from unspin.system.writing import save_file
+from unspin.words import shortened
 
 MAX_RECORD_BYTES = 64 << 20
 
@@ -14,8 +17,8 @@ MAX_RECORD_BYTES = 64 << 20
 class _Label(msgspec.Struct):
     """What every version of the format has."""
 
-    format: object = None
-    version: object = None
+    format: str = ""
+    version: int = 0
 
 
 def encode_record(record: Record) -> bytes:
@@ -25,27 +28,33 @@ def encode_record(record: Record) -> bytes:
 def decode_record(data: bytes, name: str = "the record") -> Record:
     if len(data) > MAX_RECORD_BYTES:
         raise UnspinError(f"{name} is larger than {MAX_RECORD_BYTES >> 20} MiB, the limit for a record")
-    if not data.strip():
+    encoding = json.detect_encoding(data)  # Windows PowerShell saves UTF-16
+    start = data[:1000].decode(encoding, "replace")
+    if not (start.strip() or data[1000:]):
         raise UnspinError(f"{name} is empty")
     foreign = f"{name} is not an unspin record (make one with `unspin doctor --save FILE`)"
     try:
-        text = data.decode("utf-8-sig")
+        text = data.decode(encoding)
         label = msgspec.json.decode(text, type=_Label)
     except (ValueError, RecursionError, msgspec.DecodeError) as error:
-        if FORMAT.encode() in data[:200]:
-            raise UnspinError(f"{name} is truncated or damaged: {error}") from None
-        raise UnspinError(foreign) from None
-    if label.format != FORMAT or type(label.version) is not int or label.version < 1:
+        if FORMAT not in start:
+            raise UnspinError(foreign) from None
+        cause = "in another encoding than UTF-8 or UTF-16" if isinstance(error, UnicodeDecodeError) else "damaged"
+        raise UnspinError(f"{name} is truncated or {cause}: {error}") from None
+    if label.format != FORMAT or label.version < 1:
         raise UnspinError(foreign)
     if label.version > VERSION:
         raise UnspinError(
             f"{name} has record format {label.version}, which is newer than the {VERSION} that this unspin reads: "
             "upgrade with `pip install --upgrade unspin`"
         )
+    bounds.check_json(text, name)
     try:
-        return msgspec.json.decode(text, type=Record)
+        record = msgspec.json.decode(text, type=Record)
     except (ValueError, RecursionError, msgspec.DecodeError) as error:
-        raise UnspinError(f"{name} is damaged: {error}") from None
+        raise UnspinError(f"{name} is damaged: {shortened(str(error), 300)}") from None
+    bounds.check_record(record, name)
+    return record
 
 
 def save_record(record: Record, path: str | os.PathLike[str]) -> None:
