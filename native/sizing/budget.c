@@ -1,5 +1,6 @@
 #include "sizing/budget.h"
 #include "base/cgroup.h"
+#include "sizing/allocation.h"
 #include "sizing/environment.h"
 
 #include <limits.h>
@@ -15,6 +16,8 @@ unsigned parse_count(const char *text) {
     unsigned long value = strtoul(text, &end, 10);
     return end[strspn(end, " \t\r\n")] || value > INT_MAX ? 0 : (unsigned)value;
 }
+
+unsigned count_in(const char *variable) { return parse_count(get_variable(variable)); }
 
 void add_cpu_list(cpu_mask *mask, const char *list) {
     char *text = (char *)list;
@@ -55,7 +58,6 @@ unsigned quota_threads(const char *root) {
 
 struct budget read_budget(const char *root, const cpu_mask *allowed) {
     unsigned threads = tighter(count_cores(root, allowed), quota_threads(root));
-    unsigned slurm = parse_count(get_variable("SLURM_CPUS_PER_TASK"));
-    threads = tighter(threads, slurm ? slurm : parse_count(get_variable("SLURM_CPUS_ON_NODE")));
+    threads = tighter(threads, allocated_cpus(root));
     return (struct budget){mask_count(allowed), threads ? threads : 1};
 }

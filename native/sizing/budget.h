@@ -13,6 +13,7 @@ struct budget read_budget(const char *root, const cpu_mask *allowed);
 
 // A plain positive decimal number, or 0.
 unsigned parse_count(const char *text);
+unsigned count_in(const char *variable);
 
 // The lesser of two counts, of which 0 means no limit.
 static inline unsigned tighter(unsigned count, unsigned limit) {

@@ -5,6 +5,8 @@
 
 enum launcher { SRUN, OPEN_MPI, HYDRA, MVAPICH, TORCHRUN, LAUNCHER_COUNT }; // outermost first
 
+static inline bool is_mpi(enum launcher launcher) { return launcher < TORCHRUN; }
+
 struct rank {
     enum launcher launcher;
     unsigned index, count; // on this node

@@ -1,5 +1,6 @@
 #include "sizing/share.h"
 #include "sizing/address_space.h"
+#include "sizing/allocation.h"
 #include "sizing/budget.h"
 #include "sizing/environment.h"
 #include "sizing/pinning.h"
@@ -17,8 +18,6 @@
 #define WORKERS "UNSPIN_WORKERS"
 // The mask that unnumbered workers divide: a process that took a place may still start the others.
 #define WHOLE_MASK "UNSPIN_PIN_WITHIN"
-
-static unsigned count_in(const char *name) { return parse_count(get_variable(name)); }
 
 // 0, for no limit, stays 0.
 static unsigned divide(unsigned threads, unsigned parts) { return threads && threads < parts ? 1 : threads / parts; }
@@ -93,11 +92,11 @@ void pin_unnumbered_worker(void) {
     pthread_atfork(NULL, NULL, take_place);
 }
 
-static unsigned slurm_share(enum launcher launcher, unsigned ranks) {
-    unsigned per_task = count_in("SLURM_CPUS_PER_TASK");
-    // An MPI rank is one of Slurm's tasks, whereas torchrun's ranks all live in one.
-    if (launcher == TORCHRUN) per_task = divide(per_task, ranks);
-    return tighter(per_task, divide(count_in("SLURM_CPUS_ON_NODE"), ranks));
+static unsigned allocated_share(enum launcher launcher, unsigned ranks) {
+    unsigned node = count_in("SLURM_CPUS_ON_NODE"), task = count_in("SLURM_CPUS_PER_TASK");
+    // An MPI rank is one of Slurm's tasks, whereas other launchers' workers divide what their launcher had.
+    if (is_mpi(launcher) && (node || task)) return tighter(task, divide(node, ranks));
+    return divide(allocated_cpus(""), ranks);
 }
 
 static void claim_rank(const struct rank *rank) {
@@ -113,7 +112,7 @@ static void claim_rank(const struct rank *rank) {
     unsigned sharers = bound ? (unsigned)(((uint64_t)ranks * own_cpus + launch.cpus - 1) / launch.cpus) : ranks;
     unsigned share = divide(count_cores("", &allowed), sharers ? sharers : 1);
     share = tighter(share, divide(quota_threads(""), ranks));
-    share = tighter(share, slurm_share(rank->launcher, ranks));
+    share = tighter(share, allocated_share(rank->launcher, ranks));
     record_share(tighter(share, divide(inherited_share(), ranks)));
     if (launch.chose_one_thread) remove_entry("OMP_NUM_THREADS=1", strlen("OMP_NUM_THREADS=1"));
     if (pins() && !bound && own_cpus) {
@@ -132,7 +131,7 @@ static void claim_new_ranks(void) {
         struct rank rank;
         if (!read_rank(launcher, &rank) || rank.count < 2) continue;
         // MPI launchers on Slurm, and MVAPICH's Hydra, describe the same ranks twice.
-        bool repeats = launcher != TORCHRUN && *all;
+        bool repeats = is_mpi(launcher) && *all;
         char *name = all + strlen(all);
         sprintf(name, "[%u:%u/%u]", (unsigned)launcher, rank.index, rank.count);
         if (!repeats && !(claimed && strstr(claimed, name))) claim_rank(&rank);

@@ -12,7 +12,10 @@ from pathlib import Path
 
 UNSPIN = str(Path(sysconfig.get_path("scripts")) / "unspin")
 PYTHON = sys.executable
-_THREADING_PREFIXES = ("OMP_", "GOMP_", "KMP_", "MKL_", "SLURM_", "UNSPIN_", "OPENBLAS_NUM", "OPENBLAS_THREAD")
+_THREADING_PREFIXES = (
+    *("OMP_", "GOMP_", "KMP_", "MKL_", "UNSPIN_", "OPENBLAS_NUM", "OPENBLAS_THREAD"),
+    *("SLURM_", "NSLOTS", "PE_HOSTFILE", "LSB_", "PBS_", "PARALLEL"),
+)
 
 
 def clean_environment(**extra):

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from tests.support.commands import run
 from tests.support.compiling import build
+from tests.system.test_allocation import HOSTS, JOBS, variables
 from tests.system.trees import CPU, cgroup_v1, cgroup_v2, listed, machine, write
 from unspin.system.budget import read_budget
 
@@ -18,7 +19,8 @@ NATIVE = HERE.parents[1] / "native"
 
 @pytest.fixture(scope="module")
 def print_budget(tmp_path_factory):
-    sources = [NATIVE / name for name in ("sizing/budget.c", "sizing/environment.c", "base/cgroup.c", "base/system.c")]
+    names = ("sizing/budget.c", "sizing/allocation.c", "sizing/environment.c", "base/cgroup.c", "base/system.c")
+    sources = [NATIVE / name for name in names]
     output = tmp_path_factory.mktemp("budget") / "print_budget"
     return build(HERE / "print_budget.c", output, "-D_GNU_SOURCE", f"-I{NATIVE}", *sources, openmp=False)
 
@@ -52,17 +54,26 @@ def cgroups(draw):
     return cgroup_v1("/" + "/".join(parts), limits, mount_root)
 
 
-slurm = st.dictionaries(
-    st.sampled_from(["SLURM_CPUS_PER_TASK", "SLURM_CPUS_ON_NODE"]),
-    st.integers(0, 30).map(str) | st.sampled_from(["", " 3 ", "-2", "4(x2)", "2.5"]),
+counts = st.integers(0, 30).map(str) | st.sampled_from(["", " 3 ", "-2", "4(x2)", "2.5"])
+COUNTS = ("SLURM_CPUS_PER_TASK", "SLURM_CPUS_ON_NODE", "SLURM_NTASKS", "NSLOTS", "LSB_DJOB_NUMPROC", "NCPUS")
+jobs = st.builds(
+    lambda job, changes: variables(job[0]) | changes,
+    st.sampled_from(list(JOBS.values())),
+    st.dictionaries(st.sampled_from(COUNTS), counts, max_size=2),
 )
 
 
 @settings(deadline=None, max_examples=200)
-@given(topologies(), cgroups(), slurm)
+@given(topologies(), cgroups(), jobs)
 def test_c_and_python_agree(print_budget, topology, groups, environ):
     files, mask = topology
     with tempfile.TemporaryDirectory() as root:
-        expected = read_budget(write(root, files | groups), environ=environ)
+        expected = read_budget(write(root, files | groups | HOSTS), environ=environ)
         printed = run(print_budget, root, *mask, env=environ).stdout
     assert printed == f"{expected.logical_cpus} {expected.threads}\n"
+
+
+def test_c_reads_every_schedulers_job(print_budget, tmp_path):
+    root = write(tmp_path, machine([(cpu,) for cpu in range(32)]) | HOSTS)
+    read = {name: run(print_budget, root, *range(32), env=variables(job[0])).stdout for name, job in JOBS.items()}
+    assert read == {name: f"32 {job[2]}\n" for name, job in JOBS.items()}

@@ -12,6 +12,7 @@ from tests.workers.support import PROGRAMS, answers, counts, each_has_one_of
 TORCHRUN = (PYTHON, "-m", "torch.distributed.run", "--nproc-per-node=2", "--rdzv-backend=c10d")
 ON_LOOPBACK = ("--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1")
 SRUN = {"SLURM_NODEID": 2, "SLURM_LOCALID": 1, "SLURM_STEP_TASKS_PER_NODE": "1(x2),2", "SLURM_CPUS_ON_NODE": 2}
+BATCH = {"SLURM_NODEID": 0, "SLURM_LOCALID": 0, "SLURM_NTASKS": 2, "SLURM_CPUS_PER_TASK": 1, "SLURM_CPUS_ON_NODE": 2}
 
 
 def mpirun(*arguments):
@@ -64,6 +65,10 @@ def test_a_count_of_one_is_raised_only_if_it_is_torchruns(rank, env, team):
         (SRUN | {"SLURM_CPUS_ON_NODE": 4, "SLURM_CPUS_PER_TASK": 2}, 2),
         # A batch script is no rank.
         ({"SLURM_NODEID": 0, "SLURM_LOCALID": 0, "SLURM_TASKS_PER_NODE": 2}, 2),
+        (BATCH, 2),
+        (BATCH | {"MPI_LOCALRANKID": 0, "MPI_LOCALNRANKS": 2}, 1),
+        (BATCH | {"SLURM_STEP_ID": 0, "SLURM_STEP_TASKS_PER_NODE": 1}, 1),
+        ({"NSLOTS": 1}, 1),
         (SRUN | {"SLURM_STEP_TASKS_PER_NODE": "many"}, 2),
         ({"MPI_LOCALRANKID": 0, "MPI_LOCALNRANKS": 2}, 1),
         ({"LOCAL_RANK": 0, "LOCAL_WORLD_SIZE": 2}, 2),

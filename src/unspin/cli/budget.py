@@ -3,6 +3,7 @@ from collections.abc import Iterator
 
 import click
 
+from unspin.system.allocation import SCHEDULERS
 from unspin.system.budget import Budget, read_budget
 from unspin.system.files import format_cpu_list
 from unspin.words import counted, printable
@@ -33,7 +34,10 @@ def _rows(budget: Budget) -> Iterator[tuple[str, str]]:
     yield "NUMA nodes", f"{len(budget.numa_nodes)} ({nodes})" if nodes else "unknown"
     quota = budget.quota and f"{budget.quota.cpus:g} CPUs (cgroup v{budget.quota.version}, {budget.quota.folder})"
     yield "CPU quota", quota or absent("quota_cpus")
-    yield "Slurm", f"{budget.slurm_cpus} CPUs ({budget.slurm_variable})" if budget.slurm_cpus else "none"
+    if job := budget.allocation:
+        yield SCHEDULERS[job.scheduler], f"{counted(job.cpus, 'CPU')} ({job.variable})"
+    else:
+        yield "scheduler", "none"
     if pids := budget.pids_limit:
         in_use = "" if pids.current is None else f", {pids.current} in use"
         yield "pids limit", f"{pids.maximum} threads{in_use} ({pids.folder})"

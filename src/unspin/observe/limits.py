@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from unspin.system import cgroups, procfs, topology
+from unspin.system.allocation import read_allocation
 from unspin.system.budget import Budget, read_budget
 from unspin.system.files import SystemFiles, parse_number
 
@@ -18,9 +19,11 @@ class Budgets:
     def of(self, pid: int, cpus: frozenset[int], variables: Mapping[str, str]) -> Budget | None:
         """`cpus` are those of all its threads, since OpenMP's binding leaves the main thread only one."""
         groups = procfs.cgroup_membership(pid)
-        key = (groups, cpus, *(value for name, value in variables.items() if name.startswith("SLURM_")))
+        # A scheduler's variables name hosts and files, so a record's lack most of them.
+        environ = procfs.environment(pid) or variables
+        key = (groups, cpus, read_allocation(SystemFiles(pid=pid), environ))
         if key not in self._known:
-            budget = read_budget(pid=pid, environ=variables)
+            budget = read_budget(pid=pid, environ=environ)
             found = procfs.stat(pid)
             # A process that ended meanwhile has left its cgroups.
             if not found or found.has_ended or groups != procfs.cgroup_membership(pid):
@@ -36,8 +39,8 @@ def _widened(budget: Budget, cpus: frozenset[int]) -> Budget:
     limits = [("affinity" if len(cpus) < (budget.online_cpus or 0) else "cores", len(cores) or len(cpus))]
     if budget.quota:
         limits.append(("quota", max(1, int(budget.quota.cpus))))
-    if budget.slurm_cpus:
-        limits.append(("slurm", budget.slurm_cpus))
+    if budget.allocation:
+        limits.append((budget.allocation.scheduler, budget.allocation.cpus))
     limited_by, threads = min(limits, key=lambda limit: limit[1])
     return budget._replace(
         threads=threads,

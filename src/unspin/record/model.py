@@ -41,7 +41,7 @@ class CpuBudget(_Part, kw_only=True):
     """What `unspin budget` reports. None means unknown, or no such limit."""
 
     threads: Annotated[int, msgspec.Meta(ge=1, le=2**62)] = 1
-    limited_by: str = "unknown"  # "cores", "affinity", "quota", "slurm" or "unknown"
+    limited_by: str = "unknown"  # "cores", "affinity", "quota", "slurm", "sge", "lsf", "pbs" or "unknown"
     reason: str = ""
     logical_cpus: Count | None = None
     physical_cores: Count | None = None

@@ -4,17 +4,18 @@ from unspin.record.model import Record
 from unspin.rules._shared import measures
 from unspin.rules._shared.rule import Finding, Rule
 from unspin.rules._shared.team_limits import oversized_pools
+from unspin.system.allocation import SCHEDULERS
 
 
 def check(record: Record) -> Iterator[Finding]:
-    return measures.as_one(oversized_pools(record, RULE.name, ("quota", "affinity", "slurm")))
+    return measures.as_one(oversized_pools(record, RULE.name, ("quota", "affinity", *SCHEDULERS)))
 
 
 RULE = Rule(
     name="threads-exceed-budget",
     title="More threads than the quota, mask or allocation allows",
-    what="A pool runs more threads than its process's cgroup quota, affinity mask or Slurm allocation can run at once.",
-    why="OpenMP runtimes and OpenBLAS ignore quotas and Slurm, and size themselves to the host. The extra threads "
+    what="A pool runs more threads than its process's cgroup quota, affinity mask or batch allocation can run at once.",
+    why="OpenMP runtimes and OpenBLAS ignore quotas and schedulers, and size themselves to the host. The extra threads "
     "spend the quota by spinning, and the kernel then stops the whole process until the next period begins.",
     fix="Set the count to the figure that `unspin budget` prints. `unspin run` does that wherever the count is a "
     "default.",

@@ -11,17 +11,15 @@ from typing import NamedTuple
 from unspin.errors import UnspinError
 from unspin.system import cgroups, topology
 from unspin.system.address_space import AddressLimit, read_address_limit
-from unspin.system.files import SystemFiles, format_cpu_list, parse_number
-
-# The first is this task's own share; the second covers every task on the node.
-_SLURM_VARIABLES = ("SLURM_CPUS_PER_TASK", "SLURM_CPUS_ON_NODE")
+from unspin.system.allocation import Allocation, read_allocation
+from unspin.system.files import SystemFiles, format_cpu_list
 
 
 class Budget(NamedTuple):
     """None means no such limit, or that the fact is named in `unknown`."""
 
     threads: int
-    limited_by: str  # "cores", "affinity", "quota", "slurm" or "unknown"
+    limited_by: str  # "cores", "affinity", "quota", one of SCHEDULERS, or "unknown"
     logical_cpus: int | None = None  # in the affinity mask, as are all counts but `online_cpus`
     physical_cores: int | None = None
     online_cpus: int | None = None
@@ -36,6 +34,7 @@ class Budget(NamedTuple):
     process_limit: int | None = None
     unknown: tuple[str, ...] = ()
     address_limit: AddressLimit | None = None  # it takes no CPU away, but pools may have to start with fewer threads
+    allocation: Allocation | None = None  # by any scheduler
 
     @property
     def quota_cpus(self) -> float | None:
@@ -50,8 +49,8 @@ class Budget(NamedTuple):
         """What sets `threads`, as a short phrase."""
         if self.limited_by == "quota":
             return f"a cgroup quota of {self.quota_cpus:g} CPU{'s' if self.quota_cpus != 1 else ''}"
-        if self.limited_by == "slurm":
-            return f"Slurm's allocation, {self.slurm_variable}={self.slurm_cpus}"
+        if self.allocation and self.limited_by == self.allocation.scheduler:
+            return self.allocation.reason
         if self.limited_by == "unknown":
             return "no CPU count could be read"
         kind = "physical core" if self.physical_cores else "CPU"
@@ -74,6 +73,8 @@ class Budget(NamedTuple):
             "quota_cpus": self.quota_cpus,
             "quota_cgroup": self.quota and self.quota.folder,
             "slurm_cpus": self.slurm_cpus,
+            "scheduler": self.allocation and self.allocation.scheduler,
+            "allocated_cpus": self.allocation and self.allocation.cpus,
             "pids_max": self.pids_limit and self.pids_limit.maximum,
             "pids_current": self.pids_limit and self.pids_limit.current,
             "process_limit": self.process_limit,
@@ -86,7 +87,7 @@ class Budget(NamedTuple):
 def read_budget(root: str | None = None, pid: int | None = None, environ: Mapping[str, str] | None = None) -> Budget:
     """The budget of this process, of process `pid`, or of the /sys and /proc tree saved under `root`.
 
-    Slurm's variables come from `environ`, by default that process's own environment.
+    A scheduler's variables come from `environ`, by default that process's own environment.
     """
     if root is not None and not any(os.path.isdir(os.path.join(root, name)) for name in ("sys", "proc")):
         problem = "holds neither sys/ nor proc/" if os.path.isdir(root) else "is not a folder"
@@ -101,12 +102,13 @@ def read_budget(root: str | None = None, pid: int | None = None, environ: Mappin
     cpu_groups, pids_groups = cgroups.find_hierarchy(files, "cpu"), cgroups.find_hierarchy(files, "pids")
     quota = cpu_groups and cgroups.tightest_quota(files, cpu_groups)
     environ = _environment_of(files) if environ is None else environ
-    slurm_variable, slurm_cpus = _slurm_allocation(environ)
+    allocation = read_allocation(files, environ)
+    slurm = allocation if allocation and allocation.scheduler == "slurm" else None
 
     limits = {
         "affinity" if online and allowed < online else "cores": physical_cores or len(allowed),
         "quota": quota and max(1, int(quota.cpus)),
-        "slurm": slurm_cpus,
+        **({allocation.scheduler: allocation.cpus} if allocation else {}),
     }
     known = [(name, count) for name, count in limits.items() if count]
     limited_by, threads = min(known, key=lambda limit: limit[1], default=("unknown", 1))
@@ -127,12 +129,13 @@ def read_budget(root: str | None = None, pid: int | None = None, environ: Mappin
         efficiency_cpus=topology.efficiency_cpus(files, allowed, online) if allowed else (),
         numa_nodes=topology.numa_nodes(files, allowed),
         quota=quota,
-        slurm_cpus=slurm_cpus,
-        slurm_variable=slurm_variable,
+        slurm_cpus=slurm.cpus if slurm else None,
+        slurm_variable=slurm.variable if slurm else None,
         pids_limit=pids_groups and cgroups.tightest_pids_limit(files, pids_groups),
         process_limit=files.soft_limits().get("Max processes"),  # which counts threads too
         unknown=tuple(name for name, found in facts.items() if not found),
         address_limit=read_address_limit(files, environ),
+        allocation=allocation,
     )
 
 
@@ -141,10 +144,3 @@ def _environment_of(files: SystemFiles) -> Mapping[str, str]:
         return os.environ
     entries = (entry.partition("=") for entry in (files.process_text("environ") or "").split("\0"))
     return {name: value for name, _, value in entries}
-
-
-def _slurm_allocation(environ: Mapping[str, str]) -> tuple[str | None, int | None]:
-    for name in _SLURM_VARIABLES:
-        if count := parse_number(environ.get(name)):
-            return name, count
-    return None, None
