@@ -9,12 +9,22 @@ from hypothesis import strategies as st
 
 from tests.support.commands import PYTHON, UNSPIN, run, unspin
 from tests.workers.support import PROGRAMS
-from unspin.plan.deployment import FORMATS, Deployment, render
+from unspin.catalog import VARIABLES
+from unspin.errors import UnspinError
+from unspin.plan.deployment import Deployment
+from unspin.plan.deployment_formats import FORMATS, caveats, render
+from unspin.system.budget import read_budget
 
 
 def read_with_shell(text):
     printed = run("env", "-i", "sh", "-c", f"{text}\nexec env -0").stdout
     return dict(entry.split("=", 1) for entry in printed.split("\0")[:-1])
+
+
+def read_dotenv(text):
+    values, sourced = dotenv.dotenv_values(stream=io.StringIO(text)), read_with_shell(f"set -a\n{text}")
+    assert values.items() <= sourced.items()
+    return values
 
 
 def read_dockerfile(text):
@@ -38,7 +48,8 @@ def read_container_spec(text):
 
 READERS = {
     "sh": read_with_shell,
-    "dotenv": lambda text: dotenv.dotenv_values(stream=io.StringIO(text), interpolate=False),
+    "dotenv": read_dotenv,
+    "env-file": lambda text: dict(line.split("=", 1) for line in text.splitlines()),
     "docker": read_dockerfile,
     "k8s": read_container_spec,
     "slurm": read_with_shell,
@@ -53,7 +64,7 @@ def planned(*flags, **options):
 @pytest.mark.parametrize("name", FORMATS)
 def test_each_format_sizes_every_pool_for_the_target(name):
     variables = READERS[name](unspin("env", "--format", name, "--cpus", "48", env={"OMP_NUM_THREADS": 3}).stdout)
-    for pool in ("OMP_NUM_THREADS", "TF_NUM_INTRAOP_THREADS", "NUMBA_NUM_THREADS", "POLARS_MAX_THREADS"):
+    for pool in ("OMP_NUM_THREADS", "TF_NUM_INTRAOP_THREADS", "POLARS_MAX_THREADS"):
         assert variables[pool] == "48"
     assert variables["OPENBLAS_THREAD_TIMEOUT"] == "16"
     assert "LD_PRELOAD" not in variables
@@ -61,9 +72,52 @@ def test_each_format_sizes_every_pool_for_the_target(name):
 
 @pytest.mark.parametrize("name", FORMATS)
 @settings(deadline=None, max_examples=60)
-@given(st.text(" a1'\"\\$%#={}(),:`é", min_size=1))
+@given(st.text(" a1'\"\\$%#={}(),:`é~*!;", min_size=1))
 def test_any_value_is_quoted_so_that_it_reads_back(name, value):
-    assert READERS[name](render(Deployment({"NAME": value}, 1, ()), name))["NAME"] == value
+    deployment = Deployment({"NAME": value}, 1, ())
+    try:
+        text = render(deployment, name)
+    except UnspinError:
+        assert name == "dotenv"
+        assert "${" in value or ({*value} & {*"$`"} and {*value} & {*"'\\"})
+        return
+    assert READERS[name](text)["NAME"] == value
+    if name == "dotenv":
+        assert (READERS["env-file"](text)["NAME"] != value) == bool(list(caveats(deployment, name)))
+
+
+@pytest.mark.parametrize("value", ["$(touch ran) `touch ran`", "it's $(touch ran)", "\\ `touch ran`"])
+def test_a_command_in_a_dotenv_value_is_never_run(value, tmp_path):
+    result = unspin("env", "--format", "dotenv", env={"OMP_PLACES": value}, check=False)
+    sourced = run("sh", "-c", f'{result.stdout}\nprintf %s "$OMP_PLACES"', cwd=tmp_path).stdout
+    assert (result.returncode, sourced) == ((0, value) if value.startswith("$") else (2, ""))
+    assert "--format env-file" in result.stderr
+    assert not list(tmp_path.iterdir())
+
+
+def test_slurm_is_asked_for_whole_cores_before_the_first_command():
+    lines = unspin("env", "--format", "slurm", "--cpus", "8").stdout.splitlines()
+    assert lines[:2] == ["#SBATCH --cpus-per-task=8", "#SBATCH --hint=nomultithread"]
+
+
+@pytest.mark.heavy
+@pytest.mark.skipif(read_budget().threads < 2, reason="one CPU leaves no higher count to ask for")
+@pytest.mark.parametrize("flags", [["--cpus", "1"], ["--threads", "1"], ["--cpus", "1", "--preload"]])
+def test_a_program_can_still_ask_numba_and_numexpr_for_more(flags):
+    pytest.importorskip("numexpr")
+    code = "import numba, numexpr\nfor m in numba, numexpr: m.set_num_threads(2); print(m.get_num_threads())"
+    result = run(PYTHON, "-c", code, env=planned(*flags))
+    assert (result.stdout, result.stderr) == ("2\n2\n", "")
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("beyond", [0, 1])
+def test_numexpr_takes_a_count_above_its_own_maximum(beyond):
+    pytest.importorskip("numexpr")
+    count = VARIABLES["NUMEXPR_MAX_THREADS"].stock_maximum + beyond
+    code = "import numexpr; print(numexpr.get_num_threads(), numexpr.MAX_THREADS)"
+    result = run(PYTHON, "-c", code, env=planned("--cpus", count))
+    assert (result.stdout, result.stderr) == (f"{count} {count}\n", "")
 
 
 @pytest.mark.parametrize(
@@ -108,7 +162,7 @@ def test_preload_puts_the_runtime_into_a_program_with_no_launcher():
 
 def test_counts_for_this_machine_come_with_a_warning():
     assert "belong to this machine" in unspin("env").stderr
-    for flags in (["--cpus", "4"], ["--preload"], ["--keep-threads"], ["--threads", "3"]):
+    for flags in (["--cpus", "4"], ["--preload"], ["--keep-threads"], ["--threads", "1"]):
         assert unspin("env", *flags).stderr == ""
 
 

@@ -305,7 +305,7 @@ _ENTRIES = (
         windows=("omppool.*pyd", "tbbpool.*pyd", "ufunc/workqueue.*pyd"),
         module="numba",
         variables=(
-            _count("NUMBA_NUM_THREADS"),
+            Variable("NUMBA_NUM_THREADS", "count", COUNT, saved_as_count=True, is_maximum=True),
             Variable(
                 "NUMBA_THREADING_LAYER",
                 "other",
@@ -340,7 +340,11 @@ _ENTRIES = (
         macos=("numexpr/interpreter*.so",),
         windows=("numexpr/interpreter*.pyd",),
         module="numexpr",
-        variables=(_count("NUMEXPR_NUM_THREADS"), _OMP_NUM_THREADS, _count("NUMEXPR_MAX_THREADS")),
+        variables=(
+            _count("NUMEXPR_NUM_THREADS"),
+            _OMP_NUM_THREADS,
+            Variable("NUMEXPR_MAX_THREADS", "count", COUNT, saved_as_count=True, is_maximum=True, stock_maximum=64),
+        ),
         hook=("numexpr", "size_on_import"),
         accessors=Accessors("get_num_threads", "set_num_threads", maximum="MAX_THREADS"),
         ceiling=16,

@@ -31,10 +31,13 @@ class Variable:
         saved_as_count: bool = False,
         least_default: int = 1,  # the smallest count that unspin gives it unasked
         stock_spin: "str | None" = None,  # the library's own value, where `unspin run` shortens the idle spin
+        is_maximum: bool = False,  # the program's own call for more threads than this fails
+        stock_maximum: "int | None" = None,  # what that is where it is unset, if not the number of CPUs
     ) -> None:
         self.name, self.role, self.values = name, role, values
         self.saved_words, self.saved_numbers, self.saved_as_count = saved_words, saved_numbers, saved_as_count
         self.least_default, self.stock_spin = least_default, stock_spin
+        self.is_maximum, self.stock_maximum = is_maximum, stock_maximum
 
 
 class Accessors:

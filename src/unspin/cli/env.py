@@ -9,7 +9,8 @@ from unspin.errors import UnspinError
 from unspin.launch.preload import runtime_for, startup_folder
 from unspin.launch.run import say
 from unspin.plan.config import OUR_RUNTIME, PROGRAM_RUNTIME
-from unspin.plan.deployment import FORMATS, deploy, render, target_budget
+from unspin.plan.deployment import deploy, target_budget
+from unspin.plan.deployment_formats import FORMATS, caveats, render
 from unspin.plan.environment import DISABLE, is_disabled, user_environment
 from unspin.plan.planner import applicable_config, make_plan
 from unspin.plan.variables import MAX_THREADS
@@ -51,8 +52,8 @@ def command(format_name: str, cpus: float | None, preload: bool, **flags: Any) -
     startup = startup_folder(environ) if preload else None
     plan = make_plan(options, user_environ, budget, runtime if preload else runtime._replace(path=None), startup)
     deployment = deploy(plan, options, user_environ, is_this_machine=not cpus)
-    click.echo(render(deployment, format_name))
+    click.echo(os.fsencode(render(deployment, format_name)))  # the values' own bytes, whatever the terminal's encoding
     if config:
         say(f"using {config.source}")
-    for note in deployment.notes:
+    for note in (*deployment.notes, *caveats(deployment, format_name)):
         say(f"warning: {note}")

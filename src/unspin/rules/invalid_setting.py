@@ -62,8 +62,8 @@ def _overridden(seen: Settings, present: set[str]) -> Iterator[Finding]:
             continue
         for variable in pool.count_variables:
             other = pool.count_from({variable.name: variables.get(variable.name, "")})
-            # numexpr's maximum is a ceiling, and is meant to differ.
-            if other and other[1] != winner[1] and variable.name != "NUMEXPR_MAX_THREADS":
+            # A maximum is meant to differ.
+            if other and other[1] != winner[1] and not variable.is_maximum:
                 losers.setdefault((winner[0], variable.name), []).append(pool.name)
     for (strong, weak), pools in losers.items():
         titles = " and ".join(POOLS[name].title for name in pools)
