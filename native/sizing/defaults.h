@@ -12,3 +12,12 @@ void drop_inherited_defaults(void);
 
 // Call for each object before its constructors run.
 void size_pools_of(const struct image *image);
+
+// The count that a pool takes unless its own variable is set; 0 where the user has chosen one for all.
+unsigned default_count(void);
+
+// Replaces that count, for the pools that load from now on.
+void give_count(unsigned count);
+
+// Whether one of OpenBLAS's own variables sizes it.
+bool has_openblas_count(void);

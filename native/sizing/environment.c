@@ -15,6 +15,11 @@ const char *get_variable(const char *name) {
     return NULL;
 }
 
+bool is_set(const char *name) {
+    const char *value = get_variable(name);
+    return value && *value;
+}
+
 void remove_entry(const char *entry, size_t length) {
     char **kept = environ;
     for (char **each = environ; *each; each++)

@@ -13,5 +13,8 @@ void remove_entry(const char *entry, size_t length);
 // Like getenv, which a shell replaces with one that reads its own tables.
 const char *get_variable(const char *name);
 
+// Whether it has a value that is not empty.
+bool is_set(const char *name);
+
 // Whether a NAME=VALUE entry sets this variable.
 bool has_name(const char *entry, const char *name);

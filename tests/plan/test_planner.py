@@ -1,3 +1,6 @@
+import re
+from pathlib import Path
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -37,6 +40,26 @@ def test_keep_threads_overrides_every_saved_count_and_placement(server, runtime)
     environ = plan.apply({})
     assert (plan.threads, plan.cpus, environ["OMP_WAIT_POLICY"]) == (None, None, "PASSIVE")
     assert not any("NUM_THREADS" in name for name in environ)
+
+
+@pytest.mark.parametrize("name", ["KMP_HW_SUBSET", "OMP_NUM_THREADS_ALL"])
+def test_no_default_is_exported_over_a_weaker_setting_of_the_users(server, name):
+    assert "OMP_NUM_THREADS" not in make_plan(Options(), {name: "2"}, server, NONE).apply({})
+    assert name in one_line(make_plan(Options(), {name: "2"}, server, OURS))
+    assert make_plan(Options(threads=3), {name: "2"}, server, NONE).apply({})["OMP_NUM_THREADS"] == "3"
+
+
+@pytest.mark.parametrize(("platform", "is_short"), [("darwin", True), ("win32", False)])
+def test_a_short_spin_is_set_and_announced_only_where_openblas_reads_it(server, monkeypatch, platform, is_short):
+    monkeypatch.setattr("sys.platform", platform)
+    plan = make_plan(Options(), {}, server, NONE)
+    assert ("OpenBLAS" in one_line(plan), "OPENBLAS_THREAD_TIMEOUT" in plan.apply({})) == (is_short, is_short)
+
+
+def test_the_runtime_knows_the_launchers_timeout_for_its_own(server):
+    source = (Path(__file__).parents[2] / "native/openblas/turns.c").read_text()
+    [(name, value)] = re.findall(r'#define OWN_TIMEOUT "(\w+)=(\d+)"', source)
+    assert make_plan(Options(), {}, server, OURS).apply({})[name] == value
 
 
 def test_the_block_time_is_left_alone(server):

@@ -1,5 +1,6 @@
 """Turns a budget, a config and the user's settings into a plan. Nothing here touches the system."""
 
+import sys
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
@@ -12,10 +13,12 @@ from unspin.system.budget import Budget
 from unspin.system.topology import Cpus
 
 # Every launch needs this, so it is here and not in the catalog, which a plain launch does not import.
-# 2^16 cycles instead of 2^28. Lower values slow NumPy on its own.
+# 2^16 cycles instead of 2^28. Lower values slow NumPy on its own. native/openblas/turns.c knows it for ours.
 OPENBLAS_IDLE_EXPONENT = "16"
 # A default is left out where the user has set one of these.
 YIELDS_TO = {"OPENBLAS_THREAD_TIMEOUT": ("OPENBLAS_THREAD_TIMEOUT", "GOTO_THREAD_TIMEOUT")}
+# These size OpenMP too, but lose to OMP_NUM_THREADS. native/sizing/precedence.c knows which runtime reads which.
+_WEAK_OPENMP_COUNTS = ("OMP_NUM_THREADS_ALL", "KMP_HW_SUBSET", "KMP_PLACE_THREADS")
 
 _TRUE_WORDS = ("true", "1", "yes", "on", "t", "y", ".true.")
 _RISKY_SETTINGS = {
@@ -93,6 +96,7 @@ def make_plan(
     if saved.placement and not options.keep_threads:
         cpus = placement.cpus_for(saved.placement, budget, options.threads or saved.threads)
     count = _choose_count(options, saved, user_environ, budget, cpus)
+    count = _yield_openmp(count, user_environ, runtime)
     settings = {setting.name: setting for setting in _count_settings(options, count, runtime)}
     settings |= {setting.name: setting for setting in _worker_settings(options)}
     settings |= {setting.name: setting for setting in _saved_settings(options, saved, user_environ)}
@@ -139,6 +143,16 @@ def _choose_count(
     return _Count(None, f"the default already fits the budget, {reason}")
 
 
+def _yield_openmp(count: _Count, environ: Mapping[str, str], runtime: Runtime) -> _Count:
+    """A mere default is given up where it would beat a setting of the user's."""
+    theirs = next(filter(environ.get, _WEAK_OPENMP_COUNTS), None)
+    if not theirs or not count.threads or count.mode or environ.get(environment.THREADS):
+        return count
+    if runtime.sizes_pools:
+        return count._replace(reason=f"{count.reason}; not in an OpenMP runtime that reads your {theirs}")
+    return _Count(None, f"you set {theirs}={environ[theirs]}")
+
+
 def _count_settings(options: Options, count: _Count, runtime: Runtime) -> Iterator[Setting]:
     if count.mode:
         purpose = "no process changes a count" if count.mode == KEEP else "the default count of every process"
@@ -168,7 +182,8 @@ def _saved_settings(options: Options, saved: Config, environ: Mapping[str, str])
 
 
 def _idle_settings(chosen: Mapping[str, object], cures_openblas: bool) -> Iterator[Setting]:
-    if not chosen.keys() & YIELDS_TO["OPENBLAS_THREAD_TIMEOUT"]:
+    # On Windows, OpenBLAS's idle threads wait on an event, and never read this.
+    if sys.platform != "win32" and not chosen.keys() & YIELDS_TO["OPENBLAS_THREAD_TIMEOUT"]:
         reason = "OpenBLAS's idle threads sleep after microseconds, not after 0.1 s"
         reason, summary = (
             (f"{reason}, in a copy that cannot be cured", "") if cures_openblas else (reason, "short OpenBLAS spin")

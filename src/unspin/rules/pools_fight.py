@@ -1,12 +1,13 @@
 from collections.abc import Iterator
 
+from unspin.plan.planner import OPENBLAS_IDLE_EXPONENT
 from unspin.record.model import PoolUse, Process, Record
 from unspin.rules._shared import measures
 from unspin.rules._shared.rule import Finding, Rule
 
 _LEAST_SHARE_OF_RUN = 0.05
 _STOP_SPINNING = {
-    "openblas": "export OPENBLAS_THREAD_TIMEOUT=16",
+    "openblas": f"export OPENBLAS_THREAD_TIMEOUT={OPENBLAS_IDLE_EXPONENT}",
     "gnu-openmp": "export OMP_WAIT_POLICY=PASSIVE",
     "llvm-openmp": "export KMP_BLOCKTIME=0",
     "intel-openmp": "export KMP_BLOCKTIME=0",

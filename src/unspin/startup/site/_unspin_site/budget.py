@@ -11,6 +11,8 @@ if TYPE_CHECKING:
 SHARE = "UNSPIN_SHARE"  # described in native/sizing/share.h
 WORKERS = "UNSPIN_WORKERS"
 DEFAULTED = "UNSPIN_DEFAULTED"
+EXPORTED = "UNSPIN_EXPORTED"
+_WEAK_OPENMP_COUNTS = ("OMP_NUM_THREADS_ALL", "KMP_HW_SUBSET", "KMP_PLACE_THREADS")
 
 # Replaces the budget in this process alone: set by enable(), and in a gunicorn master.
 own_count: int | None = None
@@ -64,7 +66,7 @@ def count() -> int | None:
     if native:
         return int(native())
     # Without its library, the launcher exports the budget when that is not simply the CPU count.
-    exported = number(parse_marks(os.environ.get("UNSPIN_EXPORTED")).get("OMP_NUM_THREADS"))
+    exported = number(parse_marks(os.environ.get(EXPORTED)).get("OMP_NUM_THREADS"))
     whole = recorded_share() or exported or logical_cpus()
     return max(1, whole // (number(os.environ.get(WORKERS)) or 1))
 
@@ -73,6 +75,17 @@ def exact_count() -> int | None:
     """The count of --threads, which holds on a machine of any size."""
     asked = number(os.environ.get("UNSPIN_THREADS"))
     return asked if asked and asked == count() else None
+
+
+def within_performance_cores(threads: int) -> int:
+    """Lowers a count that nobody asked for to a Mac's performance cores, which is where PyTorch stops."""
+    if overrides_variables or exact_count() or not (read := c_function("sysctlbyname")):
+        return threads
+    from ctypes import byref, c_int32, c_size_t, sizeof
+
+    cores = c_int32()
+    read(b"hw.perflevel0.physicalcpu", byref(cores), byref(c_size_t(sizeof(cores))), None, c_size_t(0))
+    return min(threads, cores.value) if cores.value > 1 else threads
 
 
 def share_among(workers: int) -> int | None:
@@ -93,15 +106,20 @@ def format_marks(marks: dict[str, str]) -> str:
     return ";".join(f"{name}={value}" for name, value in marks.items())
 
 
+def is_exported(name: str) -> bool:
+    """Whether this variable has the value that unspin gave it when it started the process."""
+    return name in os.environ and parse_marks(os.environ.get(EXPORTED)).get(name) == os.environ[name]
+
+
 def is_set_by_user(*names: str) -> bool:
     """Whether the user or the program set one of these. Our own defaults never enter os.environ unmarked."""
-    ours = {**parse_marks(os.environ.get("UNSPIN_EXPORTED")), **parse_marks(os.environ.get(DEFAULTED))}
+    ours = {**parse_marks(os.environ.get(EXPORTED)), **parse_marks(os.environ.get(DEFAULTED))}
     return any(os.environ.get(name) and os.environ[name] != ours.get(name) for name in names)
 
 
 def _is_saved(*names: str) -> bool:
     """Whether a config gave one of these. That beats the count of the process, but not a worker's share."""
-    saved = parse_marks(os.environ.get("UNSPIN_EXPORTED"))
+    saved = parse_marks(os.environ.get(EXPORTED))
     saved.pop("OMP_NUM_THREADS", None)  # the budget, where no library of ours can give it
     is_set = any(name in saved and os.environ.get(name) == saved[name] for name in names)
     return is_set and not (own_count or recorded_share())
@@ -109,7 +127,21 @@ def _is_saved(*names: str) -> bool:
 
 def is_chosen(*names: str) -> bool:
     """Whether one of these count variables stands in the way of our count."""
-    return not overrides_variables and (is_set_by_user(*names) or _is_saved(*names))
+    if overrides_variables:
+        return False
+    return is_set_by_user(*names) or _is_saved(*names) or (_follows_openmp(names) and _yields_openmp())
+
+
+def _follows_openmp(names: tuple[str, ...]) -> bool:
+    return "OMP_NUM_THREADS" in names and {"OMP_NUM_THREADS", "MKL_NUM_THREADS"}.issuperset(names)
+
+
+def _yields_openmp() -> bool:
+    """Whether the user sized OpenMP by a setting that our count would beat, as in native/sizing/precedence.c."""
+    native = c_function("unspin_yields_openmp")
+    if native:
+        return bool(native())
+    return not number(os.environ.get("UNSPIN_THREADS")) and any(map(os.environ.get, _WEAK_OPENMP_COUNTS))
 
 
 def defaults() -> dict[str, str]:

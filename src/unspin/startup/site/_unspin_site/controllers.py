@@ -28,6 +28,8 @@ class Controller:
         self.per_thread_in = per_thread_in  # the library's path, if it keeps a count for each thread
 
     def default_for(self, count: int) -> int:
+        if self.name == "pytorch":
+            count = budget.within_performance_cores(count)
         return min(count, POOLS[self.name].ceiling or count)
 
     def is_chosen(self) -> bool:

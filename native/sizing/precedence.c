@@ -1,0 +1,24 @@
+#include "sizing/precedence.h"
+#include "sizing/budget.h"
+#include "sizing/environment.h"
+
+#include <string.h>
+
+static _Atomic bool has_llvm_runtime;
+
+void note_openmp_settings_of(const struct image *image) {
+    if (image_find(image, "__kmpc_fork_call", NULL)) has_llvm_runtime = true;
+}
+
+// LLVM's and Intel's runtimes start a thread for each CPU that these leave them. GNU's ignores them for its count.
+static bool narrows_llvm_runtime(void) {
+    const char *places = get_variable("OMP_PLACES");
+    // A bare name, such as cores, leaves every CPU.
+    if (places && strpbrk(places, "0123456789")) return true;
+    return is_set("KMP_HW_SUBSET") || is_set("KMP_PLACE_THREADS") || is_set("GOMP_CPU_AFFINITY");
+}
+
+int unspin_yields_openmp(void) {
+    if (count_in("UNSPIN_THREADS")) return false;
+    return is_set("OMP_NUM_THREADS_ALL") || (has_llvm_runtime && narrows_llvm_runtime());
+}
