@@ -9,6 +9,7 @@
 #include "openblas/cure.h"
 #include "sizing/caps.h"
 #include "sizing/defaults.h"
+#include "sizing/r_workers.h"
 #include "spin/copies.h"
 #include "team/pool.h"
 #include "team/region.h"
@@ -50,6 +51,7 @@ uint64_t on_client_found(const struct image *image, const struct provider *provi
 
 void on_object_found(const struct image *image) {
     size_pools_of(image);
+    watch_if_r(image);
     note_if_openblas(image);
     lift_caps_of(image, copy_at(image->dynamic));
 }

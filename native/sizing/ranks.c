@@ -1,6 +1,7 @@
 #include "sizing/ranks.h"
 #include "sizing/budget.h"
 #include "sizing/environment.h"
+#include "sizing/gnu_parallel.h"
 
 #include <sched.h>
 #include <stdio.h>
@@ -32,15 +33,6 @@ static unsigned tasks_on_node(const char *list, unsigned long node) {
         text += strspn(text, "),");
     }
     return 0;
-}
-
-bool read_rank(enum launcher launcher, struct rank *rank) {
-    const char *index = get_variable(variables[launcher].index), *count = get_variable(variables[launcher].count);
-    const char *witness = get_variable(variables[launcher].witness);
-    if (!index || !count || !witness) return false;
-    unsigned ranks = launcher == SRUN ? tasks_on_node(count, parse_count(witness)) : parse_count(count);
-    *rank = (struct rank){launcher, parse_count(index), ranks};
-    return rank->index < rank->count;
 }
 
 static FILE *open_process_file(pid_t process, const char *name) {
@@ -75,6 +67,36 @@ static pid_t parent_of(pid_t process) {
     return name_end && strlen(name_end) > 4 ? (pid_t)strtol(name_end + 4, NULL, 10) : 0;
 }
 
+static unsigned cpus_of(pid_t process) {
+    cpu_mask mask = {0};
+    return process > 0 && sched_getaffinity(process, sizeof mask, (cpu_set_t *)&mask) == 0 ? mask_count(&mask) : 0;
+}
+
+bool has_left_parallel(void) {
+    pid_t parallel = (pid_t)count_in("PARALLEL_PID"), process = getppid();
+    for (int depth = 0; parallel && depth < MAX_WRAPPERS && process > 0 && process != parallel; depth++)
+        process = parent_of(process);
+    return parallel && process <= 0;
+}
+
+static bool read_job(struct rank *rank) {
+    pid_t parallel = (pid_t)count_in("PARALLEL_PID");
+    unsigned slot = count_in("PARALLEL_JOBSLOT");
+    if (!parallel || !slot || has_left_parallel()) return false;
+    *rank = (struct rank){GNU_PARALLEL, slot - 1, parallel_slots(parallel, cpus_of(parallel)), parallel};
+    return rank->index < rank->count;
+}
+
+bool read_rank(enum launcher launcher, struct rank *rank) {
+    if (launcher == GNU_PARALLEL) return read_job(rank);
+    const char *index = get_variable(variables[launcher].index), *count = get_variable(variables[launcher].count);
+    const char *witness = get_variable(variables[launcher].witness);
+    if (!index || !count || !witness) return false;
+    unsigned ranks = launcher == SRUN ? tasks_on_node(count, parse_count(witness)) : parse_count(count);
+    *rank = (struct rank){launcher, parse_count(index), ranks, 0};
+    return rank->index < rank->count;
+}
+
 // The nearest ancestor that is not itself part of this rank.
 static pid_t find_launcher(enum launcher launcher) {
     pid_t process = getppid();
@@ -86,11 +108,8 @@ static pid_t find_launcher(enum launcher launcher) {
 struct launch inspect_launcher(const struct rank *rank) {
     // slurmstepd belongs to root, and its mask is not the step's.
     if (rank->launcher == SRUN) return (struct launch){.cpus = parse_count(get_variable("SLURM_CPUS_ON_NODE"))};
-    pid_t process = find_launcher(rank->launcher);
-    struct launch launch = {.saw_workers = started_with(process, "UNSPIN_WORKERS")};
-    cpu_mask mask = {0};
-    if (process > 0 && sched_getaffinity(process, sizeof mask, (cpu_set_t *)&mask) == 0)
-        launch.cpus = mask_count(&mask);
+    pid_t process = rank->parallel ? rank->parallel : find_launcher(rank->launcher);
+    struct launch launch = {.cpus = cpus_of(process), .saw_workers = started_with(process, "UNSPIN_WORKERS")};
     // A program that calls torch's launcher as a library may have set the variable itself.
     launch.chose_one_thread = rank->launcher == TORCHRUN && !started_with(process, "OMP_NUM_THREADS") &&
                               (any_string(process, "cmdline", contains, "torchrun") ||

@@ -1,19 +1,25 @@
-// Recognises a process that srun, mpirun or torchrun started as one of several ranks on this node.
+// Recognises a process that srun, mpirun, torchrun or GNU parallel started as one of several ranks on this node.
 #pragma once
 
 #include "base/system.h"
 
-enum launcher { SRUN, OPEN_MPI, HYDRA, MVAPICH, TORCHRUN, LAUNCHER_COUNT }; // outermost first
+#include <sys/types.h>
+
+enum launcher { SRUN, OPEN_MPI, HYDRA, MVAPICH, TORCHRUN, GNU_PARALLEL, LAUNCHER_COUNT }; // outermost first
 
 static inline bool is_mpi(enum launcher launcher) { return launcher < TORCHRUN; }
 
 struct rank {
     enum launcher launcher;
     unsigned index, count; // on this node
+    pid_t parallel;        // GNU parallel's process, or 0
 };
 
 // False unless the environment holds this launcher's variables.
 bool read_rank(enum launcher launcher, struct rank *rank);
+
+// Whether this process has a GNU parallel job's variables without descending from that parallel.
+bool has_left_parallel(void);
 
 // What can be learnt from the launcher's own process.
 struct launch {

@@ -15,6 +15,7 @@
 
 #define SHARE "UNSPIN_SHARE"
 #define RANKS "UNSPIN_RANKS"
+#define JOB_MARK "[job-"
 #define WORKERS "UNSPIN_WORKERS"
 // The mask that unnumbered workers divide: a process that took a place may still start the others.
 #define WHOLE_MASK "UNSPIN_PIN_WITHIN"
@@ -92,6 +93,16 @@ void pin_unnumbered_worker(void) {
     pthread_atfork(NULL, NULL, take_place);
 }
 
+void become_worker(unsigned count) {
+    // --workers has divided already, and pins each fork itself.
+    if (count_in(WORKERS)) return;
+    record_share(divide((unsigned)unspin_share(), count));
+    cpu_mask allowed;
+    if (!pins() || !get_affinity(&allowed)) return;
+    unsigned places = tighter(count, mask_count(&allowed));
+    unspin_pin((int)take_free_place(&allowed, places), (int)places);
+}
+
 static unsigned allocated_share(enum launcher launcher, unsigned ranks) {
     unsigned node = count_in("SLURM_CPUS_ON_NODE"), task = count_in("SLURM_CPUS_PER_TASK");
     // An MPI rank is one of Slurm's tasks, whereas other launchers' workers divide what their launcher had.
@@ -124,7 +135,12 @@ static void claim_rank(const struct rank *rank) {
 
 static void claim_new_ranks(void) {
     const char *claimed = get_variable(RANKS);
-    char all[LAUNCHER_COUNT * 32] = "";
+    char all[LAUNCHER_COUNT * 48] = "";
+    // A task that srun started for one of GNU parallel's jobs has an allocation of its own, and not the job's share.
+    if (claimed && strstr(claimed, JOB_MARK) && has_left_parallel()) {
+        remove_variable(SHARE);
+        remove_variable(RANKS);
+    }
     // A claim that travelled to another machine is void, like the share.
     if (!inherited_share()) claimed = NULL;
     for (enum launcher launcher = 0; launcher < LAUNCHER_COUNT; launcher++) {
@@ -133,7 +149,12 @@ static void claim_new_ranks(void) {
         // MPI launchers on Slurm, and MVAPICH's Hydra, describe the same ranks twice.
         bool repeats = is_mpi(launcher) && *all;
         char *name = all + strlen(all);
-        sprintf(name, "[%u:%u/%u]", (unsigned)launcher, rank.index, rank.count);
+        // The jobs of a parallel inside another may have the same numbers, and differ only in their launcher.
+        if (rank.parallel) {
+            sprintf(name, JOB_MARK "%d:%u/%u]", (int)rank.parallel, rank.index, rank.count);
+        } else {
+            sprintf(name, "[%u:%u/%u]", (unsigned)launcher, rank.index, rank.count);
+        }
         if (!repeats && !(claimed && strstr(claimed, name))) claim_rank(&rank);
     }
     if (*all) put_variable(RANKS, all);

@@ -16,6 +16,9 @@ void claim_share(void);
 // Under `--workers N --pin`, pins a process that no launcher has numbered to a free place, and its forks likewise.
 void pin_unnumbered_worker(void);
 
+// Takes the share, and with --pin the cores, of one of `count` workers that were forked from this process's parent.
+void become_worker(unsigned count);
+
 // The threads that this process may use: UNSPIN_THREADS, or else its share of its budget.
 EXPORT int unspin_share(void);
 

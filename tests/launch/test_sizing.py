@@ -2,12 +2,15 @@
 
 import json
 import os
+from pathlib import Path
 
 import pytest
 
 from tests.integrations.loopback import loopback_only
 from tests.support.cgroups import cpu_quota
 from tests.support.commands import PYTHON, UNSPIN, run, unspin
+from tests.support.compiling import build
+from unspin.startup import FOLDER
 
 TEAM_IN_PYTHON = "__import__('ctypes').CDLL('libgomp.so.1').omp_get_max_threads()"
 
@@ -95,3 +98,38 @@ def test_workers_and_pin_reach_the_program_and_not_a_nested_launch():
     assert "shared between 3 workers" in result.stderr
     assert "--keep-threads" in result.stderr
     assert unspin("run", "--workers", "3", "--pin", UNSPIN, "run", *show).stdout == "\n"
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("has_library", [True, False], ids=["linux", "as on macos"])
+def test_joblibs_workers_keep_the_limits_that_nothing_stands_in_for(four_of_eight, has_library):
+    code = """import joblib
+joblib._parallel_backends.cpu_count = lambda: 8
+def limits():
+    import numba, os
+    start = numba.get_num_threads()
+    numba.set_num_threads(4)
+    return os.environ["VECLIB_MAXIMUM_THREADS"], numba.config.NUMBA_NUM_THREADS, start
+print(*joblib.Parallel(2)([joblib.delayed(limits)()])[0])"""
+    assert run(PYTHON, "-c", code, env=four_of_eight).stdout == "4 4 4\n"
+    exported = {"PYTHONPATH": FOLDER, "OMP_NUM_THREADS": 4, "UNSPIN_EXPORTED": "OMP_NUM_THREADS=4"}
+    launcher, env = ((UNSPIN, "run"), {}) if has_library else ((), exported)
+    assert run(*launcher, PYTHON, "-c", code, env=four_of_eight | env).stdout == "2 4 2\n"
+
+
+@pytest.mark.heavy
+def test_pytorch_is_not_raised_beyond_a_macs_performance_cores(tmp_path):
+    """The real PyTorch without our library, told that it is on a Mac with 4 performance cores of 10."""
+    shim = build(Path(__file__).parent / "programs/mac_cores.c", tmp_path / "mac.so", "-shared", "-fPIC", openmp=False)
+    code = """import multiprocessing, os, torch
+from _unspin_site import libraries
+os.sched_getaffinity = lambda _: range(10)
+def size(): return torch.get_num_threads()
+def start():
+    libraries._size("torch")
+    return size()
+print(start(), *(multiprocessing.get_context("fork").Pool(workers).apply(size) for workers in (2, 5)))
+os.environ["UNSPIN_THREADS"] = "10"
+print(start())"""
+    result = run(PYTHON, "-c", code, env={"PYTHONPATH": FOLDER, "LD_PRELOAD": shim})
+    assert result.stdout.split() == ["4", "4", "2", "10"]

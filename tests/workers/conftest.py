@@ -22,3 +22,9 @@ def cpus():
 @pytest.fixture(scope="session")
 def rank(tmp_path_factory):
     return build(PROGRAMS / "rank.c", tmp_path_factory.mktemp("rank") / "rank")
+
+
+@pytest.fixture(scope="session")
+def eight_cpus(tmp_path_factory):
+    source = PROGRAMS.parents[1] / "launch/programs/eight_cpus.c"
+    return build(source, tmp_path_factory.mktemp("shim") / "eight_cpus.so", "-shared", "-fPIC", "-ldl", openmp=False)

@@ -30,6 +30,9 @@ HOOKS = {
     "loky.backend.spawn": ("launchers", "carry_tickets"),
     "joblib.externals.loky.backend.spawn": ("launchers", "carry_tickets"),
     "joblib._parallel_backends": ("launchers", "correct_joblib_limits"),
+    "billiard.process": ("launchers", "number_processes"),
+    "billiard.spawn": ("launchers", "carry_tickets"),
+    "_pytest.config": ("launchers", "number_xdist_workers"),
     "gunicorn.arbiter": ("launchers", "number_gunicorn_workers"),
 }
 # module: the pool whose variables are set before the module runs.

@@ -6,7 +6,7 @@ import _thread
 import os
 import sys
 
-from . import around, budget, call, controllers, workers
+from . import POOLS, around, budget, call, controllers, workers
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -38,6 +38,7 @@ def _uvicorn(names: dict[str, Any]) -> Group:
 # The module that calls Process.start: how to read the group from its local names. No launcher tells its processes this.
 _GROUPS: dict[str, Callable[[dict[str, Any]], Group]] = {
     "multiprocessing.pool": lambda names: (names["processes"], names["pool"]),
+    "billiard.pool": lambda names: (names["self"]._processes, list(names["self"]._pool)),  # Celery's prefork pool
     "concurrent.futures.process": _executor,
     "loky.process_executor": _executor,
     "joblib.externals.loky.process_executor": _executor,
@@ -143,8 +144,42 @@ def correct_joblib_limits(module: Any) -> None:
         if not share:
             return environ
         names = [name for name in backend.MAX_NUM_THREADS_VARS if not budget.is_set_by_user(name)]
-        ours = dict.fromkeys(names, str(share))
-        return {**environ, **ours, **budget.share_entry(share), budget.DEFAULTED: budget.format_marks(ours)}
+        # A worker drops these and sets OMP_NUM_THREADS for itself. The others have nothing to stand in for them.
+        dropped = {name: str(share) for name in names if "OMP_NUM_THREADS" in _rivals_of(name)}
+        kept = {name: str(_lasting_limit(name, share, environ)) for name in names if name not in dropped}
+        exported = {**budget.parse_marks(os.environ.get(budget.EXPORTED)), **kept}
+        marks = {budget.DEFAULTED: budget.format_marks(dropped), budget.EXPORTED: budget.format_marks(exported)}
+        return {**environ, **dropped, **kept, **marks, **budget.share_entry(share)}
+
+
+def _rivals_of(variable: str) -> set[str]:
+    return {name for pool in POOLS.values() if variable in pool.count_names for name in pool.count_names}
+
+
+def _lasting_limit(variable: str, share: int, joblibs: dict[str, str]) -> int:
+    # numba's is a maximum: lowering it would make a set_num_threads raise that works without unspin.
+    is_maximum = variable in POOLS["numba"].count_names
+    return max(share, budget.number(joblibs.get(variable)) or 1) if is_maximum else share
+
+
+def number_xdist_workers(config: Any) -> None:
+    if not hasattr(config, "_prepareconfig"):
+        return
+
+    # A worker calls this once it knows of the others, and before it imports any plugin or conftest.py.
+    @around(config, "_prepareconfig")
+    def take_share(prepare: Any, *arguments: Any, **options: Any) -> Any:
+        names = sys._getframe(2).f_globals
+        if names.get("__name__") == "__channelexec__" and "workerinput" in names:
+            call("launchers", "_become_xdist_worker")
+        return prepare(*arguments, **options)
+
+
+def _become_xdist_worker() -> None:
+    count = budget.number(os.environ.get("PYTEST_XDIST_WORKER_COUNT"))
+    if count and (share := budget.share_among(count)):
+        index = budget.number(os.environ.get("PYTEST_XDIST_WORKER", "")[len("gw") :]) or 0
+        workers.become_worker((share, index % count, count))
 
 
 def number_gunicorn_workers(module: Any) -> None:

@@ -69,7 +69,8 @@ def size_numba(parallel: Any) -> None:
     @around(parallel, "_load_threading_functions")
     def mask_threads(load: Any, *arguments: Any) -> None:
         load(*arguments)
-        if parallel.NUM_THREADS == parallel.config.NUMBA_DEFAULT_NUM_THREADS:
+        is_joblibs = budget.recorded_share() and budget.is_exported("NUMBA_NUM_THREADS")
+        if is_joblibs or parallel.NUM_THREADS == parallel.config.NUMBA_DEFAULT_NUM_THREADS:
             _size("numba")
 
 

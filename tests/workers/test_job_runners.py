@@ -1,0 +1,131 @@
+"""Test runners, task queues and the like, each the real thing."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import time
+
+import pytest
+
+from tests.support.commands import PYTHON, UNSPIN, clean_environment, run, unspin
+from tests.workers.support import PROGRAMS, answers, counts, each_has_one_of
+
+pytestmark = pytest.mark.heavy
+
+EACH_WORKER_ANSWERS = """
+import json, os, pathlib, report
+report.load()  # as early as a conftest.py can
+def pytest_sessionfinish():
+    pathlib.Path(os.environ.get("PYTEST_XDIST_WORKER", "main") + ".json").write_text(json.dumps(report.describe()))
+"""
+
+
+def saved_answers(folder):
+    return [json.loads(path.read_text()) for path in sorted(folder.glob("*.json"))]
+
+
+def test_xdists_workers_get_their_share_and_their_cores(tmp_path, cpus):
+    (tmp_path / "conftest.py").write_text(EACH_WORKER_ANSWERS)
+    (tmp_path / "test_one.py").write_text("def test_one(): pass")
+    result = unspin("run", "--pin", PYTHON, "-m", "pytest", "-n", 2, cwd=tmp_path, env={"PYTHONPATH": PROGRAMS})
+    assert "warning" not in result.stderr
+    *workers, main = saved_answers(tmp_path)
+    assert [counts(each) for each in (main, *workers)] == [{2}, {1}, {1}]
+    assert each_has_one_of(cpus, workers)
+
+
+def test_celerys_prefork_workers_get_their_share_and_their_cores(tmp_path, cpus):
+    queue = tmp_path / "queue"
+    queue.mkdir()
+    run(PYTHON, PROGRAMS / "tasks.py", cwd=queue)
+    celery = (PYTHON, "-m", "celery", "-A", "tasks", "worker", "--concurrency=2", "--without-mingle")
+    env = clean_environment(PYTHONPATH=PROGRAMS, LOAD_ON_IMPORT=1)
+    with subprocess.Popen([UNSPIN, "run", "--pin", *celery], env=env, cwd=queue, start_new_session=True) as server:
+        try:
+            deadline = time.monotonic() + 200
+            while len(workers := saved_answers(tmp_path)) < 2:
+                assert server.poll() is None and time.monotonic() < deadline
+                time.sleep(0.1)
+        finally:
+            os.killpg(server.pid, signal.SIGKILL)
+    assert [counts(worker) for worker in workers] == [{1}, {1}]
+    assert each_has_one_of(cpus, workers)
+
+
+@pytest.fixture
+def parallel(tmp_path, eight_cpus):
+    """Runs GNU parallel on what looks like 8 CPUs, and gives the sizes of its jobs' teams."""
+    if not shutil.which("parallel"):
+        pytest.skip("GNU parallel is not installed")
+
+    def teams(*command, env=None, **options):
+        machine = {"LD_PRELOAD": eight_cpus, "PARALLEL_CPUINFO": "processor : 0\n" * 8, "HOME": tmp_path}
+        result = run(*command, env=machine | (env or {}), **options)
+        return [json.loads(line)["team"] for line in result.stdout.splitlines()]
+
+    return teams
+
+
+@pytest.mark.parametrize(
+    ("options", "inputs", "team"),
+    [
+        ("-j2", "::: a b c", 4),
+        ("-k --jobs 4", "::: a b c d", 2),
+        ("--joblog /dev/null -kP 2", "::: a b c", 4),
+        ("--max-procs=1", "::: a b", 8),
+        ("-j 50%", "::: a b ::: c d", 2),
+        ("-j -6", "::: a b c", 4),
+        ("", "::: a b", 4),  # fewer jobs than slots
+        ("-j0", "::: a b :::+ c d", 4),
+        ("-j8 -j2", "::: a b c", 4),
+        ("-j2", "-j8 ::: a b c", 4),  # the command's own option
+        ("-j2 --compress", "-j8 ::: a b c", 4),
+        ("--keep-order", "-j1 ::: a b c d", 2),
+    ],
+)
+def test_gnu_parallels_jobs_get_their_share(parallel, rank, options, inputs, team):
+    teams = parallel(UNSPIN, "run", "parallel", *options.split(), rank, *inputs.split())
+    assert set(teams) == {team}
+
+
+def test_its_slots_are_read_wherever_they_were_given(parallel, rank, tmp_path):
+    inside = ("parallel", UNSPIN, "run", rank)
+    assert parallel(*inside, input="a\nb\n") == [1, 1]
+    assert parallel(*inside, input="a\nb\n", env={"PARALLEL": "-k -j 4"}) == [2, 2]
+    (tmp_path / ".parallel/config").write_text("# -j8\n--jobs 2\n")
+    assert parallel(*inside, input="a\nb\n") == [4, 4]
+    assert parallel("parallel", "--plain", *inside[1:], input="a\n") == [1]
+    (tmp_path / "jobs").write_text("4")
+    assert parallel("parallel", "-j", tmp_path / "jobs", *inside[1:], input="a\n") == [8]
+
+
+@pytest.mark.parametrize("options", ["", "-j +1", "-j -1", "-j 150%"])
+def test_we_count_the_slots_that_it_counts(tmp_path, options):
+    """On the real mask. Its slots are what a job's claim names: [job-PID:INDEX/SLOTS]."""
+    command = ("parallel", *options.split(), 'echo "$UNSPIN_RANKS"; :')
+    env = {"HOME": tmp_path}
+    allowed = run("parallel", *options.split(), "echo {= $_ = $Global::max_jobs_running =}", input="a\n", env=env)
+    claim = unspin("run", *command, input="a\n", env=env).stdout.strip()
+    assert (claim.rstrip("]").partition("/")[2] or "1") == allowed.stdout.strip()
+
+
+def test_its_shares_nest(parallel, rank):
+    assert parallel(UNSPIN, "run", "parallel", "-j2", f"parallel -j2 -I@ {rank} ::: a b; :", ":::", "c", "d") == [2] * 4
+
+
+def test_a_task_that_a_job_hands_to_a_scheduler_keeps_its_own_allocation(parallel, rank, tmp_path):
+    saved = tmp_path / "environment"
+    parallel(UNSPIN, "run", "parallel", "-j8", f"env -0 > {saved}; :", input="a\n")
+    env = dict(entry.split("=", 1) for entry in saved.read_text().split("\0") if entry)
+    assert env["UNSPIN_SHARE"].startswith("1@")
+    env["SLURM_CPUS_PER_TASK"] = "4"
+    assert parallel(rank, env=env) == [4]
+    code = f"import multiprocessing, os; multiprocessing.get_context('fork').Pool(2).apply(os.system, [{str(rank)!r}])"
+    assert parallel(PYTHON, "-c", code, env=env) == [2]
+
+
+def test_its_jobs_are_pinned_by_their_slot(rank, cpus, tmp_path):
+    jobs = answers("parallel", "-j2", f"sleep 1; {rank}", ":::", "a", "b", flags=["--pin"], env={"HOME": tmp_path})
+    assert each_has_one_of(cpus, jobs)
