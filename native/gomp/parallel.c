@@ -16,6 +16,14 @@ static enum counter obstacle_for(const struct target *target) {
     return unlikely(host->get_level()) ? PASS_INSIDE_PASSED_REGION : NO_OBSTACLE;
 }
 
+// Whether the object at this address can start regions in a forked child. LLVM's runtime rebuilds its own pool there.
+EXPORT bool unspin_survives_fork(const void *code);
+bool unspin_survives_fork(const void *code) {
+    const struct client *client = loader_client_at(code);
+    const struct provider *provider = client ? client->provider : NULL;
+    return provider && (!provider->is_gnu || obstacle_for(provider->data) == NO_OBSTACLE);
+}
+
 // Completes the region's description. Returns null if we run it, or else the runtime that has to.
 static struct target *route(struct gomp_region *region, const struct symbol *symbol, const void *return_address) {
     // The region's code tells which runtime it means. The return address may belong to another object.

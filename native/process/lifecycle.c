@@ -7,6 +7,7 @@
 #include "kmp/imports.h"
 #include "kmp/runtime.h"
 #include "openblas/cure.h"
+#include "pools/tbb.h"
 #include "sizing/caps.h"
 #include "sizing/defaults.h"
 #include "sizing/r_workers.h"
@@ -54,6 +55,7 @@ void on_object_found(const struct image *image) {
     watch_if_r(image);
     note_if_openblas(image);
     lift_caps_of(image, copy_at(image->dynamic));
+    follow_if_tbb(image);
 }
 
 void on_load_notice(const void *starting) {

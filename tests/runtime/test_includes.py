@@ -17,7 +17,8 @@ STANDS_ON = {
     "gomp": ("team", "sizing"),
     "kmp": ("team",),
     "openblas": ("spin", "wait", "sizing"),
-    "process": ("gomp", "kmp", "openblas"),
+    "pools": ("wait", "sizing"),
+    "process": ("gomp", "kmp", "openblas", "pools"),
     "observer": ("spin",),
 }
 
