@@ -122,6 +122,20 @@ print(size(plain), plain.intra_op_num_threads, stops(None), size(chosen), stops(
 
 
 @pytest.mark.heavy
+@pytest.mark.parametrize(("chosen", "size"), [(None, "5"), (0, "5"), (3, "3")])
+def test_an_onnx_session_keeps_its_count_through_set_providers(chosen, size):
+    code = f"""options = onnxruntime.SessionOptions() if {chosen} is not None else None
+if options:
+    options.intra_op_num_threads = {chosen}
+others = named("")
+session = onnxruntime.InferenceSession(model, options)
+for _ in range(2):
+    session.set_providers(["CPUExecutionProvider"])
+    print(session.get_session_options().intra_op_num_threads, named("") - others + 1)"""
+    assert output("onnxruntime", code, ["--threads", "5"]) == [size] * 4
+
+
+@pytest.mark.heavy
 @needs_two_cores
 @pytest.mark.parametrize("experiment", [("verify", "--repeats", "2"), ("tune",)], ids=lambda words: words[0])
 def test_experiments_vary_onnx_runtimes_count(experiment, tmp_path):

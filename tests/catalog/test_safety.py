@@ -34,6 +34,12 @@ def test_a_pool_breaks_as_its_entry_says(name, layer, tmp_path):
     assert safety.last_words in printed
 
 
+@pytest.mark.parametrize(("name", "layer"), CURED)
+def test_run_cures_what_the_entry_says(name, layer, tmp_path):
+    seen, printed = outcomes(name, layer, tmp_path, flags=[])
+    assert seen == ["survives", "works"], printed
+
+
 def test_a_layer_is_known_by_its_file():
     numba, polars = POOLS["numba"], POOLS["polars"]
     assert numba.layer_of("/env/numba/np/ufunc/omppool.cpython-311-x86_64-linux-gnu.so").name == "omp"

@@ -30,7 +30,10 @@ def kernel(n):
     return total
 work = lambda: kernel(5_000_000)
 """
+# The thread of its telemetry hangs any forked child at exit, whether or not there is a pool.
 _ONNX = """
+import os
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 import numpy, onnxruntime
 from onnx import TensorProto, helper
 x, y = (helper.make_tensor_value_info(name, TensorProto.FLOAT, [400, 400]) for name in "xy")
@@ -94,9 +97,10 @@ def load_tbb():
     return f"import ctypes\ntbb = ctypes.CDLL({installed(TBB)!r})\n"
 
 
-def tbb_client(folder):
+def tbb_client(folder, is_linked=True):
     headers = Path(installed(f"{sys.prefix}/include/tbb")).parent
-    flags = ("-shared", "-fPIC", installed(TBB), f"-Wl,-rpath,{sys.prefix}/lib", f"-I{headers}")
+    link = (installed(TBB), f"-Wl,-rpath,{sys.prefix}/lib") if is_linked else ()
+    flags = ("-shared", "-fPIC", *link, f"-I{headers}")
     return build(PROGRAMS / "tbb_client.cpp", folder / "tbb_client.so", *flags, openmp=False)
 
 
@@ -118,11 +122,11 @@ def work_on(name, layer, folder):
     return f"import ctypes\nwork = ctypes.CDLL({str(client)!r}).work\n"
 
 
-def python(code, flags=None, env=None, **options):
+def python(code, flags=None, env=None, may_warn=False, **options):
     """Runs `code`, which can import from programs/: under `unspin run` if there are flags."""
     command = (PYTHON, "-B", "-c", f"import sys; sys.path.append({str(PROGRAMS)!r})\n{code}")
     if flags is None:
         return run(*command, env=env, **options)
     result = unspin("run", "--quiet", *flags, "--", *command, env=env, **options)
-    assert "unspin: warning" not in result.stderr
+    assert may_warn or "unspin: warning" not in result.stderr
     return result

@@ -24,7 +24,7 @@ def _limited(count: int) -> Iterator[None]:
 
     for pool in POOLS.values():
         if pool.module in sys.modules and pool.accessors and pool.accessors.starter:
-            getattr(sys.modules[pool.module], pool.accessors.starter)()
+            inside.controllers.ask(pool.name, pool.accessors.starter)
     native = threadpoolctl.ThreadpoolController()
     controllers = list(inside.controllers.module_controllers())
     # Read before anything is set: PyTorch reports the count of its OpenMP runtime.

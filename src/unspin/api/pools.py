@@ -56,7 +56,7 @@ def _module_pools() -> Iterator[LoadedPool]:
         if (module := sys.modules.get(pool.module or "")) is None:
             continue
         controller = controllers.get(pool.name)
-        threads = controller.get() if controller else _configured_threads(pool, module, environ)
+        threads = controller.get() if controller else _configured_threads(pool, environ)
         version, path = getattr(module, "__version__", None), getattr(module, "__file__", None)
         adjustable = is_adjustable(pool)
         yield LoadedPool(pool.name, pool.title, pool.kind, threads, adjustable, version and str(version), path)
@@ -68,9 +68,9 @@ def is_adjustable(pool: Pool) -> bool:
     return starts_later or any(controller.name == pool.name for controller in inside.controllers.module_controllers())
 
 
-def _configured_threads(pool: Pool, module: object, environ: dict[str, str]) -> int | None:
+def _configured_threads(pool: Pool, environ: dict[str, str]) -> int | None:
     """The size that a pool has or will have, found without starting it."""
-    if pool.chosen_count and (chosen := inside.controllers.attribute(module, pool.chosen_count)()):
+    if pool.chosen_count and (chosen := inside.controllers.ask(pool.name, pool.chosen_count)):
         return int(chosen)
     choice = pool.count_from(environ)
     return choice[1] if choice else None

@@ -163,7 +163,7 @@ _ENTRIES = (
             Variable("OPENBLAS_MAIN_FREE", "binding", NUMBER),
         ),
         path_parts=("openblas",),
-        ceiling=64,
+        wheels_maximum=64,
         safety=Safety("survives"),  # an OpenMP build does as its runtime does
     ),
     Pool(
@@ -272,7 +272,7 @@ _ENTRIES = (
         # One pool per session, set through that session's options. Only recent versions read the variables.
         variables=(_count("ORT_INTRA_OP_NUM_THREADS", NUMBER), Variable("ORT_INTER_OP_NUM_THREADS", "other", NUMBER)),
         hook=("onnxruntime.capi.onnxruntime_inference_collection", "size_onnx_sessions"),
-        safety=Safety("serial"),
+        safety=Safety("serial"),  # and it hangs there when a session is freed, but not under `unspin run`
     ),
     Pool(
         "tbb",

@@ -107,7 +107,8 @@ class Pool:
         accessors: "Accessors | None" = None,
         path_parts: "tuple[str, ...]" = (),  # by which _unspin_site.controllers finds a loaded C library to resize
         chosen_count: "str | None" = None,  # without accessors, the function that gives a count the program has set
-        ceiling: "int | None" = None,  # the most that it takes by default, or that its wheels can take
+        ceiling: "int | None" = None,  # the most that it takes by default
+        wheels_maximum: "int | None" = None,  # the most that its wheels can take, for warnings before any is loaded
         shares_openmp_pool: bool = False,
         # How it breaks.
         safety: "Safety | None" = None,  # unknown where it is not given, as for a library that no test can load
@@ -122,7 +123,7 @@ class Pool:
         self.variables, self.sized_by, self.hook, self.accessors = variables, sized_by, hook, accessors
         self.path_parts, self.chosen_count, self.ceiling = path_parts, chosen_count, ceiling
         self.shares_openmp_pool, self.waits, self.beyond_cores = shares_openmp_pool, waits, beyond_cores or {}
-        self.safety, self.layers = safety or Safety("unknown", "unknown"), layers
+        self.safety, self.layers, self.wheels_maximum = safety or Safety("unknown", "unknown"), layers, wheels_maximum
 
     def __repr__(self) -> str:
         return f"<Pool {self.name}>"

@@ -19,5 +19,5 @@ def shortfalls(threads: int, environ: Mapping[str, str], budget: Budget, has_lib
             yield f"{name}={environ[name]} is your setting and lets MKL take fewer threads than {flag}"
     if threads > budget.threads and not has_library:
         yield f"without unspin's library, OpenBLAS, MKL and XGBoost stop at the CPUs that they find, short of {flag}"
-    elif (ceiling := POOLS["openblas"].ceiling) and threads > ceiling:
-        yield f"OpenBLAS stops at its build's maximum, {ceiling} in NumPy's and SciPy's wheels, short of {flag}"
+    elif threads > (most := POOLS["openblas"].wheels_maximum or threads):
+        yield f"OpenBLAS stops at its build's maximum, which is {most} in NumPy's and SciPy's wheels, short of {flag}"

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from unspin.startup import load
 
-__all__ = ["HOOKS", "SIZED_BY_VARIABLE", "budget", "controllers", "install", "libraries", "threads"]
+__all__ = ["HOOKS", "SIZED_BY_VARIABLE", "budget", "controllers", "guarded", "install", "libraries", "threads"]
 
 if TYPE_CHECKING:
     from unspin.startup.site._unspin_site import (
@@ -12,10 +12,11 @@ if TYPE_CHECKING:
         SIZED_BY_VARIABLE,
         budget,
         controllers,
+        guarded,
         install,
         libraries,
         threads,
     )
 else:
     load()
-    from _unspin_site import HOOKS, SIZED_BY_VARIABLE, budget, controllers, install, libraries, threads
+    from _unspin_site import HOOKS, SIZED_BY_VARIABLE, budget, controllers, guarded, install, libraries, threads

@@ -1,6 +1,8 @@
 #include <atomic>
 #include <tbb/global_control.h>
 #include <tbb/parallel_for.h>
+#include <tbb/task_arena.h>
+#include <unistd.h>
 
 using tbb::global_control;
 
@@ -15,4 +17,17 @@ extern "C" int size() { return global_control::active_value(global_control::max_
 extern "C" int size_when_asking_for(int count) {
     global_control choice(global_control::max_allowed_parallelism, count);
     return size();
+}
+
+// `count` if that many tasks ran at once, or else 0. Each waits up to 10 seconds for the others.
+extern "C" int gather_in_arena(int count) {
+    std::atomic<int> present{0}, most{0};
+    auto wait_for_all = [&](int) {
+        int seen = ++present;
+        if (seen == count) most = seen;
+        for (int turn = 0; turn < 10000 && most < count; turn++) usleep(1000);
+        present--;
+    };
+    tbb::task_arena(count).execute([&] { tbb::parallel_for(0, count, wait_for_all, tbb::simple_partitioner()); });
+    return most;
 }

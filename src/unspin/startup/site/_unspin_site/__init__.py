@@ -25,6 +25,9 @@ HOOKS = {
     **{pool.hook[0]: ("libraries", pool.hook[1]) for pool in POOLS.values() if pool.hook},
     "lightgbm.sklearn": ("libraries", "size_lightgbm_estimators"),  # it has no pool, but overrides OpenMP's count
     "sklearn.utils._openmp_helpers": ("caps", "lift_scikit_learn"),
+    "cv2": ("forks", "watch_opencv"),
+    "numba.np.ufunc.workqueue": ("numba_layers", "take_turns"),
+    "numba.np.ufunc.omppool": ("numba_layers", "prepare_openmp_layer"),
     "multiprocessing.process": ("launchers", "number_processes"),
     "multiprocessing.spawn": ("launchers", "carry_tickets"),
     "loky.backend.spawn": ("launchers", "carry_tickets"),
@@ -39,19 +42,36 @@ HOOKS = {
 SIZED_BY_VARIABLE = {pool.module: pool.name for pool in POOLS.values() if pool.module and pool.sized_by}
 
 
-def call(part: str, function: str, *arguments: object) -> None:
-    """Calls into one of our modules. A library that has changed under us must not stop the program."""
+# What our code raises when it meets a library that has changed under us.
+_MISMATCHES = (AttributeError, ImportError, LookupError, TypeError, ValueError)
+_warned: "set[str]" = set()
+
+
+def _warn(what: str, error: Exception) -> None:
+    if sys.stderr and what not in _warned:
+        _warned.add(what)
+        print(f"unspin: warning: {what} failed, so a pool may keep its own size: {error!r}", file=sys.stderr)
+
+
+def guarded(function: "Callable[..., Any]", *arguments: object, what: str = "") -> "Any":
+    """The function's result, or None after a warning. A library that has changed must not stop the program."""
     try:
-        getattr(__import__(f"{__name__}.{part}", fromlist=[function]), function)(*arguments)
+        return function(*arguments)
     except Exception as error:
-        if sys.stderr:
-            print(f"unspin: warning: {function} failed, so a pool may keep its own size: {error!r}", file=sys.stderr)
+        _warn(what or function.__name__, error)
+        return None
+
+
+def call(part: str, function: str, *arguments: object) -> None:
+    """Calls into one of our modules, guarded."""
+    guarded(lambda: getattr(__import__(f"{__name__}.{part}", fromlist=[function]), function)(*arguments), what=function)
 
 
 def around(owner: "Any", name: str) -> "Callable[[Callable[..., Any]], None]":
     """Replaces `owner.name` with the decorated function, which gets the original as its first argument.
 
-    The name, signature and pickling stay the original's.
+    The name, signature and pickling stay the original's. Where the decorated function does not fit the library, in its
+    parameters or in what it reads, the caller gets what the original gives, and the original runs once.
     """
     import functools
 
@@ -59,10 +79,29 @@ def around(owner: "Any", name: str) -> "Callable[[Callable[..., Any]], None]":
         original = getattr(owner, name)
         if getattr(original, "_unspin_wraps", False):
             return
+        stored = next((vars(each)[name] for each in getattr(owner, "__mro__", ()) if name in vars(each)), original)
+        if not callable(original) or isinstance(stored, (staticmethod, classmethod, type)):
+            raise TypeError(f"{name} is not a plain function")
 
         @functools.wraps(original)
         def wrapped(*arguments: "Any", **options: "Any") -> "Any":
-            return wrapper(original, *arguments, **options)
+            calls: list[list[Any]] = []  # for each call of the original, its result once it has returned
+
+            def tracked(*arguments: "Any", **options: "Any") -> "Any":
+                calls.append(result := [])
+                result.append(original(*arguments, **options))
+                return result[0]
+
+            try:
+                return wrapper(tracked, *arguments, **options)
+            except _MISMATCHES as error:
+                if calls and not calls[-1]:
+                    raise  # the library's own
+                mismatch = error.with_traceback(None)
+            # Only then the warning: if this raises too, the mistake was the caller's.
+            result = calls[-1][0] if calls else original(*arguments, **options)
+            _warn(wrapper.__name__, mismatch)
+            return result
 
         wrapped._unspin_wraps = True  # type: ignore[attr-defined]
         setattr(owner, name, wrapped)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 
-from . import POOLS, budget, threads
+from . import POOLS, budget, forks, guarded, threads
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -16,8 +16,6 @@ if TYPE_CHECKING:
 
 # The count that the program last gave torch.set_num_threads.
 torch_choice: int | None = None
-# OpenCV joins its threads when it shrinks, which hangs in a forked child unless the parent had stopped them.
-opencv_can_shrink = True
 
 
 class Controller:
@@ -26,11 +24,12 @@ class Controller:
     def __init__(self, name: str, get: Callable[[], int], put: Callable[[int], object], per_thread_in: str = ""):
         self.name, self.get, self.put = name, get, put
         self.per_thread_in = per_thread_in  # the library's path, if it keeps a count for each thread
+        self.ceiling = POOLS[name].ceiling
 
     def default_for(self, count: int) -> int:
         if self.name == "pytorch":
             count = budget.within_performance_cores(count)
-        return min(count, POOLS[self.name].ceiling or count)
+        return min(count, self.ceiling or count)
 
     def is_chosen(self) -> bool:
         """Whether one of the user's variables stands in the way of our count."""
@@ -44,23 +43,35 @@ def attribute(module: Any, dotted_name: str) -> Any:
     return module
 
 
+def ask(name: str, function: str) -> Any:
+    """Calls a function of an imported pool's module. None, after a warning, if this version lacks it."""
+    return guarded(lambda: attribute(sys.modules[POOLS[name].module or ""], function)(), what=f"asking {name}")
+
+
 def _module_controller(name: str, module: Any, accessors: Accessors) -> Controller:
+    get, set_count = attribute(module, accessors.get), attribute(module, accessors.put)
+    most = int(attribute(module, accessors.maximum)) if accessors.maximum else sys.maxsize
+    int(get())  # so that a getter which has changed fails here
+
     def put(count: int) -> None:
-        most = attribute(module, accessors.maximum) if accessors.maximum else count
-        attribute(module, accessors.put)(min(count, most))
+        guarded(set_count, min(count, most), what=f"resizing {name}")
 
-    return Controller(name, attribute(module, accessors.get), put, module.__file__ if accessors.per_thread else "")
+    return Controller(name, get, put, module.__file__ if accessors.per_thread else "")
 
 
-def module_controllers() -> Iterator[Controller]:
-    """Those of imported Python libraries. Listing them starts no pool."""
+def module_controllers(only: str | None = None) -> Iterator[Controller]:
+    """Those of imported Python libraries, or of the `only` one. Listing them starts no pool."""
     for pool in POOLS.values():
-        if (accessors := pool.accessors) and (pool.name != "opencv" or opencv_can_shrink):
+        if only not in (None, pool.module):
+            continue
+        if (accessors := pool.accessors) and (pool.name != "opencv" or forks.opencv_can_shrink):
             module = sys.modules.get(accessors.module or pool.module or "")
             # By its own names, since asking a lazy module for one would load it.
             names = getattr(module, "__dict__", ())
             if all(name.partition(".")[0] in names for name in (accessors.get, accessors.put)):
-                yield _module_controller(pool.name, module, accessors)
+                controller = guarded(_module_controller, pool.name, module, accessors, what=f"resizing {pool.name}")
+                if controller:
+                    yield controller
 
 
 def loaded_libraries(*pool_names: str) -> list[Any]:
@@ -96,8 +107,24 @@ def pooled_openblas() -> list[Any]:
     return [library for library, get_parallel in copies if get_parallel and get_parallel() == 1]
 
 
+def openblas_ceiling(library: Any) -> int | None:
+    """The most threads that this build can have: 64 in the wheels, 128 in conda's."""
+    import ctypes
+
+    get_config = openblas_function(library, "openblas_get_config")
+    if not get_config:
+        return None
+    get_config.restype = ctypes.c_char_p
+    settings = dict(word.partition("=")[::2] for word in get_config().decode(errors="replace").split())
+    return budget.number(settings.get("MAX_THREADS"))
+
+
 def _openblas_controller(library: Any) -> Controller:
     import ctypes
+
+    get, set_count = (openblas_function(library, f"openblas_{verb}_num_threads") for verb in ("get", "set"))
+    if not (get and set_count):
+        raise LookupError(f"{library._name} has no functions for its count")
 
     def put(count: int) -> None:
         # After a fork the pool is down, and the setter would first restart it at the parent's size.
@@ -108,22 +135,39 @@ def _openblas_controller(library: Any) -> Controller:
             )
         except ValueError:
             running = None
-        if running is not None and not running.value and count <= started.value and threads.is_alone():
+        is_down = running is not None and not running.value and used.value == get()
+        if is_down and count <= started.value and threads.is_alone():
             used.value = started.value = count
         else:
-            openblas_function(library, "openblas_set_num_threads")(count)
+            set_count(count)
 
-    return Controller("openblas", openblas_function(library, "openblas_get_num_threads"), put)
+    controller = Controller("openblas", get, put)
+    controller.ceiling = openblas_ceiling(library)
+    return controller
 
 
 def _mkl_controller(library: Any) -> Controller:
+    get, set_local = library.MKL_Get_Max_Threads, library.MKL_Set_Num_Threads_Local
+
     def put(count: int) -> None:
         # MKL follows OpenMP, unless it has a local count, as threadpoolctl leaves. That beats later settings.
-        library.MKL_Set_Num_Threads_Local(0)
-        if library.MKL_Get_Max_Threads() != count:
-            library.MKL_Set_Num_Threads_Local(count)
+        set_local(0)
+        if get() != count:
+            set_local(count)
 
-    return Controller("mkl", library.MKL_Get_Max_Threads, put, library._name)
+    return Controller("mkl", get, put, library._name)
+
+
+def _blis_controller(library: Any) -> Controller:
+    import ctypes
+
+    library.bli_thread_set_num_threads.argtypes = [ctypes.c_int64]
+    return Controller("blis", library.bli_thread_get_num_threads, library.bli_thread_set_num_threads, library._name)
+
+
+def _openmp_controller(library: Any) -> Controller:
+    name = "llvm-openmp" if hasattr(library, "__kmpc_fork_call") else "gnu-openmp"
+    return Controller(name, library.omp_get_max_threads, library.omp_set_num_threads, library._name)
 
 
 def _openmp_runtimes(llvm: bool) -> list[Any]:
@@ -140,19 +184,15 @@ def sole_llvm_runtime() -> list[Any]:
 
 
 def _native_controllers() -> Iterator[Controller]:
-    yield from map(_openblas_controller, pooled_openblas())
-    for name, runtimes in (("gnu-openmp", _openmp_runtimes(llvm=False)), ("llvm-openmp", sole_llvm_runtime())):
-        for library in runtimes:
-            yield Controller(name, library.omp_get_max_threads, library.omp_set_num_threads, library._name)
-    yield from map(_mkl_controller, loaded_libraries("mkl"))
-    for library in loaded_libraries("blis"):
-        if hasattr(library, "bli_thread_set_num_threads"):
-            import ctypes
-
-            library.bli_thread_set_num_threads.argtypes = [ctypes.c_int64]
-            yield Controller(
-                "blis", library.bli_thread_get_num_threads, library.bli_thread_set_num_threads, library._name
-            )
+    for make, libraries in (
+        (_openblas_controller, pooled_openblas()),
+        (_openmp_controller, [*_openmp_runtimes(llvm=False), *sole_llvm_runtime()]),
+        (_mkl_controller, loaded_libraries("mkl")),
+        (_blis_controller, [each for each in loaded_libraries("blis") if hasattr(each, "bli_thread_set_num_threads")]),
+    ):
+        for library in libraries:
+            if controller := guarded(make, library, what=f"resizing {os.path.basename(library._name)}"):
+                yield controller
 
 
 def set_default(controller: Controller, count: int) -> None:

@@ -6,7 +6,7 @@ import _thread
 import os
 import sys
 
-from . import POOLS, around, budget, call, controllers, workers
+from . import POOLS, around, budget, call, guarded, workers
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -79,12 +79,11 @@ def _ticket_from(caller: FrameType) -> Ticket | None:
     return None
 
 
-def _start_with(ticket: Ticket | None, start: Callable[[], Any], forks: bool) -> Any:
+def _start_with(ticket: Ticket | None, start: Callable[[], Any]) -> Any:
     if ticket is None:
         return start()
     budget.unmark_choices()
     _starting.ticket = ticket
-    _starting.opencv_can_shrink = forks and controllers.opencv_can_shrink and workers.prepare_for_fork()
     try:
         return start()
     finally:
@@ -93,19 +92,14 @@ def _start_with(ticket: Ticket | None, start: Callable[[], Any], forks: bool) ->
 
 def _after_fork() -> None:
     ticket = getattr(_starting, "ticket", None)
-    controllers.opencv_can_shrink = _starting.opencv_can_shrink if ticket else "cv2" not in sys.modules
     if ticket:
         _starting.ticket = None
-        call("workers", "become_worker", ticket)
+        guarded(workers.become_worker, ticket)
 
 
 if hasattr(os, "register_at_fork"):
+    # After that of forks.py, which `workers` has imported, so that a worker finds OpenCV's pool ready to resize.
     os.register_at_fork(after_in_child=_after_fork)
-
-
-def _forks(process: Any) -> bool:
-    method = getattr(process, "_start_method", None)
-    return (method or sys.modules["multiprocessing"].get_start_method(allow_none=True) or "fork") == "fork"
 
 
 def number_processes(module: Any) -> None:
@@ -115,7 +109,7 @@ def number_processes(module: Any) -> None:
         ticket = _ticket_from(caller)
         if ticket:
             setattr(process, _INDEX, ticket[1])
-        _start_with(ticket, lambda: start(process), bool(ticket) and _forks(process))
+        _start_with(ticket, lambda: start(process))
 
 
 def carry_tickets(spawn: Any) -> None:
@@ -203,7 +197,7 @@ def number_gunicorn_workers(module: Any) -> None:
         share = share_among(arbiter.num_workers)
         index = _least_used(arbiter.num_workers, list(arbiter.WORKERS.values()))
         ticket = (share, index, arbiter.num_workers) if share else None
-        pid = _start_with(ticket, lambda: spawn_worker(arbiter), forks=True)
+        pid = _start_with(ticket, lambda: spawn_worker(arbiter))
         if pid in arbiter.WORKERS:
             setattr(arbiter.WORKERS[pid], _INDEX, index)
         return pid

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 
-from . import POOLS, around, budget, caps, controllers
+from . import POOLS, around, budget, caps, controllers, forks, numba_layers
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -30,12 +30,14 @@ def set_all_variables() -> None:
     for pool in POOLS.values():
         if pool.sized_by and (pool.module is None or pool.module in sys.modules):
             set_variables(pool.name)
+    if (count := budget.count()) and (size_tbb := budget.c_function("unspin_size_tbb")):
+        size_tbb(count)
 
 
 def _size(module_name: str) -> None:
     count = budget.count()
-    for controller in controllers.module_controllers():
-        if count and POOLS[controller.name].module == module_name and not controller.is_chosen():
+    for controller in controllers.module_controllers(module_name):
+        if count and not controller.is_chosen():
             wanted = controller.default_for(count)
             if controller.get() != wanted:
                 controllers.set_default(controller, wanted)
@@ -67,11 +69,13 @@ def size_numba(parallel: Any) -> None:
 
     # NUMBA_NUM_THREADS is a maximum: lowering it would make the program's own set_num_threads raise.
     @around(parallel, "_load_threading_functions")
-    def mask_threads(load: Any, *arguments: Any) -> None:
-        load(*arguments)
+    def mask_threads(load: Any, *arguments: Any, **options: Any) -> Any:
+        result = load(*arguments, **options)
         is_joblibs = budget.recorded_share() and budget.is_exported("NUMBA_NUM_THREADS")
         if is_joblibs or parallel.NUM_THREADS == parallel.config.NUMBA_DEFAULT_NUM_THREADS:
             _size("numba")
+            numba_layers.restore_openmp_count()
+        return result
 
 
 def _has_entry(options: Any, key: str) -> bool:
@@ -83,9 +87,11 @@ def _has_entry(options: Any, key: str) -> bool:
 
 
 def size_onnx_sessions(module: Any) -> None:
-    @around(module.InferenceSession, "__init__")
-    def create(init: Any, session: Any, path_or_bytes: Any, sess_options: Any = None, *rest: Any, **more: Any) -> None:
-        options = sess_options or module.C.get_default_session_options()
+    # Every way of building a session comes through here: the constructor, its fallback, and set_providers.
+    @around(module.InferenceSession, "_create_inference_session")
+    def create(create_session: Any, session: Any, *arguments: Any, **more: Any) -> Any:
+        options = session._sess_options = session._sess_options or module.C.get_default_session_options()
+        forks.watch_onnx_session(session)
         own_pool = isinstance(options, module.C.SessionOptions) and getattr(options, "use_per_session_threads", True)
         # Threads then spin within a run, where that pays, and leave the CPUs to other pools between runs.
         if own_pool and not any(_has_entry(options, f"session.{key}") for key in _ONNX_SPIN_KEYS):
@@ -95,7 +101,7 @@ def size_onnx_sessions(module: Any) -> None:
         if count:
             options.intra_op_num_threads = count
         try:
-            init(session, path_or_bytes, options, *rest, **more)
+            return create_session(session, *arguments, **more)
         finally:
             if count:
                 options.intra_op_num_threads = 0  # the program may use its options again, in a worker

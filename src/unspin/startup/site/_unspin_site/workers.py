@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import os
-import sys
 
-from . import budget, controllers, libraries, threads
+from . import budget, controllers, libraries
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -42,20 +41,6 @@ def take_count(count: int | None) -> None:
     defaults = _present_defaults()
     budget.own_count = count
     _apply(defaults)
-
-
-def prepare_for_fork() -> bool:
-    """Stops OpenCV's threads, which it restarts on demand. Returns whether a child may resize that pool."""
-    cv2 = sys.modules.get("cv2")
-    if cv2 is None:
-        return True
-    if not threads.is_alone() or not hasattr(cv2, "setNumThreads"):
-        return False
-    count = cv2.getNumThreads()
-    if count > 1:
-        cv2.setNumThreads(1)
-        cv2.setNumThreads(count)
-    return True
 
 
 def start_without_library() -> None:

@@ -1,0 +1,104 @@
+"""TBB reads no variable, so unspin holds a global_control. The machine here looks like one of 8 CPUs."""
+
+from pathlib import Path
+
+import pytest
+
+from tests.catalog.work import TBB, installed, load_tbb, python, tbb_client, work_on
+from tests.support.commands import run, unspin
+from tests.support.compiling import build
+
+pytestmark = pytest.mark.heavy
+LIMIT = "limit = lambda: tbb._ZN3tbb6detail2r127global_control_active_valueEi(0)\n"
+
+
+@pytest.fixture(scope="module")
+def client(tmp_path_factory):
+    return tbb_client(tmp_path_factory.mktemp("tbb"))
+
+
+@pytest.fixture
+def printed(client, half_of_eight):
+    def run_code(code, flags=(), first=""):
+        load = f"import ctypes, os\n{first}\nclient = ctypes.CDLL({str(client)!r})\n"
+        result = python(load + code, flags, half_of_eight)
+        assert result.stderr == ""  # TBB warns of a request that it cuts down
+        return [int(word) for word in result.stdout.split()]
+
+    return run_code
+
+
+@pytest.mark.parametrize(
+    ("flags", "size"), [(None, 8), ([], 4), (["--threads", "1"], 1), (["--workers", "2"], 2), (["--keep-threads"], 8)]
+)
+def test_it_starts_with_the_count(printed, flags, size):
+    limit, total, threads = printed("print(client.size(), client.work(), len(os.listdir('/proc/self/task')))", flags)
+    assert (limit, total) == (size, sum(i % 7 for i in range(2_000_000)))
+    assert threads <= size
+
+
+def test_it_is_sized_when_loaded_alone_or_linked_into_a_program(client, half_of_eight, tmp_path):
+    assert python(f"{load_tbb()}{LIMIT}print(limit())", [], half_of_eight).stdout == "4\n"
+    (tmp_path / "main.c").write_text("int size(void);\nint main(void) { return size(); }")
+    program = build(tmp_path / "main.c", tmp_path / "main", client, installed(TBB), openmp=False)
+    assert run(program, env=half_of_eight, check=False).returncode == 8
+    assert unspin("run", program, env=half_of_eight, check=False).returncode == 4
+
+
+def test_the_programs_own_control_wins_while_it_lasts(printed):
+    code = "print(client.size_when_asking_for(6), client.size(), client.size_when_asking_for(2), client.size())"
+    assert printed(code) == [6, 4, 2, 4]
+
+
+def test_an_arena_gets_every_thread_that_it_asks_for(printed):
+    assert printed("print(client.gather_in_arena(2), client.size(), client.gather_in_arena(6))") == [2, 4, 6]
+
+
+def test_a_client_that_does_not_name_tbb_keeps_its_own_control_too(half_of_eight, tmp_path):
+    code = f"""{load_tbb()}ctypes.CDLL(tbb._name, ctypes.RTLD_GLOBAL)
+client = ctypes.CDLL({str(tbb_client(tmp_path, is_linked=False))!r})
+print(client.size(), client.size_when_asking_for(6))"""
+    assert python(code, [], half_of_eight).stdout == "4 6\n"
+
+
+def _renamed_copy(folder, name):
+    path = folder / name
+    path.write_bytes(Path(installed(TBB)).read_bytes().replace(b"libtbb.so.12\0", f"{name}\0".encode()))
+    return str(path)
+
+
+def test_another_major_version_is_left_alone(half_of_eight, tmp_path):
+    code = f"import ctypes\ntbb = ctypes.CDLL({_renamed_copy(tmp_path, 'libtbb.so.13')!r})\n{LIMIT}print(limit())"
+    assert python(code, [], half_of_eight).stdout == "8\n"
+
+
+def test_a_client_that_is_bound_to_a_second_copy_stays_with_it(printed, tmp_path):
+    first = f"{load_tbb()}ctypes.CDLL({_renamed_copy(tmp_path, 'libtbb.so.13')!r}, ctypes.RTLD_GLOBAL)"
+    code = f"{LIMIT}print(client.size_when_asking_for(6), client.gather_in_arena(3), limit())"
+    assert printed(code, first=first) == [6, 3, 8]
+
+
+@pytest.mark.parametrize("method", ["fork", "spawn"])
+def test_a_worker_gets_its_share(printed, client, method):
+    code = f"""import multiprocessing
+with multiprocessing.get_context({method!r}).Pool(2) as pool:
+    print(pool.apply(eval, ["__import__('ctypes').CDLL({str(client)!r}).size()"]), client.size())"""
+    assert printed(code) == [2, 4]
+
+
+def test_enable_sizes_it_before_or_after_it_loads(printed):
+    enable = "import unspin; unspin.enable(threads=3)\n"
+    report = "print(client.size(), client.size_when_asking_for(6))"
+    assert printed(enable + report, None) == printed(report, None, first=enable) == [3, 6]
+
+
+@pytest.mark.parametrize("count", ["1", "2"])
+def test_numbas_layer_is_sized_forks_and_can_be_raised(half_of_eight, tmp_path, count):
+    code = """import outcomes
+print(outcomes.after_fork(work), limit(), numba.get_num_threads())
+numba.set_num_threads(5)
+work()
+print(limit())"""
+    result = python(work_on("numba", "tbb", tmp_path) + LIMIT + code, ["--threads", count], half_of_eight)
+    assert result.stdout.split() == ["serial" if count == "1" else "survives", count, count, "5"]
+    assert result.stderr == ""
