@@ -100,3 +100,15 @@ void *allocate_unaligned(size_t size) {
     if (!memory) fatal("out of memory allocating %zu bytes", size);
     return memset(memory, 0, size);
 }
+
+void *keep_forever(void *block) {
+    static struct kept {
+        struct kept *earlier;
+        void *block;
+    } * _Atomic newest;
+    if (!block) return NULL;
+    struct kept *kept = allocate_unaligned(sizeof *kept);
+    kept->block = block;
+    kept->earlier = atomic_exchange(&newest, kept);
+    return block;
+}

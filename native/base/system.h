@@ -86,3 +86,5 @@ void *allocate(size_t size);
 // The same without the alignment, for records that come and go: glibc reuses aligned blocks poorly, and the heap
 // creeps.
 void *allocate_unaligned(size_t size);
+// For a block that may never be freed. Keeps it reachable, or a leak checker would fail the program for it.
+void *keep_forever(void *block);

@@ -1,4 +1,5 @@
 #include "loader/loader.h"
+#include "loader/sanitizer.h"
 #include "loader/scope.h"
 
 #include <dlfcn.h>
@@ -160,7 +161,10 @@ static int survey_under_lock(struct dl_phdr_info *info, size_t size, void *argum
 
 void loader_refresh(void) {
     int saved_errno = errno;
-    if (!atomic_exchange(&started, true)) active = on_first_survey();
+    if (!atomic_exchange(&started, true)) {
+        finish_sanitizer_check();
+        active = on_first_survey();
+    }
     struct survey survey = {0};
     dl_iterate_phdr(survey_under_lock, &survey);
     if (survey.needs_global) {

@@ -31,10 +31,10 @@ void remove_entry(const char *entry, size_t length) {
 static void replace_entry(const char *name, char *entry) {
     size_t length = 0, kept = 0;
     while (environ && environ[length]) length++;
-    char **entries = allocate((length + 2) * sizeof *entries);
+    char **entries = keep_forever(allocate((length + 2) * sizeof *entries));
     for (size_t i = 0; i < length; i++)
         if (!has_name(environ[i], name)) entries[kept++] = environ[i];
-    entries[kept] = entry;
+    entries[kept] = keep_forever(entry);
     __atomic_store_n(&environ, entries, __ATOMIC_RELEASE);
 }
 

@@ -139,6 +139,7 @@ void pool_grow(struct team *team, unsigned size, const struct front *front) {
 void pool_after_fork(void) {
     if (outermost_team) pthread_setspecific(thread_exit_key, NULL);
     // Not freed: the child may be inside one of their regions.
+    keep_forever(outermost_team);
     outermost_team = NULL;
     quota = -1;
 }
