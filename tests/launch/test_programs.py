@@ -65,3 +65,13 @@ def test_a_program_on_llvms_runtime_runs_on_ours_and_is_sized(tmp_path):
         pytest.skip("clang with LLVM's OpenMP runtime is not installed")
     result, stats = run_with_stats(tmp_path / "team", flags=["--threads", "3"])
     assert (result.stdout, stats["regions"]) == ("3\n", 1)
+
+
+@pytest.mark.heavy
+def test_children_of_a_static_launcher_are_run_and_observed(tmp_path, team):
+    source = tmp_path / "launcher.c"
+    source.write_text("#include <unistd.h>\nint main(int count, char **words) { return execv(words[1], words + 1); }")
+    launcher = build(source, tmp_path / "launcher", "-static", openmp=False)
+    result, stats = run_with_stats(launcher, team, flags=["--threads", "3"])
+    assert (result.stdout, stats["regions"]) == ("3\n", 1)
+    assert "main._omp_fn.0" in unspin("doctor", "--", launcher, team, check=False).stdout

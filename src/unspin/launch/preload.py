@@ -14,6 +14,7 @@ from unspin.system.files import head
 
 _HEAD_BYTES = 8192
 _MAX_INTERPRETER_DEPTH = 4
+_IS_STATIC = "is statically linked"
 
 
 def runtime_for(name: str, program: str | None, environ: Mapping[str, str]) -> Runtime:
@@ -78,9 +79,14 @@ def library_for(program: str | None, environ: Mapping[str, str], name: str = nat
 
 
 def _preloadable(path: str, program: str | None, environ: Mapping[str, str]) -> Runtime:
-    if program and (obstacle := _obstacle(program, path)):
+    obstacle = _obstacle(program, path) if program else None
+    if obstacle and not obstacle.endswith(_IS_STATIC):
         return Runtime(None, obstacle)
-    if usable := path if UNUSABLE_IN_PRELOAD.isdisjoint(path) else _plain_link(path, environ):
+    usable = path if UNUSABLE_IN_PRELOAD.isdisjoint(path) else _plain_link(path, environ)
+    if obstacle:
+        # Launchers are often static, as py-spy and Go programs are.
+        return Runtime(None, obstacle, for_children=usable)
+    if usable:
         return Runtime(usable)
     return Runtime(None, f"LD_PRELOAD cannot hold the path {path!r}, and no cache folder is writable for a link")
 
@@ -134,7 +140,7 @@ def _obstacle(program: str, library: str) -> str | None:
         return None
     if loader is None:
         # The loader itself has no loader, and does preload.
-        return None if name.startswith(("ld-", "ld.so")) else f"{name} is statically linked"
+        return None if name.startswith(("ld-", "ld.so")) else f"{name} {_IS_STATIC}"
     if b"musl" in loader:
         return f"{name} uses musl, and the runtime needs glibc"
     return None

@@ -58,7 +58,7 @@ def observe_command(
                 child.end(wait_first=signal.SIGINT in interruptions)
             status = child.wait()
     _note_ending(run, outcome, status)
-    if obstacle:
+    if obstacle and not any(process.observed for process in record.processes[:1]):
         record.notes.append(f"The observer could not be loaded ({obstacle}), {_UNSEEN}")
     elif not any(process.observed for process in record.processes):
         record.notes.append(f"The observer did not report from inside the command, {_UNSEEN}")
@@ -68,11 +68,11 @@ def observe_command(
 def add_observer(
     program: str, environ: dict[str, str], stack: contextlib.ExitStack
 ) -> tuple[shared.SharedMemory | None, str | None]:
-    """Changes `environ`, or gives the reason why not."""
+    """Changes `environ`, and gives the reason if `program` itself will go without the observer."""
     if is_disabled(environ):
         return None, "UNSPIN_DISABLE is set"
     library = library_for(program, environ, native.OBSERVER)
-    if library.path is None:
+    if (observer := library.path or library.for_children) is None:
         return None, library.obstacle
     try:
         memory = stack.enter_context(contextlib.closing(shared.SharedMemory()))
@@ -81,9 +81,9 @@ def add_observer(
     # Ahead of any runtime that the user preloads, which it then forwards to. Sanitizers insist on being first.
     others = [path for path in preloads(environ) if os.path.basename(path) != native.OBSERVER]
     first = [path for path in others if os.path.basename(path).startswith(_SANITIZERS)]
-    environ["LD_PRELOAD"] = ":".join([*first, library.path, *(path for path in others if path not in first)])
+    environ["LD_PRELOAD"] = ":".join([*first, observer, *(path for path in others if path not in first)])
     environ[shared.VARIABLE] = memory.path
-    return memory, None
+    return memory, library.obstacle
 
 
 def _note_ending(run: Run, outcome: str, status: int) -> None:

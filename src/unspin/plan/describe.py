@@ -54,6 +54,8 @@ def _rows(plan: Plan, environ: Mapping[str, str]) -> Iterator[tuple[str, str]]:
         yield "runtime", f"none, settings only: {plan.runtime.obstacle}"
     else:
         yield "runtime", f"preload {plan.runtime.path}" if plan.runtime.path else _RUNTIME_TITLES[plan.runtime.name]
+    if plan.runtime.for_children:
+        yield "note", f"the programs that it starts preload {plan.runtime.for_children}"
     if plan.runtime.path and plan.runtime.caveat:
         yield "note", plan.runtime.caveat
     for setting in plan.settings:

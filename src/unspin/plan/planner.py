@@ -51,6 +51,7 @@ class Runtime(NamedTuple):
     obstacle: str | None = None
     name: str = OUR_RUNTIME
     caveat: str | None = None  # why it may find nothing to do
+    for_children: str | None = None  # the library, where the program ignores it but may start others
 
     @property
     def sizes_pools(self) -> bool:
@@ -73,7 +74,7 @@ class Plan(NamedTuple):
     def apply(self, user_environ: Mapping[str, str]) -> dict[str, str]:
         """The environment to start the program in."""
         chosen = {setting.name: setting.value for setting in self.settings}
-        return environment.with_plan(user_environ, chosen, self.runtime.path, self.startup)
+        return environment.with_plan(user_environ, chosen, self.runtime.path or self.runtime.for_children, self.startup)
 
 
 class _Count(NamedTuple):

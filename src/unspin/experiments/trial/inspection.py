@@ -140,8 +140,8 @@ class ObserverInspection(LibraryInspection):
         libraries = [library for process in processes for library in process.libraries if library.pool in POOLS]
         findings.pools = sorted({*findings.pools, *(library.pool for library in libraries)})
         findings.libraries = sorted({*findings.libraries, *(library.name for library in libraries)})
-        if not any(process.observed for process in processes):
-            findings.blind_because = "the observer did not report from inside the command"
+        if self._obstacle or not any(process.observed for process in processes):
+            findings.blind_because = self._obstacle or "the observer did not report from inside the command"
             return findings
         sites = [site for process in processes for site in process.sites]
         findings.regions = sum(site.calls for site in sites)
