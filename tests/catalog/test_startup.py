@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.commands import PYTHON, run, unspin
+from tests.support.commands import PYTHON, UNSPIN, run, unspin
 from unspin import catalog
 
 SPAWNS = """
@@ -44,16 +44,25 @@ def other_pythons():
 def test_an_existing_sitecustomize_still_runs_and_is_the_one_imported(tmp_path):
     (tmp_path / "sitecustomize.py").write_text("print('theirs'); mark = 7")
     code = "import sitecustomize, sys; print(sitecustomize.mark, '_unspin_site' in sys.modules)"
-    # It runs in the launcher, which is Python too, and then in the program.
-    assert python("-c", code, env={"PYTHONPATH": tmp_path}).stdout == "theirs\ntheirs\n7 True\n"
+    assert python("-c", code, env={"PYTHONPATH": tmp_path}).stdout == "theirs\n7 True\n"
 
 
-def test_an_error_in_an_existing_sitecustomize_is_reported_as_without_unspin(tmp_path):
-    (tmp_path / "sitecustomize.py").write_text("import absent_module")
+@pytest.mark.parametrize("mistake", ["import absent_module", "raise RuntimeError('broken')"])
+@pytest.mark.parametrize("launcher", [[UNSPIN], [PYTHON, "-u", "-m", "unspin"]], ids=["script", "module"])
+def test_an_existing_sitecustomize_that_raises_runs_once_as_without_unspin(launcher, mistake, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(f"print('theirs'); {mistake}")
     env = {"PYTHONPATH": tmp_path}
     stock = run(PYTHON, "-c", "pass", env=env).stderr
-    assert "absent_module" in stock
-    assert python("-c", "pass", env=env).stderr == stock * 2  # the launcher's, then the program's
+    assert "Error in sitecustomize" in stock
+    result = run(*launcher, "run", "--quiet", PYTHON, "-c", "pass", env=env)
+    assert (result.stdout, result.stderr) == ("theirs\n", stock)
+
+
+def test_only_the_command_goes_without_a_sitecustomize(tmp_path):
+    (tmp_path / "sitecustomize.py").write_text("print('theirs')")
+    (tmp_path / "other.py").touch()
+    for arguments in (["-m", "other", "-m", "unspin"], ["other.py", "unspin"], ["-c", "import unspin"]):
+        assert run(PYTHON, *arguments, env={"PYTHONPATH": tmp_path}, cwd=tmp_path).stdout == "theirs\n"
 
 
 def test_start_up_loads_only_its_own_modules_and_leaves_the_path_as_it_was():

@@ -84,7 +84,9 @@ def without_plan(environ: "Mapping[str, str]") -> dict[str, str]:
                 del result[name]
     rival, startup = result.pop(PRELOADED, None), result.pop(STARTUP, None)
     _remove_entries(result, "LD_PRELOAD", preloads(result), lambda path: path == rival or _is_ours(path))
-    _remove_entries(result, "PYTHONPATH", result.get("PYTHONPATH", "").split(os.pathsep), lambda path: path == startup)
+    # With a slash where the runtime has put it first again.
+    folders = result.get("PYTHONPATH", "").split(os.pathsep)
+    _remove_entries(result, "PYTHONPATH", folders, lambda path: path.removesuffix("/") == startup)
     return result
 
 

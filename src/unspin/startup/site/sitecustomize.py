@@ -8,6 +8,11 @@ import sys
 
 _folder = os.path.dirname(os.path.abspath(__file__))
 _disabled = os.environ.get("UNSPIN_DISABLE", "").lower() not in ("", "0", "false", "no", "off")
+_first, _, _rest = os.environ.get("PYTHONPATH", "").partition(os.pathsep)
+if _first == _folder + "/":  # unspin's runtime put it there, for this start alone
+    del os.environ["PYTHONPATH"]
+    if _rest:
+        os.environ["PYTHONPATH"] = _rest
 try:
     if sys.version_info >= (3, 8) and not _disabled:
         __import__("_unspin_site").start()
