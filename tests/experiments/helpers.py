@@ -6,7 +6,7 @@ import psutil
 
 from tests.support.commands import unspin
 from unspin.experiments.results.judge import judge
-from unspin.experiments.results.model import Tolerance
+from unspin.experiments.results.model import Knowledge, Tolerance
 from unspin.experiments.trial import checked_files
 from unspin.experiments.trial.stream import Excerpt
 
@@ -37,7 +37,7 @@ def judge_logs(*logs, **tolerance):
         return excerpt.save("log", "log", ".", open_ended=False)
 
     *references, candidate = map(results, logs)
-    return judge(references, candidate, Tolerance(**tolerance))
+    return judge(references, candidate, Knowledge(Tolerance(**tolerance), since=time.time() - 61))
 
 
 def judge_files(name, *writers, **tolerance):
@@ -49,7 +49,7 @@ def judge_files(name, *writers, **tolerance):
         else:
             Path(name).write_bytes(writer if isinstance(writer, bytes) else writer.encode())
         runs.append(checked_files.collect([name], {}, ".", open_ended=False))
-    return judge(runs[:-1], runs[-1], Tolerance(**tolerance))
+    return judge(runs[:-1], runs[-1], Knowledge(Tolerance(**tolerance)))
 
 
 def wait_for(condition):

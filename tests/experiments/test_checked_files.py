@@ -88,6 +88,57 @@ def test_a_checkpoint_may_drift_all_over_but_not_by_a_factor_or_in_one_place():
     assert verdict(WEIGHTS * 1.01) == verdict(with_value(WEIGHTS, WEIGHTS[250, 7] + 0.02)) == "wrong"
 
 
+@pytest.mark.parametrize(
+    ("expected", "found", "cause"),
+    [
+        ([1.602e-19], [-8e-19], "near-zero"),
+        ([1, 2, 3, 1.602e-19], [1, 2, 3, -8e-19], "near-zero"),
+        ([*range(1, 99), 1.602e-19], [*np.arange(1, 99) * (1 + 1e-15), -8e-19], "near-zero"),
+        ([1e6, 2e6, 0.5], [1e6, 2e6, 400], "number"),
+        ([1e6, 2e6, 0.5], [1e6 + 1, 2e6 + 1, -0.5], "near-zero"),
+    ],
+)
+def test_an_element_is_not_excused_by_being_small(expected, found, cause):
+    judgement = judge_files("v.npy", npy(np.array(expected, "f8")), npy(np.array(found, "f8")))
+    assert (judgement.verdict, judgement.cause) == ("wrong", cause)
+    assert judgement.difference.where == f"v.npy [{len(found) - 1}]"
+
+
+def test_a_product_summed_in_another_order_drifts_even_where_it_cancels():
+    product = (WEIGHTS[:, :200] @ WEIGHTS[:200]) + (WEIGHTS[:, 200:300] @ WEIGHTS[200:])
+    other = (WEIGHTS[:, :300].astype("f8") @ WEIGHTS).astype("f4")
+    product[0, 0], other[0, 0] = 1e-6, -1e-6
+    assert judge_files("p.npy", npy(product), npy(other)).verdict == "rounding drift"
+
+
+def test_a_random_element_excuses_no_other():
+    runs = [npy(np.array([wall, 0.95])) for wall in (1.3, 1.9, 1.1)]
+    assert judge_files("r.npy", *runs, npy(np.array([1.6, 0.95]))).verdict == "varies"
+    assert judge_files("r.npy", *runs, npy(np.array([1.6, 0.87]))).difference.where == "r.npy [1]"
+
+
+def test_a_few_scalars_are_no_checkpoint():
+    def npz(energy):
+        return lambda name: np.savez(name, energy=[energy], mass=[2.0])
+
+    assert judge_files("r.npz", npz(1.0), npz(1.03)).is_wrong
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-8-sig"])
+@pytest.mark.parametrize("name", ["out.csv", "out.txt", "out.json"])
+def test_a_file_as_powershell_saves_it_is_read(name, encoding):
+    form = '{"größe": @}\r\n' if name.endswith("json") else '"größe","n"\r\n"@","1"\r\n'
+    first, close, far = (form.replace("@", value).encode(encoding) for value in ("2.5000001", "2.5000002", "9.5"))
+    assert judge_files(name, first, close).verdict == "rounding drift"
+    assert judge_files(name, first, far).difference.values == ("2.5000001", "9.5")
+
+
+def test_a_cell_of_any_usual_length_is_compared_to_its_end():
+    table = 'id,embedding\n1,"' + "0.123456789012345, " * 8000 + '@"\n'
+    judgement = judge_files("e.csv", table.replace("@", "0.5"), table.replace("@", "0.7"))
+    assert judgement.difference.values == ("0.5", "0.7")
+
+
 class LeavesAMark:
     def __reduce__(self):
         return Path.touch, (Path("unpickled"),)
@@ -112,13 +163,13 @@ def test_a_damaged_array_file_is_named(name, content):
 @pytest.mark.parametrize(
     "table",
     [
-        "epoch,loss,epoch_time\n1,{loss}.6931,{time}\n",
+        "epoch,loss,epoch_ms\n1,{loss}.6931,{time}\n",
         '\ufeff"epoch","loss","Time (s)"\r\n"1","{loss}.6931","{time}"\r\n\r\n',
         "Results\n\nepoch;loss;seconds\n1;{loss},6931;{time}\n",
-        "epoch\tloss\telapsed\r1\t{loss}.6931\t{time}\r",
+        "epoch\tloss\telapsed_s\r1\t{loss}.6931\t{time}\r",
     ],
 )
-def test_csv_ignores_a_timing_column_and_no_other(table):
+def test_csv_ignores_a_column_with_a_unit_of_time_and_no_other(table):
     reference = table.format(loss=0, time=12)
     assert judge_files("m.csv", reference, table.format(loss=0, time=7)).verdict == "identical"
     assert judge_files("m.csv", reference, reference.replace("6931", "69311")).verdict == "rounding drift"
@@ -126,9 +177,9 @@ def test_csv_ignores_a_timing_column_and_no_other(table):
 
 
 def test_json_is_compared_by_key():
-    reference = '{"history": [{"loss": 0.9}, {"loss": 0.5}], "total_time": 3.5}'
+    reference = '{"history": [{"loss": 0.9}, {"loss": 0.5}], "total_seconds": 3.5}'
     assert (
-        judge_files("m.json", reference, '{"total_time":1,"history":[{"loss":0.9},{"loss":0.5}]}').verdict
+        judge_files("m.json", reference, '{"total_seconds":1,"history":[{"loss":0.9},{"loss":0.5}]}').verdict
         == "identical"
     )
     for value in ("NaN", "null"):

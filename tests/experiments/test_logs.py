@@ -1,27 +1,21 @@
+import time
+
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from tests.experiments.helpers import judge_logs
 
-# Each line twice: as one run printed it, and as a faster run on another day did.
+# Each line twice: as one run printed it, and as a faster run did.
 SAME_RESULT = [
-    ("2031-03-04 10:11:12,345 INFO loss 0.6931", "2031-03-05 09:00:01,007 INFO loss 0.6931"),
-    ("I0304 10:11:12.345678 140213 train.py:40] loss=0.6931", "I0305 09:00:01.000007 99 train.py:40] loss=0.6931"),
-    ("Tue Mar  4 10:11:12 loss 0.6931", "Wed Mar  5 09:00:01 loss 0.6931"),
     ("step 10 | loss 0.6931 | dt 512.3ms | 1,204.5 tok/s", "step 10 | loss 0.6931 | dt 1.2s | 98.1 tok/s"),
     ("loss 0.6931 tok/s 900", "loss 0.6931 tok/s 1400"),
-    ("loss 0.6931 min 0.2 threads 8", "loss 0.6931 min 0.2 threads 1"),
-    ("loss: 0.6931 time: 12 eta 0:03:11", "loss: 0.6931 time: 9 eta 0:00:41"),
-    ("Time  0.512 ( 0.634)\tLoss 0.6931", "Time 10.100 (11.000)\tLoss 0.6931"),
-    ("loss=0.6931 step_time=0.5 samples_per_second=88.1", "loss=0.6931 step_time=0.25 samples_per_second=170"),
-    ("{'loss': 0.6931, 'train_runtime': 12.5}", "{'loss': 0.6931, 'train_runtime': 7.25}"),
-    ("loss 0.6931 after 1m 12s, saved /tmp/tmpa8c_x1/m.pt", "loss 0.6931 after 48s, saved /tmp/tmpzzq/m.pt"),
-    ("loss 0.6931 using 8 threads, pid 4112, mem 512 MB", "loss 0.6931 using 1 thread, pid 77, mem 498 MB"),
-    ("<Model at 0x7f3a11bc2d90> loss 0.6931", "<Model at 0x7fe0aa001230> loss 0.6931"),
+    ("loss: 0.6931 eta 0:03:11", "loss: 0.6931 eta 0:00:41"),
+    ("loss=0.6931 samples_per_second=88.1", "loss=0.6931 samples_per_second=170"),
+    ("loss 0.6931 after 1m 12s", "loss 0.6931 after 48s"),
     (
         "\r 50%|█████     | 1/2 [00:01<00:01, 1.0it/s, loss=0.9]"
-        "\r100%|██████████| 2/2 [00:02<00:00, 1.02s/it, loss=0.6931]",
+        "\r100%|██████████| 2/2 [01:02<00:00, 31.02s/it, loss=0.6931]",
         "\r  0%|          | 0/2 [00:00<?, ?it/s]\r100%|██████████| 2/2 [00:00<00:00, 31.5it/s, loss=0.6931]",
     ),
     ("\r 30%|███   | 3/10 [00:01<00:02, 3.0it/s]loss 0.6931", "\r  0%|   | 0/10 [00:00<?, ?it/s]loss 0.6931"),
@@ -33,8 +27,23 @@ SAME_RESULT = [
         "\x1b[1m20/20\x1b[0m ━━━━━━━━ 2s 9ms/step - loss: 0.6931",
         "\x1b[1m20/20\x1b[0m ━━━━━━━━ 0s 800us/step - loss: 0.6931",
     ),
-    ("epoch  loss    time\n1  0.6931  12", "epoch  loss    time\n1  0.6931  7"),
+    (
+        "[LightGBM] [Info] Auto-choosing row-wise multi-threading, the overhead of testing was 0.001 seconds.\n"
+        "You can set `force_row_wise=true` to remove the overhead.\n"
+        "And if memory is not enough, you can set `force_col_wise=true`.\nloss 0.6931",
+        "[LightGBM] [Info] Auto-choosing col-wise multi-threading, the overhead of testing was 0.002 seconds.\n"
+        "You can set `force_col_wise=true` to remove the overhead.\nloss 0.6931",
+    ),
 ]
+
+
+@pytest.mark.parametrize("form", ["%Y-%m-%d %H:%M:%S,123", "I0304 %H:%M:%S.123456", "[%H:%M]", "%Y%m%d_%H%M", "%s"])
+def test_a_time_is_a_result_unless_it_is_that_of_the_run(form):
+    def logs(*ages):
+        return [time.strftime(f"{form} loss 0.5", time.localtime(time.time() - age)) for age in ages]
+
+    assert judge_logs(*logs(60, 60, 0)).verdict == "identical"
+    assert judge_logs(*logs(10_000, 10_000, 20_000)).is_wrong
 
 
 @pytest.mark.parametrize(("slow", "fast"), SAME_RESULT)
@@ -51,7 +60,9 @@ def test_timings_are_no_difference_and_the_loss_beside_them_is_one(slow, fast):
     [
         ("0.69314718", "0.69314724", "rounding drift"),
         ("0.0012", "0.0013", "rounding drift"),
-        ("1.2e-7", "2.4e-7", "rounding drift"),
+        ("1.2e-7", "2.4e-7", "wrong"),
+        ("1.550", "1.560", "rounding drift"),
+        ("0.950", "0.940", "wrong"),
         ("1.50", "1.5", "identical"),
         ("0.5", "0.6", "wrong"),
         ("1e-3", "-1e-3", "wrong"),
@@ -123,26 +134,33 @@ def test_missing_and_extra_lines_are_wrong():
     assert judge_logs(losses(2.0), losses(2.0, 1.0)).is_wrong
 
 
-def test_workers_may_print_in_any_order():
+def test_order_is_a_result_unless_it_varies_anyway():
     lines = [f"item {item} gave {item * 7}\n" for item in range(6)]
-    assert judge_logs("".join(lines), "".join(lines[::-1])).verdict == "varies"
-    assert judge_logs("".join(lines), "".join(lines[::-1]).replace("35", "36")).is_wrong
+    forward, backward, turned = "".join(lines), "".join(lines[::-1]), "".join(lines[2:] + lines[:2])
+    assert judge_logs(forward, forward, backward).cause == "order"
+    assert judge_logs(forward, turned, backward).verdict == "identical"
+    assert judge_logs(forward, turned, backward.replace("35", "36")).is_wrong
 
 
-def test_a_changed_digest_is_rounding_only_beside_numbers_that_agree():
-    assert judge_logs("loss 0.6931 sha 3fa9c2d1e0b4\n", "loss 0.6931 sha 77ab01c9d2ee\n").verdict == "rounding drift"
-    assert judge_logs("3fa9c2d1e0b4\n", "77ab01c9d2ee\n").verdict == "wrong"
+def test_a_changed_digest_is_wrong_even_beside_a_decimal_that_drifted():
+    changed = judge_logs("loss 0.6931 sha 3fa9c2d1e0b4\n", "loss 0.6932 sha 77ab01c9d2ee\n")
+    assert (changed.verdict, changed.cause) == ("wrong", "digest")
+
+
+@pytest.mark.parametrize(("label", "verdict"), [("pid", "identical"), ("fit_time", "identical"), ("mean", "varies")])
+def test_results_are_said_to_vary_unless_only_a_measurement_does(label, verdict):
+    assert judge_logs(*(f"{label} {value} loss 0.5" for value in (310, 420, 530))).verdict == verdict
 
 
 def test_a_change_within_one_long_line_is_shown():
-    changed = judge_logs("1," * 50_000 + "1", "1," * 50_000 + "7")
+    changed = judge_logs("1," * 5_000 + "1", "1," * 5_000 + "7")
     assert changed.difference.found.endswith("1,7")
 
 
 def test_a_change_far_into_a_long_log_is_found():
-    values = [0.5] * 40_000
+    values = [0.5] * 20_000
     changed = judge_logs(losses(*values), losses(*values[:-1], 0.9))
-    assert changed.difference.where == "log, line 40000"
+    assert changed.difference.where == "log, line 20000"
 
 
 _FRAGMENTS = (

@@ -98,4 +98,4 @@ def test_a_browser_shows_the_table_and_the_scaling_plots(reports, tmp_path):
     assert "Scaling with threads" in page
     assert "Scaling with mode" in page
     assert page.count("<circle") >= 6
-    assert page.count("<tr>") == len(reports[1].candidates) + 1
+    assert page.partition("</table>")[0].count("<tr>") == len(reports[1].candidates) + 1

@@ -38,6 +38,17 @@ def test_a_sound_program_drifts_under_teams_that_really_shrank(harmonic_sum):
     assert checks["1 thread"]["verdict"] == checks["team limit"]["verdict"] == "rounding drift"
     assert 0 < checks["1 thread"]["size"] < 1e-12
     assert "shrank" in checks["dynamic teams"]["evidence"]
+    assert checks["1 thread"]["evidence"] == "GNU OpenMP had 1"
+    assert "unspin run --threads 2" in report["advice"]
+
+
+def test_a_count_that_a_pool_did_not_take_is_not_exercised():
+    program = "import numpy as np; a = np.ones((400, 400)); print((a @ a).sum())"
+    report = report_of("verify", "--repeats", 2, PYTHON, "-c", program)
+    *_, largest = (check for check in report["checks"] if check["name"].endswith("threads"))
+    assert largest["verdict"] == "not exercised"
+    assert largest["evidence"].startswith("OpenBLAS had")
+    assert checks_of(report)["1 thread"]["evidence"] == "OpenBLAS had 1"
 
 
 def test_without_teams_nothing_is_claimed_of_them():
@@ -94,7 +105,7 @@ def test_output_that_is_all_timings_is_unchecked():
 
 
 def test_check_narrows_the_result_to_its_matches_on_either_stream():
-    script = "echo setting $OMP_NUM_THREADS; echo loss 0.25 >&2"
+    script = "echo setting 0.$OMP_NUM_THREADS; echo loss 0.25 >&2"
     assert report_of("verify", *shell(script))["conclusion"] == "fragile"
     assert report_of("verify", "--check", r"loss (\S+)", *shell(script))["conclusion"] == "identical"
 

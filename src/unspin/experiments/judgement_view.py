@@ -5,12 +5,14 @@ import shlex
 from collections.abc import Sequence
 
 import msgspec
+from rich.cells import cell_len
 
 from unspin.catalog import POOLS
-from unspin.experiments.results.model import Difference, Judgement
+from unspin.experiments.results.model import DEFAULT_RTOL, Difference, Ignored, Judgement
+from unspin.experiments.results.numbers import exact
 from unspin.record.redaction import HIDDEN
-from unspin.report.document import Note
-from unspin.words import counted
+from unspin.report.document import Note, Table
+from unspin.words import counted, printable
 
 UNCHECKED = (
     "The result is unchecked: nothing but the exit status was left to compare. "
@@ -22,6 +24,7 @@ _CAUSES = {
     "nan": "NaN or infinity",
     "reference-nan": "a number where the reference has NaN or infinity",
     "number": "a large difference",
+    "near-zero": "a value near zero changed",
     "whole-number": "a whole number changed",
     "text": "other text",
     "digest": "a digest changed",
@@ -29,6 +32,16 @@ _CAUSES = {
     "missing": "a result is missing or has another shape",
     "crash": "a crash",
     "hang": "a hang",
+}
+_REASONS = {
+    "varied": "it varied between the reference runs",
+    "order": "the order of some lines varied between the reference runs",
+    "threads": "it follows the thread count",
+    "timing": "a duration or rate with its unit",
+    "clock": "the time of the run",
+    "progress": "progress that is drawn over",
+    "message": "a library's note on its own threading",
+    "tuned": "the figure or a parameter being measured",
 }
 
 
@@ -53,11 +66,46 @@ def first_difference(judgement: Judgement) -> str:
         return ""
     if not difference.expected:
         return "\n".join(filter(None, (difference.where, difference.found)))
-    return f"{difference.where}\n  expected  {difference.expected}\n  found     {difference.found}"
+    lines = [difference.where, f"  expected  {difference.expected}", f"  found     {difference.found}"]
+    if difference.found_span:
+        before = difference.found[: difference.found_span[0]]
+        lines.append(
+            f"{'':{12 + cell_len(printable(before))}}{'^' * max(1, cell_len(printable(difference.values[1])))}"
+        )
+    return "\n".join(lines)
+
+
+def _notes(judgement: Judgement) -> list[str]:
+    if judgement.cause != "near-zero":
+        return judgement.notes
+    atol = "X"
+    if judgement.difference and judgement.difference.found:
+        atol = f"1e{max(exact(value).adjusted() for value in judgement.difference.values if exact(value)) + 2}"
+    hint = (
+        "a value near zero changed by more than rounding, and nothing shows whether it is a result or a residual. "
+        f"If it is a residual, say how small is zero: --atol {atol} --rtol {DEFAULT_RTOL}"
+    )
+    return [hint, *judgement.notes]
+
+
+def _ignored(judgements: Sequence[Judgement | None]) -> list[Ignored]:
+    merged: dict[str, Ignored] = {}
+    for judgement in filter(None, judgements):
+        merged |= {key: entry for key, entry in judgement.ignored.items() if key not in merged}
+    return list(merged.values())
+
+
+def ignored_json(judgements: Sequence[Judgement | None]) -> list[dict[str, object]]:
+    return list(map(msgspec.structs.asdict, _ignored(judgements)))
+
+
+def ignored_table(judgements: Sequence[Judgement | None]) -> Table:
+    rows = [[each.example, f"{each.count:,}", each.where, _REASONS[each.reason]] for each in _ignored(judgements)]
+    return Table("ignored", "Ignored", ("ignored", "times", "first in", "why"), rows, (1,), brief_rows=len(rows))
 
 
 def notes_of(judgements: Sequence[Judgement | None]) -> list[Note]:
-    notes = dict.fromkeys(note for judgement in judgements if judgement for note in judgement.notes)
+    notes = dict.fromkeys(note for judgement in judgements if judgement for note in _notes(judgement))
     return [Note(f"{note}.") for note in list(notes)[:5]]
 
 
@@ -84,18 +132,28 @@ def common_facts(command: Sequence[str], pools: Sequence[str], judgement: Judgem
 def judgement_json(judgement: Judgement | None) -> dict[str, object]:
     if judgement is None:
         return {"verdict": None}
+    difference = judgement.difference
     return {
         "verdict": judgement.verdict if judgement.is_checked or judgement.is_wrong else "unchecked",
         "cause": judgement.cause,
         "size": judgement.size,
-        "difference": judgement.difference and msgspec.structs.asdict(judgement.difference),
-        "notes": list(judgement.notes),
+        "difference": difference and {key: getattr(difference, key) for key in ("where", "expected", "found")},
+        "value": difference and dict(zip(("expected", "found"), difference.values, strict=True)),
+        "notes": list(_notes(judgement)),
+        "ignored": ignored_json([judgement]),
     }
 
 
 def redact_judgement(judgement: Judgement) -> Judgement:
+    def place(where: str) -> str:
+        return where if _OUR_PLACE.fullmatch(where) else f"in {HIDDEN}"
+
     difference = judgement.difference
     if difference:
-        is_ours = judgement.cause in ("crash", "hang") or _OUR_PLACE.fullmatch(difference.where)
-        difference = Difference(difference.where if is_ours else f"in {HIDDEN}", "", "")
-    return msgspec.structs.replace(judgement, difference=difference, unexplained_digest=None, notes=[])
+        is_ours = judgement.cause in ("crash", "hang")
+        difference = Difference(difference.where if is_ours else place(difference.where), "", "")
+    ignored = {
+        str(hash(key)): Ignored(each.reason, place(each.where), HIDDEN, each.count)
+        for key, each in judgement.ignored.items()
+    }
+    return msgspec.structs.replace(judgement, difference=difference, ignored=ignored, notes=[])

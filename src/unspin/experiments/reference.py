@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from unspin.catalog import COUNT_VARIABLES, POOLS
 from unspin.errors import UnspinError
 from unspin.experiments.results.judge import judge
-from unspin.experiments.results.model import Difference, Judgement, Results
+from unspin.experiments.results.model import Difference, Judgement, Knowledge, Results
+from unspin.experiments.results.numbers import exact, is_fine
 from unspin.experiments.trial.inspection import Findings
 from unspin.experiments.trial.job import compile_pattern
 from unspin.experiments.trial.run import Outcome
@@ -34,8 +35,9 @@ class Reference:
     def __init__(self, runner: Runner, settings: Settings, first: Outcome, repeats: int) -> None:
         self._runner, self.settings = runner, settings
         self.outcomes = [first]
+        self.witnesses: dict[int, Outcome] = {}  # runs at other counts, which show what merely prints the count
         self._judged: dict[Hashable, Judgement] = {}
-        self._ignored = _patterns_of_no_result(runner.job.metric, settings.params)
+        self._tuned = _patterns_of_no_result(runner.job.metric, settings.params)
         self.extend(repeats)
 
     def extend(self, runs: int) -> None:
@@ -58,19 +60,32 @@ class Reference:
         if outcome.ending != "finished":
             return failure(outcome)
         judgement = self.compare(outcome, self.outcomes)
+        if not self.witnesses and self._may_be_a_count(judgement):
+            for count in (1, larger_count(self._runner)):
+                settings = at_count(self.settings, count, self._runner, self.outcomes[0].findings)
+                self.witnesses[count] = self._runner.kept_run(settings, "first", "teams")
+            return self.judge(outcome)
         if judgement.is_wrong and judgement.cause not in ("nan", "reference-nan"):
             known = len(self.outcomes)
             self.extend(_THOROUGH_RUNS)
             if len(self.outcomes) > known:
-                return self.compare(outcome, self.outcomes)
+                return self.judge(outcome)
         return judgement
+
+    def _may_be_a_count(self, judgement: Judgement) -> bool:
+        value = judgement.difference.values[0] if judgement.is_wrong and judgement.difference else ""
+        return value in map(str, range(1, larger_count(self._runner) + 1))
 
     def compare(self, outcome: Outcome, others: Sequence[Outcome]) -> Judgement:
         references = [other.results for other in others if other.ending == "finished"]
         # Most runs repeat an earlier one's bytes, and large results take long to compare.
-        key = (frozenset(map(_fingerprint, references)), _fingerprint(outcome.results))
+        known = tuple(map(_fingerprint, references))
+        key = (known if len(set(known)) > 1 else known[:1], _fingerprint(outcome.results), len(self.witnesses))
         if key not in self._judged:
-            self._judged[key] = judge(references, outcome.results, self._runner.job.tolerance, self._ignored)
+            witnesses = [(run.results, {count, *run.findings.sizes.values()}) for count, run in self.witnesses.items()]
+            since = min(run.started for run in (outcome, *others))
+            knowledge = Knowledge(self._runner.job.tolerance, self._tuned, since, witnesses)
+            self._judged[key] = judge(references, outcome.results, knowledge)
         return copy.deepcopy(self._judged[key])
 
 
@@ -85,10 +100,10 @@ def failure(outcome: Outcome) -> Judgement:
     return Judgement("wrong", "hang" if outcome.ending == "hung" else "crash", difference=difference)
 
 
-def _patterns_of_no_result(metric: str | None, params: Pairs) -> list[re.Pattern[str]]:
+def _patterns_of_no_result(metric: str | None, params: Pairs) -> tuple[re.Pattern[str], ...]:
     """The figure being tuned, and a parameter where the program echoes it."""
     echoes = [rf"(?i)(?<![a-z]){re.escape(name)}[\"']?\s*[=:\s]\s*([^\s,;)}}]+)" for name, _ in params]
-    return [compile_pattern(pattern) for pattern in (metric, *echoes) if pattern]
+    return tuple(compile_pattern(pattern) for pattern in (metric, *echoes) if pattern)
 
 
 @dataclass
@@ -106,7 +121,20 @@ def at_count(settings: Settings, count: int, runner: Runner, findings: Findings)
     pools = [POOLS[name] for name in findings.pools]
     own_variables = [pool.count_variables[0].name for pool in pools if not _follows_openmp(pool.name)]
     names = ["OMP_NUM_THREADS", *(name for name in own_variables if name in COUNT_VARIABLES)]
-    return settings.without(variables_in(runner.environ, "count")).with_env(dict.fromkeys(names, str(count)))
+    variables = dict.fromkeys(names, str(count))
+    for pool in pools if count > runner.budget.threads else ():
+        variables |= pool.beyond_cores
+    return settings.without(variables_in(runner.environ, "count")).with_env(variables)
+
+
+def present_count(runner: Runner) -> int:
+    asked = POOLS["gnu-openmp"].count_from(runner.environ)
+    return asked[1] if asked else runner.budget.logical_cpus or runner.budget.threads
+
+
+def larger_count(runner: Runner) -> int:
+    """One that a larger machine would give."""
+    return max(present_count(runner), runner.budget.logical_cpus or runner.budget.threads) + 1
 
 
 def _follows_openmp(pool_name: str) -> bool:
@@ -156,7 +184,7 @@ def _check_against_one_thread(runner: Runner, baseline: Baseline, reference: Ref
         alone.extend(_REPEATABLE_RUNS)
         baseline.reference = None if alone.judge_itself().is_wrong else alone
         baseline.judgement = own if own.is_wrong else alone.compare(reference.outcomes[0], alone.outcomes)
-    elif own.results_vary and (race := _race(reference, alone)):
+    elif own.results_vary and (race := _race(reference, alone, larger_count(runner))):
         baseline.reference, baseline.judgement = alone, race
     elif found.is_wrong and (unset := _without_own_variables(runner, reference, alone)):
         baseline.reference, baseline.judgement = unset, unset.judge(reference.outcomes[0])
@@ -164,16 +192,21 @@ def _check_against_one_thread(runner: Runner, baseline: Baseline, reference: Ref
         baseline.one_thread = outcome
 
 
-def _race(reference: Reference, alone: Reference) -> Judgement | None:
-    """Results that repeat exactly on one thread, and scatter widely on several."""
-    for runs in range(2, _REPEATABLE_RUNS + 1):
-        alone.extend(runs)
-        own = alone.judge_itself()
-        if own.results_vary or own.is_wrong:
-            return None
-    for outcome in reference.outcomes:
-        judgement = alone.compare(outcome, alone.outcomes)
-        if judgement.is_wrong and (judgement.cause == "whole-number" or (judgement.size or 0) > _RACE_SIZE):
+def _race(reference: Reference, alone: Reference, most_threads: int) -> Judgement | None:
+    """A value that repeats exactly on one thread, and scatters widely on several."""
+    alone.extend(2)
+    judgements = [alone.judge(outcome) for outcome in reference.outcomes if outcome.ending == "finished"]
+    for judgement in judgements:
+        if not (judgement.is_wrong and judgement.difference and judgement.cause in ("number", "whole-number")):
+            continue
+        steady, found = judgement.difference.values
+        sizes = [each.size or 0 if each.is_wrong else 0 for each in judgements]
+        # A small whole number may be a worker's own, and a coarse timing can repeat by chance.
+        if judgement.cause == "whole-number":
+            is_race = len(set(sizes)) > 1 and max(abs(exact(found)), abs(exact(steady))) >= most_threads
+        else:
+            is_race = max(sizes) - min(sizes) > _RACE_SIZE and is_fine(steady)
+        if is_race:
             judgement.note("one thread repeats exactly and several do not, which suggests a race")
             return judgement
     return None
@@ -185,7 +218,7 @@ def _without_own_variables(runner: Runner, reference: Reference, alone: Referenc
     if settings == reference.settings:
         return None
     outcome = runner.kept_run(settings, "first", "teams")
-    if outcome.ending != "finished" or alone.compare(outcome, alone.outcomes).is_wrong:
+    if outcome.ending != "finished" or alone.judge(outcome).is_wrong:
         return None
     defaults = Reference(runner, settings, outcome, _REPEATABLE_RUNS)
     return defaults if defaults.judge(reference.outcomes[0]).is_wrong else None

@@ -12,6 +12,7 @@ from unspin.experiments.judgement_view import (
     UNCHECKED,
     common_facts,
     first_difference,
+    ignored_table,
     import_notes,
     judgement_json,
     notes_of,
@@ -127,6 +128,7 @@ class CompareReport(Result):
         blocks: list[Block] = [*_speed_verdicts(self), _results_verdict(self)]
         if self.pairs:
             blocks += [_table(self), Paragraph(_explanation(self)), _chart(self)]
+        blocks.append(ignored_table([self.judgement]))
         blocks += [Note(f"{warning}.") for warning in self.actions.warnings]
         blocks += [*notes_of([self.judgement]), *import_notes(self.import_seconds), Facts(facts)]
         return Document("unspin compare", blocks)

@@ -17,36 +17,12 @@ BLOCK_VALUES = 1 << 16
 _MAX_NPY_HEADER_BYTES = 1 << 16
 _MAX_SAFETENSORS_HEADER_BYTES = 32 << 20
 _BFLOAT = "bfloat16"
-_NPY_CODES = {
-    "f2": "e",
-    "f4": "f",
-    "f8": "d",
-    "c8": "f",
-    "c16": "d",
-    "b1": "B",
-    "i1": "b",
-    "i2": "h",
-    "i4": "i",
-    "i8": "q",
-    "u1": "B",
-    "u2": "H",
-    "u4": "I",
-    "u8": "Q",
+# By .npy's name for a type; safetensors counts bits and not bytes.
+_NPY_CODES = {"f2": "e", "f4": "f", "f8": "d", "c8": "f", "c16": "d", "b1": "B"} | {
+    f"{'u' if code.isupper() else 'i'}{struct.calcsize(f'<{code}')}": code for code in "bhiqBHIQ"
 }
-_SAFETENSORS_CODES = {
-    "F16": "e",
-    "BF16": _BFLOAT,
-    "F32": "f",
-    "F64": "d",
-    "BOOL": "B",
-    "I8": "b",
-    "I16": "h",
-    "I32": "i",
-    "I64": "q",
-    "U8": "B",
-    "U16": "H",
-    "U32": "I",
-    "U64": "Q",
+_SAFETENSORS_CODES = {"BF16": _BFLOAT, "BOOL": "B"} | {
+    f"{name[0].upper()}{8 * int(name[1:])}": code for name, code in _NPY_CODES.items() if name[0] in "fiu"
 }
 _EPSILONS = {"e": 2.0**-10, _BFLOAT: 2.0**-7, "f": 2.0**-23, "d": 2.0**-52}
 

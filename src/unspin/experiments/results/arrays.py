@@ -3,27 +3,24 @@
 import contextlib
 import math
 import operator
+import statistics
 from collections.abc import Sequence
 from itertools import zip_longest
 
+from unspin.experiments.results import model
 from unspin.experiments.results.array_files import BLOCK_VALUES, DAMAGE, Array, open_arrays
-from unspin.experiments.results.model import (
-    DEFAULT_RTOL,
-    SPREAD_FACTOR,
-    Cause,
-    Difference,
-    Judgement,
-    Part,
-    Tolerance,
-    Verdict,
-)
+from unspin.experiments.results.model import Cause, Difference, Judgement, Part, Tolerance, Verdict
 
 Block = tuple[float, ...]
 # Half precision rounds more coarsely than the default tolerance.
 _ROUNDING_STEPS = 4
 # Training spreads rounding over a checkpoint's weights, and enlarges it up to about this.
 _TRAINING_DRIFT = 0.05
-_FEW_ELEMENTS = 16
+_MANY_ELEMENTS = 16
+# Among this many elements that drift, one may well lie so near zero that the same drift turns its sign.
+_CROWD = 1000
+# Rounding moves one element by between these multiples of what it moves the typical one.
+_LEAST_DRIFT, _MOST_DRIFT = 1e-6, 100
 
 
 def why_unreadable(part: Part) -> str | None:
@@ -42,31 +39,29 @@ def compare_arrays(references: Sequence[Part], candidate: Part, tolerance: Toler
     with contextlib.ExitStack() as stack:
         files = [stack.enter_context(open_arrays(part)) for part in distinct.values()]
         found = stack.enter_context(open_arrays(candidate))
-        for name in {**files[0], **found}:
+        comparison = _ArrayComparison(tolerance, judgement, candidate.kind == "safetensors" or len(found) > 1)
+        # Large arrays go first, since only they can show that training has spread its drift.
+        for name, _ in sorted({**files[0], **found}.items(), key=lambda each: (each[1].size or 0) < 4 * _MANY_ELEMENTS):
             where = f"{candidate.name}, {name}" if name else candidate.name
             peers = [file[name] for file in files if name in file]
             alike = [peer for peer in peers if name in found and peer.layout == found[name].layout]
             if not alike:
-                layouts = (str(file[name].layout) if name in file else "(nothing)" for file in (files[0], found))
+                was, now = (str(file[name].layout) if name in file else "(nothing)" for file in (files[0], found))
                 is_steady = len({file[name].layout if name in file else None for file in files}) == 1
-                judgement.add("wrong" if is_steady else "varies", "missing", Difference(where, *layouts))
+                judgement.add("wrong" if is_steady else "varies", "missing", Difference(where, was, now))
                 continue
             judgement.values_compared += math.prod(found[name].layout.shape)
             if list(distinct) != [candidate.digest]:
-                is_checkpoint = candidate.kind == "safetensors" or len(found) > 1
-                _ArrayComparison(where, found[name], tolerance, judgement, is_checkpoint).compare(alike)
+                comparison.compare(where, found[name], alike)
 
 
 class _ArrayComparison:
-    def __init__(
-        self, where: str, array: Array, tolerance: Tolerance, judgement: Judgement, is_checkpoint: bool
-    ) -> None:
-        self._allows_training_drift = is_checkpoint and array.epsilon is not None and not tolerance.is_explicit
-        self._where, self._array, self._tolerance, self._judgement = where, array, tolerance, judgement
-        self._offset = 0
+    def __init__(self, tolerance: Tolerance, judgement: Judgement, is_checkpoint: bool) -> None:
+        self._tolerance, self._judgement, self._is_checkpoint = tolerance, judgement, is_checkpoint
+        self._was_trained = False
 
-    def compare(self, references: list[Array]) -> None:
-        array = self._array
+    def compare(self, where: str, array: Array, references: list[Array]) -> None:
+        self._where, self._array = where, array
         streams = (other.blocks() for other in (array, *references))
         for number, (found, *expected) in enumerate(zip_longest(*streams, fillvalue=b"")):
             self._offset = number * BLOCK_VALUES
@@ -82,63 +77,65 @@ class _ArrayComparison:
     def _compare_block(self, references: list[Block], found: Block) -> None:
         if not all(math.isfinite(math.hypot(*block)) for block in (found, *references)):
             *references, found = self._set_aside_non_finite(references, found)
-        expected = references[0]
-        # Rounding error follows the size of the terms that were summed, not that of a result which is near zero.
-        typical = math.hypot(*expected) / math.sqrt(len(expected))
-        spread = max((max(_distances(expected, other)) for other in references[1:]), default=0)
-        epsilon = self._array.epsilon
-        if self._tolerance.is_explicit:
-            rtol, floor = self._tolerance.rtol or 0, self._tolerance.atol or 0
-            atol = floor
-        else:
-            rtol, atol = max(DEFAULT_RTOL, _ROUNDING_STEPS * epsilon) if epsilon else 0, 0
-            floor = rtol * typical
-        self._judgement.results_vary |= spread > max(floor, rtol * typical)
-        floor = max(floor, SPREAD_FACTOR * spread)
-        distances = _distances(expected, found)
-        if not (worst := max(distances)):
-            return
-        verdict: Verdict = "varies" if spread else "rounding drift"
-        first = next(index for index, distance in enumerate(distances) if distance)
-        if worst > floor and self._allows_training_drift and _is_scattered(expected, found):
-            floor, rtol = max(floor, _TRAINING_DRIFT * typical), _TRAINING_DRIFT
-        if worst > floor:
-            for index, distance in enumerate(distances):
-                if distance > floor and distance > atol + rtol * abs(expected[index]):
-                    verdict, first = "wrong", index
-                    break
-        at_worst = distances.index(worst)
-        size = worst / max(typical, abs(expected[at_worst]), abs(found[at_worst]))
-        self._add(verdict, "number" if epsilon else "whole-number", first, expected, found, size)
+        expected, epsilon = references[0], self._array.epsilon
+        rtol, atol = self._tolerance.rtol or 0, self._tolerance.atol or 0
+        if is_rounded := epsilon and not self._tolerance.is_explicit:
+            rtol = max(model.DEFAULT_RTOL, _ROUNDING_STEPS * (epsilon or 0))
+        moves = list(map(operator.sub, found, expected))
+        far = [index for index, move in enumerate(moves) if abs(move) > atol + rtol * abs(expected[index])]
+        rows = enumerate(zip(*references, strict=True)) if len(references) > 1 else ()
+        varying = {index: row for index, row in rows if max(row) - min(row) > atol + rtol * abs(row[0])}
+        self._judgement.results_vary |= bool(varying)
+        # An element that varies is held to the scatter, and one that repeated only if it may have done so by chance.
+        near_repeats = sum(len(set(row)) < len(row) for row in varying.values())
+        by_chance = len(set(far) - varying.keys()) <= max(model.chance_repeats(near_repeats), len(varying) / 100)
+        scatter = model.SPREAD_FACTOR * max((max(row) - min(row) for row in varying.values()), default=0)
+        far = [index for index in far if abs(moves[index]) > scatter or not (by_chance or index in varying)]
+        typical = statistics.median(list(filter(None, map(abs, expected))) or [0])
+        far = self._beyond_measured_drift(expected, moves, far, typical, rtol) if is_rounded else far
+        worst = max(far or range(len(moves)), key=lambda index: abs(moves[index]))
+        if moves[worst]:
+            larger = max(abs(expected[worst]), abs(found[worst]))
+            verdict: Verdict = "wrong" if far else "varies" if len(references) > 1 else "rounding drift"
+            is_small = far and larger <= model.NEAR_ZERO * max(typical, 1)
+            cause: Cause = "whole-number" if not epsilon else "near-zero" if is_small else "number"
+            size = abs(moves[worst]) / max(larger, 0 if far else typical)
+            self._judgement.add(verdict, cause, self._difference(worst, expected, found), size)
+
+    def _beyond_measured_drift(
+        self, expected: Block, moves: list[float], far: list[int], typical: float, rtol: float
+    ) -> list[int]:
+        """A sum that cancels keeps the rounding of its terms, and the other elements show how large that is."""
+        is_many = len(moves) >= _MANY_ELEMENTS
+        is_trained = self._is_checkpoint and (_is_scattered(expected, moves) if is_many else self._was_trained)
+        drifts = [abs(move) for move, value in zip(moves, expected, strict=True) if 0 < abs(move) <= rtol * abs(value)]
+        drift = statistics.median(drifts or [0])
+        self._was_trained |= is_trained and bool(far)
+        floor = _TRAINING_DRIFT * typical if is_trained else min(_MOST_DRIFT * drift, rtol * typical)
+
+        def is_drift(move: float, value: float) -> bool:
+            if move >= value / 2:  # another sign or size needs more than being small
+                return (is_trained or len(drifts) >= _CROWD) and _LEAST_DRIFT * drift <= move <= floor
+            return move <= max(floor, _TRAINING_DRIFT * value * is_trained)
+
+        return [index for index in far if not is_drift(abs(moves[index]), abs(expected[index]))]
 
     def _set_aside_non_finite(self, references: list[Block], found: Block) -> list[Block]:
         """Judges the places that hold NaN or infinity, and returns the blocks with zero there."""
-        columns = []
-        is_judged = False
-        for index, column in enumerate(zip(*references, found, strict=True)):
-            is_finite = all(map(math.isfinite, column))
-            columns.append(column if is_finite else (0.0,) * len(column))
-            if not is_finite and not is_judged and len(set(map(repr, column))) > 1:
-                other = next(block for block in references if repr(block[index]) != repr(found[index]))
-                self._add("wrong", "reference-nan" if math.isfinite(found[index]) else "nan", index, other, found)
-                is_judged = True
-        return list(zip(*columns, strict=True))
+        rows = list(zip(*references, found, strict=True))
+        odd = {index: row for index, row in enumerate(rows) if not all(map(math.isfinite, row))}
+        if (first := next((index for index, row in odd.items() if len(set(map(repr, row))) > 1), None)) is not None:
+            other = next(block for block in references if repr(block[first]) != repr(found[first]))
+            cause: Cause = "reference-nan" if math.isfinite(found[first]) else "nan"
+            self._judgement.add("wrong", cause, self._difference(first, other, found))
+        return list(zip(*([0.0] * len(row) if index in odd else row for index, row in enumerate(rows)), strict=True))
 
-    def _add(
-        self, verdict: Verdict, cause: Cause, index: int, expected: Block, found: Block, size: float | None = None
-    ) -> None:
+    def _difference(self, index: int, expected: Block, found: Block) -> Difference:
         where = f"{self._where} {self._array.position(self._offset + index)}"
-        self._judgement.add(verdict, cause, Difference(where, repr(expected[index]), repr(found[index])), size)
+        return Difference(where, repr(expected[index]), repr(found[index]))
 
 
-def _is_scattered(expected: Block, found: Block) -> bool:
+def _is_scattered(expected: Block, moves: list[float]) -> bool:
     """Whether most elements moved, and not all one way as a wrong factor or offset would move them."""
-    moves = list(map(operator.sub, found, expected))
-    if 2 * moves.count(0) > len(moves):
-        return False
     outward = list(map(operator.mul, moves, expected))
-    return len(moves) < _FEW_ELEMENTS or (min(moves) < 0 < max(moves) and min(outward) < 0 < max(outward))
-
-
-def _distances(first: Block, second: Block) -> list[float]:
-    return list(map(abs, map(operator.sub, first, second)))
+    return 2 * moves.count(0) <= len(moves) and min(moves) < 0 < max(moves) and min(outward) < 0 < max(outward)

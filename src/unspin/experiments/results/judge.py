@@ -1,12 +1,10 @@
 """Judges all of a run's results against those of the reference runs."""
 
-import re
 from collections.abc import Sequence
 
 from unspin.experiments.results.array_files import DAMAGE
 from unspin.experiments.results.arrays import compare_arrays
-from unspin.experiments.results.lines import LineReader
-from unspin.experiments.results.model import Difference, Judgement, Part, Results, Tolerance
+from unspin.experiments.results.model import Difference, Judgement, Knowledge, Part, Results
 from unspin.experiments.results.text import TextComparison
 
 ARRAY_KINDS = ("npy", "npz", "safetensors")
@@ -14,13 +12,9 @@ ARRAY_KINDS = ("npy", "npz", "safetensors")
 _OVERFLOW_KINDS = ("log-end", "unkept")
 
 
-def judge(
-    references: Sequence[Results], candidate: Results, tolerance: Tolerance, ignore: Sequence[re.Pattern[str]] = ()
-) -> Judgement:
-    """`ignore` matches text of a log that is known to be no result."""
+def judge(references: Sequence[Results], candidate: Results, knowledge: Knowledge) -> Judgement:
     judgement = Judgement()
-    reader = LineReader(ignore)
-    text = TextComparison(reader, tolerance, judgement)
+    text = TextComparison(knowledge, judgement)
     for key, known in {**references[0], **candidate}.items():
         peers = [results[key] for results in references if key in results]
         found = candidate.get(key)
@@ -35,14 +29,13 @@ def judge(
             _compare_digests(peers, found, judgement)
         elif found.kind in ARRAY_KINDS:
             try:
-                compare_arrays(peers, found, tolerance, judgement)
+                compare_arrays(peers, found, knowledge.tolerance, judgement)
             except DAMAGE as error:
                 judgement.add("wrong", "missing", Difference(found.name, "readable arrays", str(error)))
         else:
-            text.compare(peers, found)
-    text.finish()
-    if reader.ignored_names:
-        judgement.note(f"taken for timings and not compared: {', '.join(sorted(reader.ignored_names)[:8])}")
+            text.compare(peers, found, [(each[key], sizes) for each, sizes in knowledge.witnesses if key in each])
+    if judgement.verdict == "identical" and judgement.results_vary:
+        judgement.verdict = "varies"
     return judgement
 
 
@@ -50,7 +43,7 @@ def _compare_digests(peers: list[Part], found: Part, judgement: Judgement) -> No
     difference = Difference(found.name, f"SHA-256 {peers[0].digest[:16]}", f"SHA-256 {found.digest[:16]}")
     if len({peer.digest for peer in peers}) > 1:
         judgement.add("varies", "digest", difference)
-        judgement.note(f"{found.name} has other bytes after every run, so its digest checks nothing")
+        judgement.ignore(found.name, "", "", "varied")
         return
     judgement.values_compared += 1
     if found.digest != peers[0].digest:

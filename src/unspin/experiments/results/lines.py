@@ -1,4 +1,4 @@
-"""Reads logs, text, CSV and JSON as lines, each split into its wording and its values."""
+"""Reads logs, text, CSV and JSON as lines of tokens."""
 
 import csv
 import functools
@@ -6,126 +6,169 @@ import json
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from itertools import chain, pairwise
+from typing import IO, NamedTuple
 
+from unspin.catalog.messages import THREADING_MESSAGES
 from unspin.errors import UnspinError
-from unspin.experiments.results import noise
-from unspin.experiments.results.model import Part
+from unspin.experiments.results.model import Judgement, Part
+from unspin.experiments.results.tokens import Token, as_shown, number_kind, tokens_of
 
 MAX_JSON_BYTES = 32 << 20
 _MAX_LINE_CHARACTERS = 1 << 20
+_MAX_CELL_CHARACTERS = 16 << 20
 _SHORT_LINE = 400
-SLOT = "\0"
-
-_VALUE = re.compile(
-    r"""(?<![^\W_])(?:
-        (?<!\.)(?=[a-z]*\d)(?=\d*[a-z])(?!\d+e\d\d?\b)[a-z\d]{8,128}\b       # a digest or an identifier
-      | [-+]?(?:\d+\.?\d*|\.\d+)(?:[ed][-+]?\d{1,3}\b)?
-      | [-+]?(?:nan|inf(?:inity)?)(?![^\W_])
-    )""",
-    re.IGNORECASE | re.VERBOSE,
-)
-_COLUMN_GAP = re.compile(r"\s*[|│,;]\s*|\s+")
-_DECIMAL_COMMA = re.compile(r"[-+]?\d+,\d+(?:[eE][-+]?\d+)?")
-_NUMERIC_CELL = re.compile(r"[-+]?[\d.,]+(?:[eE][-+]?\d+)?")
+_SLOT = "\0"
+_BAR = re.compile(r"(?<=%)\|[^|]*\||\|[ #=>]{5,}\||[━╸╺█▏▎▍▌▋▊▉░▒▓][━╸╺█▏▎▍▌▋▊▉░▒▓ ]{2,}|\[[=#>.\- ]{5,}\]")
+_PROGRESS = re.compile(r"(?<![\d.])(\d{1,3}(?:\.\d+)?) ?%|(?<!\d)(\d{1,12}) ?/ ?(\d{1,12}|\?|Unknown)")
+_TQDM_FRAME = re.compile(r".*(?:\| *\S{1,40}|\dit) \[\d+:\d\d[^,\]]*, [^\]]*\] *(?=[^\s:])")
+_MESSAGE = re.compile("|".join(THREADING_MESSAGES))
+_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([,.])\d{3}(?:\1\d{3})*(?:(?!\1)[,.]\d+)?")
+_DECIMAL_COMMA = re.compile(r"[-+]?\d+,\d+(?:[eE][-+]?\d{1,3})?")
+Patterns = tuple[re.Pattern[str], ...]
 
 
 class Line(NamedTuple):
     where: str
-    text: str  # as the program wrote it
-    shape: str  # without noise, and with SLOT in place of each value
-    values: tuple[str, ...]
+    text: str
+    tokens: tuple[Token, ...]
+    shape: str  # with a slot in place of each token but the words
+    skeleton: str  # the punctuation alone, with a slot for every token
 
 
-class LineReader:
-    """`patterns` match further text of a log that is no result, such as the figure being tuned."""
-
-    def __init__(self, patterns: Sequence[re.Pattern[str]] = ()) -> None:
-        self._patterns = patterns
-        self.ignored_names: set[str] = set()
-
-    def read(self, part: Part) -> Iterator[Line]:
-        if part.kind == "json":
-            return self._json(part)
-        if part.kind == "csv":
-            return self._csv(part)
-        if part.kind == "log-end":
-            lines = list(self._log(_text_lines(part)))[::-1]
-            return (line._replace(where=f"line {index} from the end") for index, line in enumerate(lines, 1))
-        if part.kind == "matches":
-            return (_line(f"match {number}", text, text) for number, text in enumerate(_text_lines(part), 1))
-        return self._log(_text_lines(part))
-
-    def _log(self, texts: Iterable[str]) -> Iterator[Line]:
-        columns: list[bool] = []
-        last_bar = None
-        for number, raw in enumerate(texts, 1):
-            text = kept = noise.without_progress(raw).strip()
-            # A finished bar is redrawn a number of times that depends on the clock.
-            if not text or ("\r" in raw.rstrip() and text == last_bar):
-                continue
-            last_bar = text if "\r" in raw.rstrip() else None
-            for pattern in self._patterns:
-                kept = pattern.sub(_mask_figure, kept)
-            if not noise.has_digit(kept) and len(kept) < _SHORT_LINE and len(names := _COLUMN_GAP.split(kept)) > 1:
-                columns = [noise.names_speed(name) for name in names]
-            elif any(columns) and len(cells := _COLUMN_GAP.split(kept)) == len(columns) and _is_table_row(cells):
-                kept = " ".join(noise.MASK if timed else cell for cell, timed in zip(cells, columns, strict=True))
-            yield Line(f"line {number}", text, *_split_log_line(kept))
-
-    def _csv(self, part: Part) -> Iterator[Line]:
-        with open(part.path, encoding="utf-8-sig", errors="backslashreplace", newline="") as file:
-            sample = file.read(1 << 16)
-            delimiter = next((mark for mark in "\t;" if sample.count(mark) >= max(1, sample.count("\n") / 2)), ",")
-            file.seek(0)
-            rows = csv.reader(iter(lambda: file.readline(_MAX_LINE_CHARACTERS), ""), delimiter=delimiter)
-            try:
-                yield from self._table(((rows.line_num, row) for row in rows), delimiter)
-            except csv.Error as error:
-                raise UnspinError(f"cannot read {part.name} as CSV, at line {rows.line_num}: {error}") from None
-
-    def _table(self, rows: Iterable[tuple[int, list[str]]], delimiter: str) -> Iterator[Line]:
-        timed: set[int] = set()
-        in_header = True
-        for number, row in rows:
-            cells = [cell.strip() for cell in row]
-            if not any(cells):
-                continue
-            in_header = in_header and not any(map(_NUMERIC_CELL.fullmatch, cells))
-            if in_header and (found := {index for index, name in enumerate(cells) if noise.names_speed(name)}):
-                timed = found
-                self.ignored_names.update(cells[index] for index in timed)
-            if delimiter != ",":
-                cells = [cell.replace(",", ".") if _DECIMAL_COMMA.fullmatch(cell) else cell for cell in cells]
-            # pandas writes NaN as an empty cell.
-            kept = (noise.MASK if index in timed else cell or "NaN" for index, cell in enumerate(cells))
-            yield _line(f"line {number}", delimiter.join(row), noise.mask_data(" | ".join(kept)))
-
-    def _json(self, part: Part) -> Iterator[Line]:
+def read_lines(part: Part, tuned: Patterns, judgement: Judgement) -> Iterator[Line]:
+    """`tuned` matches text that is known to be no result, such as the figure being tuned."""
+    if part.kind == "json":
         if os.path.getsize(part.path) > MAX_JSON_BYTES:
             raise UnspinError(f"{part.name} is larger than {MAX_JSON_BYTES >> 20} MiB, the limit for checked JSON")
         try:
             with open(part.path, "rb") as file:
-                document = json.load(file)
-        except (ValueError, RecursionError):  # one document per line, or cut short by a crash
-            return self._log(_text_lines(part))
-        return self._leaves(document)
+                return _leaves(json.load(file), tuned)
+        except (ValueError, RecursionError):
+            pass  # one document per line, or cut short by a crash
+    if part.kind == "csv":
+        return _rows(part, tuned)
+    if part.kind == "matches":
+        return (_line(f"match {number}", text, _split(text, ())) for number, text in enumerate(_texts(part), 1))
+    lines = _log(part, tuned, judgement)
+    if part.kind == "log-end":
+        return (line._replace(where=f"line {index} from the end") for index, line in enumerate([*lines][::-1], 1))
+    return lines
 
-    def _leaves(self, document: object) -> Iterator[Line]:
-        pending: list[Iterator[tuple[str, str, object]]] = [iter([("", "", document)])]
-        while pending:
-            if (item := next(pending[-1], None)) is None:
-                pending.pop()
-                continue
-            path, name, value = item
-            if isinstance(value, dict | list) and value:
-                pending.append(_children(path, name, value))
-            elif noise.names_speed(name):
-                self.ignored_names.add(name)
-            else:
-                text = json.dumps(value, ensure_ascii=False)
-                shape, values = _split("NaN" if value is None else noise.mask_data(text))
-                yield Line(path or "the top level", text, f"{name.replace(SLOT, '')} {shape}", values)
+
+def _open(part: Part, newline: str) -> IO[str]:
+    return open(part.path, encoding=part.encoding, errors="backslashreplace", newline=newline)
+
+
+def _texts(part: Part, newline: str = "\n", longest: int = _MAX_LINE_CHARACTERS) -> Iterator[str]:
+    with _open(part, newline) as file:
+        while line := file.readline(longest):
+            # A file whose writer was stopped may end in half a number.
+            if line[-1] in "\r\n" or not (part.open_ended and part.kind in ("text", "csv")):
+                yield line if part.kind == "csv" else line.rstrip("\r\n")
+
+
+def _log(part: Part, tuned: Patterns, judgement: Judgement) -> Iterator[Line]:
+    """Leaves out progress: frames that were drawn over, and those that a later frame follows."""
+    with _open(part, "") as file:
+        newline = "\n" if part.kind != "text" or "\n" in file.read(_MAX_LINE_CHARACTERS) else "\r"
+    last_redrawn = None
+    for number, (raw, following) in enumerate(pairwise(chain(_texts(part, newline), [""])), 1):
+        text, is_redrawn = as_shown(raw).strip(), "\r" in raw.strip(" ")
+        if _MESSAGE.search(text):
+            judgement.ignore(part.name, f"line {number}", text, "message")
+            continue
+        if is_redrawn and (frame := _TQDM_FRAME.match(text)):  # the program printed behind a frame
+            text = text[frame.end() :]
+        if (bar := _BAR.search(text)) and any(token.kind == "timing" for token in _split(text, ())):
+            progress, later = _PROGRESS.search(text), _BAR.search(following)
+            is_done = not progress or (float(progress[1]) == 100 if progress[1] else progress[2] == progress[3])
+            is_followed = later and _title(as_shown(following[: later.start()])) == _title(text[: bar.start()])
+            if not is_done and (is_redrawn or is_followed):
+                text, is_redrawn = "", True
+            elif is_done:  # its width follows the text beside it
+                text = f"{text[: bar.start()]} {text[bar.end() :]}"
+        if is_redrawn:
+            judgement.ignore(part.name, f"line {number}", as_shown(raw.strip().partition("\r")[0]), "progress")
+        line = (_known_line if len(text) < _SHORT_LINE else _log_line)(text, tuned)._replace(where=f"line {number}")
+        content = [token.text for token in line.tokens if token.kind != "timing"]
+        # How often a finished bar is drawn again depends on the clock.
+        if text and not (is_redrawn and bar and content == last_redrawn):
+            last_redrawn = content if is_redrawn else None
+            yield line
+
+
+def _log_line(text: str, tuned: Patterns) -> Line:
+    return _line("", text, _split(text, tuned))
+
+
+# Most lines are the same in every run.
+_known_line = functools.lru_cache(maxsize=1 << 14)(_log_line)
+
+
+def _title(text: str) -> str:
+    return "".join(filter(str.isalpha, text))
+
+
+def _split(text: str, tuned: Patterns) -> tuple[Token, ...]:
+    spans = sorted(match.span(match.lastindex or 0) for pattern in tuned for match in pattern.finditer(text))
+    tokens: list[Token] = []
+    position = 0
+    for start, end in spans:
+        if start >= position:
+            tokens += [*tokens_of(text, position, start), Token(text[start:end], "tuned", start, end)]
+            position = end
+    return (*tokens, *tokens_of(text, position, len(text)))
+
+
+def _rows(part: Part, tuned: Patterns) -> Iterator[Line]:
+    with _open(part, "") as file:
+        sample = re.sub(r'"[^"]*"', "", file.read(1 << 16))
+    delimiter = next((mark for mark in "\t;" if sample.count(mark) >= max(1, sample.count("\n") / 2)), ",")
+    csv.field_size_limit(max(csv.field_size_limit(), _MAX_CELL_CHARACTERS))
+    rows = csv.reader(_texts(part, "", 2 * _MAX_CELL_CHARACTERS), delimiter=delimiter, skipinitialspace=True)
+    names: list[str] = []
+    in_header = True
+    try:
+        for row in filter(any, rows):
+            tokens, text = list[Token](), delimiter.join(row)
+            start = 0
+            for cell, name in zip(row, chain(names, [""] * len(row)), strict=False):
+                tokens += _cell(text, start, start + len(cell), name, tuned, has_decimal_comma=delimiter == ";")
+                start += len(cell) + 1
+            if in_header and len(row) > len(names) and not any(cell.strip("+-.,eE ").isdigit() for cell in row):
+                in_header, names = sum(map(bool, row)) < 2, row if all(row[1:]) else names
+            yield _line(f"line {rows.line_num}", text, tokens)
+    except csv.Error as error:
+        raise UnspinError(f"cannot read {part.name} as CSV, at line {rows.line_num}: {error}") from None
+
+
+def _cell(text: str, start: int, end: int, name: str, tuned: Patterns, has_decimal_comma: bool) -> Iterable[Token]:
+    cell = text[start:end].strip()
+    if any(pattern.fullmatch(f"{name}={cell}") for pattern in tuned):
+        return [Token(cell, "tuned", start, end, name)]
+    # Where 1,234 may be a count, it is held to a count's exactness.
+    if "," in cell and (grouped := _GROUPED.fullmatch(cell)) and not (has_decimal_comma and grouped[1] == ","):
+        cell = cell.replace(grouped[1], "")
+    elif cell and not _DECIMAL_COMMA.fullmatch(cell):
+        return tokens_of(text, start, end, name)
+    return [Token(cell or "NaN", number_kind(name), start, end, name)]  # pandas writes NaN as an empty cell
+
+
+def _leaves(document: object, tuned: Patterns) -> Iterator[Line]:
+    pending: list[Iterator[tuple[str, str, object]]] = [iter([("", "", document)])]
+    while pending:
+        if (item := next(pending[-1], None)) is None:
+            pending.pop()
+            continue
+        path, name, value = item
+        if isinstance(value, dict | list) and value:
+            pending.append(_children(path, name, value))
+        else:
+            text = json.dumps(value, ensure_ascii=False)
+            key = name.rpartition(".")[2].rstrip("[]")
+            tokens = _cell("    " if value is None else text, 0, len(text), key, tuned, False)
+            yield _line(path or "the top level", text, list(tokens), name)
 
 
 def _children(path: str, name: str, value: dict[str, object] | list[object]) -> Iterator[tuple[str, str, object]]:
@@ -135,36 +178,10 @@ def _children(path: str, name: str, value: dict[str, object] | list[object]) -> 
     return ((f"{path}{dot}{key}", f"{name}{dot}{key}", value[key]) for key in sorted(value))
 
 
-def _text_lines(part: Part) -> Iterator[str]:
-    with open(part.path, encoding="utf-8-sig", errors="backslashreplace", newline="\n") as file:
-        while line := file.readline(_MAX_LINE_CHARACTERS):
-            yield line.rstrip("\r\n")
-
-
-def _is_table_row(cells: list[str]) -> bool:
-    return sum(cell[:1].isalpha() for cell in cells) < len(cells) / 2
-
-
-def _mask_figure(match: re.Match[str]) -> str:
-    start, end = (index - match.start() for index in match.span(match.lastindex or 0))
-    return match[0][:start] + noise.MASK + match[0][end:]
-
-
-def _line(where: str, text: str, kept: str) -> Line:
-    return Line(where, text, *_split(kept))
-
-
-@functools.lru_cache(maxsize=1 << 12)
-def _split_short_log_line(text: str) -> tuple[str, tuple[str, ...]]:
-    return _split(noise.mask_log_line(text))
-
-
-def _split_log_line(text: str) -> tuple[str, tuple[str, ...]]:
-    return _split_short_log_line(text) if len(text) < _SHORT_LINE else _split(noise.mask_log_line(text))
-
-
-def _split(text: str) -> tuple[str, tuple[str, ...]]:
-    text = text.replace(SLOT, "\\0")
-    # Padding follows the width of the numbers, so it is no part of the shape.
-    pieces = _VALUE.sub(SLOT, text).split(SLOT)
-    return SLOT.join(" ".join(piece.split()) for piece in pieces), tuple(_VALUE.findall(text))
+def _line(where: str, text: str, tokens: Sequence[Token], key: str = "") -> Line:
+    # Padding follows the width of the numbers, so it is no part of a shape.
+    bounds = zip([0, *(token.end for token in tokens)], [*(token.start for token in tokens), len(text)], strict=True)
+    gaps = ("".join(text[start:end].split()).replace(_SLOT, "\\0") for start, end in bounds)
+    skeleton = key.replace(_SLOT, "\\0") + _SLOT.join(gaps)
+    words = " ".join(token.text if token.kind == "word" else _SLOT for token in tokens)
+    return Line(where, text, tuple(tokens), f"{skeleton}\n{words}", skeleton)

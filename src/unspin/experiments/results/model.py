@@ -1,7 +1,8 @@
 """What a run left behind, and what a comparison says of it."""
 
 import math
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -12,10 +13,16 @@ from unspin.errors import UnspinError
 DEFAULT_RTOL = 1e-3
 # A result that varies by itself may lie this many times the reference runs' range away from them.
 SPREAD_FACTOR = 6
+# Single precision can leave this much where the true answer is zero.
+NEAR_ZERO = 1e-4
+_MOST_IGNORED = 50
 
 Verdict = Literal["identical", "rounding drift", "varies", "wrong"]
-Cause = Literal["nan", "reference-nan", "number", "whole-number", "text", "digest", "order", "missing", "crash", "hang"]
-# "log" and "log-end" hold noise such as timings; "unkept" is the digest of output that was too long to keep.
+Cause = Literal[
+    "nan", "reference-nan", "number", "near-zero", "whole-number", "text", "digest", "order", "missing", "crash", "hang"
+]
+Reason = Literal["varied", "order", "threads", "timing", "clock", "progress", "message", "tuned"]
+# "log-end" is the end, and "unkept" the digest, of output that was too long to keep.
 Kind = Literal["log", "log-end", "matches", "unkept", "text", "csv", "json", "npy", "npz", "safetensors", "opaque"]
 
 _SEVERITY = ("identical", "rounding drift", "varies", "wrong")
@@ -30,6 +37,7 @@ class Part(msgspec.Struct, frozen=True):
     digest: str
     path: str = ""  # our own copy
     open_ended: bool = False  # it was cut at an arbitrary point, so only what all runs reached is compared
+    encoding: str = "utf-8-sig"
 
 
 # Keyed so that the same result has the same key in every run.
@@ -52,14 +60,35 @@ class Tolerance:
     def is_explicit(self) -> bool:
         return self.rtol is not None or self.atol is not None
 
-    def explicit_margin(self, expected: float) -> float:
-        return (self.atol or 0) + (self.rtol or 0) * abs(expected)
+
+@dataclass(frozen=True)
+class Knowledge:
+    """What is known of an experiment, besides its reference runs."""
+
+    tolerance: Tolerance = Tolerance()
+    tuned: tuple[re.Pattern[str], ...] = ()  # they match the figure being tuned, and echoes of parameters
+    since: float = math.inf  # when its first run began, in seconds since 1970
+    # Runs at two other thread counts, each with the sizes that its pools had.
+    witnesses: Sequence[tuple[Results, set[int]]] = ()
 
 
 class Difference(msgspec.Struct, frozen=True):
     where: str
     expected: str
     found: str
+    expected_span: tuple[int, int] | None = None  # where in the text the value is
+    found_span: tuple[int, int] | None = None
+
+    @property
+    def values(self) -> tuple[str, str]:
+        return self.expected[slice(*self.expected_span or (None,))], self.found[slice(*self.found_span or (None,))]
+
+
+class Ignored(msgspec.Struct):
+    reason: Reason
+    where: str  # the first of them, as is the next
+    example: str
+    count: int = 0
 
 
 class Judgement(msgspec.Struct):
@@ -69,8 +98,8 @@ class Judgement(msgspec.Struct):
     difference: Difference | None = None  # the first one behind the verdict
     values_compared: int = 0
     lines_compared: int = 0
-    results_vary: bool = False  # the reference runs differ by more than rounding in something that is plainly a result
-    unexplained_digest: Difference | None = None  # it changed, and no number shows by how much
+    results_vary: bool = False  # the reference runs differ in a number or a digest
+    ignored: dict[str, Ignored] = {}
     notes: list[str] = []
 
     @property
@@ -90,6 +119,14 @@ class Judgement(msgspec.Struct):
         elif verdict == self.verdict and size is not None and self.cause not in _NAN_CAUSES:
             self.size = max(size, self.size or 0)
 
+    def ignore(self, part: str, where: str, example: str, reason: Reason, label: str = "") -> None:
+        """Keeps one entry for each label, and past a limit one for each reason."""
+        if (key := f"{reason} {part} {label}") not in self.ignored and len(self.ignored) >= _MOST_IGNORED:
+            key = reason
+        if key not in self.ignored:
+            self.ignored[key] = Ignored(reason, f"{part}, {where}" if where else part, example.strip()[:80])
+        self.ignored[key].count += 1
+
     def note(self, text: str) -> None:
         if text not in self.notes:
             self.notes.append(text)
@@ -100,9 +137,10 @@ def gravest(judgements: Iterable[Judgement]) -> Judgement:
 
 
 def _rank(verdict: Verdict, cause: Cause | None) -> tuple[int, int]:
-    # A NaN explains more than the differences that lead up to it, and a number more than a digest.
-    return _SEVERITY.index(verdict), 2 if cause in _NAN_CAUSES else 0 if cause == "digest" else 1
+    # A NaN explains more than the differences that lead up to it, and those more than a digest or a residual.
+    return _SEVERITY.index(verdict), 2 if cause in _NAN_CAUSES else 0 if cause in ("digest", "near-zero") else 1
 
 
-def relative_difference(expected: float, found: float) -> float:
-    return abs(found - expected) / max(abs(expected), abs(found)) if found != expected else 0.0
+def chance_repeats(near_repeats: int) -> int:
+    """How many values may have repeated by chance, where so many like them agreed in some reference runs only."""
+    return 3 * near_repeats if near_repeats >= 3 else 0

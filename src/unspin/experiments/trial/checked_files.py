@@ -2,6 +2,7 @@
 
 import glob
 import hashlib
+import json
 import os
 import shutil
 from collections.abc import Sequence
@@ -68,7 +69,9 @@ def _stamp(path: str) -> tuple[int, ...]:
 def _keep(path: str, folder: str, open_ended: bool) -> Part:
     try:
         with open(path, "rb") as file:
-            kind = _kind(path, file.read(8192))
+            start = file.read(8192)
+            encoding = json.detect_encoding(start)  # UTF-8, or UTF-16 as PowerShell saves it
+            kind = _kind(path, start, encoding)
             file.seek(0)
             digest = hashlib.file_digest(file, "sha256").hexdigest()
         if kind == "opaque":
@@ -76,23 +79,13 @@ def _keep(path: str, folder: str, open_ended: bool) -> Part:
         copy = shutil.copyfile(path, os.path.join(folder, digest))
     except OSError as error:
         raise UnspinError(f"cannot keep a copy of the checked file {path}: {error.strerror}") from None
-    part = Part(path, kind, digest, copy, open_ended and kind in ("text", "csv"))
-    if part.open_ended:
-        _drop_unfinished_line(copy)
+    part = Part(path, kind, digest, copy, open_ended and kind in ("text", "csv"), encoding)
     if kind in ARRAY_KINDS and (problem := why_unreadable(part)):
         raise UnusableFileError(f"the checked file {path} is not a readable .{kind} file: {problem}")
     return part
 
 
-def _kind(path: str, start: bytes) -> Kind:
+def _kind(path: str, start: bytes, encoding: str) -> Kind:
     suffix = os.path.splitext(path)[1].lower()
-    kind = _KIND_BY_SUFFIX.get(suffix, "text")
-    is_binary = b"\0" in start or suffix in _PICKLE_SUFFIXES
-    return "opaque" if is_binary and kind in ("text", "csv") else kind
-
-
-def _drop_unfinished_line(path: str) -> None:
-    with open(path, "r+b") as file:
-        start = file.seek(max(0, os.path.getsize(path) - (1 << 20)))
-        if end := file.read().rfind(b"\n") + 1:
-            file.truncate(start + end)
+    is_binary = (b"\0" in start and encoding not in ("utf-16", "utf-32")) or suffix in _PICKLE_SUFFIXES
+    return _KIND_BY_SUFFIX.get(suffix, "opaque" if is_binary else "text")

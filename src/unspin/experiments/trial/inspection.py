@@ -4,7 +4,7 @@ import contextlib
 import os
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import msgspec
 
@@ -14,12 +14,13 @@ from unspin.observe.command import add_observer
 from unspin.observe.shared import SharedMemory
 from unspin.observe.tree import WatchedTree
 from unspin.plan.environment import STATS
-from unspin.record.model import Record, Run
+from unspin.record.model import Process, Record, Run
 from unspin.system.subreaper import Child, Invocation
 
 _PYTHON_EXTENSION = re.compile(r"\.(cpython-[^/]*|abi3)\.so$")
 # An import that comes after a longer pause, in seconds, belongs to the work and not to start-up.
 _LONGEST_IMPORT_PAUSE = 2.0
+_IDLE_CPU_SECONDS = 0.02
 
 
 class Findings(msgspec.Struct):
@@ -31,6 +32,8 @@ class Findings(msgspec.Struct):
     largest_team: int | None = None
     shrunk_regions: int | None = None  # their team was smaller than requested
     shrink_example: tuple[int, int] | None = None  # requested, and got
+    sizes: dict[str, int] = {}  # by pool: its largest team, or for other kinds the threads that it started
+    idle_pools: list[str] = []  # those among them that were seen to do no work
     blind_because: str = ""
     import_seconds: float = 0.0  # until Python's opening stretch of imports loaded its last extension module
     pooled_processes: int = 0  # the most that had a pool's library at one time
@@ -149,7 +152,22 @@ class ObserverInspection(LibraryInspection):
         findings.shrunk_regions = sum(site.short_calls for site in sites)
         shrunk = ((site.short_requested, site.short_team) for site in sites if site.short_calls)
         findings.shrink_example = next(shrunk, None)
+        pools = [each for process in processes for each in _sizes(process)]
+        findings.sizes = {name: size for name, size, _ in sorted(pools)}
+        findings.idle_pools = sorted(findings.sizes.keys() - {name for name, _, has_worked in pools if has_worked})
         return findings
 
     def close(self) -> None:
         self._resources.close()
+
+
+def _sizes(process: Process) -> Iterator[tuple[str, int, bool]]:
+    """Each pool that a variable sizes, with its real size and whether it did any work."""
+    uses = {use.library: use for use in process.pools}
+    for library in process.libraries:
+        pool, use = POOLS.get(library.pool), uses.get(library.name)
+        if teams := [site.team_max for site in process.sites if site.runtime == library.name]:
+            yield library.pool, max(teams), True
+        elif pool and pool.count_variables and pool.kind != "openmp" and not pool.shares_openmp_pool and use:
+            has_worked = use.cpu_seconds - (use.spin_seconds or 0) > _IDLE_CPU_SECONDS or use.caller_spin_seconds > 0
+            yield pool.name, use.peak_threads + (pool.kind == "blas"), has_worked  # a BLAS's caller works too

@@ -5,7 +5,7 @@ import time
 from collections.abc import Mapping
 
 from unspin.experiments.results.model import Results
-from unspin.experiments.results.noise import without_progress
+from unspin.experiments.results.tokens import as_shown
 from unspin.experiments.trial.job import Job
 from unspin.experiments.trial.stream import Stream
 from unspin.system.subreaper import Child, Invocation
@@ -128,7 +128,7 @@ class Instance:
 
 
 def last_lines(output: bytes) -> str:
-    lines = map(without_progress, output.decode(errors="backslashreplace").split("\n"))
+    lines = map(as_shown, output.decode(errors="backslashreplace").split("\n"))
     return "\n".join([line for line in lines if line][-_SHOWN_LINES:])
 
 

@@ -41,6 +41,7 @@ class Outcome(msgspec.Struct):
     metrics: list[float] = []  # one for each copy that printed one
     results: Results = {}
     findings: Findings = msgspec.field(default_factory=Findings)
+    started: float = math.inf  # in seconds since 1970
 
 
 class Limits(NamedTuple):
@@ -60,6 +61,7 @@ class Trial:
         self._jobs, self._environ, self._limits, self._tick = jobs, environ, limits, tick
 
     def run(self, invocations: Sequence[Invocation], inspection: Inspection, folder: str) -> Outcome:
+        started = time.time()
         with selectors.DefaultSelector() as self._selector:
             for line in dict.fromkeys(job.prepare for job in self._jobs if job.prepare):
                 self._prepare(line)
@@ -72,7 +74,7 @@ class Trial:
                 outcome = self._supervise(instances, inspection)
             finally:
                 self._stop(instances)
-        outcome.findings = inspection.findings()
+        outcome.findings, outcome.started = inspection.findings(), started
         if outcome.ending == "finished":
             try:
                 outcome.results = self._results(instances, folder)

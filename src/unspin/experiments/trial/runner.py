@@ -74,9 +74,12 @@ class Runner:
         self._first_elapsed: float | None = None
         self._durations: list[float] = []
         self._has_estimated = False
+        self._kept: dict[str, Outcome] = {}
 
     def kept_run(self, settings: Settings, label: str, look: Look = None) -> Outcome:
         folder = os.path.join(self._folder, hashlib.sha256(msgspec.json.encode((ascii(settings), label))).hexdigest())
+        if folder in self._kept:
+            return self._kept[folder]
         record = os.path.join(folder, "outcome")
         try:
             with open(record, "rb") as file:
@@ -87,6 +90,7 @@ class Runner:
             outcome = self._run(settings, folder, look, math.inf)
             with contextlib.suppress(UnicodeError), open(record, "wb") as file:
                 file.write(msgspec.msgpack.encode(outcome))
+        self._kept[folder] = outcome
         return outcome
 
     @contextlib.contextmanager

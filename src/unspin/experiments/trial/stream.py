@@ -7,7 +7,7 @@ import time
 from collections import deque
 
 from unspin.experiments.results.model import Kind, Part, Results
-from unspin.experiments.results.noise import without_escapes
+from unspin.experiments.results.tokens import without_escapes
 from unspin.experiments.trial.job import Job, compile_pattern
 
 HEAD_BYTES = 8 << 20

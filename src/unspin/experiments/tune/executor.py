@@ -46,9 +46,6 @@ class CheckingExecutor:
                 judgement.add("wrong", "missing", Difference(str(error), "", ""))
             if self._is_checkable and not judgement.is_checked:
                 judgement.add("wrong", "missing", Difference("it printed nothing that could be compared", "", ""))
-        # A changed digest may be mere rounding, but nothing shows that it is.
-        if judgement.unexplained_digest:
-            judgement.add("wrong", "digest", judgement.unexplained_digest)
         return Measurement(cost, outcome.elapsed, judgement, judgement.is_wrong)
 
     def seconds_left(self) -> float:

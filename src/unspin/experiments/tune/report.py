@@ -16,6 +16,8 @@ from unspin.experiments.judgement_view import (
     UNCHECKED,
     common_facts,
     first_difference,
+    ignored_json,
+    ignored_table,
     import_notes,
     judgement_json,
     notes_of,
@@ -26,7 +28,7 @@ from unspin.experiments.results.model import Judgement
 from unspin.experiments.trial.settings import Settings
 from unspin.plan.config import FILE_NAME, Config
 from unspin.record.redaction import Redactor
-from unspin.report.document import Cell, Chart, Document, Facts, Paragraph, Point, Table, Verdict
+from unspin.report.document import Block, Cell, Chart, Document, Facts, Paragraph, Point, Table, Verdict
 from unspin.report.result import Result
 
 Status = Literal["best", "measured", "stopped early", "rejected"]
@@ -135,6 +137,7 @@ class TuneReport(Result):
             "checked": self.is_checked,
             "rejected": list(map(_candidate_json, self.rejected)),
             "candidates": list(map(_candidate_json, self.candidates)),
+            "ignored": ignored_json([each.judgement for each in self.candidates]),
             "objective": self.objective,
             "ending": self.ending,
             "command": self.command,
@@ -158,7 +161,8 @@ class TuneReport(Result):
             facts.append(("copies", f"{self.copies} at once"))
         facts.append(("runs", f"{self.runs} in {self.seconds:.0f} s"))
         notes = notes_of([each.judgement for each in self.candidates]) + import_notes(self.import_seconds)
-        details = [*_advice(self), *rejections]
+        ignored = ignored_table([each.judgement for each in self.candidates])
+        details: list[Block] = [*_advice(self), *rejections, ignored]
         return Document("unspin tune", [*_verdicts(self), table, *_charts(self), *details, *notes, Facts(facts)])
 
 

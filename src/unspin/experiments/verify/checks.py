@@ -6,9 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import msgspec
 
-from unspin.catalog import POOLS
 from unspin.errors import UnspinError
-from unspin.experiments.reference import Baseline, Reference, at_count, establish_baseline
+from unspin.experiments.reference import Baseline, Reference, at_count, establish_baseline, larger_count, present_count
 from unspin.experiments.results.model import Judgement
 from unspin.experiments.trial.inspection import Findings
 from unspin.experiments.trial.job import Job
@@ -16,6 +15,7 @@ from unspin.experiments.trial.run import Outcome
 from unspin.experiments.trial.runner import Look, Progress, Runner, present_environment
 from unspin.experiments.trial.settings import Settings, count_threads
 from unspin.experiments.verify.report import Check, VerifyReport
+from unspin.experiments.verify.sizes import read_back
 from unspin.plan.config import OUR_RUNTIME
 from unspin.plan.environment import DISABLE
 from unspin.record.variables import threading_variables
@@ -65,7 +65,7 @@ def verify(
         present.evidence = _shrinkage(baseline.first.findings)
         described = reference.settings.describe() if reference else None
         report = VerifyReport(list(command), present, described, [], baseline.findings.pools, runner.runs)
-        report.is_quick, report.import_seconds = quick, runner.import_seconds
+        report.is_quick, report.import_seconds, report.threads = quick, runner.import_seconds, present_count(runner)
         try:
             for check in _Checks(runner, baseline, reference).run(quick) if reference else ():
                 report.checks.append(check)
@@ -79,8 +79,7 @@ class _Checks:
     def __init__(self, runner: Runner, baseline: Baseline, reference: Reference) -> None:
         self._runner, self._baseline, self._reference = runner, baseline, reference
         self._cpus = runner.budget.logical_cpus or runner.budget.threads
-        asked = POOLS["gnu-openmp"].count_from(runner.environ)
-        self._count = asked[1] if asked else self._cpus
+        self._count = present_count(runner)
         self._plain = reference.settings
 
     def run(self, quick: bool) -> Iterator[Check]:
@@ -96,20 +95,21 @@ class _Checks:
     def _counts(self) -> list[int]:
         # An odd count divides work unevenly, and one above the CPUs is what a larger machine would give.
         fewer = max(2, self._count // 2 | 1) if self._count > 3 else 2
-        return sorted({1, *({fewer, min(self._cpus, 64), max(self._count, self._cpus) + 1} - {self._count})})
+        return sorted({1, *({fewer, min(self._cpus, 64), larger_count(self._runner)} - {self._count})})
 
     def _at_count(self, count: int) -> Settings:
-        settings = at_count(self._plain, count, self._runner, self._baseline.findings)
-        for name in self._baseline.findings.pools if count > self._runner.budget.threads else ():
-            settings = settings.with_env(POOLS[name].beyond_cores)
-        return settings
+        return at_count(self._plain, count, self._runner, self._baseline.findings)
 
     def _other_count(self, count: int) -> Check:
-        known = self._baseline.one_thread if count == 1 else None
+        known = (self._baseline.one_thread if count == 1 else None) or self._reference.witnesses.get(count)
         check, findings = self._check(count_threads(count), self._at_count(count), known=known)
-        before = self._baseline.findings.largest_team
-        if findings.regions and findings.largest_team == before and before != count:
-            check.evidence = f"the program sizes its own OpenMP teams: the largest still had {before}"
+        check.count = count
+        check.evidence, obstacle = read_back(count, self._reference.outcomes[0].findings, findings)
+        # A difference is one however the pools were sized, but agreement shows nothing about a size that never was.
+        if obstacle and check.verdict in ("identical", "varies", "unchecked"):
+            check.not_exercised = obstacle
+        elif obstacle:
+            check.evidence = obstacle
         return check
 
     def _dynamic_teams(self, may_oversubscribe: bool) -> Check:
@@ -134,6 +134,8 @@ class _Checks:
         check, findings = self._check(name, settings, "our-runtime")
         if findings.regions:
             check.evidence = f"regions that it ran: {findings.regions:,}"
+        elif findings.counts and findings.counts.openblas_waits:
+            check.evidence = f"OpenBLAS waits that it adapted: {findings.counts.openblas_waits:,}"
         elif not check.is_wrong:
             check.not_exercised = findings.blind_because or "it ran no region of this program"
         return check

@@ -7,6 +7,8 @@ from unspin.experiments.judgement_view import (
     UNCHECKED,
     common_facts,
     first_difference,
+    ignored_json,
+    ignored_table,
     import_notes,
     judgement_json,
     notes_of,
@@ -21,6 +23,8 @@ from unspin.report.result import Result
 # "wrong" is wrong as the user runs it; "fragile" only under a setting that they do not use.
 Conclusion = Literal["wrong", "fragile", "unchecked", "varies", "rounding drift", "identical"]
 _TONES: dict[str, Tone] = {"identical": "good", "rounding drift": "info", "varies": "info", "wrong": "error"}
+_MOVED = ("rounding drift", "wrong")
+_FAILURES = ("crash", "hang", "missing")
 _HEADLINES = {
     "identical": Verdict("Identical: no setting that was exercised changed the results.", "good"),
     "rounding drift": Verdict("Rounding drift: threading changes the results by no more than rounding.", "good"),
@@ -38,6 +42,7 @@ class Check:
     judgement: Judgement | None = None  # None where it was not run
     not_exercised: str | None = None  # why the run says nothing about this setting
     evidence: str = ""
+    count: int | None = None  # of threads, where that is the setting
 
     @property
     def is_wrong(self) -> bool:
@@ -63,6 +68,18 @@ class VerifyReport(Result):
     interrupted: bool = False
     is_quick: bool = False
     import_seconds: float | None = None  # where imports are much of a run
+    threads: int = 1  # the count as the command is run now
+
+    @property
+    def advice(self) -> str | None:
+        """For results that follow the thread count."""
+        moved = (check.judgement for check in self.checks if check.count and check.verdict in _MOVED)
+        if self.present.is_wrong or not any(each and each.cause not in _FAILURES for each in moved):
+            return None
+        return (
+            "The results change with the thread count, so a machine with other CPUs gives other bits. "
+            f"`unspin run --threads {self.threads}` keeps that count on any machine."
+        )
 
     @property
     def conclusion(self) -> Conclusion:
@@ -102,6 +119,8 @@ class VerifyReport(Result):
             "conclusion": self.conclusion,
             "present": entry(self.present),
             "checks": list(map(entry, self.checks)),
+            "ignored": ignored_json(self._judgements),
+            "advice": self.advice,
             "reference": self.reference,
             "command": self.command,
             "pools": self.pools,
@@ -110,6 +129,10 @@ class VerifyReport(Result):
             "quick": self.is_quick,
             "import_seconds": self.import_seconds,
         }
+
+    @property
+    def _judgements(self) -> list[Judgement | None]:
+        return [check.judgement for check in (self.present, *self.checks)]
 
     def to_document(self) -> Document:
         checks = [self.present, *self.checks]
@@ -126,9 +149,11 @@ class VerifyReport(Result):
         ]
         facts = common_facts(self.command, self.pools, self.present.judgement)
         facts += [("reference", self.reference or "none could be trusted"), ("runs", str(self.runs))]
-        notes = notes_of([check.judgement for check in checks]) + import_notes(self.import_seconds)
+        notes = notes_of(self._judgements) + import_notes(self.import_seconds)
         notes += [Note("--quick left out other thread counts and dynamic teams.")] * self.is_quick
-        return Document("unspin verify", [*_verdicts(self), table, *details, *notes, Facts(facts)])
+        details += [Paragraph(self.advice)] if self.advice else []
+        ignored = ignored_table(self._judgements)
+        return Document("unspin verify", [*_verdicts(self), table, *details, ignored, *notes, Facts(facts)])
 
 
 def _verdicts(report: VerifyReport) -> list[Verdict]:

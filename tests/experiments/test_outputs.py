@@ -1,0 +1,256 @@
+"""Whole verdicts of `verify` and `tune` on outputs of many kinds, from runs that are only simulated."""
+
+import random
+import time
+import uuid
+from pathlib import Path
+
+import pytest
+
+from tests.support.commands import clean_environment
+from unspin.experiments.trial import checked_files
+from unspin.experiments.trial.run import Outcome
+from unspin.experiments.trial.runner import Runner
+from unspin.experiments.trial.stream import Excerpt
+from unspin.experiments.tune import tune
+from unspin.experiments.verify import verify
+
+
+def fields(chance, threads):
+    """What a form may hold besides results."""
+    workers = [f"item {item} gave {item * 7}.5 in pid {chance.randrange(9999)}" for item in range(5)]
+    return {
+        "threads": threads,
+        "s": "s" * (threads != 1),
+        "random": f"{1 + chance.random():.3f}",
+        "slow": f"{(1 + chance.random()) / threads**3:.4f}",
+        "jitter": f"{1000 + chance.random() * 1e-5:.9f}",
+        "pid": chance.randrange(1000, 99999),
+        "hex": chance.randbytes(6).hex(),
+        "uuid": uuid.UUID(int=chance.getrandbits(128)),
+        "name": "".join(chance.choices("abcdefgh_12", k=8)),
+        "prose": " ".join(chance.choices(["to", "be,", "or", "not", "that", "is", "it."], k=chance.randrange(4, 30))),
+        "now": time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(time.time() + (threads == 1))),
+        "retries": "".join(f"retry {turn} for job-{chance.randrange(999)}\n" for turn in range(chance.randrange(4))),
+        "workers": "\n".join(chance.sample(workers, 5)),
+        "named": "\n".join(chance.sample(["alpha done", "beta is done: 2", "gamma done", "delta done"], 4)),
+        "coarse": "\n".join(f"step {step} dt {chance.choice((0.1, 0.1, 0.1, 0.2))}" for step in range(40)),
+    }
+
+
+@pytest.fixture
+def simulate(monkeypatch):
+    """The program prints `usual`, or `other` at the count `at`. With a `file`, it writes that instead."""
+
+    def install(usual, other, at, file):
+        chance = random.Random(1)
+
+        def run(runner, settings, folder, *_):
+            threads = settings.threads or int(dict(settings.env).get("OMP_NUM_THREADS", 2))
+            text = (other if threads == at else usual).format(**fields(chance, threads)) + "\n"
+            outcome = Outcome("finished", elapsed=threads, seconds=threads, started=time.time() - 1)
+            if file:
+                Path(file).write_text(text, encoding="utf-8", newline="")
+                outcome.results = checked_files.collect([file], {}, folder, open_ended=False)
+            else:
+                (output := Excerpt()).add(text.encode())
+                outcome.results = output.save("standard output", "log", folder, open_ended=False)
+            runner._learn(outcome)
+            return outcome
+
+        monkeypatch.setattr(Runner, "_run", run)
+        return {"environ": clean_environment(OMP_NUM_THREADS=2, XDG_CACHE_HOME=Path("cache").resolve())}
+
+    return lambda name, usual, other=None, at=1: install(usual, other or usual, at, name if "." in name else None)
+
+
+def epochs(*losses, end=""):
+    return "".join(f"epoch {epoch} loss {loss}\n" for epoch, loss in enumerate(losses)) + end
+
+
+def changed(form, before, after):
+    return form.replace("@", before), form.replace("@", after), after
+
+
+# The usual output, the wrong one, and the value to mark.
+WRONG = {
+    "small": changed("charge @", "1.602e-19", "-8.0e-19"),
+    "small, same sign": changed("p = @", "3.1e-09", "9.4e-09"),
+    "small, last digit": changed("rate @", "0.0001", "0.0002"),
+    "small, exponent": changed("rate @", "1e-05", "2e-05"),
+    "small, a tenth": changed("mass @", "1.2e-27", "1.3e-27"),
+    "small, to zero": changed("gap @", "4.2e-12", "0.0"),
+    "small, late in a series": changed(epochs(0.5, 0.01, "@"), "2.5e-08", "-2.5e-08"),
+    "after a random line": changed("total: {random}\naccuracy @", "0.95", "0.87"),
+    "beside a random loss": changed("loss {random} accuracy @", "0.95", "0.93"),
+    "in a line of the same form": changed("x {random}\nx {random}\nx {random}\nx {random}\nx @", "0.950", "0.870"),
+    "bare, after a bare random": changed("{random}\n@", "42", "41"),
+    "word beside a random name": changed("run {name} @", "passed", "failed"),
+    "word after a random name": changed("run {name}\nstatus @", "passed", "failed"),
+    "word after retries": changed("{retries}status @", "passed", "failed"),
+    "number after prose": changed("{prose}\nkept @", "17", "16"),
+    "digest beside a random loss": changed("loss {random}\ndata @", "d154cc6a5b64da16", "0be1f00a9c3d77e2"),
+    "after shuffled lines": changed("{workers}\nmean @", "0.25", "0.35"),
+    "jitter that jumps": ("mean {jitter}", "mean 500.25", "500.25"),
+    "a random loss that explodes": ("loss {random}", "loss 73{random}", None),
+    "a random value that is NaN": ("mean {random}", "mean nan", "nan"),
+    "bar": changed("accuracy ████████░░ @%", "81", "12"),
+    "bar of hashes": changed("recall [#####-----] @/100", "50", "51"),
+    "bar with a timing": changed("accuracy ████████░░ @% in 3.2 s", "81", "12"),
+    "bar drawn over": changed("\rshare ██░░░░ 30%\rshare ████░░ @%", "70", "60"),
+    "bar's length": changed("grade @", "████████░░", "█░░░░░░░░░"),
+    "finished bar's count": changed("\r100%|████| 9/9 [00:01<00:00, 9it/s, hits=@]", "7", "8"),
+    **{
+        f"named {label}": changed(f"{label} @", "0.35", "0.91")
+        for label in ("eta =", "time", "speed:", "memory", "latency", "p99", "duration", "alpha_s =", "loss_min")
+    },
+    "named like a unit": changed("ns = @", "0.9649", "0.7012"),
+    "a minimum in brackets": changed("temperature (min) @", "12.5", "3.1"),
+    "a decade": changed("most films: @", "1990s", "1970s"),
+    **{
+        f"named {label}": changed(f"{label} @", "80", "64") for label in ("port", "workers:", "threads", "pid", "cores")
+    },
+    "a speed in metres": changed("wind @ m/s", "3.2", "7.5"),
+    "a size": changed("model @ MB", "12.5", "6.2"),
+    "before a rate's name": changed("loss @ tok/s 900", "0.69", "0.74"),
+    "before a minimum": changed("mean @ min 0.2", "0.69", "0.74"),
+    "under a timing's header": changed("step time\n1 @", "0.5", "0.9"),
+    "a date": changed("peak at @", "2024-01-05 10:00:00", "2019-07-01 10:00:00"),
+    "a temporary path": changed("best /@", "tmp/models/a.pt", "tmp/models/b.pt"),
+    "an id": changed("nearest @", "123e4567-e89b-12d3-a456-426614174000", "9f3e4567-e89b-12d3-a456-426614174aaa"),
+    "the count by chance": changed("clusters @", "2", "1"),
+    "beside the count": changed("{threads} thread{s} found @", "40", "20"),
+    "digest after a decimal": changed("lr 0.001\npredictions @", "d154cc6a5b64da16", "0be1f00a9c3d77e2"),
+    "digest beside a decimal": changed("lr 0.001 predictions @", "d154cc6a5b64da16", "0be1f00a9c3d77e2"),
+    "digest after drift": ("mean 0.5000001\nsha d154cc6a5b64", "mean 0.5000002\nsha 0be1f00a9c3d", "0be1f00a9c3d"),
+    "count after drift": ("mean 0.5000001\nrows 100000", "mean 0.5000002\nrows 99999", "99999"),
+    "count beside drift": ("mean 0.512 rows 100000", "mean 0.513 rows 98500", "98500"),
+    "count after training": (epochs(0.9121, 0.5133, end="rows 1000"), epochs(0.9122, 0.5135, end="rows 999"), "999"),
+    "decimal after drift": ("mean 0.5000001\nshare 0.950", "mean 0.5000002\nshare 0.940", "0.940"),
+    "order of labels": ("0\n1\n1\n0\n2", "2\n0\n1\n1\n0", "2"),
+    "order of words": ("cat\ndog\nbird", "dog\ncat\nbird", "dog"),
+    "order of a ranking": ("a: 0.9\nb: 0.5", "b: 0.5\na: 0.9", "b"),
+    "order after shuffled lines": ("{workers}\n3\n5\n4", "{workers}\n4\n3\n5", "4"),
+    "a new line after retries": ("{retries}done", "{retries}skipped 3 shards\ndone", None),
+    "a lost line after a random one": ("{random}\nsaved\ndone", "{random}\ndone", None),
+    "title.csv": changed("Predictions over time\nscore,id\n@,1", "2.5", "9.5"),
+    "date.csv": changed("id,peak_at\n1,@", "2024-01-05 10:00:00", "2019-07-01 03:00:00"),
+    "time.csv": changed("time,x\n@,1", "0.25", "0.5"),
+    "small.csv": changed("id;charge\n1;@", "1,6e-19", "-8,0e-19"),
+    "noise.csv": changed("wall,label\n{random},1\n{random},@", "0", "7"),
+    "thousands.csv": changed('name,rows\na,"@"', "100,000", "100,001"),
+    "count.csv": ("mean,rows\n0.5000001,100000", "mean,rows\n0.5000002,98500", "98500"),
+    "order.csv": ("label\n0\n1\n2", "label\n2\n0\n1", "2"),
+    "empty.csv": ("id,x\n1,0.5", "id,x\n1,", ""),
+    "eta.json": changed('{{"eta": @, "wall": {random}}}', "0.35", "0.91"),
+    "small.json": changed('{{"e": [1.0, @]}}', "1.6e-19", "-8e-19"),
+    "workers.json": changed('{{"workers": @}}', "40", "35"),
+    "order.json": ("[3, 5, 4]", "[4, 3, 5]", "4"),
+    "lines.jsonl": changed('{{"t": {random}, "y": 0.5}}\n{{"t": {random}, "y": @}}', "0.7", "0.8"),
+}
+HEALTHY = {
+    "thread count": ("torch.get_num_threads(): {threads}\nloss 0.5",),
+    "thread count under any name": ("k={threads} [{threads}]\n{threads}\nloss 0.5",),
+    "thread count in words": ("using {threads} thread{s} on {threads} process{s}: 0.5",),
+    "thread count after retries": ("{retries}pool of {threads}\nloss 0.5",),
+    "timing without a unit": ("fit {slow}\nloss 0.5",),
+    "timing named total": ("total: {slow}\nloss 0.5",),
+    "timings in a table": ("epoch loss time\n1 0.69 {slow}\n2 0.51 {slow}",),
+    "coarse timings": ("{coarse}\nloss 0.5",),
+    "units": ("3s 2 ms 1m 12s 5 min 0:03:11 41ms/step x 7", "950ms 1.5 s 48s 1 h 0:00:41 2s/step x 7"),
+    "rates": ("31 samples/s, 1,204.5 tok/s, 2.1 GFLOPS, 9MB/s x 7", "7 samples/s, 98 tok/s, 1 GFLOPS, 900kB/s x 7"),
+    "units in names": (
+        "Time (s): 1 step_ms=2 img/s 3 rows_per_sec=4 x 7",
+        "Time (s): 5 step_ms=6 img/s 7 rows_per_sec=8 x 7",
+    ),
+    "log prefix": ("{now} INFO [{pid}] loss 0.5",),
+    "names and ids": ("run {name} {uuid} <Model at 0x{hex}> in /tmp/tmp{name}/m.pt loss 0.5",),
+    "prose": ("sample:\n{prose}\nloss 0.5",),
+    "retries": ("start\n{retries}loss 0.5",),
+    "shuffled lines": ("start\n{workers}\nloss 0.5",),
+    "shuffled wordings": ("start\n{named}\nloss 0.5",),
+    "unseeded": (epochs("{random}", "{random}", "{random}"),),
+    "jitter": ("mean {jitter}",),
+    "small drift": ("charge 1.6021766e-19", "charge 1.6021768e-19"),
+    "signed zero": ("x 0.000", "x -0.000"),
+    "across a power of ten": ("x  9.9999999 1e-05", "x 10.0000001 9.9999999e-06"),
+    "complex": ("(1.0000001+2.0000001j)", "(1.0000002+2.0000002j)"),
+    "array": ("[1.         0.50000001]", "[0.99999999 0.5       ]"),
+    "decimal comma": ("Verlust: 2,5000001", "Verlust: 2,5000002"),
+    "training": (
+        epochs("0.9121 right 901", "0.5133 right 950", end="test 0.9130"),
+        epochs("0.9122 right 901", "0.5139 right 951", end="test 0.9170"),
+    ),
+    "frames on lines of their own": (
+        "1/9 [=>.....] - ETA: 1s - loss: 0.8\n9/9 [=======] - 2s 95ms/step - loss: 0.69",
+        "1/9 [=>.....] - ETA: 3s - loss: 0.8\n"
+        "5/9 [====>..] - ETA: 1s - loss: 0.7\n9/9 [=======] - 4s 1s/step - loss: 0.69",
+    ),
+    "jobs.json": ('{{"acc": 0.9, "n_jobs": {threads}, "fit": {slow}, "id": "{uuid}", "at": "{now}"}}',),
+    "units.json": ('{{"acc": 0.9, "wall_s": 1, "took": "2 s"}}', '{{"took": "5 s", "wall_s": 4, "acc": 0.9}}'),
+    "threads.csv": ("pool,fit,acc\n{threads},{slow},0.9",),
+    "seconds.csv": ("Results\n\nacc;Time (s)\n0,9;1,5", "Results\n\nacc;Time (s)\n0,9;3"),
+    "decimal-comma.csv": ('"a","b"\n"1","2,5000001"', '"a","b"\n"1","2,5000002"'),
+    "thousands.csv": ('a,b\n1,"1,000.0001"', "a,b\n1,999.9999"),
+    "long-cell.csv": ('id,embedding\n1,"' + "0.123456" + " " * 200_000 + '"',),
+    "shuffled.csv": ("log\n{workers}",),
+}
+
+
+@pytest.mark.parametrize("name", WRONG)
+def test_a_wrong_output_is_found_and_its_value_marked(simulate, name):
+    usual, other, value = WRONG[name]
+    report = verify(["true"], **simulate(name, usual, other))
+    assert (report.conclusion, report.checks[0].verdict) == ("fragile", "wrong")
+    if value is not None:
+        assert report.to_dict()["checks"][0]["value"]["found"] == value
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("name", WRONG)
+def test_tune_never_picks_a_wrong_output(simulate, name):
+    report = tune(["true"], **simulate(name, *WRONG[name][:2]))
+    assert report.best.threads != 1
+    assert 1 in [each.threads for each in report.rejected]
+
+
+@pytest.mark.parametrize("name", HEALTHY)
+def test_a_healthy_output_passes(simulate, name):
+    assert verify(["true"], **simulate(name, *HEALTHY[name])).conclusion in ("identical", "rounding drift", "varies")
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("name", HEALTHY)
+def test_tune_accepts_a_healthy_output(simulate, name):
+    assert tune(["true"], **simulate(name, *HEALTHY[name])).best.threads == 1
+
+
+def test_a_residual_points_at_the_tolerance_that_accepts_it(simulate):
+    options = simulate("residual", "x 0.5000001 r 2.2e-16", "x 0.5000002 r -8.9e-16")
+    check = verify(["true"], **options).to_dict()["checks"][0]
+    assert (check["verdict"], check["cause"]) == ("wrong", "near-zero")
+    assert "--atol 1e-14 --rtol 0.001" in check["notes"][0]
+    assert verify(["true"], atol=1e-14, rtol=0.001, **options).conclusion == "rounding drift"
+
+
+def test_a_race_is_found_beside_noise(simulate):
+    report = verify(["true"], **simulate("race", "fit {random} hits {pid}", "fit {random} hits 100000"))
+    assert report.conclusion == "wrong"
+    assert "race" in report.present.judgement.notes[0]
+
+
+@pytest.mark.parametrize("output_format", ["text", "json", "markdown", "html"])
+@pytest.mark.parametrize("redact", [False, True])
+def test_every_format_lists_what_was_ignored(simulate, output_format, redact):
+    options = simulate("noise", "secret {random}\npool {threads}\ntook 3 s\nloss 0.5")
+    for experiment in (verify, tune):
+        text = " ".join(experiment(["true"], **options).render(output_format, redact=redact).split())
+        assert all(word in text for word in ("varied", "thread", "line 1", "line 2", "line 3"))
+        assert ("secret" in text) != redact
+
+
+def test_the_report_points_at_the_value_and_at_a_fixed_count(simulate):
+    text = str(verify(["true"], **simulate("marked", *changed("took {random} s 精度 @ of 9", "0.95", "0.87")[:2])))
+    assert f"\n    {'':10}{'':18}^^^^\n" in text
+    assert "`unspin run --threads 2`" in " ".join(text.split())
+    assert verify(["true"], **simulate("steady", "x 0.5")).advice is None
