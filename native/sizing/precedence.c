@@ -4,10 +4,12 @@
 
 #include <string.h>
 
-static _Atomic bool has_llvm_runtime;
+static _Atomic bool has_llvm_runtime, has_libgomp_13;
 
 void note_openmp_settings_of(const struct image *image) {
     if (image_find(image, "__kmpc_fork_call", NULL)) has_llvm_runtime = true;
+    // libgomp gained this function in the release that began to read OMP_NUM_THREADS_ALL.
+    if (image_find(image, "omp_in_explicit_task", NULL)) has_libgomp_13 = true;
 }
 
 // LLVM's and Intel's runtimes start a thread for each CPU that these leave them. GNU's ignores them for its count.
@@ -20,5 +22,6 @@ static bool narrows_llvm_runtime(void) {
 
 int unspin_yields_openmp(void) {
     if (count_in("UNSPIN_THREADS")) return false;
-    return is_set("OMP_NUM_THREADS_ALL") || (has_llvm_runtime && narrows_llvm_runtime());
+    if (is_set("OMP_NUM_THREADS_ALL") && (has_llvm_runtime || has_libgomp_13)) return true;
+    return has_llvm_runtime && narrows_llvm_runtime();
 }
