@@ -29,5 +29,5 @@ function(unspin_library name version_script)
 endfunction()
 
 set(spin spin spin/${CMAKE_SYSTEM_PROCESSOR})
-unspin_library(unspin ${CMAKE_CURRENT_SOURCE_DIR}/process/exports.map process gomp kmp openblas pools team ${spin} wait sizing loader base)
+unspin_library(unspin ${CMAKE_CURRENT_SOURCE_DIR}/process/exports.map process gomp kmp gcc openmp openblas pools team ${spin} wait sizing loader base)
 unspin_library(unspin_observer ${CMAKE_CURRENT_SOURCE_DIR}/observer/exports.map observer ${spin} loader base)

@@ -1,6 +1,7 @@
 #include "gomp/adoption.h"
 #include "gomp/dispatch.h"
 #include "gomp/imports.h"
+#include "loader/scope.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -83,27 +84,39 @@ int unspin_enable(char *report, size_t size) {
 }
 
 // Stops at our own library, or with -1 at an earlier object that defines one of our symbols.
-static int find_first_definition(struct dl_phdr_info *info, size_t size, void *unused) {
-    (void)size, (void)unused;
+static int find_first_definition(struct dl_phdr_info *info, size_t size, void *has_version) {
+    (void)size;
     struct image image;
     if (!image_open(&image, info)) return 0;
     if ((uintptr_t)first_symbol >= image.start && (uintptr_t)first_symbol < image.end) return 1;
     for (const struct symbol *symbol = first_symbol; symbol < symbols_end; symbol++)
-        if (image_find(&image, symbol->name, symbol->version)) return -1;
+        if (image_find(&image, symbol->name, has_version ? symbol->version : NULL)) return -1;
     return 0;
 }
 
-static void settle_lazy_imports(const struct image *image, const struct provider *provider) {
-    // Another preload that intercepts these calls has the first say.
-    static int precedence;
-    if (!precedence) precedence = dl_iterate_phdr(find_first_definition, NULL);
+// Another preload that intercepts these calls has the first say.
+static bool we_come_first(bool has_version) {
+    static int precedence[2];
+    int *known = &precedence[has_version];
+    if (!*known) *known = dl_iterate_phdr(find_first_definition, has_version ? known : NULL);
+    return *known > 0;
+}
+
+static void settle_imports(const struct image *image, const struct provider *provider) {
     struct import import;
-    for (size_t cursor = 0; precedence > 0 && image_next_import(image, &cursor, &import);) {
-        const char *version = is_openmp_symbol(import.name) ? image_import_version(image, &import) : NULL;
-        if (!version || !import.may_be_lazy) continue;
-        if ((uintptr_t)*import.slot < image->start || (uintptr_t)*import.slot >= image->end) continue;
+    for (size_t cursor = 0; image_next_import(image, &cursor, &import);) {
+        if (!is_openmp_symbol(import.name) || (uintptr_t)import.slot % sizeof(void *)) continue;
+        const char *version = image_import_version(image, &import);
         const struct symbol *symbol = symbol_for(image, &import);
-        void *function = symbol ? symbol->ours : image_find(&provider->image, import.name, version);
+        bool is_unbound = import.may_be_lazy && (uintptr_t)*import.slot - image->start < image->end - image->start;
+        // An import without a version cannot see our exports. MKL's GNU layer has only such.
+        bool is_due = version ? is_unbound && loader_is_past_start_up()
+                              : (is_unbound && !import.weak) || provider_at(*import.slot) == provider;
+        if (!is_due || !we_come_first(version)) continue;
+        // Such an import takes a function's first version, if that is libgomp's first of all.
+        void *function =
+            symbol ? symbol->ours : image_find(&provider->image, import.name, version ? version : "OMP_1.0");
+        if (!function && !version) function = image_find(&provider->image, import.name, NULL);
         if (function) image_rewrite_slot(image, import.slot, function);
     }
 }
@@ -111,7 +124,7 @@ static void settle_lazy_imports(const struct image *image, const struct provider
 void adopt_new_client(const struct image *image, const struct provider *provider) {
     if (!provider || !provider->is_gnu || provider->image.start == image->start) return;
     if (!begun) {
-        if (process_obstacle != PASS_DISABLED && loader_is_past_start_up()) settle_lazy_imports(image, provider);
+        if (process_obstacle != PASS_DISABLED) settle_imports(image, provider);
         return;
     }
     // Whatever is left bound to libgomp is found by the check that follows.

@@ -1,104 +1,52 @@
-// omp_capture_affinity and omp_display_affinity. We fill in the fields that depend on the team, and leave the rest of
-// the format to libgomp, its mistakes included.
+#include "gomp/affinity_format.h"
 #include "gomp/dispatch.h"
 #include "gomp/leagues.h"
+#include "openmp/affinity_format.h"
+#include "team/region.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
-#define NO_MEMORY "out of memory for an OpenMP affinity format"
-
-// %[[0].][width]type, where the type is a letter or a {name}.
-struct field {
-    bool pads_with_zeros, pads_left;
-    int width;
-    char type; // 0 for a name that is not ours
-    const char *end;
-};
-
-static struct field parse_field(const char *text) {
-    static const char *const names[] = {"t{team_num}",    "T{num_teams}",     "L{nesting_level}",  "n{thread_num}",
-                                        "N{num_threads}", "a{ancestor_tnum}", "A{thread_affinity}"};
-    struct field field = {.pads_with_zeros = *text == '0'};
-    text += field.pads_with_zeros;
-    text += field.pads_left = *text == '.';
-    if (*text >= '1' && *text <= '9') field.width = (int)smaller(strtoul(text, (char **)&text, 10), INT32_MAX);
-    field.end = text + (*text != '\0');
-    if ((field.pads_with_zeros && !field.pads_left) || (field.pads_left && !field.width)) return field;
-    field.type = *text;
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
-        if (strncmp(text, names[i] + 1, strlen(names[i] + 1))) continue;
-        field.type = names[i][0];
-        field.end = text + strlen(names[i] + 1);
-    }
-    return field;
-}
-
-static void write_number(FILE *out, const struct field *field, int number) {
-    fprintf(out, field->pads_with_zeros ? "%0*d" : field->pads_left ? "%*d" : "%-*d", field->width, number);
-}
-
-// As in "0-3,8".
-static void write_place(FILE *out, const struct field *field, const struct host *host, int place) {
-    int count = host->get_place_num_procs(place), *cpus = allocate_unaligned((count + 1) * sizeof *cpus);
-    host->get_place_proc_ids(place, cpus);
-    char *list = allocate_unaligned(count * sizeof ",2147483647" + 1), *end = list;
-    for (int i = 0; i < count; i++) {
-        bool follows = i > 0 && cpus[i - 1] == cpus[i] - 1, is_followed = i + 1 < count && cpus[i + 1] == cpus[i] + 1;
-        if (!follows || !is_followed) end += sprintf(end, "%s%d", follows ? "-" : i ? "," : "", cpus[i]);
-    }
-    fprintf(out, field->pads_left ? "%*s" : "%-*s", field->width, list);
-    free(list);
-    free(cpus);
-}
-
-// False for a field that libgomp gets right by itself.
-static bool write_field(FILE *out, const struct field *field, const struct member *member) {
-    const struct plan *plan = &member->team->plan;
-    const struct league *league = league_of(member);
-    if (field->type == 'A' && plan->binding)
-        write_place(out, field, host_of(plan->front), member->placement.place);
-    else if (field->type == 't' && league)
-        write_number(out, field, league->team_number);
-    else if (field->type == 'T' && league)
-        write_number(out, field, league->team_count);
-    else if (field->type == 'L')
-        write_number(out, field, plan->level);
-    else if (field->type == 'n')
-        write_number(out, field, member->id);
-    else if (field->type == 'N')
-        write_number(out, field, member->job.size);
-    else if (field->type == 'a')
-        write_number(out, field, plan->enclosing ? plan->enclosing->id : 0);
-    else
-        return false;
-    return true;
-}
-
-// An empty format stands for the runtime's present one.
-static char *copy_format(const struct host *host, const char *format, size_t length) {
-    size_t size = (length ? length : host->get_affinity_format(NULL, 0)) + 1;
-    char *copy = allocate_unaligned(size);
-    if (length)
-        memcpy(copy, format, length);
-    else
-        host->get_affinity_format(copy, size);
-    return copy;
-}
-
-// The caller frees the result.
 static char *fill_in(const struct member *member, const char *format, size_t length) {
-    char *whole = copy_format(host_of(member->team->plan.front), format, length), *filled;
-    FILE *out = open_memstream(&filled, &length);
-    if (!out) fatal(NO_MEMORY);
-    for (const char *text = whole; *text;) {
-        struct field field = *text == '%' ? parse_field(text + 1) : (struct field){.end = text + 1};
-        if (!write_field(out, &field, member)) fwrite(text, 1, field.end - text, out);
-        text = field.end;
+    const struct host *host = host_of(member->team->plan.front);
+    const struct league *league = league_of(member);
+    struct affinity_facts facts = {member, &host->places, host->get_affinity_format, .shortest_range = 2};
+    if (league) facts.team_number = league->team_number, facts.team_count = league->team_count;
+    return fill_in_affinity(&facts, format, length);
+}
+
+static void capture_line(void *lines) {
+    const struct host *host = host_of(current_member->team->plan.front);
+    char *format = fill_in(current_member, NULL, 0);
+    size_t size = host->capture_affinity(NULL, 0, format) + 1;
+    host->capture_affinity(((char **)lines)[current_member->id] = allocate_unaligned(size), size, format);
+    free(format);
+}
+
+static bool anyone_moves(const struct plan *plan, enum binding before, unsigned size) {
+    for (unsigned id = 1; plan->binding && id < size; id++) {
+        struct placement was = plan->front->place_member(plan->front, plan->callers_placement, before, size, id);
+        if (was.place != plan->front->place_member(plan->front, plan->callers_placement, plan->binding, size, id).place)
+            return true;
     }
-    if (fclose(out)) fatal(NO_MEMORY);
-    free(whole);
-    return filled;
+    return false;
+}
+
+void display_affinity_if_changed(struct team *team) {
+    const struct plan *plan = &team->plan;
+    struct history *history = history_of(team, plan->front);
+    unsigned size = team->root->job.size;
+    bool is_resized = plan->first_fresh != size;
+    bool has_changed = is_resized || anyone_moves(plan, history->last_binding, size);
+    history->last_binding = plan->binding;
+    if (!has_changed) return;
+    char **lines = allocate_unaligned(size * sizeof *lines);
+    region_rehearse(team, size, capture_line, lines);
+    for (unsigned id = 0; id < size; id++) {
+        fprintf(stderr, "%s\n", lines[id]);
+        free(lines[id]);
+    }
+    free(lines);
 }
 
 ENTRY(omp_capture_affinity, "OMP_5.0", size_t, char *buffer, size_t size, const char *format) {

@@ -1,6 +1,5 @@
 #include "gomp/binding.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 // Each member gets a run of places; the first `length % size` runs are one longer.
@@ -13,7 +12,9 @@ static struct placement spread_over_partition(struct placement caller, int size,
     return (struct placement){id ? start : caller.place, start, run + (own_run < long_runs)};
 }
 
-struct placement place_member(struct placement caller, enum binding binding, unsigned team_size, unsigned id) {
+struct placement place_member(const struct front *front, struct placement caller, enum binding binding,
+                              unsigned team_size, unsigned id) {
+    (void)front;
     int size = (int)team_size, places = caller.partition_length;
     if (binding == BIND_PRIMARY) return caller;
     if (binding == BIND_SPREAD && size <= places) return spread_over_partition(caller, size, (int)id);
@@ -25,19 +26,8 @@ struct placement place_member(struct placement caller, enum binding binding, uns
     return (struct placement){place, caller.partition_start, places};
 }
 
-static cpu_mask cpus_of_place(const struct host *host, int place) {
-    cpu_mask mask = {0};
-    int count = host->get_place_num_procs(place), few[16];
-    int *cpus = count <= (int)COUNT_OF(few) ? few : allocate(count * sizeof *cpus);
-    host->get_place_proc_ids(place, cpus);
-    for (int i = 0; i < count; i++)
-        if (cpus[i] < MAX_CPUS) mask_add(&mask, cpus[i]);
-    if (cpus != few) free(cpus);
-    return mask;
-}
-
 void bind_to_place(const struct front *front, int place) {
-    cpu_mask mask = cpus_of_place(host_of(front), place);
+    cpu_mask mask = cpus_of_place(&host_of(front)->places, place);
     set_affinity(&mask);
 }
 
@@ -54,10 +44,10 @@ bool bind_caller(const struct host *host) {
 
 void unbind_caller(const struct host *host) {
     // A mask that the region itself set stays.
-    cpu_mask first_place = cpus_of_place(host, 0);
+    cpu_mask first_place = cpus_of_place(&host->places, 0);
     if (affinity_is(&first_place)) set_affinity(&host->front.unbound_cpus);
 }
 
 void undo_binding_at_load(const struct host *host) {
-    if (host->understood && host->get_num_places && host->get_num_places() > 0) unbind_caller(host);
+    if (host->understood && host->places.count && host->places.count() > 0) unbind_caller(host);
 }

@@ -6,7 +6,8 @@
 
 #include "gomp/host.h"
 
-struct placement place_member(struct placement caller, enum binding binding, unsigned team_size, unsigned id);
+struct placement place_member(const struct front *front, struct placement caller, enum binding binding,
+                              unsigned team_size, unsigned id);
 
 void bind_to_place(const struct front *front, int place);
 

@@ -14,12 +14,6 @@ static uint64_t claim_static(struct member *member, uint64_t *first) {
     return smaller(loop->chunk, loop->count - *first);
 }
 
-unsigned static_owner(const struct loop *loop, unsigned team_size, uint64_t iteration) {
-    if (loop->chunk) return iteration / loop->chunk % team_size;
-    uint64_t block = loop->count / team_size, longer_blocks = loop->count % team_size;
-    return iteration < longer_blocks * (block + 1) ? iteration / (block + 1) : (iteration - longer_blocks) / block;
-}
-
 static uint64_t claim_shared(struct member *member, uint64_t *first) {
     const struct loop *loop = &member->work.loop;
     _Atomic uint64_t *counter = &member->work.current->first_unclaimed;

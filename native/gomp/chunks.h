@@ -7,11 +7,6 @@
 // The member's next chunk of its current loop. False when it has no more.
 bool next_chunk(struct member *member, uint64_t *start, uint64_t *end);
 
-// The member that gets this iteration of a static loop.
-unsigned static_owner(const struct loop *loop, unsigned team_size, uint64_t iteration);
-
-#define SCHEDULE_KIND_BITS 0x7fffffff // the rest is the monotonic modifier, which all our schedules honour
-
 enum loop_form { PLAIN_LOOP, ORDERED_LOOP, COMBINED_LOOP };
 
 static inline struct loop scheduled(struct loop loop, const struct host *host, enum schedule schedule, uint64_t chunk,

@@ -9,13 +9,11 @@ static bool find_functions(struct host *host, const struct image *image) {
     NEED(get_max_threads), NEED(set_num_threads), NEED(get_dynamic), NEED(set_dynamic);
     NEED(get_schedule), NEED(set_schedule), NEED(get_max_active_levels);
     NEED(get_level), NEED(get_thread_limit), NEED(get_num_procs), NEED(get_proc_bind);
-    FIND(get_num_places, "get_num_places");
-    FIND(get_place_num_procs, "get_place_num_procs");
-    FIND(get_place_proc_ids, "get_place_proc_ids");
+    places_find(&host->places, image);
     FIND(get_max_task_priority, "get_max_task_priority");
     FIND(get_affinity_format, "get_affinity_format");
-    FIND(get_default_allocator, "get_default_allocator");
-    FIND(set_default_allocator, "set_default_allocator");
+    FIND(capture_affinity, "capture_affinity");
+    default_allocator_find(&host->allocator, image);
     // This function came with the release that folded the flag into the limit.
     host->nesting_is_flag = !image_find(image, "omp_get_supported_active_levels", NULL);
     if (host->nesting_is_flag) return complete && FIND(get_nesting, "get_nested") && FIND(set_nesting, "set_nested");

@@ -2,15 +2,10 @@
 #pragma once
 
 #include "loader/loader.h"
+#include "openmp/allocators.h"
+#include "openmp/places.h"
+#include "openmp/variables.h"
 #include "team/front.h"
-
-#define MAX_LISTED_LEVELS 16
-
-// A variable such as OMP_NUM_THREADS=4,2, which has a value for each level of nesting.
-struct level_list {
-    unsigned length;
-    int values[MAX_LISTED_LEVELS];
-};
 
 struct host {
     struct front front;   // its unbound CPUs are those of the thread that loaded it, before it could bind that thread
@@ -22,17 +17,16 @@ struct host {
     void (*get_schedule)(int *, int *), (*set_schedule)(int, int);
     int (*get_level)(void), (*get_thread_limit)(void), (*get_num_procs)(void), (*get_proc_bind)(void);
     // Null before gcc 6.
-    int (*get_num_places)(void), (*get_place_num_procs)(int);
-    void (*get_place_proc_ids)(int, int *);
+    struct places places;
     int (*get_max_task_priority)(void);
     // Null before gcc 9.
-    size_t (*get_affinity_format)(char *, size_t);
+    size_t (*get_affinity_format)(char *, size_t), (*capture_affinity)(char *, size_t, const char *);
     // Null before gcc 11.
-    uintptr_t (*get_default_allocator)(void);
-    void (*set_default_allocator)(uintptr_t);
+    struct default_allocator allocator;
 
     // From the environment as this copy read it.
     struct level_list threads_by_level, binding_by_level;
+    bool displays_affinity;
 };
 
 // Call before the provider's constructors run.
@@ -45,8 +39,4 @@ static inline void host_read_settings(const struct host *host, struct settings *
     settings->dynamic = host->get_dynamic();
     settings->nesting = host->get_nesting();
     host->get_schedule(&settings->schedule, &settings->chunk);
-}
-
-static inline int value_at_level(const struct level_list *list, unsigned level, int otherwise) {
-    return level < list->length ? list->values[level] : otherwise;
 }

@@ -1,8 +1,9 @@
 // The entry points that start a region.
+#include "gcc/reductions.h"
 #include "gomp/chunks.h"
 #include "gomp/dispatch.h"
 #include "gomp/imports.h"
-#include "gomp/reductions.h"
+#include "gomp/regions.h"
 
 #define BODY void (*body)(void *), void *data, unsigned size
 
@@ -11,8 +12,7 @@ static enum counter obstacle_for(const struct target *target) {
     enum counter obstacle = atomic_load_explicit(&process_obstacle, memory_order_acquire);
     if (unlikely(!target->provider->is_gnu) && obstacle != PASS_DISABLED) return PASS_OTHER_RUNTIME;
     if (unlikely(obstacle != NO_OBSTACLE)) return obstacle;
-    if (unlikely(!host->understood || (!host->get_num_places && host->get_proc_bind())))
-        return PASS_UNSUPPORTED_SETTING;
+    if (unlikely(!host->understood || (!host->places.count && host->get_proc_bind()))) return PASS_UNSUPPORTED_SETTING;
     return unlikely(host->get_level()) ? PASS_INSIDE_PASSED_REGION : NO_OBSTACLE;
 }
 
@@ -66,7 +66,11 @@ DEFINE_SYMBOL(GOMP_parallel_reductions, "GOMP_5.0", true, unsigned, BODY, unsign
     struct gomp_region region = {body, data, size, .flags = flags};
     struct target *target = ROUTE(GOMP_parallel_reductions);
     if (target) return FUNCTION_OF(target, GOMP_parallel_reductions)(body, data, region.requested_size, flags);
-    return reductions_run_region(region);
+    struct reducing_region reducing = {body, data, 0};
+    region.body = run_reducing_member;
+    region.data = &reducing;
+    gomp_region_run(&region);
+    return reducing.size;
 }
 
 REGION_ENTRY(GOMP_parallel_start, "GOMP_1.0", BODY) {

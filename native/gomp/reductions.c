@@ -1,111 +1,11 @@
-#include "gomp/reductions.h"
+// The entry points of reductions that tasks take part in.
+#include "gcc/reductions.h"
 #include "gomp/dispatch.h"
-#include "team/tree.h"
 
-#include <stdlib.h>
-
-// As the owner, tells our records from libgomp's.
-static const char ours;
-
-static size_t round_up(size_t size, size_t alignment) { return (size + alignment - 1) & -alignment; }
-
-// One allocation serves a whole chain, and begins with the first link's blocks.
-static void *allocate_blocks(const struct reductions *link, unsigned team_size) {
-    size_t size = 0, alignment = sizeof(void *);
-    for (; link; link = link->next) {
-        size = round_up(size, link->alignment) + link->block_size * team_size;
-        if (link->alignment > alignment) alignment = link->alignment;
-    }
-    void *blocks;
-    if (posix_memalign(&blocks, alignment, size)) fatal("out of memory for an OpenMP task reduction");
-    return memset(blocks, 0, size);
-}
-
-static void assign_blocks(struct reductions *link, char *blocks, unsigned team_size) {
-    for (; link; link = link->next) {
-        link->blocks = (char *)round_up((uintptr_t)blocks, link->alignment);
-        link->blocks_end = blocks = link->blocks + link->block_size * team_size;
-        link->owner = &ours;
-    }
-}
-
-void reductions_register(struct member *member, struct reductions *reductions) {
-    assign_blocks(reductions, allocate_blocks(reductions, member->job.size), member->job.size);
-    member->tasks.running->group->reductions = reductions;
-}
-
-void reductions_register_together(struct member *member, struct reductions *reductions, void *_Atomic *blocks) {
-    void *first = *blocks;
-    if (!first) first = first_offer(blocks, allocate_blocks(reductions, member->job.size));
-    assign_blocks(reductions, first, member->job.size);
-    member->tasks.running->group->reductions = reductions;
-}
-
-struct reducing_region {
-    void (*body)(void *);
-    void *data;
-    unsigned size;
-};
-
-static void run_reducing_member(void *argument) {
-    struct reducing_region *region = argument;
-    struct reductions *reductions = *(struct reductions **)region->data;
-    struct member *member = current_member;
-    task_group_begin(member);
-    if (member->id == 0) {
-        reductions_register(member, reductions);
-        region->size = member->job.size;
-    }
-    member->tasks.running->group->reductions = reductions;
-    tree_barrier(member);
-    region->body(region->data);
-    // As at the region's end, the member takes any task while it waits: its own may wait for another's.
-    if (member->tasks.must_check) tasks_finish_descendants(member);
-    task_group_end(member);
-}
-
-unsigned reductions_run_region(struct gomp_region region) {
-    struct reducing_region reducing = {region.body, region.data, 0};
-    region.body = run_reducing_member;
-    region.data = &reducing;
-    gomp_region_run(&region);
-    return reducing.size;
-}
-
-// A task names a variable by its original, or by any member's copy if its parent took part too.
-static const struct reduced_variable *find_in(const struct reductions *link, const char *address) {
-    bool is_copy = address >= link->blocks && address < link->blocks_end;
-    for (const struct reduced_variable *variable = link->variables; variable < link->variables + link->count;
-         variable++)
-        if (is_copy ? variable->offset == (address - link->blocks) % link->block_size : variable->original == address)
-            return variable;
-    return NULL;
-}
-
-// The member's own copy, from the innermost construct that reduces the variable.
-static void *remap(const struct member *member, const char *address, void **original) {
-    for (const struct task_group *group = member->tasks.running->group; group; group = group->outer) {
-        for (const struct reductions *link = group->reductions; link; link = link->next) {
-            const struct reduced_variable *variable = find_in(link, address);
-            char *block = link->blocks + member->id * link->block_size;
-            if (variable) {
-                if (original) *original = variable->original;
-                return block + variable->offset;
-            }
-            // A part of an array.
-            if (!original && address >= link->blocks && address < link->blocks_end)
-                return block + (address - link->blocks) % link->block_size;
-        }
-    }
-    fatal("a task has in_reduction for %p, which no construct around it reduces", (void *)address);
-}
-
-// The first `originals` of the variables also get their originals, after all the copies.
 ENTRY(GOMP_task_reduction_remap, "GOMP_5.0", void, size_t count, size_t originals, void **addresses) {
     const struct member *member = MEMBER(GOMP_task_reduction_remap);
-    if (!member) THEIRS(GOMP_task_reduction_remap)(count, originals, addresses);
-    for (size_t i = 0; member && i < count; i++)
-        addresses[i] = remap(member, addresses[i], i < originals ? &addresses[count + i] : NULL);
+    member ? reductions_remap(member, count, originals, addresses)
+           : THEIRS(GOMP_task_reduction_remap)(count, originals, addresses);
 }
 
 ENTRY(GOMP_taskgroup_reduction_register, "GOMP_5.0", void, struct reductions *reductions) {
@@ -113,20 +13,11 @@ ENTRY(GOMP_taskgroup_reduction_register, "GOMP_5.0", void, struct reductions *re
     member ? reductions_register(member, reductions) : THEIRS(GOMP_taskgroup_reduction_register)(reductions);
 }
 
-// After a parallel construct this is called outside the team.
 ENTRY(GOMP_taskgroup_reduction_unregister, "GOMP_5.0", void, struct reductions *reductions) {
-    reductions->owner == &ours ? free(reductions->blocks) : THEIRS(GOMP_taskgroup_reduction_unregister)(reductions);
+    if (!reductions_unregister(reductions)) THEIRS(GOMP_taskgroup_reduction_unregister)(reductions);
 }
 
-// Follows the construct's barrier, and member 0's combining of the copies.
 ENTRY(GOMP_workshare_task_reduction_unregister, "GOMP_5.0", void, bool cancelled) {
     struct member *member = MEMBER(GOMP_workshare_task_reduction_unregister);
-    if (!member) {
-        THEIRS(GOMP_workshare_task_reduction_unregister)(cancelled);
-        return;
-    }
-    const struct reductions *reductions = member->tasks.running->group->reductions;
-    task_group_end(member);
-    if (member->id == 0) free(reductions->blocks);
-    tree_barrier(member);
+    member ? reductions_unregister_together(member) : THEIRS(GOMP_workshare_task_reduction_unregister)(cancelled);
 }

@@ -1,11 +1,11 @@
 #include "gomp/regions.h"
-#include "gomp/allocators.h"
+#include "gomp/affinity_format.h"
 #include "gomp/binding.h"
 #include "gomp/leagues.h"
+#include "openmp/thread_limit.h"
 #include "team/pool.h"
 #include "team/tree.h"
 
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -30,17 +30,9 @@ unsigned gomp_region_size(const struct gomp_region *region, const struct member 
     return region->section_count ? smaller(size, region->section_count) : size;
 }
 
-// OMP_THREAD_LIMIT, or a league's limit, bounds the threads of a whole nest of regions.
-static unsigned reserve_threads(struct team *team, struct plan *plan, unsigned wanted) {
-    unsigned limit = host_of(plan->front)->get_thread_limit();
-    if (unlikely(plan->enclosing) && league_of(plan->enclosing)) limit = league_of(plan->enclosing)->thread_limit;
-    if (likely(limit >= INT_MAX)) return wanted;
-    if (!plan->enclosing) team->busy_threads = 1;
-    plan->busy_threads = plan->enclosing ? plan->enclosing->team->plan.busy_threads : &team->busy_threads;
-    unsigned busy = *plan->busy_threads, size;
-    do size = smaller(wanted, limit - busy + 1);
-    while (!atomic_compare_exchange_weak(plan->busy_threads, &busy, busy + size - 1));
-    return size;
+static unsigned thread_limit(const struct plan *plan) {
+    const struct league *league = unlikely(plan->enclosing) ? league_of(plan->enclosing) : NULL;
+    return league ? league->thread_limit : host_of(plan->front)->get_thread_limit();
 }
 
 static void plan_binding(struct plan *plan, unsigned flags) {
@@ -50,7 +42,7 @@ static void plan_binding(struct plan *plan, unsigned flags) {
     if (likely(!binding)) return;
     if (flags & 7) binding = flags & 7;
     plan->inner_binding = value_at_level(&host->binding_by_level, plan->level, binding);
-    int places = host->get_num_places();
+    int places = host->places.count();
     if (!places) return;
     plan->binding = binding;
     plan->callers_placement = plan->enclosing ? plan->enclosing->placement : (struct placement){0, 0, places};
@@ -72,7 +64,8 @@ static struct team *open_region(const struct gomp_region *region) {
     memset(&plan, 0, sizeof plan);
     plan.front = &host->front;
     plan.enclosing = member_of_front(plan.front);
-    unsigned size = reserve_threads(team, &plan, gomp_region_size(region, plan.enclosing, &team->callers_settings));
+    unsigned size = gomp_region_size(region, plan.enclosing, &team->callers_settings);
+    size = reserve_threads(team, &plan, size, thread_limit(&plan));
     plan.level = 1 + (plan.enclosing ? plan.enclosing->team->plan.level : 0);
     plan.active_level = (size > 1) + (plan.enclosing ? plan.enclosing->team->plan.active_level : 0);
     plan.settings = team->callers_settings;
@@ -88,11 +81,12 @@ static struct team *open_region(const struct gomp_region *region) {
     plan_binding(&plan, region->flags);
     team->caller_was_bound = plan.binding && plan.active_level == 1 && size > 1 && bind_caller(host);
     region_open(team, &plan, region->body, region->data, size, region->loop);
+    if (unlikely(host->displays_affinity) && size > 1) display_affinity_if_changed(team);
     return team;
 }
 
 static void close_region(struct team *team) {
-    if (team->plan.busy_threads) *team->plan.busy_threads -= team->root->job.size - 1;
+    release_threads(team);
     if (team->caller_was_bound) unbind_caller(host_of(team->plan.front));
     region_close(team);
 }
@@ -103,9 +97,16 @@ static void run_region(const struct gomp_region *region) {
     close_region(team);
 }
 
+__attribute__((noinline)) static void run_with_callers_allocator(struct gomp_region region) {
+    struct inheritance inheritance;
+    inheritance_begin(&inheritance, &region.host->allocator, &region.body, &region.data);
+    run_region(&region);
+    inheritance_end(&inheritance);
+}
+
 void gomp_region_run(const struct gomp_region *region) {
-    if (unlikely(atomic_load_explicit(&default_allocator_may_change, memory_order_relaxed)))
-        with_callers_allocator(run_region, region);
+    if (allocator_is_handed_on(&region->host->allocator))
+        run_with_callers_allocator(*region);
     else
         run_region(region);
 }

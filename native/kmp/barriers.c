@@ -32,14 +32,15 @@ static void gather(struct member *member, void *partial, void (*combine)(void *i
 static enum reduction_step reduce(struct member *member, bool waits, SITE, void *partial,
                                   void (*combine)(void *, void *), void *lock) {
     if (member->job.size == 1) return COMBINE_PLAINLY;
-    if (member->job.size > LARGEST_TEAM_WITHOUT_TREE && partial && combine) {
+    bool is_forced = kmp_of(member)->always_reduces_in_tree;
+    if ((member->job.size > LARGEST_TEAM_WITHOUT_TREE || is_forced) && partial && combine) {
         gather(member, partial, combine);
         // The others' partial results have to last until here. Member 0 of a waiting form arrives from the end call.
         if (member->id || !waits) tree_barrier(member);
         return member->id ? NOTHING_LEFT : COMBINE_PLAINLY;
     }
-    if (location && location->flags & HAS_ATOMIC_FORM) return COMBINE_ATOMICALLY;
-    kmp.enter_critical(location, thread, lock);
+    if (!is_forced && location && location->flags & HAS_ATOMIC_FORM) return COMBINE_ATOMICALLY;
+    kmp_of(member)->enter_critical(location, thread, lock);
     held_reduction_lock = lock;
     return COMBINE_PLAINLY;
 }
@@ -47,7 +48,7 @@ static enum reduction_step reduce(struct member *member, bool waits, SITE, void 
 static void end_reduction(struct member *member, bool waits, SITE, void *lock) {
     if (held_reduction_lock == lock) {
         held_reduction_lock = NULL;
-        kmp.leave_critical(location, thread, lock);
+        kmp_of(member)->leave_critical(location, thread, lock);
     }
     if (waits) tree_barrier(member);
 }
@@ -86,6 +87,7 @@ IN_TEAM(__kmpc_copyprivate, void, (SITE, size_t size, void *data, void (*copy)(v
         (location, thread, size, data, copy, is_source), broadcast(member, data, copy, is_source))
 
 WITHOUT_ARGUMENTS(GOMP_barrier, void, tree_barrier(member))
+WITHOUT_ARGUMENTS(GOMP_barrier_cancel, bool, (tree_barrier(member), false))
 WITHOUT_ARGUMENTS(GOMP_single_start, int, work_claim_single(member))
 // One slot serves the team, because gcc follows every copyprivate with a barrier.
 WITHOUT_ARGUMENTS(GOMP_single_copy_start, void *, begin_single_with_copy(member))

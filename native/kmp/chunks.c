@@ -1,16 +1,14 @@
 #include "kmp/chunks.h"
-#include "kmp/runtime.h"
 
 #define ORDERED_BIT 64
-#define SETTING_KIND_BITS 0x7fffffff // the rest is the monotonic modifier, which all our schedules honour
 #define SETTING_STEALING 102
 #define SCHEDULE_AUTO ((enum schedule)(SCHEDULE_GUIDED + 1))
 #define SCHEDULE_GUIDED_SIMD ((enum schedule)(SCHEDULE_GUIDED + 2))
 
 // With the simd modifier, chunks are whole vectors.
-static void fit_to_vectors(struct loop *loop, uint64_t length) {
+static void fit_to_vectors(const struct kmp_runtime *kmp, struct loop *loop, uint64_t length) {
     if (loop->schedule == SCHEDULE_AUTO || !loop->chunk) {
-        uint64_t size = kmp_member()->job.size;
+        uint64_t size = kmp_member(kmp)->job.size;
         loop->schedule = SCHEDULE_STATIC;
         loop->chunk = ((loop->count + size - 1) / size + length - 1) & -length;
         return;
@@ -19,16 +17,16 @@ static void fit_to_vectors(struct loop *loop, uint64_t length) {
     loop->chunk *= length;
 }
 
-struct loop kmp_scheduled(struct loop loop, int32_t schedule, int64_t chunk) {
+struct loop kmp_scheduled(const struct kmp_runtime *kmp, struct loop loop, int32_t schedule, int64_t chunk) {
     switch (schedule_kind(schedule)) {
     case KMP_RUNTIME:
     case KMP_RUNTIME_SIMD: {
         int kind, size;
-        kmp.get_schedule(&kind, &size);
-        kind &= SETTING_KIND_BITS;
+        kmp->get_schedule(&kind, &size);
+        kind &= SCHEDULE_KIND_BITS;
         loop.schedule = kind == SETTING_STEALING ? SCHEDULE_DYNAMIC : (enum schedule)smaller(kind, SCHEDULE_AUTO);
         loop.chunk = size > 0 ? size : 0;
-        if (schedule_kind(schedule) == KMP_RUNTIME_SIMD) fit_to_vectors(&loop, chunk > 0 ? chunk : 1);
+        if (schedule_kind(schedule) == KMP_RUNTIME_SIMD) fit_to_vectors(kmp, &loop, chunk > 0 ? chunk : 1);
         break;
     }
     case KMP_STATIC:
@@ -53,7 +51,7 @@ struct loop kmp_scheduled(struct loop loop, int32_t schedule, int64_t chunk) {
 }
 
 struct loop kmp_sections(unsigned count) {
-    return kmp_scheduled(signed_loop(1, (long)count + 1, 1), KMP_DYNAMIC, 1);
+    return kmp_scheduled(NULL, signed_loop(1, (long)count + 1, 1), KMP_DYNAMIC, 1);
 }
 
 struct span kmp_block(uint64_t count, unsigned size, unsigned id) {

@@ -1,7 +1,7 @@
 // Loops as LLVM's runtime schedules them: what its schedule numbers mean, and where chunks are cut.
 #pragma once
 
-#include "team/team.h"
+#include "kmp/runtime.h"
 
 // The compiler's numbers, without their modifiers.
 enum kmp_schedule {
@@ -27,7 +27,7 @@ struct span {
     uint64_t first, length;
 };
 
-struct loop kmp_scheduled(struct loop loop, int32_t schedule, int64_t chunk);
+struct loop kmp_scheduled(const struct kmp_runtime *kmp, struct loop loop, int32_t schedule, int64_t chunk);
 
 // Sections are numbered from 1.
 struct loop kmp_sections(unsigned count);

@@ -1,91 +1,61 @@
 #include "kmp/imports.h"
-#include "kmp/runtime.h"
+#include "kmp/settings.h"
 #include "loader/scope.h"
+#include "openmp/names.h"
 #include "team/sites.h"
 
 #include <string.h>
 
-// These do not depend on the team, or act on settings that we keep in step. Each stands for all names that it begins.
-static const char *const harmless_prefixes[] = {
-    "omp_get_max_",
-    "omp_set_num_threads",
-    "omp_get_dynamic",
-    "omp_set_dynamic",
+// What this runtime, too, can do in any team.
+static const char *const team_free_functions[] = {
     "omp_get_nested",
-    "omp_set_nested",
-    "omp_get_schedule",
-    "omp_set_schedule",
-    "omp_set_max_active_levels",
-    "omp_get_supported_active_levels",
-    "omp_get_thread_limit",
-    "omp_get_num_procs",
-    "omp_get_wt",
-    "omp_get_cancellation",
-    "omp_get_proc_bind",
-    "omp_get_num_places",
-    "omp_get_place_num_procs",
-    "omp_get_place_proc_ids",
-    "omp_get_num_devices",
-    "omp_get_default_device",
-    "omp_get_initial_device",
-    "omp_is_initial_device",
-    "omp_get_num_teams",
-    "omp_get_team_num",
-    "omp_init_allocator",
-    "omp_destroy_allocator",
-    "omp_alloc",
-    "omp_aligned_",
-    "omp_calloc",
-    "omp_realloc",
-    "omp_free",
-    "omp_init_lock",
-    "omp_destroy_lock",
-    "omp_set_lock",
-    "omp_unset_lock",
-    "omp_test_lock",
-    "omp_init_nest_lock",
-    "omp_destroy_nest_lock",
+    "omp_init_lock_with_hint",
+    "omp_init_nest_lock_with_hint",
     "omp_set_nest_lock",
     "omp_unset_nest_lock",
     "omp_test_nest_lock",
     "ompc_set_num_threads",
     "ompc_set_dynamic",
     "ompc_set_nested",
-    "kmp_get_blocktime",
-    "kmp_get_stacksize",
-    "kmp_get_library",
-    "GOMP_critical_",
-    "GOMP_atomic_",
-    "__kmpc_atomic_",
+    "ompc_set_affinity_format",
+    "ompc_get_affinity_format",
+    "kmp_get_*",
+    "kmp_set_stacksize*",
+    "kmp_set_warnings_*",
+    "kmp_set_disp_num_buffers",
+    "kmp_set_affinity*",
+    "kmp_unset_affinity_mask_proc",
+    "kmp_create_affinity_mask",
+    "kmp_destroy_affinity_mask",
+    "kmp_malloc",
+    "kmp_aligned_malloc",
+    "kmp_calloc",
+    "kmp_realloc",
+    "kmp_free",
+    "GOMP_critical_*",
+    "GOMP_atomic_*",
+    "__kmpc_atomic_*",
     "__kmpc_alloc",
     "__kmpc_aligned_alloc",
     "__kmpc_free",
     "__kmpc_begin",
-    "__kmpc_critical",
+    "__kmpc_end",
+    "__kmpc_critical*",
     "__kmpc_end_critical",
+    "__kmpc_error",
     "__kmpc_flush",
     "__kmpc_global_thread_num",
     "__kmpc_ok_to_fork",
-    "__kmpc_threadprivate",
-    // With cancellation off these only return 0.
-    "__kmpc_cancellationpoint",
+    "__kmpc_threadprivate*",
+    "__kmpc_omp_reg_task_with_affinity",
 };
-static const char *const harmless_names[] = {"__kmpc_end", "__kmpc_cancel"};
 
 static bool begins(const char *name, const char *prefix) { return strncmp(name, prefix, strlen(prefix)) == 0; }
 
-static bool is_harmless(const char *name) {
-    for (size_t i = 0; i < COUNT_OF(harmless_prefixes); i++)
-        if (begins(name, harmless_prefixes[i])) return true;
-    for (size_t i = 0; i < COUNT_OF(harmless_names); i++)
-        if (strcmp(name, harmless_names[i]) == 0) return true;
-    return false;
-}
-
-static void *replacement_for(const char *name) {
+static const struct entry *entry_named(const char *name) {
     for (const struct entry *entry = first_entry; entry < entries_end; entry++)
-        if (entry->theirs && strcmp(entry->name, name) == 0) return entry->ours;
-    return is_harmless(name) ? image_find(&kmp.provider->image, name, NULL) : NULL;
+        if (strcmp(entry->name, name) == 0) return entry;
+    return NULL;
 }
 
 // An object whose other imports go to libgomp may still have some that only this runtime can answer.
@@ -99,38 +69,67 @@ static bool is_meant_for_runtime(const struct image *image, const struct import 
     return (provider ? !provider->is_gnu : !import->weak) || (version && strcmp(version, "VERSION") == 0);
 }
 
-// Whether the slot is still unbound, or leads to the runtime or to us.
+// Whether the slot is still unbound, or leads to a runtime or to us.
 static bool may_redirect(const struct image *image, const void *bound_to) {
     extern const char __ehdr_start[] __attribute__((visibility("hidden")));
     uintptr_t address = (uintptr_t)bound_to;
-    return (address >= image->start && address < image->end) || provider_at(bound_to) == kmp.provider ||
+    return (address >= image->start && address < image->end) || provider_at(bound_to) ||
            (address >= (uintptr_t)__ehdr_start && address < (uintptr_t)first_entry);
 }
 
-static void refuse(const struct image *image, const char *name, enum counter reason, const char *why) {
-    if (kmp.provider) note_cause("%s imports %s%s", image->path[0] ? image_file_name(image) : "the program", name, why);
-    kmp_set_obstacle(reason);
+static void note_refusal(const struct image *image, const char *name, const char *why) {
+    note_cause("%s imports %s%s", image->path[0] ? image_file_name(image) : "the program", name, why);
+}
+
+#define CANNOT_TAKE_OVER ", which unspin cannot take over"
+
+// The import may yet find any of the runtimes, or one that is still to come.
+static void refuse_for_all(const struct image *image, const char *name) {
+    if (kmp_runtimes->provider) note_refusal(image, name, CANNOT_TAKE_OVER);
+    for (size_t i = 0; i < MAX_KMP_RUNTIMES; i++) kmp_set_obstacle(&kmp_runtimes[i], PASS_BYPASSING_IMPORT);
+}
+
+// The runtime that an import means, given where it leads now and the object's own runtime. Null if we cannot tell.
+static const struct provider *provider_meant(const struct image *image, const struct entry *entry, const void *bound_to,
+                                             const struct provider *provider) {
+    if (provider_at(bound_to)) return provider_at(bound_to);
+    // An object may be reported again.
+    for (unsigned i = 0; entry && i < MAX_KMP_RUNTIMES; i++)
+        if (bound_to == entry_for_runtime(entry, i)) return kmp_runtimes[i].provider;
+    return provider && provider->is_gnu ? llvm_provider_beside_libgomp(image) : provider;
+}
+
+static bool take_over(struct kmp_runtime *kmp, const struct image *image, const struct import *import,
+                      const struct entry *entry, const void *bound_to) {
+    const char *name = import->name;
+    void *function = entry && entry->theirs[kmp->index] ? entry_for_runtime(entry, kmp->index) : NULL;
+    if (!function && (works_in_any_team(name) || IS_LISTED(name, team_free_functions) || is_cancellation(name))) {
+        if (is_cancellation(name)) kmp_note_cancelling_client(kmp);
+        default_allocator_note_import(name);
+        function = image_find(&kmp->provider->image, name, NULL);
+        if (!function) return false;
+    }
+    if (function && may_redirect(image, bound_to) && image_rewrite_slot(image, import->slot, function)) return true;
+    note_refusal(image, name, function ? CANNOT_TAKE_OVER : "");
+    kmp_set_obstacle(kmp, function ? PASS_BYPASSING_IMPORT : PASS_UNSUPPORTED_SYMBOL);
+    return false;
 }
 
 uint64_t kmp_adopt(const struct image *image, const struct provider *provider) {
     if (provider && provider->image.start == image->start) return 0;
-    // With a second such runtime, we cannot tell which of them an unbound import means.
-    bool is_served = kmp.provider && provider && (provider == kmp.provider || kmp.obstacle == KMP_NO_OBSTACLE);
     bool adopted = false;
     struct import import;
     for (size_t cursor = 0; image_next_import(image, &cursor, &import);) {
         if (!is_meant_for_runtime(image, &import, provider)) continue;
         void *bound_to;
         memcpy(&bound_to, import.slot, sizeof bound_to);
-        const struct provider *bound_provider = provider_at(bound_to);
-        if (!bound_to || (bound_provider && bound_provider->is_gnu)) continue;
-        void *function = is_served ? replacement_for(import.name) : NULL;
-        if (is_served && !function)
-            refuse(image, import.name, PASS_UNSUPPORTED_SYMBOL, "");
-        else if (!is_served || !may_redirect(image, bound_to) || !image_rewrite_slot(image, import.slot, function))
-            refuse(image, import.name, PASS_BYPASSING_IMPORT, ", which unspin cannot take over");
-        else
-            adopted = true;
+        if (!bound_to) continue;
+        const struct entry *entry = entry_named(import.name);
+        const struct provider *meant = provider_meant(image, entry, bound_to, provider);
+        if (!meant)
+            refuse_for_all(image, import.name);
+        else if (kmp_serving(meant))
+            adopted |= take_over(kmp_serving(meant), image, &import, entry, bound_to);
     }
     return adopted && image_uses_pytorch(image) ? CLIENT_USES_PYTORCH : 0;
 }

@@ -1,4 +1,6 @@
 // The entry points of loops, ordered and sections inside a region, under both interfaces.
+#include "gcc/by_choice.h"
+#include "gcc/shared_state.h"
 #include "kmp/chunks.h"
 #include "kmp/runtime.h"
 #include "team/tree.h"
@@ -52,7 +54,8 @@ static struct static_share share_out(const struct member *member, const struct l
 #define LOOPS_OVER(suffix, type, signed_type)                                                                          \
     KMP_ENTRY(__kmpc_for_static_init_##suffix, void, SITE, int32_t schedule, int32_t *has_last, type *lower,           \
               type *upper, signed_type *stride, signed_type step, signed_type chunk) {                                 \
-        struct member *member = kmp_member();                                                                          \
+        struct kmp_runtime *kmp = kmp_called();                                                                        \
+        struct member *member = kmp_member(kmp);                                                                       \
         if (!member) {                                                                                                 \
             KMP_THEIRS(__kmpc_for_static_init_##suffix)                                                                \
             (location, thread, schedule, has_last, lower, upper, stride, step, chunk);                                 \
@@ -70,10 +73,11 @@ static struct static_share share_out(const struct member *member, const struct l
     IN_TEAM(__kmpc_dispatch_init_##suffix, void,                                                                       \
             (SITE, int32_t schedule, type lower, type upper, signed_type step, signed_type chunk),                     \
             (location, thread, schedule, lower, upper, step, chunk),                                                   \
-            begin(member, kmp_scheduled(INCLUSIVE_LOOP(lower, upper, step), schedule, chunk)))                         \
+            begin(member, kmp_scheduled(kmp, INCLUSIVE_LOOP(lower, upper, step), schedule, chunk)))                    \
     KMP_ENTRY(__kmpc_dispatch_next_##suffix, int32_t, SITE, int32_t *is_last, type *lower, type *upper,                \
               signed_type *step) {                                                                                     \
-        struct member *member = kmp_member();                                                                          \
+        struct kmp_runtime *kmp = kmp_called();                                                                        \
+        struct member *member = kmp_member(kmp);                                                                       \
         if (!member) return KMP_THEIRS(__kmpc_dispatch_next_##suffix)(location, thread, is_last, lower, upper, step);  \
         const struct loop *loop = &member->work.loop;                                                                  \
         struct span span = kmp_next_chunk(member);                                                                     \
@@ -111,15 +115,63 @@ static bool next_range(struct member *member, void *first, void *end) {
 
 #define GNU_LOOPS(kind, schedule)                                                                                      \
     GNU_PAIR(GOMP_loop_##kind, long, (SIGNED_BOUNDS, long chunk), (start, end, step, chunk),                           \
-             kmp_scheduled(signed_loop(start, end, step), schedule, chunk))                                            \
+             kmp_scheduled(kmp, signed_loop(start, end, step), schedule, chunk))                                       \
     GNU_PAIR(GOMP_loop_ull_##kind, uint64_t, (UNSIGNED_BOUNDS, uint64_t chunk), (upwards, start, end, step, chunk),    \
-             kmp_scheduled(unsigned_loop(upwards, start, end, step), schedule, chunk))
+             kmp_scheduled(kmp, unsigned_loop(upwards, start, end, step), schedule, chunk))
 
 #define GNU_RUNTIME_LOOPS(kind, schedule)                                                                              \
     GNU_PAIR(GOMP_loop_##kind, long, (SIGNED_BOUNDS), (start, end, step),                                              \
-             kmp_scheduled(signed_loop(start, end, step), schedule, 0))                                                \
+             kmp_scheduled(kmp, signed_loop(start, end, step), schedule, 0))                                           \
     GNU_PAIR(GOMP_loop_ull_##kind, uint64_t, (UNSIGNED_BOUNDS), (upwards, start, end, step),                           \
-             kmp_scheduled(unsigned_loop(upwards, start, end, step), schedule, 0))
+             kmp_scheduled(kmp, unsigned_loop(upwards, start, end, step), schedule, 0))
+
+// With no `first`, gcc's code cuts a static loop itself.
+static bool begin_sharing(struct member *member, struct loop loop, struct needs needs, void *first, void *last) {
+    shared_state_begin(member, loop, needs);
+    return !first || next_range(member, first, last);
+}
+
+static enum kmp_schedule schedule_of(long argument) {
+    static const enum kmp_schedule kinds[] = {KMP_RUNTIME, KMP_STATIC, KMP_DYNAMIC, KMP_GUIDED};
+    return kinds[schedule_in(argument)];
+}
+
+// `wanted` is the initialiser of `needs`, in parentheses.
+#define SHARING_START(name, parameters, arguments, bounds, schedule, chunk, wanted)                                    \
+    IN_TEAM(name, bool, parameters, arguments,                                                                         \
+            begin_sharing(member, kmp_scheduled(kmp, bounds, schedule, chunk), (struct needs){UNWRAP wanted}, first,   \
+                          last))
+
+#define SHARING_LOOPS(suffix, order)                                                                                   \
+    SHARING_START(GOMP_loop_##suffix, (SIGNED_BOUNDS, long kind, long chunk, long *first, long *last, EXTRAS),         \
+                  (start, end, step, kind, chunk, first, last, reductions, memory), signed_loop(start, end, step),     \
+                  order + schedule_of(kind), chunk, (reductions, memory, 0, NULL))                                     \
+    SHARING_START(                                                                                                     \
+        GOMP_loop_ull_##suffix, (UNSIGNED_BOUNDS, long kind, uint64_t chunk, uint64_t *first, uint64_t *last, EXTRAS), \
+        (upwards, start, end, step, kind, chunk, first, last, reductions, memory),                                     \
+        unsigned_loop(upwards, start, end, step), order + schedule_of(kind), chunk, (reductions, memory, 0, NULL))
+
+#define DOACROSS_START(name, type, schedule)                                                                           \
+    SHARING_START(name, (NEST(type), type chunk, type * first, type * last), (depth, counts, chunk, first, last),      \
+                  OUTERMOST, schedule, chunk, (NEST_NEEDS))
+
+#define GNU_DOACROSS(start, step, type)                                                                                \
+    DOACROSS_START(start##_static_start, type, KMP_STATIC)                                                             \
+    DOACROSS_START(start##_dynamic_start, type, KMP_DYNAMIC)                                                           \
+    DOACROSS_START(start##_guided_start, type, KMP_GUIDED)                                                             \
+    SHARING_START(start##_runtime_start, (NEST(type), type * first, type * last), (depth, counts, first, last),        \
+                  OUTERMOST, KMP_RUNTIME, 0, (NEST_NEEDS))                                                             \
+    SHARING_START(start##_start, (NEST(type), long kind, type chunk, type *first, type *last, EXTRAS),                 \
+                  (depth, counts, kind, chunk, first, last, reductions, memory), OUTERMOST, schedule_of(kind), chunk,  \
+                  (reductions, memory, NEST_NEEDS))                                                                    \
+    IN_TEAM(step##_post, void, (type * indices), (indices), shared_state_post(member, (const uint64_t *)indices))      \
+    KMP_ENTRY(step##_wait, void, type outermost, ...);                                                                 \
+    __attribute__((used)) static void *choose_##step(void) {                                                           \
+        struct kmp_runtime *kmp = kmp_called();                                                                        \
+        struct member *member = kmp_member(kmp);                                                                       \
+        return member ? shared_state_wait_function(member) : (void *)KMP_THEIRS(step##_wait);                          \
+    }                                                                                                                  \
+    DEFINE_BY_CHOICE("ours_" #step "_wait", "choose_" #step);
 
 // clang-format off
 LOOPS_OVER(4, int32_t, int32_t)
@@ -144,12 +196,21 @@ GNU_RUNTIME_LOOPS(runtime, KMP_RUNTIME)
 GNU_RUNTIME_LOOPS(nonmonotonic_runtime, KMP_RUNTIME)
 GNU_RUNTIME_LOOPS(maybe_nonmonotonic_runtime, KMP_RUNTIME)
 GNU_RUNTIME_LOOPS(ordered_runtime, KMP_ORDERED + KMP_RUNTIME)
+SHARING_LOOPS(start, 0)
+SHARING_LOOPS(ordered_start, KMP_ORDERED)
+GNU_DOACROSS(GOMP_loop_doacross, GOMP_doacross, long)
+GNU_DOACROSS(GOMP_loop_ull_doacross, GOMP_doacross_ull, uint64_t)
+WITHOUT_ARGUMENTS(GOMP_loop_end_cancel, bool, (tree_barrier(member), false))
 WITHOUT_ARGUMENTS(GOMP_loop_end, void, tree_barrier(member))
 WITHOUT_ARGUMENTS(GOMP_loop_end_nowait, void, 0)
 WITHOUT_ARGUMENTS(GOMP_ordered_start, void, work_await_turn(member))
 WITHOUT_ARGUMENTS(GOMP_ordered_end, void, 0)
 IN_TEAM(GOMP_sections_start, unsigned, (unsigned sections), (sections),
         kmp_next_section(begin(member, kmp_sections(sections))))
+IN_TEAM(GOMP_sections2_start, unsigned, (unsigned sections, EXTRAS), (sections, reductions, memory),
+        (shared_state_begin(member, kmp_sections(sections), (struct needs){reductions, .memory = memory}),
+         kmp_next_section(member)))
+WITHOUT_ARGUMENTS(GOMP_sections_end_cancel, bool, (tree_barrier(member), false))
 WITHOUT_ARGUMENTS(GOMP_sections_next, unsigned, kmp_next_section(member))
 WITHOUT_ARGUMENTS(GOMP_sections_end, void, tree_barrier(member))
 WITHOUT_ARGUMENTS(GOMP_sections_end_nowait, void, 0)

@@ -1,63 +1,77 @@
 // The entry points that start a region, and LLVM's rules for one: its size, and whose floating-point mode it has.
+#include "gcc/reductions.h"
+#include "kmp/binding.h"
 #include "kmp/call.h"
 #include "kmp/chunks.h"
-#include "kmp/runtime.h"
+#include "kmp/load.h"
+#include "openmp/thread_limit.h"
 #include "team/pool.h"
 #include "team/tree.h"
 
 #include <stdarg.h>
 
-// The num_threads clause of the calling thread's next region, or 0.
-static THREAD_LOCAL unsigned pushed_size;
+#define BINDING_BITS 7 // of gcc's flags
+
+// The num_threads and proc_bind clauses of the calling thread's next region, or 0.
+static THREAD_LOCAL unsigned pushed_size, pushed_binding;
 
 struct region {
+    struct kmp_runtime *kmp;
     unsigned size; // as requested, with 0 for the default, until `is_ours` has settled it
+    enum binding binding;
     struct settings settings;
     struct member *enclosing;
 };
 
+static unsigned dynamic_size(const struct kmp_runtime *kmp, unsigned wanted) {
+    unsigned cpus = kmp->get_num_procs(), others = other_running_threads(pool_free_team());
+    return others >= cpus ? 1 : smaller(wanted, cpus - others);
+}
+
 // If not, the region is counted, and its size is what to ask the runtime for.
 static bool is_ours(struct region *region) {
-    enum counter obstacle = kmp_obstacle();
-    region->enclosing = kmp_member();
+    struct kmp_runtime *kmp = region->kmp;
+    enum counter obstacle = kmp_obstacle(kmp);
+    region->enclosing = kmp_member(kmp);
     if (likely(obstacle == KMP_NO_OBSTACLE) || region->enclosing) {
-        kmp.front.read_settings(&kmp.front, &region->settings);
+        kmp->front.read_settings(&kmp->front, &region->settings);
         // An obstacle may have come up during one of our regions, and the runtime would take this for the outermost.
         int active_level = region->enclosing ? (int)region->enclosing->team->plan.active_level : 0;
         if (active_level >= region->settings.nesting) region->size = 1;
     }
-    if (obstacle == KMP_NO_OBSTACLE && unlikely(kmp.get_level())) obstacle = PASS_INSIDE_PASSED_REGION;
-    // The runtime sizes a dynamic team by what else is running on the machine.
-    if (obstacle == KMP_NO_OBSTACLE && unlikely(region->settings.dynamic) && !region->enclosing) {
-        note_cause("OMP_DYNAMIC is left to %s", image_file_name(&kmp.provider->image));
-        obstacle = PASS_UNSUPPORTED_SETTING;
-    }
+    if (obstacle == KMP_NO_OBSTACLE && unlikely(kmp->get_level())) obstacle = PASS_INSIDE_PASSED_REGION;
     if (likely(obstacle == KMP_NO_OBSTACLE)) {
         if (!region->size) region->size = region->settings.threads;
+        if (unlikely(region->settings.dynamic) && region->size > 1) region->size = dynamic_size(kmp, region->size);
         return true;
     }
     count(obstacle);
-    if (!kmp.has_run_regions) kmp.has_run_regions = true;
+    if (!kmp->has_run_regions) kmp->has_run_regions = true;
     return false;
 }
 
 static struct team *open_region(const struct region *region, void (*body)(void *), void *data,
                                 const struct loop *loop) {
+    const struct kmp_runtime *kmp = region->kmp;
     struct team *team = pool_free_team();
     struct plan plan;
     memset(&plan, 0, sizeof plan);
-    plan.front = &kmp.front;
+    plan.front = &kmp->front;
     plan.enclosing = region->enclosing;
+    unsigned size = reserve_threads(team, &plan, region->size, kmp->thread_limit);
     plan.settings = team->callers_settings = region->settings;
     plan.level = 1 + (plan.enclosing ? plan.enclosing->team->plan.level : 0);
-    plan.active_level = (region->size > 1) + (plan.enclosing ? plan.enclosing->team->plan.active_level : 0);
-    if (region->size > 1) pool_grow(team, region->size, &kmp.front);
+    plan.settings.threads = value_at_level(&kmp->threads_by_level, plan.level, plan.settings.threads);
+    plan.active_level = (size > 1) + (plan.enclosing ? plan.enclosing->team->plan.active_level : 0);
+    if (size > 1) pool_grow(team, size, plan.front);
+    if (unlikely(kmp->front.bound_cpus)) kmp_plan_binding(&plan, region->binding);
     // Every worker has the caller's mode in every region, and the caller gets it back at the end.
     plan.callers_fp_mode = get_fp_mode();
     const struct history *history = history_of(team, plan.front);
     bool last_team_has_it = history->last_size && history->mode == plan.callers_fp_mode && !history->modes_differ;
     plan.first_fresh = last_team_has_it ? history->last_size : 1;
-    region_open(team, &plan, body, data, region->size, loop);
+    region_open(team, &plan, body, data, size, loop);
+    if (unlikely(plan.binding)) kmp_register_workers(team);
     return team;
 }
 
@@ -66,27 +80,49 @@ static void close_region(struct team *team) {
     const struct member *enclosing = team->plan.enclosing;
     bool restores = team->root->job.size > 1 || !enclosing || enclosing->job.size > 1;
     if (restores && get_fp_mode() != team->plan.callers_fp_mode) set_fp_mode(team->plan.callers_fp_mode);
+    release_threads(team);
     region_close(team);
 }
 
 static void run_region(const struct region *region, void (*body)(void *), void *data, const struct loop *loop,
                        const struct client *client) {
+    struct inheritance inheritance;
+    bool hands_on_allocator = allocator_is_handed_on(&region->kmp->allocator);
+    if (hands_on_allocator) inheritance_begin(&inheritance, &region->kmp->allocator, &body, &data);
     struct team *team = open_region(region, body, data, loop);
     region_run(team, client);
     close_region(team);
+    if (hands_on_allocator) inheritance_end(&inheritance);
+}
+
+static void end_region(struct member *root) {
+    tree_join(root);
+    close_region(root->team);
 }
 
 // Once everything passes through, the clause may be for a construct that we do not know.
-KMP_ENTRY(__kmpc_push_num_threads, void, SITE, int32_t size) {
-    if (kmp.obstacle == KMP_NO_OBSTACLE)
-        pushed_size = size > 0 ? size : 0;
-    else
-        KMP_THEIRS(__kmpc_push_num_threads)(location, thread, size);
+#define CLAUSE(name, pushed)                                                                                           \
+    KMP_ENTRY(name, void, SITE, int32_t value) {                                                                       \
+        struct kmp_runtime *kmp = kmp_called();                                                                        \
+        if (kmp->obstacle == KMP_NO_OBSTACLE)                                                                          \
+            pushed = value > 0 ? value : 0;                                                                            \
+        else                                                                                                           \
+            KMP_THEIRS(name)(location, thread, value);                                                                 \
+    }
+
+CLAUSE(__kmpc_push_num_threads, pushed_size)
+CLAUSE(__kmpc_push_proc_bind, pushed_binding)
+
+static struct region region_with_clauses(struct kmp_runtime *kmp) {
+    struct region region = {kmp, pushed_size, .binding = pushed_binding};
+    pushed_size = pushed_binding = 0;
+    return region;
 }
 
-// The clause does nothing while binding is off, and binding is an obstacle.
-KMP_ENTRY(__kmpc_push_proc_bind, void, SITE, int32_t binding) {
-    if (kmp_obstacle() != KMP_NO_OBSTACLE) KMP_THEIRS(__kmpc_push_proc_bind)(location, thread, binding);
+static void hand_on_clauses(const struct region *region, const struct location *location) {
+    const struct kmp_runtime *kmp = region->kmp;
+    if (region->size) KMP_THEIRS(__kmpc_push_num_threads)(location, kmp->thread_number(location), region->size);
+    if (region->binding) KMP_THEIRS(__kmpc_push_proc_bind)(location, kmp->thread_number(location), region->binding);
 }
 
 // `words` holds the body, and then its arguments.
@@ -97,11 +133,12 @@ struct outlined {
 
 static void run_outlined(void *argument) {
     const struct outlined *outlined = argument;
-    int32_t thread = kmp.thread_number(NULL), id = current_member->id;
+    int32_t thread = kmp_of(current_member)->thread_number(NULL), id = current_member->id;
     call_with_words(outlined->words[0], &thread, &id, outlined->words + 1, outlined->count);
 }
 
 KMP_ENTRY(__kmpc_fork_call, void, const struct location *location, int32_t word_count, void *body, ...) {
+    struct kmp_runtime *kmp = kmp_called();
     void *words[1 + word_count + REGISTER_WORDS];
     words[0] = body;
     va_list arguments;
@@ -109,58 +146,108 @@ KMP_ENTRY(__kmpc_fork_call, void, const struct location *location, int32_t word_
     for (int32_t i = 1; i <= word_count; i++) words[i] = va_arg(arguments, void *);
     va_end(arguments);
 
-    struct region region = {.size = pushed_size};
-    pushed_size = 0;
+    struct region region = region_with_clauses(kmp);
     if (is_ours(&region)) {
         run_region(&region, run_outlined, &(struct outlined){words, word_count}, NULL, NULL);
         return;
     }
-    if (region.size) KMP_THEIRS(__kmpc_push_num_threads)(location, kmp.thread_number(location), region.size);
-    call_with_words(listed___kmpc_fork_call.theirs, location, (void *)(intptr_t)word_count, words, 1 + word_count);
+    hand_on_clauses(&region, location);
+    call_with_words(KMP_THEIRS(__kmpc_fork_call), location, (void *)(intptr_t)word_count, words, 1 + word_count);
+}
+
+// The form that flang calls, with one word for all shared variables.
+KMP_ENTRY(__kmpc_fork_call_if, void, const struct location *location, int32_t word_count, void *body, int32_t condition,
+          void *data) {
+    struct kmp_runtime *kmp = kmp_called();
+    struct region region = region_with_clauses(kmp);
+    if (!condition) region.size = 1;
+    if (is_ours(&region)) {
+        void *words[1 + REGISTER_WORDS] = {body, data};
+        run_region(&region, run_outlined, &(struct outlined){words, 1}, NULL, NULL);
+        return;
+    }
+    if (condition) hand_on_clauses(&region, location);
+    KMP_THEIRS(__kmpc_fork_call_if)(location, word_count, body, condition, data);
 }
 
 static void do_nothing(void *data) { (void)data; }
 
 // Between these two the program runs the body itself.
 KMP_ENTRY(__kmpc_serialized_parallel, void, SITE) {
-    struct region region = {.size = 1};
-    pushed_size = 0;
+    struct kmp_runtime *kmp = kmp_called();
+    struct region region = region_with_clauses(kmp);
+    region.size = 1;
     if (is_ours(&region))
         region_start(open_region(&region, do_nothing, NULL, NULL));
     else
         KMP_THEIRS(__kmpc_serialized_parallel)(location, thread);
 }
 
-AT_SITE(__kmpc_end_serialized_parallel, void, (tree_join(member), close_region(member->team)))
+AT_SITE(__kmpc_end_serialized_parallel, void, end_region(member))
 
 #define BODY void (*body)(void *), void *data, unsigned size
 
+#define GNU_REGION(flags)                                                                                              \
+    { kmp, size, .binding = (flags)&BINDING_BITS }
+
 KMP_ENTRY(GOMP_parallel, void, BODY, unsigned flags) {
-    struct region region = {.size = size};
+    struct kmp_runtime *kmp = kmp_called();
+    struct region region = GNU_REGION(flags);
     if (is_ours(&region))
         run_region(&region, body, data, NULL, loader_client_at((void *)body));
     else
         KMP_THEIRS(GOMP_parallel)(body, data, region.size, flags);
 }
 
+KMP_ENTRY(GOMP_parallel_reductions, unsigned, BODY, unsigned flags) {
+    struct kmp_runtime *kmp = kmp_called();
+    struct region region = GNU_REGION(flags);
+    if (!is_ours(&region)) return KMP_THEIRS(GOMP_parallel_reductions)(body, data, region.size, flags);
+    struct reducing_region reducing = {body, data, 0};
+    run_region(&region, run_reducing_member, &reducing, NULL, NULL);
+    return reducing.size;
+}
+
+// The older two-call form, between which the program runs member 0 itself.
+KMP_ENTRY(GOMP_parallel_start, void, BODY) {
+    struct kmp_runtime *kmp = kmp_called();
+    struct region region = GNU_REGION(0);
+    if (is_ours(&region))
+        region_start(open_region(&region, body, data, NULL));
+    else
+        KMP_THEIRS(GOMP_parallel_start)(body, data, region.size);
+}
+
+WITHOUT_ARGUMENTS(GOMP_parallel_end, void, end_region(member))
+
+#define RUN run_region(&region, body, data, &loop, NULL)
+#define START region_start(open_region(&region, body, data, &loop))
+
 // `parameters` and `arguments` are in parentheses, and follow the team size.
-#define COMBINED(name, parameters, arguments, describe)                                                                \
-    KMP_ENTRY(name, void, BODY, UNWRAP parameters, unsigned flags) {                                                   \
-        struct region region = {.size = size};                                                                         \
+#define COMBINED(name, action, parameters, arguments, clause_flags, describe)                                          \
+    KMP_ENTRY(name, void, BODY, UNWRAP parameters) {                                                                   \
+        struct kmp_runtime *kmp = kmp_called();                                                                        \
+        struct region region = GNU_REGION(clause_flags);                                                               \
         if (!is_ours(&region)) {                                                                                       \
-            KMP_THEIRS(name)(body, data, region.size, UNWRAP arguments, flags);                                        \
+            KMP_THEIRS(name)(body, data, region.size, UNWRAP arguments);                                               \
             return;                                                                                                    \
         }                                                                                                              \
         struct loop loop = describe;                                                                                   \
-        run_region(&region, body, data, &loop, NULL);                                                                  \
+        action;                                                                                                        \
     }
 
+#define BOUNDS long start, long end, long step
+#define LOOP(schedule, chunk) kmp_scheduled(kmp, signed_loop(start, end, step), schedule, chunk)
+
 #define PARALLEL_LOOP(kind, schedule)                                                                                  \
-    COMBINED(GOMP_parallel_loop_##kind, (long start, long end, long step, long chunk), (start, end, step, chunk),      \
-             kmp_scheduled(signed_loop(start, end, step), schedule, chunk))
+    COMBINED(GOMP_parallel_loop_##kind, RUN, (BOUNDS, long chunk, unsigned flags), (start, end, step, chunk, flags),   \
+             flags, LOOP(schedule, chunk))
 #define PARALLEL_RUNTIME_LOOP(kind)                                                                                    \
-    COMBINED(GOMP_parallel_loop_##kind, (long start, long end, long step), (start, end, step),                         \
-             kmp_scheduled(signed_loop(start, end, step), KMP_RUNTIME, 0))
+    COMBINED(GOMP_parallel_loop_##kind, RUN, (BOUNDS, unsigned flags), (start, end, step, flags), flags,               \
+             LOOP(KMP_RUNTIME, 0))
+#define PARALLEL_LOOP_START(kind, schedule)                                                                            \
+    COMBINED(GOMP_parallel_loop_##kind##_start, START, (BOUNDS, long chunk), (start, end, step, chunk), 0,             \
+             LOOP(schedule, chunk))
 
 // clang-format off
 PARALLEL_LOOP(static, KMP_STATIC)
@@ -171,5 +258,10 @@ PARALLEL_LOOP(nonmonotonic_guided, KMP_GUIDED)
 PARALLEL_RUNTIME_LOOP(runtime)
 PARALLEL_RUNTIME_LOOP(nonmonotonic_runtime)
 PARALLEL_RUNTIME_LOOP(maybe_nonmonotonic_runtime)
-COMBINED(GOMP_parallel_sections, (unsigned sections), (sections), kmp_sections(sections))
+PARALLEL_LOOP_START(static, KMP_STATIC)
+PARALLEL_LOOP_START(dynamic, KMP_DYNAMIC)
+PARALLEL_LOOP_START(guided, KMP_GUIDED)
+COMBINED(GOMP_parallel_loop_runtime_start, START, (BOUNDS), (start, end, step), 0, LOOP(KMP_RUNTIME, 0))
+COMBINED(GOMP_parallel_sections, RUN, (unsigned sections, unsigned flags), (sections, flags), flags, kmp_sections(sections))
+COMBINED(GOMP_parallel_sections_start, START, (unsigned sections), (sections), 0, kmp_sections(sections))
 // clang-format on

@@ -1,14 +1,18 @@
 // The entry points of task, taskwait, taskgroup and taskloop.
+#include "gcc/tasks.h"
 #include "kmp/runtime.h"
+#include "kmp/task_reductions.h"
 
 #include <stdlib.h>
 
-#define QUEUED_TASKS_PER_MEMBER 256
 #define TASKLOOP_PARTS_PER_MEMBER 10
+#define QUEUED_TASKS_PER_MEMBER 256
+// Tells an event of ours from the runtime's, and from those that gcc's code gets.
+#define OUR_KMP_EVENT 2
 
-enum { TASK_FINAL = 1 << 1, TASK_HAS_DESTRUCTORS = 1 << 3 };
+enum { KMP_TASK_FINAL = 1 << 1, KMP_TASK_HAS_DESTRUCTORS = 1 << 3 };
 enum { DEPEND_IN = 1, DEPEND_ALL_MEMORY = 0x80 };
-enum { TASKLOOP_DEFAULT, TASKLOOP_GRAINSIZE, TASKLOOP_NUM_TASKS };
+enum { BY_DEFAULT, BY_GRAINSIZE, BY_NUM_TASKS };
 
 // The start of what the compiler fills in. Private variables follow, and then the pointers to shared ones.
 struct kmp_task;
@@ -26,10 +30,30 @@ struct kmp_dependence {
     uint8_t flags;
 };
 
-// Ours, just before it.
+// The program gets an event before its task is submitted. Of submitting and fulfilling, the second frees it.
+struct event {
+    struct task *task;
+    _Atomic bool is_half_done;
+};
+
+static void advance(struct event *event) {
+    if (!atomic_exchange(&event->is_half_done, true)) return;
+    task_fulfil(event->task);
+    free(event);
+}
+
+static void fulfil(uintptr_t handle) {
+    if (handle & OUR_EVENT)
+        task_fulfil((struct task *)(handle - OUR_EVENT));
+    else
+        advance((struct event *)(handle - OUR_KMP_EVENT));
+}
+
+// Ours, just before the compiler's part.
 struct header {
     _Alignas(64) size_t size; // of the whole block
     void *block;
+    struct event *event; // of a detached task
     int32_t flags;
     bool has_begun;
     bool continues;           // an untied task submits itself again at each point where it could move
@@ -54,21 +78,26 @@ static struct kmp_task *new_task(int32_t flags, size_t task_size, size_t shared_
     return task;
 }
 
-static void finish(struct kmp_task *task) {
+static uintptr_t new_event(struct kmp_task *task) {
+    return (uintptr_t)(header_of(task)->event = allocate_unaligned(sizeof(struct event))) | OUR_KMP_EVENT;
+}
+
+static void finish(const struct member *member, struct kmp_task *task) {
     struct header *header = header_of(task);
-    int32_t thread = kmp.thread_number(NULL);
+    int32_t thread = kmp_of(member)->thread_number(NULL);
     while (header->continues) {
         header->continues = false;
         task->routine(thread, task);
     }
-    if (header->flags & TASK_HAS_DESTRUCTORS) task->destructors(thread, task);
+    if (header->flags & KMP_TASK_HAS_DESTRUCTORS) task->destructors(thread, task);
     free(header->block);
 }
 
 static void run(void *pointer) {
     struct kmp_task *task = *(struct kmp_task **)pointer;
-    header_of(task)->has_begun = header_of(task)->continues = true;
-    finish(task);
+    header_of(task)->has_begun = true;
+    header_of(task)->continues = task->routine != NULL; // one without stands for `taskwait nowait`
+    finish(current_member, task);
 }
 
 static void do_nothing(void *data) { (void)data; }
@@ -78,7 +107,7 @@ static void do_nothing(void *data) { (void)data; }
 #define DEPENDENCE_ARGUMENTS first_count, first, second_count, second
 
 // Anything but `in` counts as a write, which is a legal order.
-static void spawn(struct member *member, struct task_request request, DEPENDENCES) {
+static void spawn(struct member *member, struct task_request request, struct event *event, DEPENDENCES) {
     request.dependence_count = first_count + second_count;
     struct task *task = task_create(member, &request);
     for (int32_t i = 0; i < first_count + second_count; i++) {
@@ -86,6 +115,10 @@ static void spawn(struct member *member, struct task_request request, DEPENDENCE
         bool is_all = given->flags & DEPEND_ALL_MEMORY || given->address == UINTPTR_MAX;
         task->dependences[i] = (struct dependence){.address = is_all ? NULL : (void *)given->address,
                                                    .writes = is_all || given->flags != DEPEND_IN};
+    }
+    if (unlikely(event)) {
+        task_detach(event->task = task);
+        advance(event);
     }
     task_submit(member, task);
 }
@@ -97,14 +130,15 @@ static int32_t submit(struct member *member, struct kmp_task *task, bool may_def
         return 0;
     }
     uint64_t size = member->job.size;
-    may_defer &= size > 1 && member->team->tasks.unfinished < QUEUED_TASKS_PER_MEMBER * size;
+    // A detached task that ran at once would hold up its creator, who may be the one to fulfil it.
+    may_defer &= (size > 1 && member->team->tasks.unfinished < QUEUED_TASKS_PER_MEMBER * size) || header->event;
     struct task_request request = {.body = run,
                                    .data = &task,
                                    .size = sizeof task,
                                    .alignment = _Alignof(void *),
                                    .may_defer = may_defer,
-                                   .final = header->flags & TASK_FINAL};
-    spawn(member, request, DEPENDENCE_ARGUMENTS);
+                                   .final = header->flags & KMP_TASK_FINAL};
+    spawn(member, request, header->event, DEPENDENCE_ARGUMENTS);
     return 0;
 }
 
@@ -112,20 +146,23 @@ static int32_t submit(struct member *member, struct kmp_task *task, bool may_def
 static void begin_undeferred(struct member *member, struct kmp_task *task) {
     struct header *header = header_of(task);
     header->has_begun = true;
-    kmp.front.read_settings(&kmp.front, &header->settings);
+    kmp_of(member)->front.read_settings(&kmp_of(member)->front, &header->settings);
     struct task *record =
-        task_create(member, &(struct task_request){.body = do_nothing, .final = header->flags & TASK_FINAL});
+        task_create(member, &(struct task_request){.body = do_nothing, .final = header->flags & KMP_TASK_FINAL});
     record->runner = member;
     member->tasks.running = record;
 }
 
 static void end_undeferred(struct member *member, struct kmp_task *task) {
     struct settings settings = header_of(task)->settings;
-    finish(task);
-    apply_settings(&kmp.front, &settings);
+    struct event *event = header_of(task)->event;
+    finish(member, task);
+    apply_settings(&kmp_of(member)->front, &settings);
     struct task *record = member->tasks.running;
     member->tasks.running = record->parent;
     task_submit(member, record);
+    // An empty task stands for it until the event comes.
+    if (event) spawn(member, (struct task_request){.body = do_nothing, .may_defer = true}, event, 0, NULL, 0, NULL);
 }
 
 typedef void (*task_copier)(struct kmp_task *to, struct kmp_task *from, int32_t is_last);
@@ -135,10 +172,10 @@ static void run_taskloop(struct member *member, struct kmp_task *pattern, bool m
                          uint64_t *upper, int64_t step, bool has_group, int32_t clause, uint64_t amount, bool is_strict,
                          task_copier copy) {
     uint64_t left = (step < 0 ? (*lower - *upper) / -(uint64_t)step : (*upper - *lower) / step) + 1, start = *lower;
-    if (clause == TASKLOOP_DEFAULT) amount = (uint64_t)TASKLOOP_PARTS_PER_MEMBER * member->job.size;
+    if (clause == BY_DEFAULT) amount = (uint64_t)TASKLOOP_PARTS_PER_MEMBER * member->job.size;
     if (!amount) amount = 1;
-    is_strict &= clause == TASKLOOP_GRAINSIZE;
-    uint64_t parts = clause != TASKLOOP_GRAINSIZE ? smaller(amount, left) : amount > left ? 1 : left / amount;
+    is_strict &= clause == BY_GRAINSIZE;
+    uint64_t parts = clause != BY_GRAINSIZE ? smaller(amount, left) : amount > left ? 1 : left / amount;
     const struct header *header = header_of(pattern);
     if (has_group) task_group_begin(member);
     while (left) {
@@ -154,7 +191,7 @@ static void run_taskloop(struct member *member, struct kmp_task *pattern, bool m
         if (copy) copy(part, pattern, !left);
         submit(member, part, may_defer, 0, NULL, 0, NULL);
     }
-    finish(pattern);
+    finish(member, pattern);
     if (has_group) task_group_end(member);
 }
 
@@ -163,7 +200,33 @@ static void run_taskloop(struct member *member, struct kmp_task *pattern, bool m
     TASK, int32_t may_defer, uint64_t *lower, uint64_t *upper, int64_t step, int32_t no_group, int32_t clause,         \
         uint64_t amount
 #define TASKLOOP_ARGUMENTS location, thread, task, may_defer, lower, upper, step, no_group, clause, amount
-#define AWAIT_DEPENDENCES spawn(member, (struct task_request){.body = do_nothing}, DEPENDENCE_ARGUMENTS)
+#define AWAIT_DEPENDENCES spawn(member, (struct task_request){.body = do_nothing}, NULL, DEPENDENCE_ARGUMENTS)
+
+#define FULFIL(name)                                                                                                   \
+    KMP_ENTRY(name, void, uintptr_t event) {                                                                           \
+        struct kmp_runtime *kmp = kmp_called();                                                                        \
+        event &(OUR_EVENT | OUR_KMP_EVENT) ? fulfil(event) : KMP_THEIRS(name)(event);                                  \
+    }
+
+// A team of one runs a task at once.
+static void run_gnu_task(struct member *member, struct task_request request, unsigned flags, void **depend,
+                         void *event) {
+    request.may_defer &= member->job.size > 1 || flags & TASK_DETACH;
+    gcc_task(member, &request, flags, depend, 0, event);
+}
+
+// Through this interface the runtime does not know `strict`.
+static void run_gnu_taskloop(struct member *member, struct task_request request, unsigned flags, uint64_t parts,
+                             struct loop loop) {
+    flags &= ~(TASKLOOP_STRICT | (parts ? 0 : TASKLOOP_GRAINSIZE) | (member->job.size > 1 ? 0 : TASKLOOP_IF));
+    gcc_taskloop(member, request, flags, parts ? parts : (uint64_t)TASKLOOP_PARTS_PER_MEMBER * member->job.size, loop);
+}
+
+#define GNU_TASKLOOP(name, type, bounds)                                                                               \
+    IN_TEAM(name, void,                                                                                                \
+            (GCC_TASK, unsigned flags, unsigned long parts, int priority, type start, type end, type step),            \
+            (GCC_TASK_ARGUMENTS, flags, parts, priority, start, end, step),                                            \
+            run_gnu_taskloop(member, (struct task_request){GCC_TASK_ARGUMENTS, .final = false}, flags, parts, bounds))
 
 // clang-format off
 IN_TEAM(__kmpc_omp_task_alloc, struct kmp_task *, (SITE, int32_t flags, size_t size, size_t shared, task_routine routine),
@@ -179,9 +242,23 @@ IN_TEAM(__kmpc_omp_taskwait_deps_51, void, (SITE, DEPENDENCES, int32_t no_wait),
 AT_SITE(__kmpc_omp_taskwait, int32_t, (tasks_await_children(member), 0))
 IN_TEAM(__kmpc_omp_taskyield, int32_t, (SITE, int32_t part), (location, thread, part), (tasks_yield(member), 0))
 AT_SITE(__kmpc_taskgroup, void, task_group_begin(member))
-AT_SITE(__kmpc_end_taskgroup, void, task_group_end(member))
+AT_SITE(__kmpc_end_taskgroup, void, kmp_end_task_group(member))
 IN_TEAM(__kmpc_taskloop, void, (TASKLOOP, task_copier copy), (TASKLOOP_ARGUMENTS, copy),
         run_taskloop(member, task, may_defer, lower, upper, step, !no_group, clause, amount, false, copy))
 IN_TEAM(__kmpc_taskloop_5, void, (TASKLOOP, int32_t is_strict, task_copier copy), (TASKLOOP_ARGUMENTS, is_strict, copy),
         run_taskloop(member, task, may_defer, lower, upper, step, !no_group, clause, amount, is_strict, copy))
+IN_TEAM(__kmpc_task_allow_completion_event, uintptr_t, (TASK), (location, thread, task), new_event(task))
+FULFIL(omp_fulfill_event)
+FULFIL(omp_fulfill_event_)
+
+IN_TEAM(GOMP_task, void, (GCC_TASK, bool may_defer, unsigned flags, void **depend, int priority, void *event),
+        (GCC_TASK_ARGUMENTS, may_defer, flags, depend, priority, event),
+        run_gnu_task(member, (struct task_request){GCC_TASK_ARGUMENTS, .may_defer = may_defer}, flags, depend, event))
+IN_TEAM(GOMP_taskwait_depend, void, (void **depend), (depend), gcc_empty_task(member, depend, false))
+WITHOUT_ARGUMENTS(GOMP_taskwait, void, tasks_await_children(member))
+WITHOUT_ARGUMENTS(GOMP_taskyield, void, 0)
+WITHOUT_ARGUMENTS(GOMP_taskgroup_start, void, task_group_begin(member))
+WITHOUT_ARGUMENTS(GOMP_taskgroup_end, void, task_group_end(member))
+GNU_TASKLOOP(GOMP_taskloop, long, signed_loop(start, end, step))
+GNU_TASKLOOP(GOMP_taskloop_ull, uint64_t, unsigned_loop(flags & TASKLOOP_UPWARDS, start, end, step))
 // clang-format on

@@ -20,7 +20,7 @@ struct survey {
     struct image *images;
     size_t count, new_count;
     unsigned long long position, first_new_position;
-    void *global_definition;
+    void *global_definition, *global_llvm_definition;
     bool knows_global, needs_global;
 };
 
@@ -104,6 +104,8 @@ static void forget_unloaded_clients(const struct survey *survey) {
 static bool examine_new_images(struct survey *survey) {
     size_t first = survey->count - survey->new_count;
     for (size_t index = first; index < survey->count; index++) consider_as_provider(&survey->images[index]);
+    struct provider *leader = provider_at(survey->global_llvm_definition);
+    if (leader) leader->leads_global_scope = true;
     for (size_t index = first; index < survey->count; index++) {
         const struct image *image = &survey->images[index];
         struct provider *provider = provider_at(image->dynamic);
@@ -159,6 +161,12 @@ static int survey_under_lock(struct dl_phdr_info *info, size_t size, void *argum
     return 1;
 }
 
+static void *find_globally(const char *name) {
+    void *definition = dlsym(RTLD_DEFAULT, name);
+    if (!definition) dlerror();
+    return definition;
+}
+
 void loader_refresh(void) {
     int saved_errno = errno;
     if (!atomic_exchange(&started, true)) {
@@ -169,8 +177,9 @@ void loader_refresh(void) {
     dl_iterate_phdr(survey_under_lock, &survey);
     if (survey.needs_global) {
         // dlsym takes the loader's outer lock, so it cannot run inside the survey.
-        survey = (struct survey){.global_definition = dlsym(RTLD_DEFAULT, "omp_get_max_threads"), .knows_global = true};
-        if (!survey.global_definition) dlerror();
+        survey = (struct survey){.global_definition = find_globally("omp_get_max_threads"),
+                                 .global_llvm_definition = find_globally("__kmpc_fork_call"),
+                                 .knows_global = true};
         dl_iterate_phdr(survey_under_lock, &survey);
     }
     errno = saved_errno;

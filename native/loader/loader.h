@@ -15,6 +15,7 @@ struct provider {
     bool is_served; // likewise: a front runs its regions
     struct provider *_Atomic next;
     bool pinned;
+    bool leads_global_scope; // among LLVM's and Intel's runtimes; for the callbacks below
 };
 
 struct client {

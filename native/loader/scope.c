@@ -73,3 +73,16 @@ struct provider *provider_for(const struct image *images, size_t count, size_t i
         for (struct provider *later = loader_providers(); later; later = later->next) provider = later;
     return provider;
 }
+
+const struct provider *llvm_provider_beside_libgomp(const struct image *image) {
+    const struct provider *needed = NULL, *last = NULL;
+    unsigned count = 0;
+    for (const struct provider *provider = loader_providers(); provider; provider = provider->next) {
+        if (provider->is_gnu) continue;
+        if (provider->leads_global_scope) return provider;
+        if (!needed && depends_on(image, &provider->image)) needed = provider;
+        last = provider;
+        count++;
+    }
+    return needed ? needed : count == 1 ? last : NULL;
+}

@@ -3,9 +3,7 @@
 
 #include "team/tasks.h"
 
-// Whether a clause names omp_all_memory, and so conflicts with every other. Needs no lock.
-bool dependences_cover_all_memory(const struct task *task);
-
 // Makes the task a successor of each unfinished sibling that it conflicts with, counting them in `blockers`.
+// A write to the null address stands for omp_all_memory, which conflicts with every clause.
 void dependences_add(struct task_queue *queue, struct task *task);
 void dependences_remove(struct task *task);

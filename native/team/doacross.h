@@ -17,3 +17,7 @@ struct lane {
 // A lane starts out as zeros.
 void doacross_post(struct member *member, struct lane *lane, uint64_t iteration);
 void doacross_await(struct member *member, struct lane *lane, uint64_t iteration);
+
+// For a front that cannot tell who runs which iteration. `posted` has a bit for each, and the lane only counts waiters.
+void doacross_post_bit(struct member *member, struct lane *lane, _Atomic uint64_t *posted, uint64_t iteration);
+void doacross_await_bit(struct member *member, struct lane *lane, _Atomic uint64_t *posted, uint64_t iteration);

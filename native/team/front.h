@@ -20,16 +20,18 @@ struct placement {
 };
 
 struct front {
-    unsigned number;   // from front_number
-    size_t stack_size; // of workers; 0 for the default
-    uint64_t spin_ns;  // as in a wait_policy
+    unsigned number;          // from front_number
+    unsigned bound_cpus;      // that teams have where the runtime pins their caller for good, or else 0
+    size_t stack_size;        // of workers; 0 for the default
+    _Atomic uint64_t spin_ns; // as in a wait_policy
 
     // The calling thread's settings.
     void (*read_settings)(const struct front *front, struct settings *settings);
     void (*apply_settings)(const struct front *front, const struct settings *wanted);
 
     // Used only under a plan that has a binding.
-    struct placement (*place_member)(struct placement caller, enum binding binding, unsigned team_size, unsigned id);
+    struct placement (*place_member)(const struct front *front, struct placement caller, enum binding binding,
+                                     unsigned team_size, unsigned id);
     void (*bind_to_place)(const struct front *front, int place);
     cpu_mask unbound_cpus; // where a worker returns to afterwards
 };

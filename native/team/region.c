@@ -28,12 +28,13 @@ static void note_workers(struct team *team, struct plan *plan, unsigned size) {
 }
 
 static void plan_waiting(struct team *team, struct plan *plan, unsigned size) {
-    plan->wait_policy.spin_ns = plan->front->spin_ns;
-    plan->wait_policy.outnumbers_cpus = size > team->cpus && !(plan->binding && plan->enclosing);
+    unsigned cpus = plan->front->bound_cpus ? plan->front->bound_cpus : team->cpus;
+    plan->wait_policy.spin_ns = atomic_load_explicit(&plan->front->spin_ns, memory_order_relaxed);
+    plan->wait_policy.outnumbers_cpus = size > cpus && !(plan->binding && plan->enclosing);
     team->counted_members = size > 1 && !current_member ? size : 0;
     if (team->counted_members) {
         unsigned others = atomic_fetch_add_explicit(&running_members, size, memory_order_relaxed);
-        plan->wait_policy.has_rivals = others && others + size > team->cpus;
+        plan->wait_policy.has_rivals = others && others + size > cpus;
     }
     double quota = pool_quota();
     plan->wait_policy.exceeds_quota = quota > 0 && size > quota;
@@ -58,6 +59,20 @@ void region_close(struct team *team) {
     apply_settings(team->plan.front, &team->callers_settings);
     current_member = root->outer;
     team->in_region = false;
+}
+
+void region_rehearse(struct team *team, unsigned size, void (*body)(void *), void *data) {
+    struct member *root = team->root;
+    struct job real = root->job;
+    root->job = (struct job){body, data, real.phase, size, 0, real.root_arrivals};
+    tree_start_children(root, &root->job);
+    member_enter(root);
+    body(data);
+    tree_join(root);
+    current_member = root->outer;
+    real.phase = root->phase + 1;
+    real.root_arrivals = root->root_arrivals;
+    root->job = real;
 }
 
 void region_start(struct team *team) {

@@ -13,6 +13,9 @@ void region_open(struct team *team, struct plan *plan, void (*body)(void *), voi
 // the caller (solo.h). `client` is the object that holds the region's code, if any.
 void region_run(struct team *team, const struct client *client);
 
+// Before an open region runs, has its first `size` members run a body of the front's own, which shares no loop.
+void region_rehearse(struct team *team, unsigned size, void (*body)(void *), void *data);
+
 // Starts the workers, and makes the calling thread member 0.
 void region_start(struct team *team);
 

@@ -270,11 +270,6 @@ static void run_at_once(struct member *member, struct task *task) {
 
 void task_submit(struct member *member, struct task *task) {
     struct task *parent = task->parent;
-    // Running between its earlier and its later siblings orders it against all of them.
-    if (task->dependence_count && dependences_cover_all_memory(task)) {
-        task->deferred = false;
-        tasks_await_children(member);
-    }
     if (!task->deferred) {
         run_at_once(member, task);
         return;

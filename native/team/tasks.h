@@ -21,7 +21,8 @@ struct task_group {
     struct task_group *outer;
     struct member *waiter;
     unsigned unfinished;
-    void *reductions; // the front's record of those that the group's tasks may take part in, or null
+    void *reductions;         // the front's record of those that the group's tasks may take part in, or null
+    void *closing_reductions; // likewise, of a kind that the front itself combines as the group ends
 };
 
 struct task {

@@ -32,8 +32,8 @@ void member_enter(struct member *member) {
     member->note = NULL;
     work_enter(member, plan->first_work);
     if (unlikely(plan->binding))
-        member->placement =
-            plan->front->place_member(plan->callers_placement, plan->binding, member->job.size, member->id);
+        member->placement = plan->front->place_member(plan->front, plan->callers_placement, plan->binding,
+                                                      member->job.size, member->id);
     current_member = member;
 }
 

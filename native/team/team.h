@@ -81,7 +81,9 @@ struct member {
 // What one front's regions have left in the workers. A worker keeps a floating-point mode for each front, as if each
 // had threads of its own.
 struct history {
-    unsigned last_size; // of the last team above one; 0 while the workers have run none
+    unsigned last_size;        // of the last team above one; 0 while the workers have run none
+    unsigned registered;       // members that the front has made known to its runtime, where their order matters
+    enum binding last_binding; // kept only by a front that reports changes
     fp_mode mode;
     _Atomic bool modes_differ; // set by a worker whose mode is not `mode`
 };

@@ -89,6 +89,21 @@ void work_begin(struct member *member, const struct loop *loop) {
     work_enter(member, work);
 }
 
+void *work_create_together(struct member *member, void *(*create)(struct member *, const void *),
+                           const void *argument) {
+    work_begin(member, &(struct loop){.schedule = SCHEDULE_STATIC});
+    struct work *work = member->work.current;
+    void *_Atomic *record = first_offer(&work->shared, allocate_unaligned(sizeof *record));
+    if (work->first_unclaimed++) {
+        WAIT_UNTIL(&member->bell, &member->wait_policy, *record);
+        return *record;
+    }
+    // Sequentially consistent, which stands for the fence before a ring.
+    *record = create(member, argument);
+    for (unsigned id = 0; id < member->job.size; id++) ring(&member->team->members[id]->bell);
+    return *record;
+}
+
 void work_await_turn(struct member *member) {
     struct work_cursor *cursor = &member->work;
     if (!cursor->current || cursor->chunk_start == cursor->chunk_end) return;

@@ -9,6 +9,7 @@ struct member;
 
 // The values of omp_sched_t.
 enum schedule { SCHEDULE_RUNTIME, SCHEDULE_STATIC, SCHEDULE_DYNAMIC, SCHEDULE_GUIDED };
+#define SCHEDULE_KIND_BITS 0x7fffffff // the rest is the monotonic modifier, which all our schedules honour
 
 // Signed and unsigned loops alike: values wrap, and chunks are counted in iterations.
 struct loop {
@@ -42,6 +43,7 @@ struct work_cursor {
     uint64_t chunk_start, chunk_end;   // of an ordered loop
     _Atomic uint64_t awaited_turn;     // read by teammates
     struct lane *_Atomic awaited_lane; // likewise, in a doacross loop
+    void *nest;                        // the front's record of such a loop
 };
 
 struct work *work_create(struct member *member, const struct loop *loop, unsigned team_size);
@@ -53,6 +55,10 @@ void work_begin(struct member *member, const struct loop *loop);
 
 // Sets a null slot to the first member's offer, which it returns. Later offers are freed.
 void *first_offer(void *_Atomic *slot, void *offer);
+
+// A construct that only makes a record for the team. The first member there calls `create`, and the others wait for it.
+// Freeing the record is up to the members.
+void *work_create_together(struct member *member, void *(*create)(struct member *, const void *), const void *argument);
 
 // For an ordered loop, whose chunk the front has noted in the cursor.
 void work_await_turn(struct member *member);

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.kmp.harness import PORTABLE, clang_programs, needs_x86
+from tests.kmp.harness import FROM_GCC, PORTABLE, as_in_conda, clang_programs, needs_x86
 from tests.runtime.harness import (
     ONE_CPU,
     Programs,
@@ -17,30 +17,13 @@ from tests.runtime.harness import (
     served,
     served_like_stock,
 )
-from tests.runtime.plugins import Plugins
 from tests.runtime.random_programs import program
 from tests.support.commands import PYTHON, run
 from tests.support.compiling import build
-from unspin.plan.llvm_runtime import why_llvm_keeps_its_regions
 
 pytestmark = needs_x86
 OWN = Path(__file__).parent / "programs"
 THREE = {"OMP_NUM_THREADS": 3}
-
-
-def with_policy(setting):
-    """Stock runs get a wait policy, which the runtime warns of beside KMP_LIBRARY, so both runs need it."""
-    return dict([setting.split("=")], OMP_WAIT_POLICY="passive")
-
-
-@pytest.fixture(scope="module")
-def programs(tmp_path_factory):
-    return clang_programs(tmp_path_factory.mktemp("clang"))
-
-
-@pytest.fixture(scope="module")
-def team(programs):
-    return programs[OWN / "one_region.c"]
 
 
 @pytest.fixture(scope="module")
@@ -49,11 +32,8 @@ def gcc_programs(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def as_in_conda(team, tmp_path_factory):
-    """Settings under which libgomp.so.1 is LLVM's runtime."""
-    folder = tmp_path_factory.mktemp("lib")
-    (folder / "libgomp.so.1").symlink_to(re.search(r"=> (\S*libomp\S*)", run("ldd", team).stdout)[1])
-    return {"LD_LIBRARY_PATH": folder}
+def in_conda(tmp_path_factory):
+    return as_in_conda(tmp_path_factory.mktemp("lib"))
 
 
 @pytest.mark.heavy
@@ -64,25 +44,50 @@ def test_program_from_clang(programs, name):
 
 
 @pytest.mark.heavy
-@pytest.mark.parametrize("name", ["barriers", "callers", "exclusion", "sections", "thread_state"])
-def test_program_from_gcc(gcc_programs, as_in_conda, name):
-    served_like_stock(gcc_programs[f"served/{name}.c"], env=as_in_conda | THREE)
+@pytest.mark.parametrize("name", FROM_GCC)
+def test_program_from_gcc(gcc_programs, in_conda, name):
+    served_like_stock(gcc_programs[name], env=in_conda | THREE)
 
 
-def test_program_from_gcc_that_llvms_runtime_gets_wrong(gcc_programs, as_in_conda):
-    """It skips an unsigned loop that counts down."""
-    command = gcc_programs["served/ordered.c"]
-    assert_same_lines(served(command, env=as_in_conda | THREE), on_stock(command, env=THREE).stdout)
+@pytest.mark.parametrize("name", ["ordered", pytest.param("scan", marks=pytest.mark.heavy)])
+def test_program_from_gcc_that_llvms_runtime_gets_wrong(gcc_programs, in_conda, name):
+    """It skips an unsigned loop that counts down, and stops at a scan."""
+    command = gcc_programs[f"served/{name}.c"]
+    assert_same_lines(served(command, env=in_conda | THREE), on_stock(command, env=THREE).stdout)
+
+
+@pytest.mark.heavy
+def test_tasks_from_gcc_that_llvms_runtime_gets_wrong(gcc_programs, in_conda):
+    """What the program prints outside its regions is that runtime's own."""
+    command = gcc_programs["served/tasks.c"]
+    outputs = served(command, env=in_conda | THREE), on_stock(command, env=THREE).stdout
+    assert_same_lines(*(output[output.index("inside") :] for output in outputs))
+
+
+@pytest.mark.heavy
+def test_doacross_loops_from_gcc_that_llvms_runtime_gets_wrong(gcc_programs, in_conda):
+    command = gcc_programs["served/doacross.c"], "inside"
+    outputs = served(*command, env=in_conda | THREE), on_stock(*command, env=THREE).stdout
+    # Without the owners, since that runtime ignores a static loop's chunk size.
+    assert_same_lines(*(re.sub(r"(?m)^.* (\d+ \d+)$", r"\1", output) for output in outputs))
+
+
+@pytest.mark.heavy
+def test_combined_forms_have_llvms_chunks(gcc_programs, in_conda):
+    command, env = gcc_programs["served/combined_forms.c"], in_conda | THREE
+    outputs = served(command, env=env), on_stock(command, env=env).stdout
+    # Under `auto` a chunk goes to whoever asks first.
+    assert_same_lines(*(re.sub(r"runtime:.*", lambda loop: re.sub(r"@\d+", "", loop[0]), text) for text in outputs))
 
 
 @pytest.mark.parametrize("threads", [1, 3, 7])
-def test_chunks_are_llvms(gcc_programs, as_in_conda, threads):
+def test_chunks_are_llvms(gcc_programs, in_conda, threads):
     def comparable(output):
         # Without the unsigned loops that count down, and without who got each chunk under `auto`.
         output = re.sub(r"(:-\d+\n.*\n).*", r"\1", output)
         return re.sub(r"=0x4,.*\n.*\n.*", lambda loop: re.sub(r"@\d+", "", loop[0]), output)
 
-    command, env = gcc_programs["served/loop_chunks.c"], as_in_conda | {"OMP_NUM_THREADS": threads}
+    command, env = gcc_programs["served/loop_chunks.c"], in_conda | {"OMP_NUM_THREADS": threads}
     outputs = served(command, env=env), on_stock(command, env=env).stdout
     assert_same_lines(*map(comparable, outputs))
 
@@ -96,8 +101,8 @@ def test_random_program(tmp_path, seed):
 
 
 @pytest.mark.parametrize(("what", "outcome"), [("nothing", "moved"), ("unidentified", "kept")])
-def test_tiny_regions_of_pytorch_wake_nobody(gcc_programs, as_in_conda, what, outcome):
-    assert served(gcc_programs["configured/tiny_regions.cpp"], what, env=as_in_conda).strip() == outcome
+def test_tiny_regions_of_pytorch_wake_nobody(gcc_programs, in_conda, what, outcome):
+    assert served(gcc_programs["configured/tiny_regions.cpp"], what, env=in_conda).strip() == outcome
 
 
 def test_threadprivate_data_that_the_runtime_keeps(tmp_path):
@@ -106,45 +111,6 @@ def test_threadprivate_data_that_the_runtime_keeps(tmp_path):
 
 def test_children_forked_beside_regions_get_teams(programs):
     assert served(programs[OWN / "forks.c"]) == "done\n"
-
-
-def test_gnu_and_llvm_code_share_their_workers(tmp_path):
-    steps = "local:a local:llvm limit:a:3 limit:llvm:4 run:a run:llvm run:a"
-    _, stats = compare(*Plugins(tmp_path).command(steps), env=THREE)
-    assert (stats["passed_through"], stats["threads_created"]) == (0, 3)
-
-
-@pytest.mark.parametrize(
-    "setting", ["KMP_BLOCKTIME=0", "KMP_LIBRARY=turnaround", "KMP_STACKSIZE=32m", "OMP_PROC_BIND=false"]
-)
-def test_setting_that_we_follow(team, setting):
-    env = with_policy(setting)
-    assert served_like_stock(team, env=env) == "3 1 2 3 4 5\n"
-    assert why_llvm_keeps_its_regions(env, "x86_64") is None
-
-
-@pytest.mark.parametrize(
-    "setting",
-    [
-        "KMP_AFFINITY=compact",
-        "KMP_DETERMINISTIC_REDUCTION=true",
-        "KMP_LIBRARY=serial",
-        "OMP_PROC_BIND=true",
-        "OMP_THREAD_LIMIT=3",
-        "OMP_NUM_THREADS=2,2",
-        "OMP_CANCELLATION=true",
-    ],
-)
-def test_setting_that_only_the_runtime_follows(team, setting):
-    env = with_policy(setting)
-    assert_passed_through(compare(team, env=env)[1], "unsupported-setting")
-    assert why_llvm_keeps_its_regions(env, "x86_64") == f"{setting} is set"
-
-
-def test_a_dynamic_team_is_sized_by_the_runtime(team):
-    result, stats = on_ours(team, env={"OMP_DYNAMIC": "true"})
-    assert result.stdout == "1 1 2 3 4 5\n"
-    assert_passed_through(stats, "unsupported-setting")
 
 
 @pytest.mark.parametrize("is_first", [True, False])

@@ -11,9 +11,10 @@ from unspin.rules._shared.measures import keeps_its_runtime
     ("pool", "architecture", "variables", "is_kept"),
     [
         ("llvm-openmp", "x86_64", {"KMP_BLOCKTIME": "0"}, False),
-        ("intel-openmp", "x86_64", {"KMP_AFFINITY": "compact"}, True),
+        ("intel-openmp", "x86_64", {"KMP_AFFINITY": "compact"}, False),
+        ("intel-openmp", "x86_64", {"KMP_AFFINITY": "balanced"}, True),
         ("llvm-openmp", "aarch64", {}, True),
-        ("gnu-openmp", "aarch64", {"KMP_AFFINITY": "compact"}, False),
+        ("gnu-openmp", "aarch64", {"KMP_AFFINITY": "balanced"}, False),
     ],
 )
 def test_a_pool_keeps_its_runtime(pool, architecture, variables, is_kept):

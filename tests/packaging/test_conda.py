@@ -49,9 +49,9 @@ def test_mkl_service_sees_what_it_sees_on_stock(python, layer):
 
 
 def test_the_launcher_says_when_our_runtime_will_be_idle(python):
-    bound = {"KMP_AFFINITY": "compact"}
+    bound = {"KMP_AFFINITY": "balanced"}
     active = bound | {"CONDA_PREFIX": python.parents[1]}
-    assert "really LLVM's, and KMP_AFFINITY=compact" in unspin("run", python, "-c", "pass", env=bound).stderr
+    assert "really LLVM's, and KMP_AFFINITY=balanced" in unspin("run", python, "-c", "pass", env=bound).stderr
     assert "really LLVM's" in unspin("run", "sh", "-c", "true", env=active).stderr
     assert "really LLVM's" not in unspin("run", python, "-c", "pass").stderr
     assert "really LLVM's" not in unspin("run", "true", env=bound).stderr

@@ -1,5 +1,6 @@
 """Libraries on separate OpenMP runtimes, and the host program that loads them."""
 
+import importlib.metadata
 from pathlib import Path
 
 import pytest
@@ -60,6 +61,15 @@ class Plugins:
                 if "omp.h" not in str(error):
                     raise
                 pytest.skip("clang has no OpenMP runtime")
+        elif name == "intel":
+            files = importlib.metadata.files("intel-openmp")
+            runtime = next(file.locate() for file in files if file.name == "libiomp5.so")
+            code = build(_SOURCES / "plugin.c", output.with_suffix(".o"), "-c", "-fPIC", compiler="clang")
+            build(code, output, *_SHARED, runtime, f"-Wl,-rpath,{runtime.parent}", compiler="gcc", openmp=False)
+        elif name == "unversioned":
+            # As MKL's GNU layer is, it is linked to no runtime.
+            code = build(_SOURCES / "plugin.c", output.with_suffix(".o"), "-c", "-fPIC")
+            build(code, output, *_SHARED, compiler="gcc", openmp=False)
         else:
             runtime, defines = _GNU_PLUGINS[name]
             source = _SOURCES / ("locking.c" if name == "locking" else "plugin.c")

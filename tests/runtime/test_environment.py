@@ -7,9 +7,7 @@ import pytest
 from tests.runtime.harness import (
     CPUS,
     ONE_CPU,
-    assert_passed_through,
     assert_same_lines,
-    compare,
     needs_two_cpus,
     on_stock,
     served,
@@ -145,11 +143,14 @@ def test_children_keep_a_mask_that_the_user_chose(programs):
     served_like_stock("taskset", "-c", SECOND, programs["configured/bound_children.c"], env={"OMP_PROC_BIND": "true"})
 
 
-def test_setting_that_only_libgomp_can_honour_passes_through(programs):
-    _, stats = compare(
-        programs["surviving/one_team.c"], env={"OMP_DISPLAY_AFFINITY": "true", "OMP_AFFINITY_FORMAT": "%N"}
-    )
-    assert_passed_through(stats, "unsupported-setting")
+@pytest.mark.parametrize("binding", ["false", pytest.param("spread,close", marks=pytest.mark.heavy)])
+def test_affinity_is_displayed_when_a_team_changes(programs, binding):
+    command = programs["configured/changing_teams.c"]
+    env = variables(f"OMP_DISPLAY_AFFINITY=true OMP_AFFINITY_FORMAT=%L:%a:%n/%N:%A OMP_PROC_BIND={binding}")
+    # Two places, so that every team divides evenly: libgomp misplaces the new threads of a team that does not.
+    env |= {"OMP_PLACES": f"{{{CPUS[0]}}},{{{CPUS[-1]}}}"} if binding != "false" else {}
+    assert "2:1:1/2" in on_stock(command, env=env).stderr
+    served_like_stock(command, env=env)
 
 
 @pytest.mark.parametrize("settings", [{"OMP_WAIT_POLICY": "active"}, {"GOMP_SPINCOUNT": "100g"}], ids=str)

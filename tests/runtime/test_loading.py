@@ -77,6 +77,13 @@ def test_unsupported_library_loaded_inside_a_region(plugins):
     assert (stats["regions"], stats["passed_through"]) == (1, 1)
 
 
+@pytest.mark.parametrize("mode", ["local", "lazy"])
+def test_imports_without_versions_share_the_team(plugins, mode):
+    steps = f"global:a limit:a:4 {mode}:unversioned run:unversioned run:a:unversioned run:unversioned:a probe"
+    served_like_stock(*plugins.command(steps), env=THREE)
+    assert served(*plugins.command(f"{steps} fork run:unversioned"), env=THREE).count("4 members") == 4
+
+
 def test_deeply_bound_library_keeps_its_runtime(plugins):
     output, stats = compare(*plugins.command("deep:a limit:a:4 run:a local:b run:b"), env=THREE)
     assert members(output) == [4, 3]

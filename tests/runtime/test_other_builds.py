@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.kmp.harness import PORTABLE, clang_programs, needs_x86
+from tests.kmp.harness import FROM_GCC, PORTABLE, as_in_conda, clang_programs, needs_x86
 from tests.observe import support as observing
 from tests.runtime.harness import Programs, assert_same_lines, names_in, on_ours, on_stock, served
 from tests.runtime.random_programs import program
@@ -26,6 +26,7 @@ SURVIVORS = [
     "surviving/thread_turnover.c",
     "surviving/overlapping_ordered.c",
     "surviving/outside_events.c",
+    "surviving/all_memory.c",
 ]
 NAMES = [name for name in names_in("served") if not name.endswith(".f90")] + SURVIVORS
 
@@ -120,7 +121,8 @@ def test_rescue_of_a_tiny_region(variant):
 
 
 def test_bound_members(variant):
-    assert "place 0" in variant.run(variant.programs["configured/placement.c"], env={"OMP_PROC_BIND": "spread,close"})
+    bound = {"OMP_PROC_BIND": "spread,close", "OMP_DISPLAY_AFFINITY": "true"}
+    assert "place 0" in variant.run(variant.programs["configured/placement.c"], env=bound)
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -172,5 +174,10 @@ def test_llvms_interface_is_clean(variant, tmp_path):
     from_clang = clang_programs(tmp_path, *library.parent.glob(f"{library.stem}_preinit.o"), library)
     # ThreadSanitizer cannot see the locks inside LLVM's runtime.
     options = f"{SANITIZER_OPTIONS['TSAN_OPTIONS']} ignore_noninstrumented_modules=1"
+    env = {"OMP_TOOL": "disabled", "TSAN_OPTIONS": options}
     for name in PORTABLE:
-        variant.run(from_clang[name], env={"OMP_TOOL": "disabled", "TSAN_OPTIONS": options})
+        variant.run(from_clang[name], env=env)
+    for setting in ({"KMP_AFFINITY": "compact"}, {"OMP_PROC_BIND": "spread,close"}, {"OMP_DYNAMIC": "true"}):
+        variant.run(from_clang["../../kmp/programs/places.c"], env=env | setting)
+    for name in FROM_GCC:
+        variant.run(variant.programs[name], env=env | as_in_conda(tmp_path))

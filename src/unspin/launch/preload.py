@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterator, Mapping
 
 from unspin import native, startup
+from unspin.launch.caveat import llvm_caveat
 from unspin.plan.config import OUR_RUNTIME, PROGRAM_RUNTIME, RUNTIMES
 from unspin.plan.environment import UNUSABLE_IN_PRELOAD
 from unspin.plan.planner import Runtime
@@ -23,19 +24,10 @@ def runtime_for(name: str, program: str | None, environ: Mapping[str, str]) -> R
         return Runtime(None, name=name)
     if name != OUR_RUNTIME and (path := _find_rival(name, program, environ)):
         return _preloadable(path, program, environ)._replace(name=name)
-    return library_for(program, environ)._replace(caveat=_stand_in_caveat(program, environ))
-
-
-def _stand_in_caveat(program: str | None, environ: Mapping[str, str]) -> str | None:
-    # A script, or a program such as `make`, starts the active environment's programs.
-    prefixes = (os.path.dirname(os.path.dirname(program or "")), environ.get("CONDA_PREFIX"))
-    libgomps = (os.path.realpath(os.path.join(prefix, "lib", "libgomp.so.1")) for prefix in prefixes if prefix)
-    if not any(os.path.basename(path).startswith(("libomp", "libiomp")) for path in libgomps):
-        return None
-    from unspin.plan.llvm_runtime import why_llvm_keeps_its_regions
-
-    reason = why_llvm_keeps_its_regions(environ, os.uname().machine)
-    return reason and f"it runs no region of this environment's packages: their libgomp is really LLVM's, and {reason}"
+    ours = library_for(program, environ)
+    if not ours.path:
+        return ours
+    return ours._replace(caveat=llvm_caveat(program and behind_interpreters(program), environ))
 
 
 def installed_runtimes(program: str | None, environ: Mapping[str, str]) -> tuple[str, ...]:

@@ -6,7 +6,8 @@ int main(void) {
     CHECK(omp_get_cancellation());
 #pragma omp parallel num_threads(3)
     {
-#pragma omp for schedule(dynamic)
+        /* LLVM 14 aborts when a loop that steals work is cancelled. */
+#pragma omp for schedule(monotonic : dynamic)
         for (int i = 0; i < 100; i++) {
 #pragma omp cancel for if (i == 0)
             while (usleep(100) == 0) {

@@ -61,9 +61,9 @@ static void every_form(void) {
     deep_nest();
 }
 
-int main(void) {
+int main(int argc, char **argv) {
     omp_set_schedule(omp_sched_guided, 2);
 #pragma omp parallel num_threads(omp_get_max_threads() < 4 ? omp_get_max_threads() : 4)
     every_form();
-    every_form(); /* outside a region these are libgomp's */
+    if (argc == 1) every_form(); /* outside a region these are libgomp's */
 }

@@ -5,7 +5,7 @@ void GOMP_task(void (*)(void *), void *, void (*)(void *, void *), long, long, b
 
 #define HAS_DEPENDENCES 8
 
-static int earlier, everything;
+static int earlier, everything, has_begun, all_created, all_awaited;
 
 static void depends_on_everything(void *unused) {
     CHECK(is_raised(&earlier));
@@ -17,8 +17,16 @@ int main(void) {
 #pragma omp parallel num_threads(3)
 #pragma omp single
     {
+/* Having no dependence, it holds up none of the others. */
+#pragma omp task
+        {
+            raise_flag(&has_begun);
+            await_flag(&all_awaited);
+        }
+        await_flag(&has_begun);
 #pragma omp task depend(out : earlier)
         {
+            await_flag(&all_created);
             usleep(5000);
             raise_flag(&earlier);
         }
@@ -26,6 +34,10 @@ int main(void) {
         GOMP_task(depends_on_everything, NULL, NULL, 0, 1, true, HAS_DEPENDENCES, one_null_output, 0, NULL);
 #pragma omp task depend(in : everything)
         CHECK(is_raised(&everything));
+        raise_flag(&all_created);
+#pragma omp taskwait depend(in : all_awaited)
+        CHECK(is_raised(&everything));
+        raise_flag(&all_awaited);
     }
     puts("done");
 }

@@ -1,7 +1,7 @@
 // Reductions that tasks take part in. Each member has a block of private copies, which gcc's own code combines.
 #pragma once
 
-#include "gomp/regions.h"
+#include "team/team.h"
 
 // What gcc fills in for a construct's reduction clauses.
 struct reductions {
@@ -23,12 +23,28 @@ struct reductions {
 };
 
 // This and the next are for a task that has just opened a task group, which then holds the reductions.
-// The blocks last until GOMP_taskgroup_reduction_unregister.
+// The blocks last until reductions_unregister.
 void reductions_register(struct member *member, struct reductions *reductions);
 
 // For a work-sharing construct, where each member has a description of its own. `blocks` is the team's, and starts
 // null.
 void reductions_register_together(struct member *member, struct reductions *reductions, void *_Atomic *blocks);
 
-// Runs a region whose data begins with a pointer to its reductions, and returns the team's size.
-unsigned reductions_run_region(struct gomp_region region);
+// False if they are the runtime's own. After a parallel construct this is called outside the team.
+bool reductions_unregister(struct reductions *reductions);
+
+// Follows a work-sharing construct's barrier, and member 0's combining of the copies.
+void reductions_unregister_together(struct member *member);
+
+// Turns addresses into those of the member's copies. The first `originals` also get their originals, after all of
+// those.
+void reductions_remap(const struct member *member, size_t count, size_t originals, void **addresses);
+
+// A region whose data begins with a pointer to its reductions. Run `run_reducing_member` on this in its place.
+struct reducing_region {
+    void (*body)(void *);
+    void *data;
+    unsigned size; // of the team, afterwards
+};
+
+void run_reducing_member(void *region);

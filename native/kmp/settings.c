@@ -1,0 +1,151 @@
+#include "kmp/settings.h"
+#include "openmp/names.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define LIBRARY_SERIAL 1
+#define TOOL_FLUSH 3
+#define NO_TOOL -2
+
+// Every other KMP_ variable asks for something that only the runtime can do.
+static const char *const followed_variables[] = {
+    // We act on these, mostly as the runtime's own functions report them.
+    "KMP_AFFINITY",
+    "KMP_BLOCKTIME",
+    "KMP_DETERMINISTIC_REDUCTION",
+    "KMP_LIBRARY",
+    "KMP_STACKSIZE",
+    // The runtime does, for our workers as for its own.
+    "KMP_ALIGN_ALLOC",
+    "KMP_ALL_THREADPRIVATE",
+    "KMP_ATOMIC_MODE",
+    "KMP_CPUINFO_FILE",
+    "KMP_DUPLICATE_LIB_OK",
+    "KMP_HANDLE_SIGNALS",
+    "KMP_HW_SUBSET",
+    "KMP_INIT_AT_FORK",
+    "KMP_LOCK_KIND",
+    "KMP_MALLOC_POOL_INCR",
+    "KMP_PLACE_THREADS",
+    "KMP_SETTINGS",
+    "KMP_TOPOLOGY_METHOD",
+    "KMP_VERSION",
+    "KMP_WARNINGS",
+    // These tune only the speed of its own teams, or concern `teams`.
+    "KMP_DISP_NUM_BUFFERS",
+    "KMP_FORKJOIN_BARRIER",
+    "KMP_FORKJOIN_FRAMES",
+    "KMP_HOT_TEAMS_MAX_LEVEL",
+    "KMP_HOT_TEAMS_MODE",
+    "KMP_PLAIN_BARRIER",
+    "KMP_STACKOFFSET",
+    "KMP_TEAMS_PROC_BIND",
+    "KMP_TEAMS_THREAD_LIMIT",
+    "KMP_TPAUSE",
+    "KMP_USE_YIELD",
+};
+
+static void refuse_setting(struct kmp_runtime *kmp, const char *setting) {
+    note_cause("%s is left to %s", setting, image_file_name(&kmp->provider->image));
+    kmp_set_obstacle(kmp, PASS_UNSUPPORTED_SETTING);
+}
+
+static bool says_yes(const char *value) {
+    return is_word(value, "true") || is_word(value, "1") || is_word(value, "on") || is_word(value, "yes");
+}
+
+static bool says_no(const char *value) {
+    return is_word(value, "false") || is_word(value, "0") || is_word(value, "off") || is_word(value, "no");
+}
+
+// Under these the runtime moves threads as each of its regions begins or ends.
+static bool rebinds_in_regions(const char *affinity) {
+    const char *reset = strcasestr(affinity, "reset");
+    return strcasestr(affinity, "balanced") || (reset && reset - 2 != strcasestr(affinity, "noreset"));
+}
+
+static bool is_followed(const char *name, const char *value) {
+    if (strcmp(name, "KMP_AFFINITY") == 0) return !rebinds_in_regions(value);
+    if (strcmp(name, "KMP_DETERMINISTIC_REDUCTION") == 0) return says_yes(value) || says_no(value);
+    if (strcmp(name, "OMP_DISPLAY_AFFINITY") == 0) return says_no(value);
+    if (strncmp(name, "KMP_", 4) == 0) return IS_LISTED(name, followed_variables);
+    return strcmp(name, "INTEL_LIBITTNOTIFY64") != 0;
+}
+
+void kmp_check_variables(struct kmp_runtime *kmp) {
+    for (char **each = environ; each && *each; each++) {
+        char name[64] = "";
+        size_t length = strcspn(*each, "=");
+        memcpy(name, *each, smaller(length, sizeof name - 1));
+        if ((*each)[length] && !is_followed(name, *each + length + 1)) refuse_setting(kmp, *each);
+    }
+}
+
+// The runtime answers in the variable's unit.
+static uint64_t blocktime_ns(const struct kmp_runtime *kmp) {
+    const char *blocktime = getenv("KMP_BLOCKTIME");
+    return (uint64_t)kmp->get_blocktime() * (blocktime && strcasestr(blocktime, "us") ? 1000 : 1000 * 1000);
+}
+
+// The runtime keeps a time for each thread's teams, and we keep the latest for all.
+#define SET_BLOCKTIME(name, type)                                                                                      \
+    KMP_ENTRY(name, void, type time) {                                                                                 \
+        struct kmp_runtime *kmp = kmp_called();                                                                        \
+        KMP_THEIRS(name)(time);                                                                                        \
+        kmp->front.spin_ns = blocktime_ns(kmp);                                                                        \
+    }
+
+SET_BLOCKTIME(kmp_set_blocktime, int)
+SET_BLOCKTIME(kmp_set_blocktime_, const int *)
+
+static size_t chosen_stack_size(const struct kmp_runtime *kmp) {
+    size_t wanted = kmp->get_stacksize(), usual = 0;
+    pthread_attr_t attributes;
+    if (pthread_attr_init(&attributes)) return wanted;
+    pthread_attr_getstacksize(&attributes, &usual);
+    pthread_attr_destroy(&attributes);
+    return wanted > usual ? wanted : 0;
+}
+
+static void read_lists(struct kmp_runtime *kmp) {
+    const char *threads = getenv("OMP_NUM_THREADS"), *bindings = getenv("OMP_PROC_BIND");
+    bool fit = read_level_lists(&kmp->threads_by_level, &kmp->binding_by_level);
+    // The runtime makes something of lists with gaps or mistakes, too.
+    if (!fit || (threads && strchr(threads, ',') && !kmp->threads_by_level.length) ||
+        (bindings && strchr(bindings, ',') && !kmp->binding_by_level.length))
+        refuse_setting(kmp, "the list in OMP_NUM_THREADS or OMP_PROC_BIND");
+    // KMP_AFFINITY overrides it.
+    if (kmp->binding_by_level.values[0] != kmp->get_proc_bind()) kmp->binding_by_level.length = 0;
+}
+
+static void check_cancellation(struct kmp_runtime *kmp) {
+    if (kmp->has_cancelling_client && kmp->get_cancellation()) refuse_setting(kmp, "OMP_CANCELLATION");
+}
+
+void kmp_note_cancelling_client(struct kmp_runtime *kmp) {
+    kmp->has_cancelling_client = true;
+    // Asking would start the runtime. One that is starting now may have missed the flag, but has read this variable.
+    const char *setting = getenv("OMP_CANCELLATION");
+    if (kmp->has_started)
+        check_cancellation(kmp);
+    else if (setting && !says_no(setting))
+        refuse_setting(kmp, "OMP_CANCELLATION");
+}
+
+void kmp_read_settings(struct kmp_runtime *kmp) {
+    kmp_check_variables(kmp);
+    check_cancellation(kmp);
+    read_lists(kmp);
+    if (kmp->get_library() == LIBRARY_SERIAL) refuse_setting(kmp, "KMP_LIBRARY=serial");
+    int (*control_tool)(int, int, void *) = image_find(&kmp->provider->image, "omp_control_tool", NULL);
+    if (control_tool && control_tool(TOOL_FLUSH, 0, NULL) != NO_TOOL) refuse_setting(kmp, "an OMPT tool");
+    if (getenv("KMP_BLOCKTIME") || getenv("OMP_WAIT_POLICY") || getenv("KMP_LIBRARY"))
+        kmp->front.spin_ns = blocktime_ns(kmp);
+    kmp->front.stack_size = chosen_stack_size(kmp);
+    kmp->front.bound_cpus = kmp->get_proc_bind() ? kmp->get_num_procs() : 0;
+    kmp->thread_limit = getenv("OMP_THREAD_LIMIT") ? kmp->get_thread_limit() : INT_MAX;
+    kmp->always_reduces_in_tree = says_yes(getenv("KMP_DETERMINISTIC_REDUCTION"));
+}

@@ -1,0 +1,14 @@
+// Which of the runtime's settings we follow, and what they come to. unspin/plan/llvm_runtime.py has the same rule.
+#pragma once
+
+#include "kmp/runtime.h"
+
+// Sets an obstacle for any variable that only the runtime can follow. It reads them at its first use, so call this both
+// as it loads and once it has started.
+void kmp_check_variables(struct kmp_runtime *kmp);
+
+// For a runtime that has started.
+void kmp_read_settings(struct kmp_runtime *kmp);
+
+// A client imports something that cancels, which is harmless while cancellation is off.
+void kmp_note_cancelling_client(struct kmp_runtime *kmp);

@@ -1,0 +1,145 @@
+"""The settings of LLVM's runtime mean what they mean there, and the launcher knows which of them we follow."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from tests.kmp.harness import as_in_conda, clang_programs, needs_x86
+from tests.runtime.harness import CPUS, ONE_CPU, assert_passed_through, compare, on_stock, served, served_like_stock
+from tests.runtime.test_environment import FIVE_PLACES
+from tests.support.commands import unspin
+from unspin.plan.llvm_runtime import FOLLOWED_VARIABLES, why_llvm_keeps_its_regions
+
+pytestmark = [needs_x86, pytest.mark.heavy]
+OWN = Path(__file__).parent / "programs"
+FIRST, LAST = CPUS[0], CPUS[-1]
+
+
+def variables(text):
+    """Stock runs get a wait policy, which the runtime warns of beside KMP_LIBRARY, so both runs need it."""
+    return dict((setting.split("=", 1) for setting in text.split()), OMP_WAIT_POLICY="passive")
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        "KMP_BLOCKTIME=0",
+        "KMP_LIBRARY=turnaround",
+        "KMP_STACKSIZE=32m",
+        "KMP_AFFINITY=disabled",
+        "KMP_AFFINITY=none KMP_HOT_TEAMS_MODE=1",
+        "OMP_PROC_BIND=false OMP_DISPLAY_AFFINITY=false",
+        "OMP_CANCELLATION=true",
+        "OMP_NUM_THREADS=2,2",
+    ],
+)
+def test_setting_that_we_follow(programs, settings):
+    assert served_like_stock(programs[OWN / "one_region.c"], env=variables(settings)) == "3 1 2 3 4 5\n"
+    assert why_llvm_keeps_its_regions(variables(settings), "x86_64") is None
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        "KMP_AFFINITY=balanced",
+        "KMP_FORCE_REDUCTION=critical",
+        "KMP_LIBRARY=serial",
+        "OMP_NUM_THREADS=2,,2",
+        "OMP_DISPLAY_AFFINITY=maybe",
+    ],
+)
+def test_setting_that_only_the_runtime_follows(programs, setting):
+    env = variables(setting)
+    assert_passed_through(compare(programs[OWN / "one_region.c"], env=env)[1], "unsupported-setting")
+    assert why_llvm_keeps_its_regions(env, "x86_64") == f"{setting} is set"
+
+
+def test_the_launcher_lists_the_variables_that_the_runtime_does():
+    source = (Path(__file__).parents[2] / "native/kmp/settings.c").read_text()
+    assert set(re.findall(r'"(KMP_\w+)"', source)) == FOLLOWED_VARIABLES
+
+
+def test_code_that_cancels_is_served_only_while_cancellation_is_off(programs):
+    served_like_stock(programs["served/cancellation_off.c"], env={"OMP_CANCELLATION": "false"})
+    _, stats = compare(programs["passed/cancellation.c"], env={"OMP_CANCELLATION": "true"})
+    assert_passed_through(stats, "unsupported-setting")
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        "KMP_AFFINITY=granularity=fine,compact,1,0 KMP_BLOCKTIME=1",
+        "KMP_AFFINITY=scatter,0,1",
+        f"KMP_AFFINITY=granularity=fine,proclist=[{LAST},{FIRST},{FIRST}],explicit",
+        f"GOMP_CPU_AFFINITY={LAST},{LAST},{FIRST} OMP_PROC_BIND=close",
+        "KMP_HW_SUBSET=1s,1c,1t",
+        "KMP_HW_SUBSET=1c KMP_AFFINITY=compact",
+    ],
+)
+def test_members_run_where_the_runtime_puts_its_threads(programs, settings):
+    served_like_stock(programs[OWN / "places.c"], env=variables(settings))
+
+
+@pytest.mark.parametrize("binding", ["true", "close", "master", "spread,close", "close,spread"])
+@pytest.mark.parametrize("places", [FIVE_PLACES, f"{FIVE_PLACES},{FIVE_PLACES},{{{LAST}}}", "cores"])
+def test_members_are_placed_by_the_runtimes_rules(programs, places, binding):
+    served_like_stock(programs[OWN / "places.c"], "all", env={"OMP_PLACES": places, "OMP_PROC_BIND": binding})
+
+
+@pytest.mark.parametrize("setting", ["KMP_AFFINITY=compact", "OMP_PROC_BIND=spread"])
+def test_bound_teams_survive_fork(programs, setting):
+    assert served(programs[OWN / "forks.c"], env=variables(setting)) == "done\n"
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        "OMP_NUM_THREADS=2,3",
+        "OMP_NUM_THREADS=4,1,2,6",
+        "OMP_NUM_THREADS=2,3,4 OMP_MAX_ACTIVE_LEVELS=2",
+        "OMP_NUM_THREADS=4 OMP_THREAD_LIMIT=1",
+        "OMP_NUM_THREADS=4 OMP_THREAD_LIMIT=3",
+        "OMP_NUM_THREADS=3,3,3 OMP_THREAD_LIMIT=6",
+    ],
+)
+def test_team_sizes(programs, settings):
+    served_like_stock(programs["configured/team_sizes.c"], env=variables(f"{settings} KMP_WARNINGS=0"))
+
+
+def test_dynamic_teams_shrink_to_the_cpus(programs):
+    # With more CPUs the size follows what else is running, which two runs need not share.
+    command, env = (*ONE_CPU, programs["configured/team_sizes.c"]), {"OMP_DYNAMIC": "true", "OMP_NUM_THREADS": 4}
+    assert served(*command, env=env) == on_stock(*command, env=env).stdout
+
+
+@pytest.mark.parametrize("threads", [2, 3, 4])
+def test_deterministic_reductions_use_the_tree(programs, threads):
+    served_like_stock(programs[OWN / "sums.c"], env={"KMP_DETERMINISTIC_REDUCTION": "true", "OMP_NUM_THREADS": threads})
+
+
+@pytest.mark.parametrize(("milliseconds", "state"), [(0, "S"), (100_000, "R")])
+def test_kmp_set_blocktime_decides_whether_idle_workers_spin(tmp_path, milliseconds, state):
+    if len(CPUS) < 2:
+        pytest.skip("needs two CPUs")
+    assert served(clang_programs(tmp_path)[OWN / "blocktime.c"], milliseconds) == f"{state}\n"
+
+
+def test_the_launcher_says_what_keeps_its_runtime(tmp_path):
+    prefix, kept = tmp_path / "environment", {"KMP_AFFINITY": "balanced"}
+    for folder in ("bin", "lib"):
+        (prefix / folder).mkdir(parents=True)
+    as_in_conda(prefix / "lib")
+    (prefix / "bin/python3").symlink_to("/bin/true")
+    for name, interpreter in (("shell", "/bin/sh"), ("script", prefix / "bin/python3")):
+        (tmp_path / name).write_text(f"#!{interpreter}\n")
+        (tmp_path / name).chmod(0o755)
+    on_path = {"PATH": f"{prefix}/bin:/usr/bin:/bin"}
+
+    def line(command, env):
+        return unspin("run", command, env=env).stderr
+
+    assert "really LLVM's, and KMP_AFFINITY=balanced is set" in line(tmp_path / "shell", kept | on_path)
+    assert "really LLVM's" in line(tmp_path / "script", kept)
+    assert "keeps that runtime: KMP_AFFINITY=balanced is set" in line(tmp_path / "shell", kept)
+    assert "LLVM" not in line(tmp_path / "shell", {"KMP_AFFINITY": "compact"} | on_path)
