@@ -94,10 +94,10 @@ def test_only_the_result_of_a_like_search_or_of_another_budget_is_outdated(path)
     assert [ConfigFile(path).is_outdated_by(Config(tuned_for=each)) for each in others] == [True, True, False]
 
 
-@pytest.mark.parametrize("ours", ["", "[tool.unspin]\nthreads = 4\n"])
-def test_a_project_file_keeps_its_other_tables(tmp_path, ours):
+@pytest.mark.parametrize(("name", "ours"), [("pyproject.toml", ""), ("PyProject.TOML", "[tool.unspin]\nthreads = 4\n")])
+def test_a_project_file_keeps_its_other_tables(tmp_path, name, ours):
     others = '[tool.ruff]\nline-length = 99 # wide\n\n[project]\nname = "x"\n'
-    (path := tmp_path / "pyproject.toml").write_text(ours + others)
+    (path := tmp_path / name).write_text(ours + others)
     write_config(TUNED, path)
     document = tomllib.loads(path.read_text())
     del document["tool"]["unspin"]
@@ -120,3 +120,10 @@ def test_a_file_with_a_mistake_is_not_replaced(path, data):
     with pytest.raises(UnspinError, match=r"unspin\.toml"):
         write_config(TUNED, path)
     assert path.read_bytes() == data
+
+
+@pytest.mark.parametrize("text", ["".join(f"params.k{i} = 1\n" for i in range(300)), "#" * 200_000], ids=len)
+def test_a_file_that_would_take_long_to_edit_is_refused(path, text):
+    path.write_text(text)
+    with pytest.raises(UnspinError, match="more than 256 keys or 128 KiB"):
+        ConfigFile(path)

@@ -108,6 +108,8 @@ def test_an_encoding_that_cannot_be_told_is_named_as_the_cause():
         ({"processes": [{"pid": 1, "threads": [{"tid": 1}] * 5000}] * 5}, "20,000 entries in `threads`"),
         ({"processes": [{"pid": 1, "command": ["a" * 10_000] * 1000}]}, "characters of text"),
         ({"variables": dict.fromkeys(range(9000), "1")}, "8,192 entries in `variables`"),
+        ({"processes": [{"pid": 1, "pools": [{"pool": "tbb"}] * 257}]}, "256 entries in one list of `pools`"),
+        ({"samples": [{"time": 0}] * 513}, "512 entries in `samples`"),
         ({"variables": {"a" * 30_000: "1"}}, "20,000 characters in one text of `variables`"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

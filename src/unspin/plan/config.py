@@ -18,7 +18,7 @@ from typing import NamedTuple
 
 from unspin.errors import UnspinError
 from unspin.plan.config_search import FILE_NAME as FILE_NAME
-from unspin.plan.config_search import MAX_BYTES, PROJECT_FILE_NAME, nearest_config
+from unspin.plan.config_search import MAX_BYTES, is_project_file, nearest_config
 from unspin.system.budget import Budget
 
 OUR_RUNTIME = "unspin"
@@ -72,7 +72,7 @@ def read_found_config(path: str) -> Config | None:
     """The config in a file that `nearest_config` gave, unless that is a project file without our table."""
     from unspin.plan.config_format import parse_config, parse_project
 
-    parse = parse_project if os.path.basename(path) == PROJECT_FILE_NAME else parse_config
+    parse = parse_project if is_project_file(path) else parse_config
     return parse(read_text(path), shown_path(path))
 
 

@@ -6,6 +6,7 @@ drop the line. Every other line is the user's.
 
 import os
 import re
+import tomllib
 from typing import Any
 
 import tomlkit
@@ -15,7 +16,7 @@ from tomlkit.items import InlineTable, Item
 from unspin.errors import UnspinError
 from unspin.plan.config import KEEP, Config, read_text, shown_path
 from unspin.plan.config_format import parse_config, parse_project, table_path
-from unspin.plan.config_search import FILE_NAME, PROJECT_FILE_NAME, nearest_config
+from unspin.plan.config_search import FILE_NAME, is_project_file, nearest_config
 from unspin.system.writing import check_writable, save_file
 from unspin.words import printable
 
@@ -30,6 +31,9 @@ _TABLE_COMMENTS = {
     _TUNED_FOR: "# On another budget none of these settings is applied. Delete this table to apply them anywhere.\n",
 }
 _MARK = "# tune chose"
+# tomlkit's time grows with the square of a table's keys, and it is slow on each character.
+MAX_EDITED_KEYS = 256
+MAX_EDITED_CHARACTERS = 128 << 10
 _ABSENT: dict[str, Any] = {}
 
 
@@ -38,12 +42,17 @@ class ConfigFile:
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = self.source = os.fspath(path)  # the source is where its present settings are
-        self._is_project = os.path.basename(self.path) == PROJECT_FILE_NAME
+        self._is_project = is_project_file(self.path)
         check_writable(self.path)
         text = read_text(self.path) if os.path.isfile(self.path) else self._hidden_text()
         self._newline = "\r\n" if "\r\n" in text else "\n"
         self._text = text.replace("\r\n", "\n").rstrip("\n") + "\n"
         self._before = _flattened(self._parse(self._text))
+        if len(self._before) > MAX_EDITED_KEYS or len(self._text) > MAX_EDITED_CHARACTERS:
+            raise UnspinError(
+                f"cannot edit {self.source}, so it stays as it is: "
+                f"it has more than {MAX_EDITED_KEYS} keys or {MAX_EDITED_CHARACTERS >> 10} KiB"
+            )
         self._document = _editable(self._text, self.source)
         self._top = table_path(self._document.unwrap(), self._is_project)
         self._written = [place for place in self._before if place[1] in self._table(place[0])]
@@ -100,10 +109,10 @@ class ConfigFile:
         if hidden is None:
             return "" if self._is_project else _HEADING
         text, source = read_text(hidden), shown_path(hidden)
-        if os.path.basename(hidden) == PROJECT_FILE_NAME:
+        if is_project_file(hidden):
             if parse_project(text, source) is None:
                 return _HEADING
-            text = _HEADING + tomlkit.dumps(_editable(text, source).unwrap()["tool"]["unspin"])
+            text = _HEADING + tomlkit.dumps(tomllib.loads(text)["tool"]["unspin"])
         self.source = source
         return text
 

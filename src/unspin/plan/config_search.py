@@ -26,6 +26,10 @@ def nearest_config(folder: str = ".") -> str | None:
         current = parent
 
 
+def is_project_file(path: str) -> bool:
+    return os.path.basename(path).lower() == PROJECT_FILE_NAME
+
+
 def _is_shared(folder: str) -> bool:
     """Whether anyone may write here, as in /tmp, so that a config found here may be a stranger's."""
     try:
