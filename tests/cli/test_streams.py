@@ -114,6 +114,13 @@ def test_a_failed_write_leaves_the_earlier_file(command, tmp_path):
 
 
 @heavy
+def test_no_room_for_the_counters_is_named():
+    result = in_a_shell("run -q --stats stats.json true", "ulimit -f 1")
+    assert result.returncode == 2
+    assert result.stderr == "unspin: cannot write the file of the runtime's counters: File too large\n"
+
+
+@heavy
 def test_a_record_can_go_to_a_redirected_output(tmp_path):
     (tmp_path / "log").write_text("before\n")
     assert in_a_shell("doctor --record record.json -o /dev/null --save /dev/stdout >>log").returncode == 0

@@ -127,3 +127,10 @@ def test_a_file_that_would_take_long_to_edit_is_refused(path, text):
     path.write_text(text)
     with pytest.raises(UnspinError, match="more than 256 keys or 128 KiB"):
         ConfigFile(path)
+
+
+def test_terminal_escapes_are_saved_as_text(path):
+    config = Config(params={"x": "\x9b2J"}, tuned_for=TunedFor(2, 2, "é \x1b[2J\x9b2J\u202e"))
+    write_config(config, path)
+    assert settings_in(path) == config
+    assert path.read_text().replace("\n", "").isprintable()

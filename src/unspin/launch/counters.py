@@ -60,7 +60,11 @@ def shared_counters() -> Iterator[tuple[str, mmap.mmap]]:
                 raise UnspinError(f"--stats needs /proc or a writable temporary folder: {error}") from None
             descriptor, path = file.fileno(), file.name
         token = secrets.token_hex(8)
-        os.write(descriptor, token.encode().ljust(_SIZE, b"\0"))
+        try:
+            with open(descriptor, "wb", closefd=False) as counters:
+                counters.write(token.encode().ljust(_SIZE, b"\0"))
+        except OSError as error:
+            raise UnspinError(f"cannot write the file of the runtime's counters: {error.strerror}") from None
         yield token + path, stack.enter_context(mmap.mmap(descriptor, _SIZE))
 
 

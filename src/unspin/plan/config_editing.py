@@ -153,7 +153,7 @@ class ConfigFile:
         while (tables := self._tables(name))[-1] is _ABSENT:
             depth = [table is _ABSENT for table in tables].index(True) - 1
             tables[depth][(*self._top, name)[depth]] = tomlkit.inline_table()
-        item: Item = tomlkit.item(value.encode(errors="replace").decode() if isinstance(value, str) else value)
+        item: Item = _string(value) if isinstance(value, str) else tomlkit.item(value)
         is_switch = isinstance(tables[-1].get(key), bool)  # whose comment can only stay where it is
         if name != _TUNED_FOR and not _is_inline(tables) and not is_switch:
             item.comment(_mark(value)).trivia.comment_ws = "  "
@@ -165,6 +165,12 @@ def _editable(text: str, source: str) -> tomlkit.TOMLDocument:
         return tomlkit.parse(text)
     except (TOMLKitError, RecursionError) as error:
         raise UnspinError(f"cannot edit {source}, so it stays as it is: {error}") from None
+
+
+def _string(value: str) -> Item:
+    """tomlkit escapes only ASCII's controls, and a terminal that shows the file obeys others too."""
+    written = tomlkit.item(value.encode(errors="replace").decode()).as_string()
+    return tomlkit.value("".join(char if char.isprintable() else f"\\U{ord(char):08X}" for char in written))
 
 
 def _with_comments_in_place(text: str, original: str) -> str:
