@@ -21,7 +21,7 @@ static THREAD_LOCAL struct { uint64_t looked_ns, unbooked_ns[KINDS]; } self;
 
 void time_waits_if_openblas(const void *starting) {
     struct copy *copy = starting_copy(starting);
-    if (!copy || unspin_is_disabled() || is_switched_on("UNSPIN_KEEP_OPENBLAS")) return;
+    if (!copy || unspin_is_disabled() || is_kept_by_user(copy)) return;
     struct shared_slot *slot = claim_slot();
     if (!slot || !redirect_waits(copy, false)) return;
     struct library *library = library_of[copy - copies] = library_at(starting);

@@ -6,17 +6,12 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <stdio.h>
-#include <string.h>
 
 USE_FIRST_VERSION(dlclose);
 
-#define SWITCH "UNSPIN_KEEP_OPENBLAS"
-
 static void cure(struct copy *copy, bool has_started) {
     int saved_errno = errno;
-    if (is_switched_on(SWITCH)) {
-        strcpy(copy->refusal, SWITCH " is set");
-    } else {
+    if (!is_kept_by_user(copy)) {
         choose_policy(copy - copies);
         redirect_waits(copy, has_started);
     }

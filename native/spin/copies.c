@@ -5,6 +5,8 @@
 #include <pthread.h>
 #include <string.h>
 
+#define SWITCH "UNSPIN_KEEP_OPENBLAS"
+
 struct copy copies[MOST_COPIES];
 
 static bool is_openblas(const struct image *image) {
@@ -84,6 +86,12 @@ static pthread_mutex_t changing = PTHREAD_MUTEX_INITIALIZER;
 static void lock(void) { pthread_mutex_lock(&changing); }
 static void unlock(void) { pthread_mutex_unlock(&changing); }
 static void make_forks_wait(void) { pthread_atfork(lock, unlock, unlock); }
+
+bool is_kept_by_user(struct copy *copy) {
+    if (!is_switched_on(SWITCH)) return false;
+    strcpy(copy->refusal, SWITCH " is set");
+    return true;
+}
 
 bool redirect_waits(struct copy *copy, bool has_started) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;

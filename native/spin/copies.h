@@ -27,5 +27,8 @@ struct copy *copy_at(const void *address);
 // Call from on_load_notice. The copy that is starting, none of whose code has run yet, or null.
 struct copy *starting_copy(const void *starting);
 
+// Whether the user wants every copy left as it is. If so, the record says that.
+bool is_kept_by_user(struct copy *copy);
+
 // False, with a refusal in the record, where the copy stays as it was.
 bool redirect_waits(struct copy *copy, bool has_started);
