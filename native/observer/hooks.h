@@ -15,3 +15,12 @@ void note_variable(const char *name, const char *value, const void *caller);
 void note_mask(bool is_own, size_t size, const cpu_set_t *mask, const void *caller);
 pid_t fork_observed(pid_t (*real_fork)(void));
 void *next_definition(const char *name);
+
+// `status` is as wait gives it. A PID of 0 stands for the child that was started last.
+void note_child_status(pid_t pid, int status);
+void note_raised_signal(int number, const void *caller);
+void note_mapping(size_t size, const void *caller);
+void note_loader_error(const char *message);
+// Call with errno as the failed mmap left it.
+void note_refused_mapping(size_t size, const void *caller);
+void note_main_counts(const void *caller);

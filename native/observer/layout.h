@@ -14,7 +14,9 @@
 #define MAX_THREADS 8192
 #define EVENTS_PER_KIND 64
 #define TEXT_BYTES 65536
-#define HEADER_BYTES 16384
+#define MAX_BIRTHS 384
+#define MAX_ENDINGS 512
+#define HEADER_BYTES 65536
 #define SLOT_BYTES (1 << 20)
 
 typedef _Atomic uint64_t counter;
@@ -23,15 +25,31 @@ typedef uint64_t text; // an offset into the slot's texts; 0 is the empty one
 enum event_kind { EVENT_LOAD = 1, EVENT_VARIABLE, EVENT_COUNT, EVENT_MASK, EVENT_FORK, EVENT_THREADS, EVENT_KINDS };
 enum runtime_kind { NO_RUNTIME, GNU_RUNTIME, KMP_RUNTIME };
 
+struct shared_life {
+    uint64_t pid, parent, forked, time_ns;
+    char name[16];
+};
+
+// A child that did not exit with 0, as its parent heard.
+struct shared_ending {
+    counter number; // counts from 1
+    uint64_t status;
+    struct shared_life life; // its time is that of the ending
+};
+
 struct shared_header {
     uint64_t magic, slot_size;
     counter root_pid;
     counter processes;   // programs started
     counter claims;      // slots ever asked for
     counter turned_away; // processes that found no free slot
+    counter ending_count;
     // Lists of words, each ended by a zero byte. A library or variable is of interest if its name holds one.
     char library_words[2048], variable_words[2048];
     _Atomic uint32_t owners[MAX_SLOTS]; // PIDs; 0 is free
+    // These cover the processes that have no slot too, and later entries replace earlier ones.
+    struct shared_life births[MAX_BIRTHS];     // by PID
+    struct shared_ending endings[MAX_ENDINGS]; // by number
 };
 
 struct shared_event {
@@ -48,12 +66,17 @@ struct shared_library {
     counter ready;
     text path;
     uint64_t loaded_ns, runtime_kind;
+    uint64_t loaded_cpus;       // in the mask of the thread that loaded it
     counter has_unseen_regions; // some code enters this runtime by a door that we do not watch
     // The threads that run this library's code:
     counter created, alive, peak_alive, short_lived, creators, peak_creators;
     counter creation_ns, ended_cpu_ns, ended_wait_ns;
     // For an OpenBLAS whose waits are timed, the CPU time spent in them: by idle workers, and by anyone inside a call.
     counter has_timed_waits, idle_spin_ns, worker_spin_ns, caller_spin_ns;
+    counter jobs; // and how often a worker came back to wait for more
+    // For an OpenMP runtime, other threads' regions that were larger than the main thread's count, and the two counts.
+    counter unlimited_calls, main_count, other_count;
+    counter buffers, buffer_size, has_early_buffers; // that an OpenBLAS mapped; early is before its first thread
 };
 
 struct shared_thread {
@@ -80,6 +103,11 @@ struct shared_failure {
     text cgroups;
 };
 
+// The latest mapping that a limit on address space refused.
+struct shared_refusal {
+    uint64_t library, size, used;
+};
+
 struct shared_slot {
     counter ready;
     uint64_t pid, parent, forked, start_ns, start_cpus;
@@ -87,6 +115,9 @@ struct shared_slot {
     uint64_t exit_ns, main_cpu_ns, main_wait_ns;
     counter text_used, library_count, site_count, thread_high_water, event_count, events_by_kind[EVENT_KINDS];
     counter threads_alive, peak_threads, callers, peak_callers, stale_teams;
+    uint64_t raised_signal, raising_library, raised_in_worker;    // the latest that it sent itself
+    uint64_t address_space_limit, address_space_peak, stack_size; // under a limit only
+    struct shared_refusal refusal;
     struct shared_failure failure;
     char texts[TEXT_BYTES];
     struct shared_event events[EVENTS_PER_KIND * EVENT_KINDS];

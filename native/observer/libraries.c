@@ -36,6 +36,7 @@ uint64_t publish_library(struct shared_slot *slot, struct library *library) {
     struct shared_library *entry = &slot->libraries[index];
     entry->path = save_text(slot, library->path, PATH_MAX);
     entry->loaded_ns = library->loaded_ns;
+    entry->loaded_cpus = library->loaded_cpus;
     entry->runtime_kind = library->runtime_kind;
     entry->has_unseen_regions = library->has_unseen_regions;
     entry->has_timed_waits = library->has_timed_waits;
@@ -125,8 +126,18 @@ static void announce_new_libraries(void) {
     errno = saved_errno;
 }
 
+// Libraries that load together are found at once, but the constructors of one may narrow the mask for the next.
+static void note_cpus_at_start_of(struct library *library) {
+    cpu_mask mask;
+    if (!library || !library->is_of_interest || !get_affinity(&mask)) return;
+    library->loaded_cpus = mask_count(&mask);
+    struct shared_slot *slot = current_slot();
+    if (slot && library->published) slot->libraries[library->published].loaded_cpus = library->loaded_cpus;
+}
+
 void on_load_notice(const void *starting) {
     is_starting = false;
+    note_cpus_at_start_of(library_at(starting));
     if (atomic_exchange(&has_news, false)) announce_new_libraries();
     // Only one of us can redirect OpenBLAS's waits, and a program under `unspin run` is to be seen cured.
     if (runtime_load_notice)

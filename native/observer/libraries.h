@@ -5,7 +5,7 @@
 
 struct library {
     uintptr_t base, start, end;
-    uint64_t loaded_ns;
+    uint64_t loaded_ns, loaded_cpus;
     enum runtime_kind runtime_kind;
     bool is_of_interest, is_announced, is_cpp_runtime, has_timed_waits;
     _Atomic bool has_unseen_regions;

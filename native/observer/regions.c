@@ -1,4 +1,5 @@
 #include "observer/regions.h"
+#include "observer/counts.h"
 #include "observer/slot.h"
 
 #include <errno.h>
@@ -148,6 +149,7 @@ void begin_region(struct region *region, enum entry entry, bool may_be_interpose
     int count = runtime->get_max_threads();
     note_count(region->slot, runtime, count);
     region->team = region->requested = requested ? requested : (unsigned)count;
+    compare_with_main_count(region->slot, runtime, count, region->requested);
     if (region->requested > 1) watch_team(region, calls);
     region->start_ns = monotonic_ns();
 }

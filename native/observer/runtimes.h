@@ -27,6 +27,7 @@ struct runtime {
     struct library *library;
     uint64_t pool_bit; // tells GNU runtimes apart; 0 for those that survive a fork
     _Atomic int last_count;
+    _Atomic int main_count; // the main thread's, when it was last asked; 0 before that
 };
 
 struct runtime *describe_runtime(const struct provider *provider, struct library *library);

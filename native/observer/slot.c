@@ -1,4 +1,6 @@
 #include "observer/slot.h"
+#include "observer/endings.h"
+#include "observer/failure.h"
 #include "observer/libraries.h"
 #include "observer/regions.h"
 #include "observer/threads.h"
@@ -38,6 +40,7 @@ static void start_afresh_in_child(void) {
     own_slot = NULL;
     claim_state = UNCLAIMED;
     note_start(true);
+    note_birth(header, true);
     forget_published_libraries();
     forget_threads();
     forget_sites();
@@ -66,8 +69,13 @@ void attach_to_doctor(void) {
     uint64_t nobody = 0;
     atomic_compare_exchange_strong(&found->root_pid, &nobody, start.pid);
     count_up(&found->processes, 1);
-    pthread_atfork(NULL, NULL, start_afresh_in_child);
+    note_birth(found, false);
     header = found;
+    pthread_atfork(NULL, NULL, start_afresh_in_child);
+}
+
+struct shared_header *shared_header(void) {
+    return header;
 }
 
 static bool holds_a_word(const char *words, const char *name, size_t length) {
@@ -138,6 +146,7 @@ static void describe_process(struct shared_slot *slot) {
     slot->library_count = slot->site_count = slot->threads_alive = slot->peak_threads = 1;
     slot->libraries[0].ready = true;
     publish_libraries_of_interest(slot);
+    note_address_space(slot);
     slot->ready = true;
 }
 

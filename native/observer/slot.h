@@ -6,6 +6,9 @@
 // Maps the doctor's memory. Where there is none, the observer only forwards.
 void attach_to_doctor(void);
 
+// Null if nobody is watching.
+struct shared_header *shared_header(void);
+
 // Claims a slot on first use. Null if nobody is watching, or none is free.
 struct shared_slot *claim_slot(void);
 

@@ -17,7 +17,7 @@ enum { IN_CALL, IDLE, KINDS };
 
 static struct library *library_of[MOST_COPIES];
 
-static THREAD_LOCAL struct { uint64_t looked_ns, unbooked_ns[KINDS]; } self;
+static THREAD_LOCAL struct { uint64_t looked_ns, unbooked_ns[KINDS], unbooked_jobs; } self;
 
 void time_waits_if_openblas(const void *starting) {
     struct copy *copy = starting_copy(starting);
@@ -36,6 +36,8 @@ static void book(struct library *library, int kind, uint64_t spin_ns) {
     struct shared_library *entry = &slot->libraries[library->published];
     counter *in_call = is_worker_of(library->published) ? &entry->worker_spin_ns : &entry->caller_spin_ns;
     count_up(kind == IDLE ? &entry->idle_spin_ns : in_call, spin_ns);
+    count_up(&entry->jobs, self.unbooked_jobs);
+    self.unbooked_jobs = 0;
 }
 
 bool on_spin_turn(unsigned turn) {
@@ -46,6 +48,7 @@ bool on_spin_turn(unsigned turn) {
     uint64_t now_ns = yields ? thread_cpu_ns() : monotonic_ns(), gap_ns = now_ns - self.looked_ns;
     self.looked_ns = now_ns;
     int kind = turn & TURN_TIMED ? IDLE : IN_CALL;
+    self.unbooked_jobs += is_new && kind == IDLE;
     if (!is_new && gap_ns < LONGEST_GAP_NS && (self.unbooked_ns[kind] += gap_ns) >= BATCH_NS) {
         book(library_of[turn >> TURN_COPY_SHIFT], kind, self.unbooked_ns[kind]);
         self.unbooked_ns[kind] = 0;

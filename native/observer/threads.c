@@ -39,6 +39,8 @@ bool is_worker_of(uint64_t library) { return self.slot && self.library == librar
 
 static uint64_t own_tid(void) { return self.tid ? self.tid : (self.tid = syscall(SYS_gettid)); }
 
+bool is_main_thread(const struct shared_slot *slot) { return own_tid() == slot->pid; }
+
 static void read_times(uint64_t tid, uint64_t *cpu_ns, uint64_t *wait_ns) {
     char path[64], times[96], *rest;
     snprintf(path, sizeof path, "/proc/self/task/%lu/schedstat", (unsigned long)tid);
@@ -124,6 +126,7 @@ int create_observed_thread(create_function *create, pthread_t *thread, const pth
     struct shared_slot *slot = claim_slot();
     if (!slot) return create(thread, attributes, routine, argument);
     pthread_once(&ending_key_once, create_ending_key);
+    note_main_counts((const void *)routine);
     uint64_t index = publish_library(slot, owner_of(routine, argument));
     struct shared_library *library = &slot->libraries[index];
     struct launch *launch = malloc(sizeof *launch);
@@ -154,5 +157,6 @@ void note_final_times(void) {
         if (tid) read_times(tid, &entry->cpu_ns, &entry->wait_ns);
     }
     read_times(slot->pid, &slot->main_cpu_ns, &slot->main_wait_ns);
+    note_address_space(slot);
     slot->exit_ns = monotonic_ns();
 }

@@ -11,3 +11,6 @@ void note_final_times(void);
 
 // Whether the calling thread was started in this library's code.
 bool is_worker_of(uint64_t library);
+
+struct shared_slot;
+bool is_main_thread(const struct shared_slot *slot);

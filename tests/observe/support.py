@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import os
+import re
 import signal
 import subprocess
 import tempfile
@@ -41,7 +42,7 @@ def doctor(*arguments, **options):
         result = unspin(
             "doctor", "--save", path, "--output", Path(folder) / "report.txt", *arguments, check=False, **options
         )
-        assert path.exists() and "Traceback" not in result.stderr, result.stderr
+        assert path.exists() and not re.search(r'File ".*/unspin/', result.stderr), result.stderr
         return load_record(path), result
 
 

@@ -56,7 +56,8 @@ def test_workers_with_machine_sized_teams_are_oversubscribed():
     record = observe("sh", "-c", '"$0" busy 1.5 & "$0" busy 1.5; wait', program(), env=FITTING)
     finding = only_fault(record, "oversubscribed-workers")
     assert len(finding.pids) == 2
-    assert "--workers 2" in finding.fix
+    # The user's count would win over a share from `unspin run`.
+    assert not finding.cured_by_run and f"OMP_NUM_THREADS={BUDGET.threads // 2}" in finding.fix
 
 
 @needs_two_cpus
@@ -121,7 +122,7 @@ def test_a_mask_that_narrows_after_the_load():
 @needs_two_cpus
 def test_binding_confines_a_child():
     finding = only_fault(habit("parent", env={**PASSIVE, "OMP_PROC_BIND": "true"}), "narrowed-affinity")
-    assert finding.fix == "unset OMP_PROC_BIND"
+    assert finding.fix.endswith("\nunset OMP_PROC_BIND")
 
 
 @needs_two_cpus

@@ -21,6 +21,7 @@ class Report(Diagnosis):
     def __init__(self) -> None:
         super().__init__(machine_record())
         self.verdict = "Still watching: the report is complete when the block ends."
+        self.outcome = "inconclusive"
 
     def _finish(self, record: Record) -> None:
         super().__init__(record)
@@ -46,15 +47,22 @@ def watch() -> Iterator[Report]:
     """
     report = Report()
     environ = {**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
-    outcome = watcher.Outcome()
+    outcome, exception = watcher.Outcome(), ""
     try:
         with watcher.watched(sys.executable, environ) as outcome:
             if outcome.failure:
                 report._give_up(outcome.failure)
                 outcome.failure = ""
             yield report
+    except BaseException as error:
+        if not (isinstance(error, SystemExit) and error.code in (None, 0)):
+            exception = next(kind.__name__ for kind in type(error).__mro__ if kind.__module__ == "builtins")
+        raise
     finally:
         if outcome.data is not None:
-            report._finish(decode_record(outcome.data, "the watcher's record"))
+            record = decode_record(outcome.data, "the watcher's record")
+            if record.run:
+                record.run.exception = exception
+            report._finish(record)
         elif outcome.failure:
             report._give_up(outcome.failure)

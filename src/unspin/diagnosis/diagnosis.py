@@ -16,8 +16,9 @@ from unspin.record.redaction import HIDDEN, redact_record
 from unspin.record.storage import load_record, save_record
 from unspin.report.document import Document
 from unspin.report.result import Result
-from unspin.rules import judge, verdict
+from unspin.rules import judge, outcome, verdict
 from unspin.rules._shared.rule import Finding, Severity, at_least
+from unspin.rules._shared.verdict import Outcome
 
 StrPath = str | os.PathLike[str]
 _LONGEST_IN_A_FIX = 160
@@ -30,6 +31,7 @@ class Diagnosis(Result):
         self.record = record
         self.findings: list[Finding] = [_with_command(finding, record) for finding in judge(record)]
         self.verdict: str = verdict(record, self.findings)
+        self.outcome: Outcome = outcome(record, self.findings)
 
     def __repr__(self) -> str:
         return f"<Diagnosis: {self.verdict}>"
@@ -46,10 +48,10 @@ class Diagnosis(Result):
 
     def to_dict(self) -> dict[str, Any]:
         findings, record = msgspec.to_builtins(self.findings), msgspec.to_builtins(self.record)
-        return {"verdict": self.verdict, "findings": findings, "record": record}
+        return {"verdict": self.verdict, "outcome": self.outcome, "findings": findings, "record": record}
 
     def to_document(self) -> Document:
-        return describe_diagnosis(self.record, self.findings, self.verdict)
+        return describe_diagnosis(self.record, self.findings, self.verdict, self.outcome)
 
 
 def _with_command(finding: Finding, record: Record) -> Finding:

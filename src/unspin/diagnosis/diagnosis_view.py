@@ -7,17 +7,19 @@ from collections.abc import Iterator, Sequence
 from unspin.record.environment import Environment, Runtime
 from unspin.record.model import Event, Record, Run, Site, pool_title
 from unspin.report.document import MAX_SERIES, Block, Card, Chart, Document, Facts, Note, Point, Table, Tone, Verdict
-from unspin.rules._shared.rule import Finding
+from unspin.rules._shared.rule import UNEXPLAINED, Finding
+from unspin.rules._shared.verdict import Outcome
 from unspin.words import counted, duration, file_name, listed, shortened, span
 
 
-def describe_diagnosis(record: Record, findings: Sequence[Finding], verdict: str) -> Document:
+def describe_diagnosis(record: Record, findings: Sequence[Finding], verdict: str, outcome: Outcome) -> Document:
     blocks: list[Block] = [Facts(list(_facts(record))), *_timeline(record)]
     if record.run:
         blocks += _run_tables(record)
     elif record.environment:
         blocks += _environment_tables(record.environment)
-    worst: Tone = next((finding.severity for finding in findings if finding.severity != "info"), "good")
+    calm: Tone = "good" if outcome == "clear" else "info"
+    worst = next((finding.severity for finding in findings if finding.severity != "info"), calm)
     return Document(
         "unspin doctor", [*blocks, *map(_card, findings), *map(Note, record.notes), Verdict(verdict, worst)]
     )
@@ -34,7 +36,7 @@ def ending(run: Run) -> str:
         "stopped": "stopped at the time limit",
         "interrupted": "interrupted",
         "running": "still running",
-        "vanished": "ended while watched",
+        "vanished": f"killed by {run.signal} while watched" if run.signal else "ended while watched",
     }[run.ending]
 
 
@@ -45,8 +47,8 @@ def _card(finding: Finding) -> Card:
     if finding.symptoms:
         footer.append(f"It also explains {', '.join(finding.symptoms)}.")
     if finding.cured_by_run:
-        footer.append("`unspin run` cures this.")
-    elif finding.severity != "info":
+        footer.append(f"`{' '.join(['unspin run', *finding.run_flags])}` cures this.")
+    elif finding.severity != "info" and finding.rule != UNEXPLAINED:
         footer.append("`unspin run` does not cure this.")
     footer.append(f"More: unspin explain {finding.rule}")
     return Card(finding.severity, finding.rule, finding.summary, finding.evidence, finding.fix, " ".join(footer))

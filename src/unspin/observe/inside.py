@@ -11,16 +11,31 @@ from unspin.observe.ledger import Account
 from unspin.observe.owners import describe_library, is_python, pool_of_library, pool_of_threads
 from unspin.observe.process import WatchedProcess
 from unspin.observe.shared import MEMORY_NAME, Slot
-from unspin.record.model import OTHER, UNSPIN, Event, EventKind, Library, Process, Site, SourceLine, ThreadFailure
+from unspin.record.model import (
+    OTHER,
+    UNSPIN,
+    AddressUse,
+    Event,
+    EventKind,
+    Library,
+    Process,
+    RaisedSignal,
+    Site,
+    SourceLine,
+    ThreadFailure,
+)
 from unspin.record.variables import threading_variables
 from unspin.system import procfs
 from unspin.system.procfs import Times
+from unspin.system.supervisor import signal_name
 from unspin.words import as_text
 
 MAX_KEPT_SITES = 64
 _MAX_SOURCE_BYTES = 4 << 20
 _MAX_LINE_LENGTH = 200
 _LARGEST_COUNT = 2**62
+# What these set, the program's own code has asked for.
+_ACT_FOR_THE_PROGRAM = ("libffi", "libR.", "liboctave", "liboctinterp", "libjulia")
 CUT_TIMELINE = f"The timeline keeps a process's first {layout.EVENTS_PER_KIND} events of each kind; there were more."
 
 
@@ -136,6 +151,7 @@ class InsideProcess(WatchedProcess):
         )
         libraries = {library.path: library for library in described if library}
         self._book_openblas_waits(libraries)
+        self._book_counts(libraries)
         process.libraries = sorted(libraries.values(), key=lambda library: library.loaded)
         process.on_unspin = any(library.pool == UNSPIN for library in process.libraries)
         self.library_paths = {file.name: file.path for file in self._files.values()}
@@ -145,6 +161,29 @@ class InsideProcess(WatchedProcess):
             self.notes.add(CUT_TIMELINE)
         if head.failure.time_ns:
             self._complete_failure(head.failure)
+        if head.raised_signal:
+            raiser = self._file(head.raising_library).name
+            process.raised = RaisedSignal(
+                signal=signal_name(head.raised_signal), library=raiser, in_worker=bool(head.raised_in_worker)
+            )
+        if head.address_space_limit:
+            process.address_space = AddressUse(
+                limit=min(head.address_space_limit, _LARGEST_COUNT),
+                peak=head.address_space_peak,
+                stack_size=min(head.stack_size, _LARGEST_COUNT),
+                refused=min(head.refusal.size, _LARGEST_COUNT),
+                refused_library=self._file(head.refusal.library).name,
+                used=head.refusal.used,
+            )
+
+    def _book_counts(self, libraries: dict[str, Library]) -> None:
+        for index, entry in self._libraries.items():
+            if library := libraries.get(self._file(index).path):
+                library.loaded_cpus = entry.loaded_cpus or None
+                library.unlimited_calls = entry.unlimited_calls
+                library.main_count, library.other_count = entry.main_count, entry.other_count
+                library.buffers, library.buffer_size = entry.buffers, min(entry.buffer_size, _LARGEST_COUNT)
+                library.has_early_buffers = bool(entry.has_early_buffers)
 
     def _book_openblas_waits(self, libraries: dict[str, Library]) -> None:
         for index, entry in self._libraries.items():
@@ -156,6 +195,7 @@ class InsideProcess(WatchedProcess):
                 use = self._account(index).use
                 use.spin_seconds = (use.spin_seconds or 0.0) + (entry.idle_spin_ns + entry.worker_spin_ns) / 1e9
                 use.caller_spin_seconds += entry.caller_spin_ns / 1e9
+                use.jobs = max(use.jobs, entry.jobs)
 
     def _complete_sites(self) -> None:
         entries = self.slot.sites()
@@ -211,7 +251,7 @@ class InsideProcess(WatchedProcess):
             if event.name not in kept:
                 return None
             event.value = kept[event.name] if entry.has_value else None
-            if ".so" in file.name and not is_python(file.path) and not file.name.startswith("libffi"):
+            if ".so" in file.name and not is_python(file.path) and not file.name.startswith(_ACT_FOR_THE_PROGRAM):
                 event.package = pool_of_library(*file) or "a native library"
         if package_file:
             event.package = package_file.rpartition("-packages/")[2].partition("/")[0].removesuffix(".py")

@@ -5,7 +5,9 @@ from typing import Any
 
 MAGIC = 0x3173626F6E70736E
 MAX_SLOTS = 1024
-HEADER_BYTES = 16384
+MAX_BIRTHS = 384
+MAX_ENDINGS = 512
+HEADER_BYTES = 65536
 SLOT_BYTES = 1 << 20
 MAX_LIBRARIES = 128
 MAX_SITES = 1024
@@ -22,13 +24,24 @@ def _words(names: str) -> list[tuple[str, Any]]:
     return [(name, ctypes.c_uint64) for name in names.split()]
 
 
+class Life(ctypes.Structure):
+    _fields_ = (*_words("pid parent forked time_ns"), ("name", ctypes.c_char * 16))
+
+
+class Ending(ctypes.Structure):
+    _fields_ = (*_words("number status"), ("life", Life))
+
+
 class Header(ctypes.Structure):
     _fields_ = (
-        *_words("magic slot_size root_pid processes claims turned_away"),
+        *_words("magic slot_size root_pid processes claims turned_away ending_count"),
         ("library_words", ctypes.c_uint8 * 2048),
         ("variable_words", ctypes.c_uint8 * 2048),
         ("owners", ctypes.c_uint32 * MAX_SLOTS),
     )
+
+
+ENDINGS_AT = ctypes.sizeof(Header) + MAX_BIRTHS * ctypes.sizeof(Life)
 
 
 class Event(ctypes.Structure):
@@ -37,9 +50,9 @@ class Event(ctypes.Structure):
 
 class Library(ctypes.Structure):
     _fields_ = _words(
-        "ready path loaded_ns runtime_kind has_unseen_regions created alive peak_alive short_lived creators "
-        "peak_creators creation_ns ended_cpu_ns ended_wait_ns has_timed_waits idle_spin_ns worker_spin_ns "
-        "caller_spin_ns"
+        "ready path loaded_ns runtime_kind loaded_cpus has_unseen_regions created alive peak_alive short_lived "
+        "creators peak_creators creation_ns ended_cpu_ns ended_wait_ns has_timed_waits idle_spin_ns worker_spin_ns "
+        "caller_spin_ns jobs unlimited_calls main_count other_count buffers buffer_size has_early_buffers"
     )
 
 
@@ -65,6 +78,10 @@ class Failure(ctypes.Structure):
     )
 
 
+class Refusal(ctypes.Structure):
+    _fields_ = _words("library size used")
+
+
 class SlotHead(ctypes.Structure):
     _fields_ = (
         *_words(
@@ -73,6 +90,8 @@ class SlotHead(ctypes.Structure):
         ),
         ("events_by_kind", ctypes.c_uint64 * len(EVENT_KINDS)),
         *_words("threads_alive peak_threads callers peak_callers stale_teams"),
+        *_words("raised_signal raising_library raised_in_worker address_space_limit address_space_peak stack_size"),
+        ("refusal", Refusal),
         ("failure", Failure),
     )
 

@@ -34,6 +34,7 @@ class LiveThread:
     creator: int = 0
     baseline: Times = NO_TIME  # what it had used before we came
     samples: int = 0
+    times_slept: int | None = None
 
 
 @dataclass
@@ -83,8 +84,11 @@ class Ledger:
         for tid, live in self.live.items():
             members[id(live.account)].append(live)
             live.samples += 1
-            if tid in readings and _advance(live, readings[tid]) >= BUSY_SHARE * seconds and is_long_enough:
+            wanted = _advance(live, readings[tid]) if tid in readings else 0.0
+            if tid in readings and wanted >= BUSY_SHARE * seconds and is_long_enough:
                 busy.add(tid)
+            if live.account.use.pool not in _NOT_POOLS and (wanted or live.samples == 1):
+                self._count_sleeps(live)
 
         interval = Interval()
         for account in self.accounts.values():
@@ -98,6 +102,13 @@ class Ledger:
         if is_long_enough:
             interval.has_busy_pool = self._note_active_pools(seconds, available_cpus)
         return interval
+
+    def _count_sleeps(self, live: LiveThread) -> None:
+        if (slept := procfs.times_slept(self._pid, live.thread.tid)) is None:
+            return
+        if live.times_slept is not None or live.baseline == NO_TIME:
+            live.account.use.jobs += max(0, slept - (live.times_slept or 0))
+        live.times_slept = slept
 
     def _note_busy(self, account: Account, threads: list[LiveThread]) -> frozenset[int]:
         account.use.busy_threads = max(account.use.busy_threads, len(threads))

@@ -15,12 +15,15 @@ from unspin.record.model import OTHER, PYTHON, UNSPIN, Library
 from unspin.system import procfs
 from unspin.system.files import holds_text
 
-_SYSTEM_CALLS = {"x86_64": {"get_robust_list": 274, "futex": 202}, "aarch64": {"get_robust_list": 100, "futex": 98}}
+_GET_ROBUST_LIST = {"x86_64": 274, "aarch64": 100}
 # glibc's record of a thread has its start routine and argument in this stretch after its robust list, past the
 # thread-specific values, which may point anywhere.
 _START_ROUTINE_FROM = 816
 _START_ROUTINE_WORDS = 16
 _MAX_SEARCHED_BYTES = 256 << 20
+_STACK_WORDS = 512
+# Every wait passes through these.
+_SYSTEM_LIBRARIES = ("libc.", "libc-", "libpthread", "libstdc++", "libc++", "libgcc_s", "ld-", "libunspin")
 
 
 @functools.lru_cache(maxsize=4096)
@@ -81,9 +84,12 @@ class AddressSpace:
     def paths(self) -> list[str]:
         return list(dict.fromkeys(mapping.path for mapping in self._mappings))
 
-    def file_at(self, address: int) -> str:
+    def _mapping_at(self, address: int) -> procfs.Mapping | None:
         index = bisect.bisect_right(self._starts, address) - 1
-        return self._mappings[index].path if index >= 0 and address < self._mappings[index].end else ""
+        return self._mappings[index] if index >= 0 and address < self._mappings[index].end else None
+
+    def file_at(self, address: int) -> str:
+        return mapping.path if (mapping := self._mapping_at(address)) else ""
 
     def owner_of(self, tid: int) -> str:
         """The file that holds a thread's start routine, or empty where that cannot be read."""
@@ -98,17 +104,18 @@ class AddressSpace:
             return next((self.file_at(table) for table in self._read_words(words[index + 1], 1)), "") or path
         return path
 
-    def sleeping_in(self) -> str:
-        """The file in which the main thread waits on a futex, "futex" where that is hidden, or else empty."""
-        if (call := procfs.system_call(self._pid)) is None:
-            return "futex" if b"futex" in procfs.wait_channel(self._pid) else ""
-        number, address = call
-        if number != _SYSTEM_CALLS.get(platform.machine(), {}).get("futex"):
-            return ""
-        path = self.file_at(address)
+    def sleeping_in(self, call: procfs.SystemCall) -> str:
+        """The file that made this futex call, or "futex" where the call does not tell."""
+        path = self.file_at(call.address)
         if platform.machine() != "x86_64" and "/libc." in path:
             return "futex"  # only on x86-64 does libgomp make the call itself, and not through libc
         return os.path.basename(path)
+
+    def waiting_under(self, call: procfs.SystemCall) -> str:
+        """The file on whose behalf the call was made: the first, past the system's, that the stack would return to."""
+        addresses = (call.address, *self._read_words(call.stack, _STACK_WORDS))
+        names = (os.path.basename(found.path) for found in map(self._mapping_at, addresses) if found and found.is_code)
+        return next((name for name in names if not name.startswith(_SYSTEM_LIBRARIES)), "")
 
     def _read_words(self, address: int, count: int) -> tuple[int, ...]:
         data = procfs.memory(self._pid, address, count * 8)
@@ -121,7 +128,7 @@ def _libc() -> ctypes.CDLL:
 
 
 def _robust_list_of(tid: int) -> int:
-    number = _SYSTEM_CALLS.get(platform.machine(), {}).get("get_robust_list")
+    number = _GET_ROBUST_LIST.get(platform.machine())
     head, size = ctypes.c_uint64(), ctypes.c_uint64()
     if number is None or _libc().syscall(ctypes.c_long(number), tid, ctypes.byref(head), ctypes.byref(size)):
         return 0

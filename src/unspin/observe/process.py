@@ -4,15 +4,19 @@ from abc import ABC, abstractmethod
 
 from unspin.catalog import pool_for_thread
 from unspin.observe import limits
-from unspin.observe.ledger import NO_TIME, Interval, Ledger
+from unspin.observe.ledger import BUSY_SHARE, NO_TIME, Interval, Ledger
+from unspin.observe.lone_work import LoneWork
 from unspin.observe.owners import AddressSpace
+from unspin.observe.sleeps import examine_sleep, is_futex
 from unspin.record.model import MAIN, OTHER, Event, Process
 from unspin.system import procfs
 from unspin.system.budget import Budget
 from unspin.system.procfs import Times
 
-# A process that has used no CPU for this long, and is asleep, is stalled.
+# A process that is asleep, and for this long has used only what a timer's thread might, is stalled.
 _STALL_SECONDS = 0.3
+_STALL_SHARE = 0.01
+_SHORTEST_SECONDS = 0.05
 
 
 class WatchedProcess(ABC):
@@ -24,15 +28,20 @@ class WatchedProcess(ABC):
         self.ledger = Ledger(process.pid)
         self.ledger.add(self.pid, self.ledger.account(MAIN, MAIN), process.name, baseline=main_baseline)
         self.budget: Budget | None = None
+        self.lone_work = LoneWork(process)
         self.events: list[Event] = []
         self.notes: set[str] = set()
         self.library_paths: dict[str, str] = {}  # by file name, for naming its sites
         self.is_alive = True
+        self.has_exited = False  # known to have ended by itself, or to have gone on as another program
         self.birth: int | None = None
         self._budgets = budgets
         self._cpus: frozenset[int] = frozenset()
         self._sampled_at = self._progressed_at = process.started
         self._throttled_before: float | None = None
+        self._sleeping_call: procfs.SystemCall | None = None
+        self._has_stirred = False
+        self._has_run_since_look = True
 
     @abstractmethod
     def _read_threads(self, stat: procfs.Stat | None) -> dict[int, Times]:
@@ -69,15 +78,60 @@ class WatchedProcess(ABC):
         readings = self._read_threads(stat)
         self._name_new_threads()
         available = self.budget and min(self.budget.logical_cpus or self.budget.threads, self.budget.quota_cpus or 1e9)
-        interval = self.ledger.book(readings, now - self._sampled_at, available or float("inf"))
+        seconds = now - self._sampled_at
+        interval = self.ledger.book(readings, seconds, available or float("inf"))
         if not was_replaced:
             self._sampled_at = max(now, self._sampled_at)
-        if sum(interval.cpu_by_pool.values()) > 0:
-            self._progressed_at = now
+        if stat and self.is_alive and seconds > 0:
+            self._follow_stall(now, stat, sum(interval.cpu_by_pool.values()) / max(seconds, _SHORTEST_SECONDS))
+            self._follow_lone_work(seconds, interval)
         if self.is_alive and (interval.busy_cpus or needs_budget):
             self._update_budget(interval.busy_cpus)
         self._update_throttling()
         return interval
+
+    def _follow_stall(self, now: float, stat: procfs.Stat, cpus: float) -> None:
+        """While it lasts, since a parent that tires of waiting kills the evidence."""
+        process = self.process
+        self._has_run_since_look |= cpus > 0
+        if cpus > _STALL_SHARE or stat.state != "S":
+            self._progressed_at = now
+            # Dying takes CPU time too, so only a second such sample ends a stall.
+            if self._has_stirred:
+                self._forget_stall()
+            self._has_stirred = True
+        elif now - self._progressed_at >= _STALL_SECONDS:
+            if self._has_run_since_look:
+                self._look_at_sleep()
+            process.stalled, process.stalled_seconds = True, now - self._progressed_at
+            self._has_stirred = self._has_run_since_look = False
+        elif self._has_stirred:
+            self._forget_stall()
+
+    def _look_at_sleep(self) -> None:
+        process, sleep = self.process, examine_sleep(self.pid)
+        is_same_wait = process.stalled and sleep.call == self._sleeping_call
+        process.awaits, process.deadlocked, self._sleeping_call = sleep.awaits, sleep.is_deadlock, sleep.call
+        if is_same_wait:
+            return
+        process.blocked_in = process.blocked_under = ""
+        process.listens = process.listens or procfs.is_listening(self.pid)
+        if sleep.call is None:
+            process.blocked_in = "futex" if b"futex" in procfs.wait_channel(self.pid) else ""
+        elif is_futex(sleep.call):
+            space = AddressSpace(self.pid)
+            process.blocked_in, process.blocked_under = space.sleeping_in(sleep.call), space.waiting_under(sleep.call)
+
+    def _forget_stall(self) -> None:
+        process = self.process
+        process.stalled = process.deadlocked = False
+        process.stalled_seconds, process.awaits = 0.0, ""
+        process.blocked_in = process.blocked_under = ""
+
+    def _follow_lone_work(self, seconds: float, interval: Interval) -> None:
+        main_rate = sum(self.ledger.live[self.pid].account.rate)
+        if self.process.forked and not interval.has_busy_pool and main_rate >= BUSY_SHARE:
+            self.lone_work.add(seconds * main_rate, self.ledger.total().cpu)
 
     def _name_new_threads(self) -> None:
         for tid, live in self.ledger.live.items():
@@ -115,9 +169,9 @@ class WatchedProcess(ABC):
         process.threads = self.ledger.busiest_threads()
         uses = (account.use for account in self.ledger.accounts.values())
         process.pools = [use for use in uses if use.peak_threads or use.cpu_seconds]
-        if self.is_alive and self._sampled_at - self._progressed_at >= _STALL_SECONDS:
-            stat = procfs.stat(self.pid)
-            process.stalled = bool(stat and stat.state == "S")
-            process.blocked_in = AddressSpace(self.pid).sleeping_in() if process.stalled else ""
+        process.outlived_watch = self.is_alive
+        if self.has_exited or (self.is_alive and self._has_stirred):
+            self._forget_stall()
         self._complete()
+        self.lone_work.complete()
         process.ended = max(process.ended, process.started, *(event.time for event in self.events))

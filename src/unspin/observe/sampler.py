@@ -50,6 +50,7 @@ def watch(
         time.sleep(max(0.0, min(tree.now() / 8 + 0.001, _LONGEST_NAP, deadline - tree.now())))
         is_over, is_late = has_ended(), tree.now() >= deadline
         is_interrupted = bool(interruptions)
+        tree.endings.listen()
         if is_over or is_late or is_interrupted or tree.now() >= due or tree.is_running_out_of_slots():
             tree.sample()
             due = tree.now() + tree.pause

@@ -13,7 +13,7 @@ from typing import TypeVar
 from unspin import native
 from unspin.catalog import POOLS
 from unspin.observe import layout
-from unspin.record.variables import KNOWN_NAMES
+from unspin.record.variables import KNOWN_NAMES, OBSTACLE_PREFIXES
 from unspin.words import as_text
 
 VARIABLE = "UNSPIN_OBSERVE"
@@ -33,7 +33,9 @@ class SharedMemory:
             raise
         header = layout.Header(magic=layout.MAGIC, slot_size=layout.SLOT_SIZE)
         _fill(header.library_words, _library_words())
-        others = (name for name in KNOWN_NAMES if not any(word in name for word in _VARIABLE_WORDS))
+        others = (
+            name for name in (*KNOWN_NAMES, *OBSTACLE_PREFIXES) if not any(word in name for word in _VARIABLE_WORDS)
+        )
         _fill(header.variable_words, (*_VARIABLE_WORDS, *others))
         os.pwrite(self._file, bytes(header), 0)
         self.path = f"/proc/{os.getpid()}/fd/{self._file}"
@@ -46,6 +48,12 @@ class SharedMemory:
 
     def read(self, offset: int, size: int) -> bytes:
         return os.pread(self._file, size, offset)
+
+    def endings(self, after: int) -> list[layout.Ending]:
+        """Those that are numbered higher, and have not been overwritten."""
+        ring = layout.Ending * layout.MAX_ENDINGS
+        entries = ring.from_buffer_copy(self.read(layout.ENDINGS_AT, ctypes.sizeof(ring)))
+        return sorted((entry for entry in entries if entry.number > after), key=lambda entry: entry.number)
 
     def free(self, index: int) -> None:
         """Gives a slot's pages back and lets another process claim it."""

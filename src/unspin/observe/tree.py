@@ -6,10 +6,11 @@ import time
 
 from unspin.observe import layout
 from unspin.observe.context import recorded_budget
+from unspin.observe.endings import Endings, decode_status
 from unspin.observe.inside import InsideProcess
 from unspin.observe.ledger import Interval
 from unspin.observe.limits import Budgets
-from unspin.observe.outside import OutsideProcess
+from unspin.observe.outside import DENIED, UNNAMED, OutsideProcess
 from unspin.observe.process import WatchedProcess
 from unspin.observe.shared import SharedMemory, Slot
 from unspin.observe.symbols import function_at
@@ -22,6 +23,7 @@ MAX_KEPT_EVENTS = 2000
 # Sampling gets this share of one CPU: on a full machine it takes that much from the program.
 _SAMPLING_SHARE = 0.005
 _PAUSE_RANGE = (0.05, 5.0)
+_CURIOUS_PAUSE = 0.1
 _NAMED_SITES = 40
 
 
@@ -36,6 +38,8 @@ class WatchedTree:
         self._origin_ns = time.monotonic_ns() if origin_ns is None else origin_ns
         self._budgets = Budgets()
         self._timeline = Timeline()
+        self.endings = Endings(memory, self._origin_ns)
+        self._root_status: int | None = None
         self._examined: set[int] = set()
         self._slots_in_use: set[int] = set()
         self._claims_seen = 0
@@ -70,6 +74,8 @@ class WatchedTree:
         # Smoothed, so that one costly sample, such as the first, does not leave a long gap.
         self._mean_cost += (cost + time.thread_time() - self._mean_cost) / 8
         self.pause = min(max(self._mean_cost / _SAMPLING_SHARE, _PAUSE_RANGE[0]), _PAUSE_RANGE[1], max(now / 4, 0.05))
+        if any(watched.lone_work.is_curious for watched in self.live.values()):
+            self.pause = min(self.pause, _CURIOUS_PAUSE)
 
     def _adopt_slots(self) -> list[Interval]:
         assert self._memory
@@ -97,7 +103,7 @@ class WatchedTree:
 
     def _hand_over(self, former: WatchedProcess, watched: WatchedProcess) -> None:
         """A launcher that only calls exec is folded into its program; one that had threads is listed by itself."""
-        former.is_alive = False
+        former.is_alive, former.has_exited = False, True
         had_threads = isinstance(former, InsideProcess) and any(entry.created for entry in former.slot.libraries())
         watched.continue_from(former, is_listed_apart=had_threads)
         self._retire(former, is_worth_keeping=had_threads)
@@ -105,7 +111,16 @@ class WatchedTree:
 
     def _retire_the_dead(self) -> None:
         for watched in [watched for watched in self.live.values() if not watched.is_alive]:
+            self._learn_ending(watched)
             self._retire(watched)
+
+    def _learn_ending(self, watched: WatchedProcess) -> None:
+        status = self.endings.note_end_of(watched.process)
+        watched.has_exited = status is not None and os.WIFEXITED(status)
+        if watched.pid == self.root:
+            self._root_status = status
+        elif status is None and not self._memory:
+            self._totals.unknown_endings += 1
 
     def _adopt_descendants(self) -> None:
         """Only processes that are new since the last sample are read, however many the machine has."""
@@ -123,6 +138,7 @@ class WatchedTree:
 
     def _watch(self, watched: WatchedProcess) -> None:
         self.live[watched.pid] = watched
+        self.endings.follow(watched.pid)
         if watched.pid == self.root:
             self._root_program = watched
 
@@ -139,6 +155,7 @@ class WatchedTree:
         totals.cpu_seconds += process.cpu_seconds
         totals.wait_seconds += process.wait_seconds
         totals.throttled_seconds = max(totals.throttled_seconds, process.throttled_seconds)
+        totals.hidden_processes += bool(watched.notes & {DENIED, UNNAMED})
         self._notes |= watched.notes
         self._kept.append(watched)
         if len(self._kept) >= 2 * MAX_KEPT_PROCESSES:
@@ -148,12 +165,14 @@ class WatchedTree:
         def weight(watched: WatchedProcess) -> tuple[bool, bool, float]:
             process = watched.process
             has_fault = process.failure or process.stale_teams or any(site.short_calls for site in process.sites)
-            return watched is self._root_program, bool(has_fault), process.cpu_seconds + process.wait_seconds
+            is_notable = bool(has_fault or process.awaits == "lock" or process.raised)
+            return watched is self._root_program, is_notable, process.cpu_seconds + process.wait_seconds
 
         self._kept = sorted(self._kept, key=weight, reverse=True)[:MAX_KEPT_PROCESSES]
 
     def complete(self, record: Record, run: Run) -> Record:
         """Ends the watch, and fills `record` and `run` with what the samples so far have shown."""
+        self._retire_the_dead()
         for watched in list(self.live.values()):
             self._retire(watched)
         self._keep_the_weightiest()
@@ -161,6 +180,11 @@ class WatchedTree:
         run.cpu_seconds = max(run.cpu_seconds, self._totals.cpu_seconds)
         run.wait_seconds, run.throttled_seconds = self._totals.wait_seconds, self._totals.throttled_seconds
         run.processes = max(self._totals.processes, self._memory.header().processes if self._memory else 0)
+        run.endings = self.endings.close(self.root, {watched.pid for watched in self._kept})
+        run.unknown_endings = self._totals.unknown_endings + self.endings.lost
+        run.hidden_processes = self._totals.hidden_processes
+        if record.kind == "pid" and self._root_status is not None:
+            run.exit_code, run.signal = decode_status(self._root_status)
         if record.kind == "pid" and self._root_program and self._root_program.budget:
             record.budget = recorded_budget(self._root_program.budget)
         for watched in self._kept:

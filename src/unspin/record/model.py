@@ -20,6 +20,8 @@ Seconds = Annotated[float, msgspec.Meta(ge=0, le=1e15)]
 Cpus = Annotated[float, msgspec.Meta(ge=0, le=1e15)]
 
 EventKind = Literal["load", "variable", "count", "mask", "fork", "threads", "thread-failed"]
+# What a sleeping thread waits for. Only its own process can release a "lock"; "input" is all that comes from outside.
+Awaited = Literal["", "lock", "timer", "child", "input"]
 
 # Owners of threads that are no adapter's pool.
 MAIN = "main"
@@ -102,6 +104,16 @@ class Library(_Part, kw_only=True):
     loaded: Seconds = 0.0
     # For an OpenBLAS whose waits were timed: the CPU time that callers and workers spent in them, inside its calls.
     call_spin_seconds: Seconds | None = None
+    loaded_cpus: Count | None = None  # CPUs in the mask of the thread that loaded it
+    # For an OpenMP runtime, other threads' regions that were larger than the main thread's count, and the two counts.
+    unlimited_calls: Count = 0
+    main_count: Count = 0
+    other_count: Count = 0
+    # For an OpenBLAS: its buffers, and whether it mapped some before its first thread.
+    buffers: Count = 0
+    buffer_size: Count = 0
+    has_early_buffers: bool = False
+    alone_seconds: Seconds = 0.0  # of its process's: the stretches in which some of its code ran
 
 
 class Thread(_Part, kw_only=True):
@@ -130,6 +142,7 @@ class PoolUse(_Part, kw_only=True):
     overlap_seconds: Seconds = 0.0  # the part of that in which another pool did too, and the CPUs were too few
     spin_seconds: Seconds | None = None  # CPU time outside regions' bodies, or in OpenBLAS's waits; None if unknown
     caller_spin_seconds: Seconds = 0.0  # its callers' CPU time in OpenBLAS's waits
+    jobs: Count = 0  # how often its threads began to wait: as counted in OpenBLAS, and otherwise how often they slept
 
 
 class Site(_Part, kw_only=True):
@@ -174,6 +187,38 @@ class ThreadFailure(_Part, kw_only=True):
     stack_size: Count = 0
 
 
+class AddressUse(_Part, kw_only=True):
+    """A process's address space under a limit, in bytes."""
+
+    limit: Count
+    peak: Count = 0
+    stack_size: Count = 0  # of a new thread, by default
+    # The latest mapping that did not fit, and what there was at that moment:
+    refused: Count = 0
+    refused_library: str = ""  # empty for the loader, which does not give the size: that is then the least possible
+    used: Count = 0
+
+
+class RaisedSignal(_Part, kw_only=True):
+    """The latest signal that a process sent itself, with `raise` or `abort`."""
+
+    signal: str
+    library: str = ""
+    in_worker: bool = False  # in a thread that this library started
+
+
+class Ending(_Part, kw_only=True):
+    """A descendant that did not exit with 0, however short its life."""
+
+    pid: Count
+    parent: Count = 0
+    name: str = ""  # private
+    forked: bool = False
+    time: Seconds = 0.0
+    exit_code: int | None = None
+    signal: str | None = None
+
+
 class Process(_Part, kw_only=True):
     pid: Count
     parent: Count = 0
@@ -194,8 +239,17 @@ class Process(_Part, kw_only=True):
     peak_callers: Count = 0  # the most threads that were inside parallel regions at once
     stalled: bool = False  # all its threads were asleep, and used no CPU, when last seen
     blocked_in: str = ""  # then: the main thread's library, or "futex" where only that much is visible
+    stalled_seconds: Seconds = 0.0  # for how long
+    awaits: Awaited = ""  # the main thread; empty where that is hidden
+    deadlocked: bool = False  # every thread awaited a lock
+    blocked_under: str = ""  # the innermost file on the stack of a main thread that awaited a lock, past the system's
+    alone_seconds: Seconds = 0.0  # for which a forked child kept a CPU busy with a single thread
+    outlived_watch: bool = False
+    listens: bool = False  # during some stall, it held a socket that accepts connections
     stale_teams: Count = 0  # regions begun after a fork on a pool that was left in the parent, and never finished
     failure: ThreadFailure | None = None
+    address_space: AddressUse | None = None
+    raised: RaisedSignal | None = None
     libraries: list[Library] = []
     pools: list[PoolUse] = []
     threads: list[Thread] = []  # the busiest
@@ -224,6 +278,10 @@ class Run(_Part, kw_only=True):
     wait_seconds: Seconds = 0.0
     throttled_seconds: Seconds = 0.0
     processes: Count = 0  # all that were seen; the record lists those that matter most
+    endings: list[Ending] = []
+    unknown_endings: Count = 0  # descendants that ended where nobody could tell us how
+    hidden_processes: Count = 0  # those whose libraries or threads we were not allowed to read
+    exception: str = ""  # the built-in class of one that ended the block of `watch()`
 
 
 class Record(msgspec.Struct, kw_only=True):

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from unspin.catalog import pool_for_library
 from unspin.record.environment import Environment, Link, Runtime, StaticTls
-from unspin.record.model import Event, Process, Record, Site, SourceLine
+from unspin.record.model import Event, Process, Record, Run, Site, SourceLine
 from unspin.words import file_name
 
 HIDDEN = "<hidden>"
@@ -19,7 +19,7 @@ HIDDEN = "<hidden>"
 _INSTALLED = re.compile(r".*[/\\]((?:site|dist)-packages[/\\].*)", re.DOTALL)
 _SYSTEM = re.compile(r"/(?:(?:usr/)?(?:lib(?:32|64)?|s?bin)|System/Library|proc|sys(?!/fs/cgroup/))/")
 _PUBLIC_PROGRAM = re.compile(
-    r"(?:python|pypy)[\d.]*t?(?:\.exe)?|java|R|Rscript|julia|node|(?:ba|z)?sh|(?:torch|mpi|s)run"
+    r"(?:python|pypy)[\d.]*t?(?:\.exe)?|java|R|Rscript|octave(?:-cli|-gui)?|julia|node|(?:ba|z)?sh|(?:torch|mpi|s)run"
 )
 _PATH_IN_TEXT = re.compile(r"""(?<![\w.>/])(?:~?/|\.\.?/|[A-Za-z]:\\)[^\s'"`:;,()]+""")
 # Hiding these would only garble ordinary sentences.
@@ -75,7 +75,7 @@ class Redactor:
             machine=replace(record.machine, hostname=""),
             variables=self.variables(record.variables),
             environment=record.environment and self._environment(record.environment),
-            run=record.run and replace(record.run, command=self.command(record.run.command)),
+            run=record.run and self._run(record.run),
             processes=[self._process(process) for process in record.processes],
             events=[self._event(event) for event in record.events],
             notes=[self.text(note) for note in record.notes],
@@ -96,13 +96,21 @@ class Redactor:
         # Counts and switches have to survive a host or a program that is called "1" or "true".
         return value if re.fullmatch(r"[\d,]*|true|false", value) else self.text(value)
 
+    def _run(self, run: Run) -> Run:
+        endings = [replace(ending, name=_program(ending.name)) for ending in run.endings]
+        return replace(run, command=self.command(run.command), endings=endings)
+
     def _process(self, process: Process) -> Process:
+        space, raised = process.address_space, process.raised
         return replace(
             process,
             name=_program(process.name),
             command=self.command(process.command),
             variables=self.variables(process.variables),
             blocked_in=self._library(process.blocked_in),
+            blocked_under=self._library(process.blocked_under),
+            address_space=space and replace(space, refused_library=self._library(space.refused_library)),
+            raised=raised and replace(raised, library=self._library(raised.library)),
             libraries=[
                 replace(library, name=self._library(library.name), path=self._library(library.path))
                 for library in process.libraries

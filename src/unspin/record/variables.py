@@ -3,6 +3,7 @@
 import difflib
 import functools
 import os
+import re
 from collections.abc import Mapping
 
 from unspin import native
@@ -14,9 +15,12 @@ _MAX_VARIABLES = 100
 # No pool reads these, but they set the budget or decide which runtime runs.
 _RELATED = (
     *("SLURM_CPUS_PER_TASK", "SLURM_CPUS_ON_NODE", "LOKY_MAX_CPU_COUNT", "LD_PRELOAD"),
-    *("UNSPIN_DISABLE", "UNSPIN_THREADS", "UNSPIN_DEFAULTED"),
+    *("UNSPIN_DISABLE", "UNSPIN_THREADS", "UNSPIN_DEFAULTED", "UNSPIN_KEEP_OPENBLAS", "OMP_DISPLAY_AFFINITY"),
 )
 KNOWN_NAMES = frozenset((*VARIABLES, *_RELATED))
+# How the names start that can make LLVM's runtime keep its regions. Their values may be paths, or another program's.
+OBSTACLE_PREFIXES = ("KMP_", "OMP_TOOL_LIBRARIES", "INTEL_LIBITTNOTIFY64")
+_SWITCH = re.compile(r"\d{0,4}|true|false|on|off|yes|no", re.IGNORECASE)
 
 
 @functools.lru_cache(maxsize=4096)
@@ -30,6 +34,9 @@ def is_threading_variable(name: str) -> bool:
 
 def threading_variables(environ: Mapping[str, str]) -> dict[str, str]:
     kept = {name: value for name, value in sorted(environ.items()) if is_threading_variable(name)}
+    for name in sorted(environ.keys() - kept.keys()):
+        if name.startswith(OBSTACLE_PREFIXES):
+            kept[name] = environ[name] if _SWITCH.fullmatch(environ[name]) else "(set)"
     if "LD_PRELOAD" in kept:
         # File names say which runtimes are forced in; their folders only name the user.
         names = [os.path.basename(path) for path in kept.pop("LD_PRELOAD").replace(":", " ").split()]

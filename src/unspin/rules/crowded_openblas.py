@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from unspin.record.model import Library, Process, Record
-from unspin.rules._shared import measures
+from unspin.rules._shared import cures, measures
 from unspin.rules._shared.rule import Finding, Rule
 
 # Alone, a team that is not evenly loaded spins too. The fault is that and a lack of CPUs together.
@@ -12,7 +12,7 @@ _LEAST_SHARE_WAITING = 0.25
 
 def check(record: Record) -> Iterator[Finding]:
     return measures.as_one(
-        _finding(process, library)
+        _finding(record, process, library)
         for process in record.processes
         for library in process.libraries
         if (library.call_spin_seconds or 0.0) >= max(_LEAST_SPIN_SECONDS, _LEAST_SHARE_SPINNING * process.cpu_seconds)
@@ -24,9 +24,10 @@ def _without_cpu(process: Process) -> float:
     return max(process.wait_seconds, process.throttled_seconds)
 
 
-def _finding(process: Process, library: Library) -> Finding:
+def _finding(record: Record, process: Process, library: Library) -> Finding:
     spin = library.call_spin_seconds or 0.0
     pool = "blis" if library.pool == "blis" else "openblas"
+    is_cured = cures.cures_openblas(record, process)
     return Finding(
         rule=RULE.name,
         severity="warning",
@@ -37,11 +38,9 @@ def _finding(process: Process, library: Library) -> Finding:
             f"spinning for each other inside calls of {library.name}.",
             f"Meanwhile its threads went {_without_cpu(process):.2f} s without a CPU that they wanted.",
         ),
-        fix="\n".join(
-            [measures.RUN_IT, "# or use one thread, which can change rounding:", measures.limit_pool(pool, 1)]
-        ),
+        fix=cures.steps(is_cured, "use one thread, which can change rounding:", measures.limit_pool(pool, 1)),
         cost_seconds=spin + _without_cpu(process),
-        cured_by_run=True,
+        cured_by_run=is_cured,
         pids=(process.pid,),
     )
 

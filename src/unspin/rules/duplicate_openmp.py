@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from unspin.record.environment import Runtime
 from unspin.record.model import Process, Record
-from unspin.rules._shared import measures
+from unspin.rules._shared import cures
 from unspin.rules._shared.openmp_copies import Copies, describe, openmp_copies
 from unspin.rules._shared.rule import Finding, Rule
 
@@ -41,7 +41,7 @@ def _harmless(record: Record, copies: Copies) -> Finding:
     note = "" if copies.pids else ", counting files of one name once"
     processes: list[Process | None] = [process for process in record.processes if process.pid in copies.pids]
     shared = all(
-        runtime.system == "linux" and not measures.keeps_its_runtime(record, process, runtime.pool)
+        runtime.system == "linux" and cures.serves(record, process, runtime.pool)
         for runtime in copies.runtimes
         for process in processes or [None]
     )
@@ -49,7 +49,7 @@ def _harmless(record: Record, copies: Copies) -> Finding:
         rule=RULE.name,
         severity="info",
         summary=f"{len(copies.runtimes)} OpenMP runtimes are {'loaded' if copies.pids else 'installed'}{note}. "
-        "This mix is harmless, though each keeps a pool of its own.",
+        "They do not refuse each other, but each keeps a pool of its own.",
         evidence=tuple(describe(runtime, record.environment) for runtime in copies.runtimes),
         cured_by_run=shared,
         pids=copies.pids,
@@ -115,4 +115,5 @@ RULE = Rule(
     source="threadpoolctl's multiple_openmp.md; kmp_runtime.cpp in LLVM; "
     "https://github.com/pytorch/pytorch/issues/191933",
     check=check,
+    accounts_for=("crash", "hang"),
 )

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from unspin.catalog import POOLS, Pool
 from unspin.record.model import Event, Library, Process, Record
 from unspin.rules._shared import measures
+from unspin.rules._shared.languages import advice
 from unspin.rules._shared.rule import Finding, Rule
 
 # These read their variables as they load. The others wait for their first use, which their first thread proves.
@@ -51,8 +52,7 @@ def _judge(record: Record, process: Process, write: Event) -> Finding | None:
                     f"{setting} was set {measures.moment(write)}.",
                     effect,
                 ),
-                fix=f"export {write.name}={shlex.quote(write.value or '')}\n"
-                "# or move the assignment above the first import of a numerical library",
+                fix=f"export {write.name}={shlex.quote(write.value or '')}\n# or {advice('set-earlier', process)}",
                 pids=(process.pid,),
             )
     return None

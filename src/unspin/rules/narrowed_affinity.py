@@ -1,8 +1,9 @@
 from collections.abc import Iterator
 
-from unspin.catalog import VARIABLES
-from unspin.record.model import Event, Process, Record
-from unspin.rules._shared import measures
+from unspin.catalog import POOLS, VARIABLES
+from unspin.record.model import MAIN, Event, Library, Process, Record
+from unspin.rules._shared import cures, measures
+from unspin.rules._shared.openmp_copies import installed_openmp
 from unspin.rules._shared.rule import Finding, Rule
 from unspin.words import counted
 
@@ -12,6 +13,7 @@ _NO_BINDING = ("", "false", "none", "disabled")
 def check(record: Record) -> Iterator[Finding]:
     yield from measures.as_one(_narrowed_after_sizing(record))
     yield from measures.as_one(finding for process in record.processes for finding in _bound_by_openmp(record, process))
+    yield from _would_bind(record)
 
 
 def _narrowings(record: Record, process: Process) -> list[Event]:
@@ -30,7 +32,7 @@ def _narrowed_after_sizing(record: Record) -> Iterator[Finding]:
         was_narrowed = bool(late) or (
             team <= (process.start_cpus or 0) and use.active_seconds >= measures.BRIEF_SECONDS
         )
-        if not was_narrowed or team <= cpus or _binding(record, process):
+        if not was_narrowed or team <= cpus or _binding(measures.final_variables(record, process)):
             continue
         yield Finding(
             rule=RULE.name,
@@ -42,15 +44,14 @@ def _narrowed_after_sizing(record: Record) -> Iterator[Finding]:
                 *(f"Its mask was set to {counted(e.number, 'CPU')} {measures.moment(e)}." for e in late[-1:]),
                 f"{measures.pool_name(use)} used {use.cpu_seconds:.2f} s of CPU and waited {use.wait_seconds:.2f} s.",
             ),
-            fix=f"{measures.limit_pool(use.pool, cpus)}\n# or narrow the mask before the imports, as taskset does",
+            fix=f"{measures.limit_pool(use.pool, cpus)}\n# or narrow the mask at the start, as taskset does",
             cost_seconds=use.wait_seconds + measures.spin_seconds(process, use),
-            cured_by_run=use.pool == "gnu-openmp" and not process.on_unspin,
+            cured_by_run=use.pool == "gnu-openmp" and cures.serves(record, process, use.pool),
             pids=(process.pid,),
         )
 
 
-def _binding(record: Record, process: Process) -> dict[str, str]:
-    variables = measures.final_variables(record, process)
+def _binding(variables: dict[str, str]) -> dict[str, str]:
     if variables.get("OMP_PROC_BIND", "").strip().lower() == "false":
         return {}
     return {
@@ -65,7 +66,7 @@ def _binding(record: Record, process: Process) -> dict[str, str]:
 
 def _bound_by_openmp(record: Record, process: Process) -> Iterator[Finding]:
     """Binding is a fair choice for OpenMP's own threads. The fault is what else inherits the first one's place."""
-    binding, before = _binding(record, process), process.start_cpus or 0
+    binding, before = _binding(measures.final_variables(record, process)), process.start_cpus or 0
     runtimes = [library.name for library in process.libraries if library.openmp]
     if not binding or not runtimes:
         return
@@ -75,12 +76,14 @@ def _bound_by_openmp(record: Record, process: Process) -> Iterator[Finding]:
         for use in process.pools
         if use.library and not measures.is_openmp(use.pool) and use.cpus and use.cpus < min(use.busy_threads, before)
     ]
-    if not children and not pools:
+    late = _sized_to_the_place(record, process)
+    if not children and not pools and not late:
         return
     pins = [event for event in _narrowings(record, process) if event.name in runtimes]
     evidence = [
         f"{', '.join(f'{name}={value}' for name, value in binding.items())} turns OpenMP's binding on.",
         *(f"{pin.name} pinned the thread to {counted(pin.number, 'CPU')} {measures.moment(pin)}." for pin in pins[:1]),
+        *(line for _, line in late[:4]),
         *(
             f"Its child, {measures.process_name(c)}, started with {c.start_cpus} of {before} CPUs."
             for c in children[:3]
@@ -90,31 +93,108 @@ def _bound_by_openmp(record: Record, process: Process) -> Iterator[Finding]:
             for use in pools
         ),
     ]
+    worked = [library for library, _ in late if _has_work(process, library)]
+    if late and (worked or not (children or pools)):
+        library = (worked or [late[0][0]])[0]
+        cpus = library.loaded_cpus or 0
+        has_workers = any(use.library == library.name for use in process.pools)
+        summary = (
+            f"{' and '.join(binding)} narrowed the CPU mask to {cpus} of {before} CPUs before "
+            f"{_user_of(process, library)} sized its pool, so that "
+            f"{'shares ' + counted(cpus, 'CPU') if has_workers else 'runs on 1 thread'}."
+        )
+    else:
+        heirs = "children" if children else "threads"
+        summary = (
+            f"OpenMP's binding pinned {measures.process_name(process)}, and its later {heirs} inherit the narrow mask."
+        )
+    # unspin binds a thread only while it is in a region. LLVM's runtime pins it for good.
+    is_cured = all(
+        library.openmp == "gnu" and cures.serves(record, process, library.pool)
+        for library in process.libraries
+        if library.openmp
+    )
     yield Finding(
         rule=RULE.name,
-        severity="warning",
-        summary=f"OpenMP's binding pinned {measures.process_name(process)}, and its later "
-        f"{'children' if children else 'threads'} inherit the narrow mask.",
+        severity="warning" if children or pools or worked else "info",
+        summary=summary,
         evidence=tuple(evidence),
-        fix=f"unset {' '.join(binding)}",
-        cost_seconds=sum(child.wait_seconds for child in children) + sum(use.wait_seconds for use in pools),
+        fix=cures.steps(is_cured, "turn the binding off:", f"unset {' '.join(binding)}"),
+        cured_by_run=is_cured,
+        cost_seconds=sum(each.wait_seconds for each in children) + sum(use.wait_seconds for use in pools) or None,
         pids=(process.pid, *(child.pid for child in children)),
     )
+
+
+def _sized_to_the_place(record: Record, process: Process) -> list[tuple[Library, str]]:
+    """The pools that loaded in a thread which was pinned already, and stayed within its place; each with the proof."""
+    masks, found = _narrowings(record, process), []
+    runtimes = {library.name for library in process.libraries if library.openmp}
+    for library in process.libraries:
+        cpus, pool = library.loaded_cpus or 0, POOLS.get(library.pool)
+        if pool is None or pool.shares_openmp_pool or not 0 < cpus < (process.start_cpus or 0):
+            continue
+        if any(event.name not in runtimes and event.time <= library.loaded for event in masks):
+            continue  # the program chose that mask itself
+        use = next((use for use in process.pools if use.library == library.name), None)
+        chosen = pool.count_from(measures.final_variables(record, process))
+        if (use and (use.cpus or 0) > cpus) or (chosen and chosen[1] <= cpus):
+            continue
+        sites = [site for site in process.sites if site.runtime == library.name]
+        ran = f", and ran {counted(sum(site.calls for site in sites), 'region')} on " if sites else ""
+        ran += counted(max(site.team_max for site in sites), "thread") if sites else ""
+        name = f"{_user_of(process, library)} ({library.name})"
+        found.append((library, f"{name} loaded afterwards, saw a mask of {counted(cpus, 'CPU')}{ran}."))
+    return sorted(found, key=lambda pair: not pair[0].openmp)
+
+
+def _user_of(process: Process, library: Library) -> str:
+    """The framework that runs on an OpenMP runtime is better known than the runtime."""
+    folder = library.path.rpartition("/")[0]
+    beside = (each.pool for each in process.libraries if folder and each.path.startswith(f"{folder}/"))
+    users = [pool for pool in beside if library.openmp and pool in POOLS and POOLS[pool].shares_openmp_pool]
+    return f"{measures.title(users[0])}'s {measures.title(library.pool)}" if users else measures.title(library.pool)
+
+
+def _has_work(process: Process, library: Library) -> bool:
+    """A pool of one leaves little trace, so where no other pool worked, a busy main thread stands for it."""
+    if library.buffers > 1 or any(site.runtime == library.name for site in process.sites):
+        return True
+    main = sum(use.cpu_seconds for use in process.pools if use.pool == MAIN)
+    return main >= measures.BRIEF_SECONDS and not any(site.parallel_calls for site in process.sites)
+
+
+def _would_bind(record: Record) -> Iterator[Finding]:
+    """Without a run there are only the variables, and the runtimes that a program could load."""
+    runtimes = installed_openmp(record.environment) if record.environment and record.run is None else ()
+    binding = _binding(record.variables)
+    if binding and len(runtimes) > 1 and all(runtime.system == "linux" for runtime in runtimes):
+        yield Finding(
+            rule=RULE.name,
+            severity="warning",
+            summary=f"With {' and '.join(binding)} set, the first of {len(runtimes)} OpenMP runtimes to start pins the "
+            "program's thread, and each later one sizes its pool to that one place.",
+            evidence=tuple(f"{name}={value} turns OpenMP's binding on." for name, value in binding.items()),
+            fix=f"unset {' '.join(binding)}",
+        )
 
 
 RULE = Rule(
     name="narrowed-affinity",
     title="The CPU mask narrowed behind a pool's back",
     what="A process's CPU mask narrowed after a pool had sized itself to the wider one, or OpenMP's binding pinned a "
-    "thread whose children and later threads then inherit one place.",
+    "thread whose children, later threads and later libraries then inherit one place.",
     why="libgomp counts the CPUs once, as it loads, and goes on spinning as if each thread had its own. With "
     "`OMP_PROC_BIND`, `OMP_PLACES` or `GOMP_CPU_AFFINITY` it also pins the importing thread to the first place, and "
-    "everything that thread starts afterwards is confined there.",
+    "everything that thread starts afterwards is confined there. A second runtime or a BLAS that it then loads counts "
+    "one CPU, and starts no worker.",
     fix="Set the mask before the program starts, with `taskset`, or lower the count to match. Leave OpenMP's binding "
-    "off in programs that start other processes or pools.",
+    "off in programs that start other processes or pools. Under `unspin run`, GNU OpenMP's binding holds only inside "
+    "regions.",
     source="config/linux/proc.c, config/linux/affinity.c and env.c in libgomp",
     check=check,
     explains=(
+        "duplicate-openmp",
         "spin-waste",
         "tiny-regions",
         "pools-fight",

@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from unspin.record.model import Record
-from unspin.rules._shared import measures
+from unspin.rules._shared import cures, measures
 from unspin.rules._shared.rule import Finding, Rule
 
 _EXCESS = 1.25
@@ -38,6 +38,12 @@ def check(record: Record) -> Iterator[Finding]:
     process, use = max(active, key=lambda pair: pair[1].cpu_seconds)
     team = measures.team_size(process, use)
     limits = dict.fromkeys(measures.limit_pool(use.pool, share) for _, use in active)
+    # A team above the default was set by the program's code, which wins over a share.
+    is_cured = all(
+        cures.sizes(record, each, use.pool) and measures.team_size(each, use) <= (budget.logical_cpus or team)
+        for each, use in active
+    )
+    flags = ("--workers", str(count))
     yield Finding(
         rule=RULE.name,
         severity="warning",
@@ -49,9 +55,10 @@ def check(record: Record) -> Iterator[Finding]:
             f"waited {use.wait_seconds:.2f} s.",
             *measures.spin_evidence(process, use),
         ),
-        fix="\n".join([f"unspin run --workers {count} YOUR_COMMAND", "# or give each worker its share:", *limits]),
+        fix=cures.steps(is_cured, "give each worker its share:", *limits, flags=flags),
         cost_seconds=waiting + sum(measures.spin_seconds(process, use) for process, use in active),
-        cured_by_run=not process.on_unspin,
+        cured_by_run=is_cured,
+        run_flags=flags if is_cured else (),
         pids=tuple(sorted(workers)),
     )
 

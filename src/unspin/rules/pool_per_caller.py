@@ -3,6 +3,7 @@ from collections.abc import Iterator
 from unspin.catalog import POOLS
 from unspin.record.model import PoolUse, Process, Record
 from unspin.rules._shared import measures
+from unspin.rules._shared.languages import advice
 from unspin.rules._shared.rule import Finding, Rule
 
 # Fewer are common and mostly take turns: PyTorch's main and autograd threads, for one.
@@ -38,8 +39,8 @@ def _judge(record: Record, process: Process, use: PoolUse) -> Finding | None:
         summary=f"{'' if process.observed else 'Up to '}{callers} threads call into OpenMP, and each keeps a pool "
         f"of its own: the process has {process.peak_threads:,} threads.",
         evidence=tuple(evidence),
-        fix=f"export OMP_NUM_THREADS={share}  # and the same in any set_num_threads call\n"
-        "# or send the numerical work to one thread: concurrent.futures.ThreadPoolExecutor(1)",
+        fix=f"export OMP_NUM_THREADS={share}  # and the same in any count that the code sets\n"
+        f"# or {advice('one-caller', process)}",
         cost_seconds=use.wait_seconds + measures.spin_seconds(process, use),
         pids=(process.pid,),
     )

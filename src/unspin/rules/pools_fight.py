@@ -2,7 +2,7 @@ from collections.abc import Iterator
 
 from unspin.plan.planner import OPENBLAS_IDLE_EXPONENT
 from unspin.record.model import PoolUse, Process, Record
-from unspin.rules._shared import measures
+from unspin.rules._shared import cures, measures
 from unspin.rules._shared.rule import Finding, Rule
 
 _LEAST_SHARE_OF_RUN = 0.05
@@ -11,7 +11,7 @@ _STOP_SPINNING = {
     "gnu-openmp": "export OMP_WAIT_POLICY=PASSIVE",
     "llvm-openmp": "export KMP_BLOCKTIME=0",
     "intel-openmp": "export KMP_BLOCKTIME=0",
-    "onnxruntime": '# In Python: options.add_session_config_entry("session.intra_op.allow_spinning", "0")',
+    "onnxruntime": '# Set the entry "session.intra_op.allow_spinning" to "0" in the options of each session.',
 }
 
 
@@ -42,17 +42,20 @@ def _finding(record: Record, process: Process, rivals: list[PoolUse]) -> Finding
         )
         evidence += measures.spin_evidence(process, use)
     spinners = [_STOP_SPINNING[use.pool] for use in rivals if use.pool in _STOP_SPINNING]
-    is_kept = any(measures.keeps_its_runtime(record, process, use.pool) for use in rivals)
-    is_curable = len(spinners) == len(rivals) and not (process.on_unspin or is_kept)
-    steps = [measures.RUN_IT, "# or stop the idle pools' spinning by hand:"] if is_curable else []
+    # A way to wait that the user has chosen stays.
+    is_chosen = bool(measures.wait_settings(record, process))
+    is_curable = (
+        len(spinners) == len(rivals) and not is_chosen and all(cures.mends(record, process, use.pool) for use in rivals)
+    )
     share = max(1, record.budget_of(process).threads // len(rivals))
-    steps += spinners or [measures.limit_pool(use.pool, share) for use in rivals]
+    steps = dict.fromkeys(spinners or [measures.limit_pool(use.pool, share) for use in rivals])
+    how = "stop the idle pools' spinning:" if spinners else "divide the CPUs between the pools:"
     return Finding(
         rule=RULE.name,
         severity="warning",
         summary=f"{who} keep separate pools that take the CPUs from each other.",
         evidence=tuple(evidence),
-        fix="\n".join(dict.fromkeys(steps)),
+        fix=cures.steps(is_curable, how, *steps),
         cost_seconds=sum(use.wait_seconds + measures.spin_seconds(process, use) for use in rivals),
         cured_by_run=is_curable,
         pids=(process.pid,),

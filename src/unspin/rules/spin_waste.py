@@ -1,14 +1,13 @@
 from collections.abc import Iterator
 
 from unspin.record.model import PoolUse, Process, Record
-from unspin.rules._shared import measures
+from unspin.rules._shared import cures, measures
 from unspin.rules._shared.rule import Finding, Rule
 
 # LLVM's workers spin for 0.2 s after their last region, which alone is no fault.
 _LEAST_SPIN_SECONDS_PER_WORKER = 0.3
 _LEAST_SHARE_OF_WORKERS = 0.6
 _LEAST_SHARE_OF_PROCESS = 0.15
-_WAIT_VARIABLES = ("OMP_WAIT_POLICY", "GOMP_SPINCOUNT", "KMP_BLOCKTIME", "KMP_LIBRARY")
 
 
 def check(record: Record) -> Iterator[Finding]:
@@ -27,7 +26,7 @@ def _wastes(process: Process, use: PoolUse) -> bool:
 def _finding(record: Record, process: Process, use: PoolUse) -> Finding:
     spin = use.spin_seconds or 0.0
     variables = measures.final_variables(record, process)
-    settings = [name for name in _WAIT_VARIABLES if name in variables and not process.on_unspin]
+    settings = measures.wait_settings(record, process)
     sites = measures.sites_of(process, use)
     evidence = [
         f"The workers of {measures.pool_name(use)} in {measures.process_name(process)} used {use.cpu_seconds:.2f} s "
@@ -38,8 +37,8 @@ def _finding(record: Record, process: Process, use: PoolUse) -> Finding:
     ]
     by_hand = "export OMP_WAIT_POLICY=PASSIVE" if use.pool == "gnu-openmp" else "export KMP_BLOCKTIME=0"
     steps = [f"unset {' '.join(settings)}"] if settings else []
-    is_beyond_us = process.on_unspin or measures.keeps_its_runtime(record, process, use.pool)
-    steps += [by_hand] if is_beyond_us else [measures.RUN_IT, "# or, at some cost to short regions:", by_hand]
+    is_served = cures.serves(record, process, use.pool)
+    steps.append(cures.steps(is_served, "stop all spinning, at some cost to short regions:", by_hand))
     return Finding(
         rule=RULE.name,
         severity="warning",
@@ -48,7 +47,7 @@ def _finding(record: Record, process: Process, use: PoolUse) -> Finding:
         evidence=tuple(evidence),
         fix="\n".join(steps),
         cost_seconds=measures.spin_seconds(process, use),
-        cured_by_run=not settings and not is_beyond_us,
+        cured_by_run=is_served and not settings,
         pids=(process.pid,),
     )
 

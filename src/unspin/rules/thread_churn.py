@@ -2,7 +2,8 @@ from collections.abc import Iterator
 
 from unspin.catalog import POOLS
 from unspin.record.model import PoolUse, Process, Record
-from unspin.rules._shared import measures
+from unspin.rules._shared import cures, measures
+from unspin.rules._shared.languages import advice
 from unspin.rules._shared.rule import Finding, Rule
 
 # From outside, only the threads that are alive at a sample can be counted.
@@ -14,7 +15,7 @@ _OWN_THREADS_FACTOR = 10
 
 def check(record: Record) -> Iterator[Finding]:
     uses = ((process, use) for process in record.processes for use in process.pools)
-    return measures.as_one(_finding(process, use) for process, use in uses if _churns(process, use))
+    return measures.as_one(_finding(record, process, use) for process, use in uses if _churns(process, use))
 
 
 def _churns(process: Process, use: PoolUse) -> bool:
@@ -24,7 +25,7 @@ def _churns(process: Process, use: PoolUse) -> bool:
     return use.short_lived >= fewest and rate >= _FEWEST_PER_SECOND[process.observed] * factor
 
 
-def _finding(process: Process, use: PoolUse) -> Finding:
+def _finding(record: Record, process: Process, use: PoolUse) -> Finding:
     at_least = "" if process.observed else "at least "
     seconds = measures.lifetime(process)
     evidence = [
@@ -40,12 +41,13 @@ def _finding(process: Process, use: PoolUse) -> Finding:
         )
     # With one team size, the threads come from callers that come and go, or from nested teams.
     by_team_size = use.pool == "gnu-openmp" and (len(sizes) > 1 or not process.observed)
+    is_cured = by_team_size and cures.serves(record, process, use.pool)
     if by_team_size:
-        fix = f"{measures.RUN_IT}\n# or keep every team the same size; for MKL:\nexport MKL_DYNAMIC=false"
+        fix = cures.steps(is_cured, "keep every team the same size; for MKL:", "export MKL_DYNAMIC=false")
     elif use.pool == "openblas":
         fix = "# OpenBLAS rebuilds its pool after every fork: fork less often, or\nexport OPENBLAS_NUM_THREADS=1"
     else:
-        fix = "# Keep the calling threads alive in a pool, such as concurrent.futures.ThreadPoolExecutor."
+        fix = cures.steps(False, advice("lasting-callers", process))
         fix += "\n# If regions nest:\nexport OMP_MAX_ACTIVE_LEVELS=1" if measures.is_openmp(use.pool) else ""
     return Finding(
         rule=RULE.name,
@@ -55,7 +57,7 @@ def _finding(process: Process, use: PoolUse) -> Finding:
         evidence=tuple(evidence),
         fix=fix,
         cost_seconds=use.creation_seconds + measures.spin_seconds(process, use) if process.observed else None,
-        cured_by_run=by_team_size and not process.on_unspin,
+        cured_by_run=is_cured,
         pids=(process.pid,),
     )
 

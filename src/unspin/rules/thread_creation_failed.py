@@ -3,6 +3,7 @@ from collections.abc import Iterator
 from unspin.catalog import POOLS
 from unspin.record.model import Process, Record, ThreadFailure
 from unspin.rules._shared import measures
+from unspin.rules._shared.address_space import Shortage, fit
 from unspin.rules._shared.rule import Finding, Rule
 from unspin.words import counted
 
@@ -51,19 +52,28 @@ def _finding(record: Record, process: Process, failure: ThreadFailure) -> Findin
         seen = f"The cgroup of {who} is full and has refused {counted(failure.count, 'task')}"
     holders = sorted((use for use in process.pools if use.library), key=lambda use: -use.peak_threads)[:3]
     steps = [lift]
-    if failure.pool in POOLS:
+    fitting = None
+    if not failure.stack_fits and failure.address_space_limit:
+        wanted = 0 if failure.pool in POOLS else failure.stack_size
+        shortage = Shortage(failure.address_space_limit, failure.address_space_used, failure.stack_size, wanted)
+        fitting = fit(record, process, shortage, failure.pool)
+        steps = [fitting.fix]
+    elif failure.pool in POOLS:
         fewer = max(1, min(record.budget_of(process).threads, failure.threads))
         steps += ["# or ask for fewer threads:", measures.limit_pool(failure.pool, fewer)]
     owner = measures.title(failure.pool)
+    summary = f"{owner[0].upper()}{owner[1:]} could not create a thread: {limit}."
     return Finding(
         rule=RULE.name,
         severity="error",
-        summary=f"{owner[0].upper()}{owner[1:]} could not create a thread: {limit}.",
+        summary=f"{summary} {fitting.sentence}" if fitting else summary,
         evidence=(
             f"{seen}, which had {counted(failure.threads, 'thread')}.",
             *(f"{measures.pool_name(use)} held {use.peak_threads:,}." for use in holders if use.peak_threads),
+            *(fitting.evidence if fitting else ()),
         ),
         fix="\n".join(steps),
+        cured_by_run=bool(fitting and fitting.is_cured),
         pids=(process.pid,),
     )
 
@@ -79,5 +89,6 @@ RULE = Rule(
     fix="Lift the limit that the finding names, or ask for fewer threads.",
     source="pids.rst in Linux's cgroup documentation, team.c in libgomp, and driver/others/blas_server.c in OpenBLAS",
     check=check,
+    accounts_for=("crash", "failure", "hang"),
     explains=("threads-exceed-cores", "threads-exceed-budget", "spin-waste", "pools-fight"),
 )

@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from unspin.record.model import PoolUse, Process, Record
-from unspin.rules._shared import measures
+from unspin.rules._shared import cures, measures
 from unspin.rules._shared.rule import Finding, Rule
 
 _FEWEST_CALLS = 200
@@ -27,6 +27,7 @@ def _judge(record: Record, process: Process, use: PoolUse) -> Finding | None:
         return None
     worst = max(sites, key=lambda site: site.tiny_calls)
     per_call = worst.work_seconds / max(worst.parallel_calls, 1)
+    is_cured = cures.serves(record, process, use.pool) and not measures.wait_settings(record, process)
     return Finding(
         rule=RULE.name,
         severity="warning" if spin >= _LEAST_SHARE_OF_CPU * process.cpu_seconds else "info",
@@ -37,9 +38,11 @@ def _judge(record: Record, process: Process, use: PoolUse) -> Finding | None:
             f"{measures.pool_name(use)} spent {spin:.2f} s spinning for {work:.2f} s of work in "
             f"{measures.process_name(process)}.",
         ),
-        fix=f"{measures.RUN_IT}\n# or, if the program has no large operations:\nexport OMP_NUM_THREADS=1",
+        fix=cures.steps(
+            is_cured, "use one thread, if the program has no large operations:", "export OMP_NUM_THREADS=1"
+        ),
         cost_seconds=spin,
-        cured_by_run=not (process.on_unspin or measures.keeps_its_runtime(record, process, use.pool)),
+        cured_by_run=is_cured,
         pids=(process.pid,),
     )
 

@@ -1,5 +1,6 @@
 """Reads what /proc says of other processes. They may end at any moment, so whatever cannot be read is None."""
 
+import contextlib
 import os
 from typing import NamedTuple
 
@@ -34,6 +35,14 @@ class Mapping(NamedTuple):
     start: int
     end: int
     path: str
+    is_code: bool = False
+
+
+class SystemCall(NamedTuple):
+    number: int
+    arguments: tuple[int, ...]
+    stack: int
+    address: int  # of the instruction that made it
 
 
 def _read(path: str, size: int = _SMALL_FILE) -> bytes | None:
@@ -113,10 +122,24 @@ def cgroup_membership(pid: int) -> str:
     return as_text(_read(f"/proc/{pid}/cgroup") or b"")
 
 
-def system_call(pid: int) -> tuple[int, int] | None:
-    """The number of the call in which the main thread sleeps, and the address that it came from."""
-    fields = (_read(f"/proc/{pid}/syscall") or b"").split()
-    return (int(fields[0]), int(fields[-1], 16)) if len(fields) >= 9 else None
+def system_call(pid: int, tid: int | None = None) -> SystemCall | None:
+    """The call in which a thread sleeps, by default the main one."""
+    fields = (_read(f"/proc/{pid}/task/{tid or pid}/syscall") or b"").split()
+    if len(fields) < 9:
+        return None
+    *arguments, stack, address = (int(field, 16) for field in fields[1:])
+    return SystemCall(int(fields[0]), tuple(arguments), stack, address)
+
+
+def times_slept(pid: int, tid: int) -> int | None:
+    fields = (_read(f"/proc/{pid}/task/{tid}/status") or b"").partition(b"\nvoluntary_ctxt_switches:")[2].split()
+    return int(fields[0]) if fields else None
+
+
+def status_of_zombie(pid: int) -> int | None:
+    """As wait will give it. The kernel shows 0 to those who may not know, so 0 counts as unknown."""
+    fields = (_read(f"/proc/{pid}/stat") or b"").rpartition(b") ")[2].split()
+    return (int(fields[49]) or None) if len(fields) > 49 and fields[0] == b"Z" else None
 
 
 def wait_channel(pid: int) -> bytes:
@@ -176,8 +199,46 @@ def mapped_files(pid: int) -> list[Mapping] | None:
     for fields in rows:
         if fields[5] in with_code:
             start, end = fields[0].split(b"-")
-            mappings.append(Mapping(int(start, 16), int(end, 16), as_text(fields[5].removesuffix(b" (deleted)"))))
+            path = as_text(fields[5].removesuffix(b" (deleted)"))
+            mappings.append(Mapping(int(start, 16), int(end, 16), path, b"x" in fields[1]))
     return mappings
+
+
+def is_listening(pid: int) -> bool:
+    held = set()
+    with contextlib.suppress(OSError), os.scandir(f"/proc/{pid}/fd") as descriptors:
+        for descriptor in descriptors:
+            with contextlib.suppress(OSError):
+                held.add(os.readlink(descriptor))
+    if not any(name.startswith("socket:") for name in held):
+        return False
+    # For each table: the column of the state, the state of a listener, and the column of the inode.
+    for table, state, listening, inode in (("tcp", 3, b"0A", 9), ("tcp6", 3, b"0A", 9), ("unix", 3, b"00010000", 6)):
+        for row in (line.split() for line in (_read_whole(f"/proc/{pid}/net/{table}") or b"").splitlines()):
+            if len(row) > inode and row[state] == listening and f"socket:[{as_text(row[inode])}]" in held:
+                return True
+    return False
+
+
+def clear_use_of_files(pid: int) -> bool:
+    """Unmarks the pages of mapped files, as the kernel does when it looks for memory to reclaim."""
+    try:
+        with open(f"/proc/{pid}/clear_refs", "wb", buffering=0) as file:
+            return bool(file.write(b"3"))
+    except OSError:
+        return False
+
+
+def files_with_used_code(pid: int) -> set[str]:
+    """Since `clear_use_of_files`."""
+    used = set()
+    for entry in (_read_whole(f"/proc/{pid}/smaps") or b"").split(b"\nVmFlags:"):
+        heading, _, counters = entry.partition(b"\nSize:")
+        fields = heading.rpartition(b"\n")[2].split(None, 5)
+        kibibytes = counters.partition(b"\nReferenced:")[2].split(None, 1)[:1]
+        if len(fields) == 6 and b"x" in fields[1] and kibibytes not in ([], [b"0"]):
+            used.add(as_text(fields[5].removesuffix(b" (deleted)")))
+    return used
 
 
 def cpu_seconds_with_children(pid: int) -> float:

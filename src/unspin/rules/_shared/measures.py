@@ -6,14 +6,12 @@ from collections.abc import Iterable, Iterator
 import msgspec
 
 from unspin.catalog import POOLS
-from unspin.plan.llvm_runtime import why_llvm_keeps_its_regions
 from unspin.record.model import UNSPIN, Event, PoolUse, Process, Record, Site
 from unspin.rules._shared.rule import SEVERITIES, Finding
 from unspin.words import counted, shortened
 
 # OpenBLAS spins for a moment after it loads, so a pool that was active for less than this may have done nothing.
 BRIEF_SECONDS = 0.4
-RUN_IT = "unspin run YOUR_COMMAND"
 
 
 def record_pools(record: Record) -> set[str]:
@@ -49,10 +47,11 @@ def team_size(process: Process, use: PoolUse) -> int:
     """The most threads that the pool put to work at once."""
     if sites := sites_of(process, use):
         return max(site.team_max for site in sites)
-    caller_joins_in = (
-        is_openmp(use.pool) or POOLS[use.pool].kind == "blas" or use.pool in ("onnxruntime", "opencv", "tbb")
-    )
-    return use.busy_threads + caller_joins_in if use.busy_threads else 0
+    return use.busy_threads + caller_joins_in(use.pool) if use.busy_threads else 0
+
+
+def caller_joins_in(pool: str) -> bool:
+    return is_openmp(pool) or POOLS[pool].kind == "blas" or pool in ("onnxruntime", "opencv", "tbb")
 
 
 def spin_seconds(process: Process, use: PoolUse) -> float:
@@ -75,12 +74,17 @@ def lifetime(process: Process) -> float:
     return max(process.ended - process.started, 1e-3)
 
 
-def keeps_its_runtime(record: Record, process: Process | None, pool: str) -> bool:
-    """Whether this pool's regions would stay on LLVM's or Intel's runtime under `unspin run`."""
-    variables = final_variables(record, process) if process else {}
-    return pool in ("llvm-openmp", "intel-openmp") and bool(
-        why_llvm_keeps_its_regions(variables, record.machine.architecture or "x86_64")
-    )
+def forebears(record: Record, process: Process) -> list[Process]:
+    """The processes that this one is a copy of, through forks with no exec; its parent first."""
+    found: list[Process] = []
+    while process.forked and len(found) < len(record.processes):
+        parents = [each for each in record.processes if each.pid == process.parent and each is not process]
+        if not parents:
+            break
+        # A PID that went through exec is listed once for each program.
+        process = next((each for each in parents if each.started <= process.started <= each.ended), parents[0])
+        found.append(process)
+    return found
 
 
 def final_variables(record: Record, process: Process) -> dict[str, str]:
@@ -93,6 +97,13 @@ def final_variables(record: Record, process: Process) -> dict[str, str]:
     return variables
 
 
+def wait_settings(record: Record, process: Process) -> list[str]:
+    """The variables with which the user keeps OpenMP's workers spinning. `unspin run` obeys them too."""
+    variables = final_variables(record, process)
+    names = ("OMP_WAIT_POLICY", "GOMP_SPINCOUNT", "KMP_BLOCKTIME", "KMP_LIBRARY")
+    return [name for name in names if variables.get(name, "0").strip().lower() not in ("0", "passive")]
+
+
 def count_variable(pool: str) -> str | None:
     """The variable that sizes this pool and as few others as possible."""
     variables = POOLS["gnu-openmp" if pool == UNSPIN else pool].count_variables
@@ -102,8 +113,6 @@ def count_variable(pool: str) -> str | None:
 def limit_pool(pool: str, threads: int) -> str:
     if name := count_variable(pool):
         return f"export {name}={threads}"
-    if pool == "onnxruntime":
-        return f"options.intra_op_num_threads = {threads}  # in each onnxruntime.SessionOptions"
     return f"# Limit {title(pool)} to {counted(threads, 'thread')} through its own interface."
 
 
@@ -121,7 +130,8 @@ def as_one(findings: Iterable[Finding]) -> Iterator[Finding]:
     if more := len({finding.pids for finding in alike}) - 1:
         evidence.append(f"The same was found in {counted(more, 'more process', 'more processes')}.")
     cost = sum(costs.values()) if costs else None
-    yield msgspec.structs.replace(worst, pids=pids, cost_seconds=cost, evidence=tuple(evidence))
+    is_cured = all(finding.cured_by_run for finding in alike)
+    yield msgspec.structs.replace(worst, pids=pids, cost_seconds=cost, evidence=tuple(evidence), cured_by_run=is_cured)
 
 
 def title(pool: str) -> str:

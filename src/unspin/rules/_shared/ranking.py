@@ -4,7 +4,6 @@ import msgspec
 
 from unspin.record.model import Record
 from unspin.rules._shared.rule import SEVERITIES, Finding, all_rules, at_least, find_rule
-from unspin.words import counted
 
 
 def judge(record: Record) -> list[Finding]:
@@ -39,24 +38,3 @@ def rank(findings: list[Finding]) -> list[Finding]:
     return sorted(
         findings, key=lambda found: (SEVERITIES.index(found.severity), -(found.cost_seconds or 0), found.rule)
     )
-
-
-def verdict(record: Record, findings: list[Finding]) -> str:
-    """One or two sentences on the whole record, which say so when threads are not the problem."""
-    if faults := sum(at_least(finding.severity, "warning") for finding in findings):
-        return f"{counted(faults, 'threading fault')} found."
-    run = record.run
-    if run is None:
-        return "No threading fault found in this environment."
-    if not record.processes:
-        return "No threading fault found, but no process could be measured."
-    if run.seconds < 0.5:
-        return f"Threads are not the problem in this run, which took only {run.seconds:.2f} s."
-    used, waiting = run.cpu_seconds / run.seconds, run.wait_seconds / run.seconds
-    if waiting > 0.3 * max(used, 1):
-        doing = f"and on average {waiting:.1f} more of its threads waited for CPUs that were taken or throttled"
-    elif used < 0.3:
-        doing = "and mostly slept, waiting for input, a lock or a timer"
-    else:
-        doing = "and no pool got in its way"
-    return f"Threads are not the problem: the program used {used:.1f} of {record.budget.threads} CPUs, {doing}."

@@ -14,6 +14,8 @@ from unspin.record.model import Record
 
 Severity = Literal["error", "warning", "info"]
 SEVERITIES: tuple[Severity, ...] = ("error", "warning", "info")  # the worst first
+TroubleKind = Literal["crash", "failure", "hang"]
+UNEXPLAINED = "unexplained"  # the one rule whose findings are no threading faults
 
 
 class Finding(msgspec.Struct, kw_only=True, frozen=True):
@@ -26,6 +28,7 @@ class Finding(msgspec.Struct, kw_only=True, frozen=True):
     fix: str = ""  # ready to paste: shell or Python lines, with # comments
     cost_seconds: float | None = None  # thread time lost, summed over threads; None where it was not measured
     cured_by_run: bool = False
+    run_flags: tuple[str, ...] = ()  # those that `unspin run` needs for that
     pids: tuple[int, ...] = ()  # empty when it concerns the whole record
     symptoms: tuple[str, ...] = ()  # other rules that fired because of this cause
 
@@ -41,6 +44,8 @@ class Rule:
     check: Callable[[Record], Iterable[Finding]]
     # Rules whose findings, in the same processes, are only symptoms of this one's.
     explains: tuple[str, ...] = ()
+    # What its faults do to the processes that have them, beyond costing time.
+    accounts_for: tuple[TroubleKind, ...] = ()
 
 
 def at_least(severity: Severity, level: Severity) -> bool:

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from unspin.catalog import POOLS, VARIABLES
 from unspin.record.model import CpuBudget, PoolUse, Process, Record
-from unspin.rules._shared import measures
+from unspin.rules._shared import cures, measures
+from unspin.rules._shared.languages import advice
 from unspin.rules._shared.rule import Finding, Severity
 from unspin.words import counted
 
@@ -19,8 +20,14 @@ def oversized_pools(record: Record, rule: str, limits: tuple[str, ...]) -> Itera
         yield from _oversized_settings(record, rule)
     for process, use in measures.pools_in_use(record):
         budget, team = record.budget_of(process), measures.team_size(process, use)
-        if team > budget.threads and budget.limited_by in limits:
+        if team > budget.threads and budget.limited_by in limits and not _is_two_fitting_pools(budget, use, team):
             yield _finding(record, rule, process, use, team)
+
+
+def _is_two_fitting_pools(budget: CpuBudget, use: PoolUse, team: int) -> bool:
+    """Libraries that queue their work, such as polars and TensorFlow, have two pools, and each is of their count."""
+    has_two = use.pool in ("polars", "tensorflow", "jax", "pyarrow")
+    return has_two and team <= 2 * budget.threads + 1 and (budget.logical_cpus or 0) <= budget.threads
 
 
 def _finding(record: Record, rule: str, process: Process, use: PoolUse, team: int) -> Finding:
@@ -45,7 +52,7 @@ def _finding(record: Record, rule: str, process: Process, use: PoolUse, team: in
         evidence.append(f"At least {spin:.2f} s of CPU went to spinning.")
     fix = measures.limit_pool(use.pool, budget.threads)
     if not chosen and not is_default:
-        fix += f"\n# and lower any count in the code, such as set_num_threads(...), to {budget.threads}"
+        fix += f"\n# and lower any count in the code to {budget.threads}, such as {advice('count-in-code', process)}"
     return Finding(
         rule=rule,
         severity=_severity(process, use, team, budget),
@@ -53,7 +60,7 @@ def _finding(record: Record, rule: str, process: Process, use: PoolUse, team: in
         evidence=tuple(evidence),
         fix=fix,
         cost_seconds=spin + max(use.wait_seconds, process.throttled_seconds),
-        cured_by_run=is_default and not process.on_unspin,
+        cured_by_run=is_default and cures.sizes(record, process, use.pool),
         pids=(process.pid,),
     )
 

@@ -1,0 +1,76 @@
+"""Whether each part of `unspin run` would reach a process, given how that process was started and set up."""
+
+import re
+from collections.abc import Sequence
+
+from unspin.catalog import POOLS
+from unspin.plan.environment import KEEP_OPENBLAS, is_disabled, is_switched_on
+from unspin.plan.llvm_runtime import why_llvm_keeps_its_regions
+from unspin.record.model import Process, Record
+from unspin.rules._shared import measures
+from unspin.rules._shared.languages import language_of
+
+# Python's -I, -E or -S, after any of its other options.
+_SKIPS_SITECUSTOMIZE = re.compile(r"(?:-[bBdiOPqRsuvx]+ |-[WX] ?\S+ )*-[bBdiOPqRsuvx]*[IES]")
+
+
+def steps(is_cured: bool, *by_hand: str, flags: Sequence[str] = ()) -> str:
+    """A fix. `by_hand` starts with the words of a comment, and `unspin run` goes before it where that would work."""
+    first, *rest = by_hand
+    if is_cured:
+        return "\n".join([" ".join(["unspin run", *flags, "YOUR_COMMAND"]), f"# or {first}", *rest])
+    return "\n".join([f"# {first[0].upper()}{first[1:]}", *rest])
+
+
+def is_reached(record: Record, process: Process) -> bool:
+    """Whether unspin's library would be new to it. Where the observer could not follow, that could not either."""
+    if process.on_unspin or is_disabled({**record.variables, **process.variables}):
+        return False
+    return record.kind != "command" or any(each.observed for each in (process, *measures.forebears(record, process)))
+
+
+def serves(record: Record, process: Process | None, pool: str) -> bool:
+    """Whether this OpenMP runtime's regions would run on unspin's. Without a process, for an environment."""
+    if process and not is_reached(record, process):
+        return False
+    variables = measures.final_variables(record, process) if process else record.variables
+    if pool == "gnu-openmp":
+        return not is_switched_on("OMP_DISPLAY_AFFINITY", variables)
+    copies = [library for library in process.libraries if library.openmp in ("llvm", "intel")] if process else []
+    return (
+        pool in ("llvm-openmp", "intel-openmp")
+        and len(copies) <= 1
+        and not why_llvm_keeps_its_regions(variables, record.machine.architecture or "x86_64")
+    )
+
+
+def cures_openblas(record: Record, process: Process) -> bool:
+    return is_reached(record, process) and not is_switched_on(KEEP_OPENBLAS, process.variables)
+
+
+def hooks_python(record: Record, process: Process) -> bool:
+    return (
+        is_reached(record, process)
+        and language_of(process) == "python"
+        and not _SKIPS_SITECUSTOMIZE.match(" ".join(process.command[1:16]))
+    )
+
+
+def mends(record: Record, process: Process, pool: str) -> bool:
+    """Whether the part of `unspin run` that changes how this pool waits, forks or takes callers would be in place."""
+    if measures.is_openmp(pool):
+        return serves(record, process, pool)
+    if pool in ("openblas", "blis"):
+        return cures_openblas(record, process)
+    return hooks_python(record, process)
+
+
+def sizes(record: Record, process: Process, pool: str) -> bool:
+    """Whether the pool would start with unspin's count. The user's own always wins."""
+    if pool not in POOLS or not is_reached(record, process):
+        return False
+    entry, variables = POOLS[pool], measures.final_variables(record, process)
+    if entry.count_from(variables) or variables.get("OMP_NUM_THREADS") or variables.get("UNSPIN_THREADS"):
+        return False
+    needs_python = "OMP_NUM_THREADS" not in entry.count_names
+    return not needs_python or (bool(entry.sized_by or entry.hook) and hooks_python(record, process))

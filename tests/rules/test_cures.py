@@ -1,0 +1,122 @@
+"""Where a finding says that `unspin run` cures it, running that very line does. Advice fits the program's language."""
+
+import shlex
+
+import pytest
+
+from tests.observe.support import BUDGET, PASSIVE, faults, needs_two_cpus, observe, program
+from tests.report.records import run_record
+from tests.support.commands import UNSPIN, run_with_stats
+from unspin.diagnosis import Diagnosis
+from unspin.record.model import Library, PoolUse, Process
+from unspin.record.variables import threading_variables
+from unspin.rules._shared import cures
+
+
+def spinning(openmp, **variables):
+    record = run_record(openmp=openmp, **variables)
+    use = record.processes[0].pools[0]
+    use.cpu_seconds = use.spin_seconds = 2
+    return record
+
+
+@pytest.mark.parametrize(
+    ("openmp", "variables", "architecture", "is_cured"),
+    [
+        ("gnu", {}, "aarch64", True),
+        ("gnu", {"OMP_WAIT_POLICY": "active"}, "x86_64", False),
+        ("gnu", {"OMP_DISPLAY_AFFINITY": "true"}, "x86_64", False),
+        ("llvm", {}, "x86_64", True),
+        ("llvm", {}, "aarch64", False),
+        ("llvm", {"KMP_LIBRARY": "serial"}, "x86_64", False),
+        ("llvm", {"OMP_TOOL_LIBRARIES": "tool.so"}, "x86_64", False),
+    ],
+)
+def test_the_claim_follows_the_processs_own_runtime_and_variables(openmp, variables, architecture, is_cured):
+    record = spinning(openmp, **variables)
+    record.variables, record.machine.architecture = {}, architecture  # as where a script sets them
+    assert faults(record)["spin-waste"].cured_by_run == is_cured
+    assert ("`unspin run` cures this" in Diagnosis(record).render("markdown")) == is_cured
+
+
+def test_an_obstacle_is_recorded_without_what_may_be_secret():
+    environ = {"KMP_SIGNING_KEY": "hunter2", "KMP_TASKING": "0", "OMP_TOOL_LIBRARIES": "/home/me/t.so", "KEY": "1"}
+    assert threading_variables(environ) == {
+        "KMP_SIGNING_KEY": "(set)",
+        "KMP_TASKING": "0",
+        "OMP_TOOL_LIBRARIES": "(set)",
+    }
+
+
+@pytest.mark.parametrize("fact", [{"observed": False}, {"on_unspin": True}, {"variables": {"UNSPIN_DISABLE": "1"}}])
+def test_nothing_is_promised_where_our_library_would_change_nothing(fact):
+    record = spinning("gnu")
+    for name, value in fact.items():
+        setattr(record.processes[0], name, value)
+    assert not faults(record)["spin-waste"].cured_by_run
+
+
+@pytest.mark.parametrize(
+    ("options", "is_hooked"),
+    [("", True), ("-u -m isolated", True), ("job.py -I", True), ("-I", False), ("-u -X dev -W error -BE", False)],
+)
+def test_python_without_start_up_code_is_not_promised_it(options, is_hooked):
+    record = run_record()
+    record.processes[0].command = ["python3", *options.split(), "job.py"]
+    assert cures.hooks_python(record, record.processes[0]) == is_hooked
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [("python3.12", "multiprocessing"), ("R", "makeCluster"), ("octave-cli", "popen2"), ("solver", "call exec")],
+)
+def test_advice_is_in_the_programs_language(name, words):
+    record = run_record(name)
+    record.processes[0].pools = [PoolUse(pool="gnu-openmp", library="libgomp.so.1", peak_threads=1)]
+    runtime = Library(name="libgomp.so.1", pool="gnu-openmp", openmp="gnu")
+    child = Process(pid=11, parent=10, name=name, forked=True, stale_teams=1, libraries=[runtime])
+    record.processes.append(child)
+    fix = faults(record)["fork-after-pool"].fix
+    assert words in fix and ("Python" in fix) == name.startswith("python")
+
+
+def script(folder, text):
+    path = folder / "job.sh"
+    path.write_text(f"#!/bin/sh\n{text}\n")
+    path.chmod(0o755)
+    return path
+
+
+@pytest.mark.heavy
+@needs_two_cpus
+@pytest.mark.parametrize(
+    ("compiler", "setting"),
+    [("gcc", ""), ("clang", ""), ("clang", "export KMP_TASK_STEALING_CONSTRAINT=1"), ("gcc", "unset LD_PRELOAD")],
+)
+def test_the_claim_for_a_shell_script_is_what_happens(compiler, setting, tmp_path):
+    job = script(tmp_path, f"{setting}\n{program(compiler=compiler)} tiny 1300")
+    is_promised = any(finding.cured_by_run for finding in Diagnosis(observe(job)).findings)
+    assert is_promised == (not setting)
+    assert run_with_stats(job)[1]["regions"] == (1300 if is_promised else 0)
+
+
+@pytest.mark.heavy
+@needs_two_cpus
+def test_the_flags_that_are_named_cure_it(tmp_path):
+    job = script(tmp_path, f"for i in $(seq {BUDGET.threads}); do {program()} busy 1.5 & done; wait")
+    diagnosis = Diagnosis(observe(job, env=PASSIVE))
+    (finding,) = (each for each in diagnosis.findings if each.rule == "oversubscribed-workers")
+    assert f"`unspin run --workers {BUDGET.threads}` cures this" in diagnosis.render("markdown")
+    assert finding.run_flags == ("--workers", str(BUDGET.threads))
+    cured = observe(UNSPIN, *shlex.split(finding.fix.splitlines()[0])[1:], env=PASSIVE)
+    assert cured.run.exit_code == 0 and not faults(cured)
+
+
+@pytest.mark.heavy
+@needs_two_cpus
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_the_claim_for_a_child_that_binding_confines_is_what_happens(compiler):
+    command, env = (program(compiler=compiler), "parent"), {**PASSIVE, "OMP_PROC_BIND": "true"}
+    finding = faults(observe(*command, env=env))["narrowed-affinity"]
+    child = observe(UNSPIN, "run", *command, env=env).processes[-1]
+    assert finding.cured_by_run == (child.start_cpus == BUDGET.logical_cpus)
