@@ -74,7 +74,8 @@ class Reference:
 
     def _may_be_a_count(self, judgement: Judgement) -> bool:
         value = judgement.difference.values[0] if judgement.is_wrong and judgement.difference else ""
-        return value in map(str, range(1, larger_count(self._runner) + 1))
+        counts = set(map(str, range(1, larger_count(self._runner) + 1)))
+        return not re.search(r"\d\.\d", value) and not counts.isdisjoint(re.findall(r"\d+", value))
 
     def compare(self, outcome: Outcome, others: Sequence[Outcome]) -> Judgement:
         references = [other.results for other in others if other.ending == "finished"]

@@ -163,9 +163,9 @@ def _results_verdict(report: CompareReport) -> Verdict:
     text = f"Results: {summary_of(report.judgement)}."
     if report.results in ("wrong", "rounding drift") and report.actions.count_changed is not False:
         text += " Another thread count can round sums differently; --keep-threads changes none."
-    if report.judgement.is_wrong:
-        return Verdict(text, "error", first_difference(report.judgement))
-    return Verdict(text, "info" if report.results == "varies" else "good")
+    if report.results == "varies":
+        return Verdict(text, "info")
+    return Verdict(text, "error" if report.judgement.is_wrong else "good", first_difference(report.judgement))
 
 
 def _explanation(report: CompareReport) -> str:

@@ -123,8 +123,9 @@ def _split(text: str, tuned: Patterns) -> tuple[Token, ...]:
 
 def _rows(part: Part, tuned: Patterns) -> Iterator[Line]:
     with _open(part, "") as file:
-        sample = re.sub(r'"[^"]*"', "", file.read(1 << 16))
-    delimiter = next((mark for mark in "\t;" if sample.count(mark) >= max(1, sample.count("\n") / 2)), ",")
+        bare = re.sub(r'"[^"]*"', "", sample := file.read(1 << 16))
+    delimiter = next((mark for mark in "\t;" if bare.count(mark) >= max(1, bare.count("\n") / 2)), ",")
+    thousands = "." if delimiter == ";" and re.search(r"\d,\d", sample) else ","
     csv.field_size_limit(max(csv.field_size_limit(), _MAX_CELL_CHARACTERS))
     rows = csv.reader(_texts(part, "", 2 * _MAX_CELL_CHARACTERS), delimiter=delimiter, skipinitialspace=True)
     names: list[str] = []
@@ -134,21 +135,22 @@ def _rows(part: Part, tuned: Patterns) -> Iterator[Line]:
             tokens, text = list[Token](), delimiter.join(row)
             start = 0
             for cell, name in zip(row, chain(names, [""] * len(row)), strict=False):
-                tokens += _cell(text, start, start + len(cell), name, tuned, has_decimal_comma=delimiter == ";")
+                tokens += _cell(text, start, start + len(cell), name, tuned, thousands)
                 start += len(cell) + 1
             if in_header and len(row) > len(names) and not any(cell.strip("+-.,eE ").isdigit() for cell in row):
-                in_header, names = sum(map(bool, row)) < 2, row if all(row[1:]) else names
+                in_header = sum(map(bool, row)) < 2  # a title, with the header still to come
+                names = row if all(row[1:]) or not in_header else names
             yield _line(f"line {rows.line_num}", text, tokens)
     except csv.Error as error:
         raise UnspinError(f"cannot read {part.name} as CSV, at line {rows.line_num}: {error}") from None
 
 
-def _cell(text: str, start: int, end: int, name: str, tuned: Patterns, has_decimal_comma: bool) -> Iterable[Token]:
+def _cell(text: str, start: int, end: int, name: str, tuned: Patterns, thousands: str = ",") -> Iterable[Token]:
     cell = text[start:end].strip()
     if any(pattern.fullmatch(f"{name}={cell}") for pattern in tuned):
         return [Token(cell, "tuned", start, end, name)]
     # Where 1,234 may be a count, it is held to a count's exactness.
-    if "," in cell and (grouped := _GROUPED.fullmatch(cell)) and not (has_decimal_comma and grouped[1] == ","):
+    if (grouped := _GROUPED.fullmatch(cell)) and (grouped[1] == thousands or {",", "."} <= set(cell)):
         cell = cell.replace(grouped[1], "")
     elif cell and not _DECIMAL_COMMA.fullmatch(cell):
         return tokens_of(text, start, end, name)
@@ -167,7 +169,7 @@ def _leaves(document: object, tuned: Patterns) -> Iterator[Line]:
         else:
             text = json.dumps(value, ensure_ascii=False)
             key = name.rpartition(".")[2].rstrip("[]")
-            tokens = _cell("    " if value is None else text, 0, len(text), key, tuned, False)
+            tokens = _cell("    " if value is None else text, 0, len(text), key, tuned)
             yield _line(path or "the top level", text, list(tokens), name)
 
 

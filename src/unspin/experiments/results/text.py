@@ -1,5 +1,6 @@
 """Judges one run's lines against those of the reference runs: what repeats there is a result."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from itertools import islice
@@ -108,7 +109,11 @@ class TextComparison:
             return False
         if place and {each.rstrip("es") for each in printed} == {text.rstrip("es")}:
             return self._follows_count(key, turn, place - 1, line)
-        return text.isdigit() and all(each in map(str, own) for each, own in zip(printed, self._counts, strict=True))
+        # It may be part of a word, as in -j4.
+        runs = zip(printed, self._counts, strict=False)
+        stems = set.intersection(*({re.sub(rf"(?<!\d){count}(?!\d)", "#", each) for count in own} for each, own in runs))
+        is_decimal = line.tokens[place].kind == "number" and not text.isdigit()
+        return not is_decimal and any(re.fullmatch(re.escape(stem).replace(r"\#", r"\d+"), text) for stem in stems)
 
     def _difference(self, expected: Line | None, found: Line | None, place: int | None = None) -> Difference:
         if place is None and expected and found:

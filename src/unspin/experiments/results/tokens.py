@@ -19,7 +19,7 @@ _TOKEN = re.compile(
             \d+:[\d:]{{2,5}}<[\d:?]+ | 00?:\d\d(?::\d\d)?(?:\.\d+)?(?![\w:]) | (?<=it\ \[)[\d:]+
           | (?:\d+h\ ?)?\d+m(?:in)?\ ?{_AMOUNT}s\b
           | (?!(?:19|20)\d0s){_AMOUNT}[kKMG]?(?:{_RATE}|/?{_UNIT}(?:/[a-z]+)?)(?![\w/-])
-          | {_AMOUNT}[kKMG]?\ (?![kcm]?m/)(?:{_RATE}|(?:/|per\ )?{_UNIT}(?:/[a-z]+)?)
+          | {_AMOUNT}[kKMG]?\s(?![kcm]?m/)(?:{_RATE}|(?:/|per\ )?{_UNIT}(?:/[a-z]+)?)
             (?![\w/-]|\ ?[=:]\ ?[-\d]|\ (?>{NUMBER})(?![\w:]))  # in "loss 0.5 tok/s 900", the unit is the next number's
         ))
       | (?P<digest>(?<![\w.])(?!\d{{1,30}}(?:e\d\d?)?(?![\w-]))
