@@ -183,3 +183,9 @@ def test_long_imports_get_a_hint(command):
 def test_imports_that_are_left_out_get_no_hint():
     report = report_of("verify", "--quick", "--ready", "go", "--", PYTHON, "-c", SLOW_AT_FIRST)
     assert report["import_seconds"] is None
+
+
+def test_the_estimate_allows_for_a_small_difference_and_an_until_that_never_matches_is_named():
+    progress = unspin("compare", "--until", "never", *costing(900, 300, "sleep 0.2; echo total 42")).stderr
+    assert "if the difference is small" in progress
+    assert "no line matched --until" in progress

@@ -26,6 +26,7 @@ def fields(chance, threads):
         "slow": f"{(1 + chance.random()) / threads**3:.4f}",
         "jitter": f"{1000 + chance.random() * 1e-5:.9f}",
         "pid": chance.randrange(1000, 99999),
+        "group": chance.randrange(100, 1000),
         "hex": chance.randbytes(6).hex(),
         "uuid": uuid.UUID(int=chance.getrandbits(128)),
         "name": "".join(chance.choices("abcdefgh_12", k=8)),
@@ -244,6 +245,26 @@ def test_a_race_is_found_beside_noise(simulate):
     report = verify(["true"], **simulate("race", "fit {random} hits {pid}", "fit {random} hits 100000"))
     assert report.conclusion == "wrong"
     assert "race" in report.present.judgement.notes[0]
+
+
+def test_a_race_is_found_in_a_count_with_separators(simulate):
+    report = verify(["true"], **simulate("race.csv", 'k,hits\na,"1,000,{group}"', 'k,hits\na,"2,000,000"'))
+    assert "race" in report.present.judgement.notes[0]
+
+
+@pytest.mark.parametrize("output_format", ["text", "markdown", "html"])
+def test_every_format_marks_the_value_unless_it_is_redacted(simulate, output_format):
+    report = verify(["true"], **simulate("marked", *changed("kept 9 of @ rows", "120", "118")[:2]))
+    lines = report.render(output_format, redact=False).splitlines()
+    found = next(index for index, line in enumerate(lines) if "118 rows" in line)
+    assert lines[found + 1].index("^^^") == lines[found].index("118")
+    assert "--no-redact shows" in report.render(output_format, redact=True)
+
+
+def test_redaction_keeps_a_note_without_its_place(simulate):
+    report = verify(["true"], **simulate("secret.txt", "best nan"), check_files=["secret.txt"])
+    assert report.to_dict()["present"]["notes"] == ["a value is NaN, in secret.txt, line 1"]
+    assert report.redacted().to_dict()["present"]["notes"] == ["a value is NaN"]
 
 
 @pytest.mark.parametrize("output_format", ["text", "json", "markdown", "html"])

@@ -167,3 +167,12 @@ def test_it_works_without_the_native_libraries(monkeypatch):
     monkeypatch.setattr(native, "library_path", lambda name=None: None)
     report = tune(["sh", "-c", FASTER_ALONE], metric=METRIC[1], environ=clean_environment())
     assert report.best.env["OMP_NUM_THREADS"] == "1"
+
+
+def test_a_value_near_zero_keeps_a_faster_setting_unsaved_until_atol_accepts_it():
+    script = f"if {ON_ONE_THREAD}; then echo cost 1; echo e -8.0e-19; else echo cost 9; echo e 1.602e-19; fi"
+    arguments = ("--save", "--metric", r"cost (\d+)", *shell(script))
+    assert "--atol 1e-17" in " ".join(unspin("tune", *arguments).stdout.split())
+    assert "threads = 1" not in "".join(path.read_text() for path in Path().glob("unspin.toml"))
+    unspin("tune", "--atol", "1e-17", *arguments)
+    assert "threads = 1" in Path("unspin.toml").read_text()

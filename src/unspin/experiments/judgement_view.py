@@ -8,7 +8,7 @@ import msgspec
 from rich.cells import cell_len
 
 from unspin.catalog import POOLS
-from unspin.experiments.results.model import DEFAULT_RTOL, Difference, Ignored, Judgement
+from unspin.experiments.results.model import DEFAULT_RTOL, PLACE_MARK, Difference, Ignored, Judgement
 from unspin.experiments.results.numbers import exact
 from unspin.record.redaction import HIDDEN
 from unspin.report.document import Note, Table
@@ -148,12 +148,13 @@ def redact_judgement(judgement: Judgement) -> Judgement:
     def place(where: str) -> str:
         return where if _OUR_PLACE.fullmatch(where) else f"in {HIDDEN}"
 
-    difference = judgement.difference
+    difference, notes = judgement.difference, [note.partition(PLACE_MARK)[0] for note in judgement.notes]
     if difference:
+        notes += ["--no-redact shows the values that differ"] * bool(judgement.is_wrong and difference.expected)
         is_ours = judgement.cause in ("crash", "hang")
         difference = Difference(difference.where if is_ours else place(difference.where), "", "")
     ignored = {
         str(hash(key)): Ignored(each.reason, place(each.where), HIDDEN, each.count)
         for key, each in judgement.ignored.items()
     }
-    return msgspec.structs.replace(judgement, difference=difference, ignored=ignored, notes=[])
+    return msgspec.structs.replace(judgement, difference=difference, ignored=ignored, notes=notes)

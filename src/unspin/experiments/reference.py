@@ -9,7 +9,7 @@ from unspin.catalog import COUNT_VARIABLES, POOLS
 from unspin.errors import UnspinError
 from unspin.experiments.results.judge import judge
 from unspin.experiments.results.model import Difference, Judgement, Knowledge, Results
-from unspin.experiments.results.numbers import exact, is_fine
+from unspin.experiments.results.numbers import FINE_DIGITS
 from unspin.experiments.trial.inspection import Findings
 from unspin.experiments.trial.job import compile_pattern
 from unspin.experiments.trial.run import Outcome
@@ -200,13 +200,13 @@ def _race(reference: Reference, alone: Reference, most_threads: int) -> Judgemen
     for judgement in judgements:
         if not (judgement.is_wrong and judgement.difference and judgement.cause in ("number", "whole-number")):
             continue
-        steady, found = judgement.difference.values
+        steady, found = (re.sub(r"[eE].*|\D", "", value).lstrip("0") for value in judgement.difference.values)
         sizes = [each.size or 0 if each.is_wrong else 0 for each in judgements]
         # A small whole number may be a worker's own, and a coarse timing can repeat by chance.
         if judgement.cause == "whole-number":
-            is_race = len(set(sizes)) > 1 and max(abs(exact(found)), abs(exact(steady))) >= most_threads
+            is_race = len(set(sizes)) > 1 and max(int(found or 0), int(steady or 0)) >= most_threads
         else:
-            is_race = max(sizes) - min(sizes) > _RACE_SIZE and is_fine(steady)
+            is_race = max(sizes) - min(sizes) > _RACE_SIZE and len(steady) >= FINE_DIGITS
         if is_race:
             judgement.note("one thread repeats exactly and several do not, which suggests a race")
             return judgement

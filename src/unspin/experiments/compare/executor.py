@@ -6,6 +6,7 @@ import time
 from collections.abc import Mapping, Sequence
 
 from unspin.errors import UnspinError
+from unspin.experiments.compare.stopping import LOOKS
 from unspin.experiments.objective import Objective
 from unspin.experiments.reference import Reference, RunFailedError, failure
 from unspin.experiments.results.model import Difference, Judgement, gravest
@@ -63,6 +64,10 @@ class PairExecutor:
             self.broken = outcome
             return None
         outcomes.append(outcome)
+        limit = self._runner.deadline - self._started
+        self._runner.longest_seconds = min(
+            2 * LOOKS[-1] * outcome.elapsed, _USUAL_SECONDS if limit == math.inf else limit
+        )
         return cost
 
     def has_time_for_a_pair(self) -> bool:

@@ -58,4 +58,4 @@ def _compare_unkept(peers: list[Part], found: Part, judgement: Judgement) -> Non
     if is_steady and judgement.verdict == "identical" and not found.open_ended:
         judgement.add("wrong", "digest", Difference(f"the middle of {found.name}", "the same bytes", "other bytes"))
     else:
-        judgement.note(f"{found.name} is too long to keep, so only its start and end were compared; see --check")
+        judgement.note("only the start and end of a long output were compared (see --check)", found.name)

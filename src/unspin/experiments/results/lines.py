@@ -12,7 +12,7 @@ from typing import IO, NamedTuple
 from unspin.catalog.messages import THREADING_MESSAGES
 from unspin.errors import UnspinError
 from unspin.experiments.results.model import Judgement, Part
-from unspin.experiments.results.tokens import Token, as_shown, number_kind, tokens_of
+from unspin.experiments.results.tokens import Token, as_shown, number_kind, tokens_of, without_escapes
 
 MAX_JSON_BYTES = 32 << 20
 _MAX_LINE_CHARACTERS = 1 << 20
@@ -89,7 +89,7 @@ def _log(part: Part, tuned: Patterns, judgement: Judgement) -> Iterator[Line]:
             elif is_done:  # its width follows the text beside it
                 text = f"{text[: bar.start()]} {text[bar.end() :]}"
         if is_redrawn:
-            judgement.ignore(part.name, f"line {number}", as_shown(raw.strip().partition("\r")[0]), "progress")
+            judgement.ignore(part.name, f"line {number}", without_escapes(raw).strip("\b\r "), "progress")
         line = (_known_line if len(text) < _SHORT_LINE else _log_line)(text, tuned)._replace(where=f"line {number}")
         content = [token.text for token in line.tokens if token.kind != "timing"]
         # How often a finished bar is drawn again depends on the clock.

@@ -16,6 +16,8 @@ SPREAD_FACTOR = 6
 # Single precision can leave this much where the true answer is zero.
 NEAR_ZERO = 1e-4
 _MOST_IGNORED = 50
+# What follows this in a note may name the user's files.
+PLACE_MARK = ", in "
 
 Verdict = Literal["identical", "rounding drift", "varies", "wrong"]
 Cause = Literal[
@@ -124,11 +126,13 @@ class Judgement(msgspec.Struct):
         if (key := f"{reason} {part} {label}") not in self.ignored and len(self.ignored) >= _MOST_IGNORED:
             key = reason
         if key not in self.ignored:
-            self.ignored[key] = Ignored(reason, f"{part}, {where}" if where else part, example.strip()[:80])
+            self.ignored[key] = Ignored(
+                reason, f"{part}, {where}" if where else part, re.split("[\r\b]", example.strip()[:80])[0]
+            )
         self.ignored[key].count += 1
 
-    def note(self, text: str) -> None:
-        if text not in self.notes:
+    def note(self, text: str, where: str = "") -> None:
+        if (text := f"{text}{PLACE_MARK}{where}" if where else text) not in self.notes:
             self.notes.append(text)
 
 

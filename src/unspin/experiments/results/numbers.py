@@ -6,7 +6,7 @@ from unspin.experiments.results.model import DEFAULT_RTOL, Tolerance
 
 NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eEdD][-+]?\d{1,3})?"
 # One step in the last digit of 0.5 is a change; in 0.512 it is rounding.
-_FINE_DIGITS = 3
+FINE_DIGITS = 3
 
 
 def exact(text: str) -> Decimal:
@@ -18,18 +18,13 @@ def is_whole(text: str) -> bool:
     return text.lstrip("+-").rstrip(".").isdigit()
 
 
-def is_fine(text: str) -> bool:
-    """Whether it has so many digits that it would hardly repeat by chance."""
-    return len(exact(text).as_tuple().digits) >= _FINE_DIGITS
-
-
 def is_last_step(expected: str, found: str) -> bool:
     """Whether the least change could have tipped the last of three or more printed digits."""
     if all(len(text) == 5 and text[-1] == "0" and "." in text[1:3] for text in (expected, found)):
         expected, found = expected[:-1], found[:-1]  # Lightning pads three digits with a zero
     finer = min(expected, found, key=lambda text: int(exact(text).as_tuple().exponent))
     exponent = int(exact(finer).as_tuple().exponent)
-    has_digits = is_fine(finer) or (-exponent >= _FINE_DIGITS and "e" not in finer.lower())
+    has_digits = max(len(exact(finer).as_tuple().digits), -exponent * ("e" not in finer.lower())) >= FINE_DIGITS
     return has_digits and abs(exact(expected) - exact(found)) <= Decimal(1).scaleb(exponent)
 
 

@@ -70,7 +70,7 @@ class TextComparison:
                     last = max(turn for turn, line in enumerate(lines) if not line.tokens[place].is_nan)
                     self._judgement.add("wrong", "nan", self._difference(lines[last], lines[last + 1], place))
                 elif token.is_nan:
-                    self._judgement.note(f"{self._part.name}, {lines[-1].where} holds NaN")
+                    self._judgement.note("a value is NaN", f"{self._part.name}, {lines[-1].where}")
 
     def _compare_line(self, key: str, turn: int, peers: list[Line], line: Line, fields: list[Field]) -> None:
         judgement, is_named = self._judgement, self._part.kind == "matches"
@@ -111,7 +111,9 @@ class TextComparison:
             return self._follows_count(key, turn, place - 1, line)
         # It may be part of a word, as in -j4.
         runs = zip(printed, self._counts, strict=False)
-        stems = set.intersection(*({re.sub(rf"(?<!\d){count}(?!\d)", "#", each) for count in own} for each, own in runs))
+        stems = set.intersection(
+            *({re.sub(rf"(?<!\d){count}(?!\d)", "#", each) for count in own} for each, own in runs)
+        )
         is_decimal = line.tokens[place].kind == "number" and not text.isdigit()
         return not is_decimal and any(re.fullmatch(re.escape(stem).replace(r"\#", r"\d+"), text) for stem in stems)
 

@@ -68,6 +68,7 @@ class Runner:
         self.runs = 0
         self.recalled_runs = 0
         self.planned_runs = 0
+        self.longest_seconds = 0.0  # of the whole experiment, where an unclear answer makes it go on
         self.import_seconds: float | None = None  # of the first run, where they are much of what is measured
         self._started = time.monotonic()
         self._folder = folder
@@ -124,8 +125,11 @@ class Runner:
         return min(typical * max(1, self.planned_runs - self.runs), self.deadline - time.monotonic())
 
     def _announce_estimate(self, seconds_left: float) -> None:
-        total = rough_duration(max(1, time.monotonic() - self._started + seconds_left))
-        self.progress.announce(f"the first run took {self._durations[0]:.1f} s, so expect about {total} in all")
+        seconds = max(1, time.monotonic() - self._started + seconds_left)
+        total = f"about {rough_duration(seconds)} in all"
+        if self.longest_seconds > 1.5 * seconds:
+            total += f", or up to {rough_duration(self.longest_seconds)} if the difference is small"
+        self.progress.announce(f"the first run took {self._durations[0]:.1f} s, so expect {total}")
         if self.import_seconds:
             self.progress.announce(f"imports took {self.import_seconds:.1f} s or more: see --ready and --until")
 
@@ -136,6 +140,8 @@ class Runner:
         if self._first_elapsed is None and outcome.ending == "finished":
             # One thread may need as long as all of them did together.
             self._first_elapsed = max(outcome.elapsed, outcome.cpu_seconds)
+            if self.job.until and not outcome.was_cut_off:
+                self.progress.announce("no line matched --until, so the run went on to its end")
             imports, are_measured = outcome.findings.import_seconds, not (self.job.ready or self.job.metric)
             if are_measured and imports >= max(_LONG_IMPORT_SECONDS, _LONG_IMPORT_PART * outcome.elapsed):
                 self.import_seconds = imports
