@@ -45,6 +45,18 @@ def test_our_default_yields_to_what_sizes_llvms_runtime(llvm_team, team, name):
     assert unspin("run", team, env=env).stdout == "1\n"
 
 
+@pytest.mark.parametrize("name", ["KMP_HW_SUBSET", "OMP_NUM_THREADS_ALL"])
+def test_env_exports_no_count_over_them_unless_asked(name):
+    def exported(*flags):
+        lines = unspin("env", *flags, env=ONE_CPU | {name: "2"}).stdout.splitlines()
+        return dict(line.removeprefix("export ").split("=") for line in lines)
+
+    variables = exported()
+    assert (variables[name], variables["OPENBLAS_NUM_THREADS"]) == ("2", "1")
+    assert variables.keys().isdisjoint({"OMP_NUM_THREADS", "MKL_NUM_THREADS"})
+    assert exported("--threads", "3")["OMP_NUM_THREADS"] == "3"
+
+
 def test_places_by_name_are_no_count(llvm_team):
     assert unspin("run", llvm_team, env=ONE_CPU | {"OMP_PLACES": "cores"}).stdout == "1\n"
 

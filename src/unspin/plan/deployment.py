@@ -6,7 +6,7 @@ from typing import NamedTuple
 from unspin.catalog import COUNT_VARIABLES, POOLS, VARIABLES
 from unspin.plan import environment
 from unspin.plan.config import KEEP, PROGRAM_RUNTIME
-from unspin.plan.planner import Options, Plan
+from unspin.plan.planner import WEAK_OPENMP_COUNTS, Options, Plan
 from unspin.system.budget import Budget
 from unspin.system.files import format_cpu_list
 
@@ -28,7 +28,7 @@ def target_budget(cpus: float) -> Budget:
 def deploy(plan: Plan, options: Options, user_environ: Mapping[str, str], is_this_machine: bool) -> Deployment:
     """Counts are spelled out, unless our runtime goes along and can work them out where the program runs."""
     settings = {setting.name: setting.value for setting in plan.settings}
-    own = {name: value for name, value in user_environ.items() if name in VARIABLES and value}
+    own = {name: value for name, value in user_environ.items() if value and name in (*VARIABLES, *WEAK_OPENMP_COUNTS)}
     variables: dict[str, str] = {}
     counts: dict[str, str] = {}
     is_kept = {**user_environ, **settings}.get(environment.THREADS) == KEEP
@@ -40,7 +40,8 @@ def deploy(plan: Plan, options: Options, user_environ: Mapping[str, str], is_thi
         if options.workers and not options.threads:
             count = max(1, count // options.workers)
             settings.pop(_OPENMP_COUNT, None)
-        counts = dict.fromkeys(_sizing_variables(own), str(count))
+        yields = environment.THREADS not in {**user_environ, **settings} and own.keys() & WEAK_OPENMP_COUNTS
+        counts = dict.fromkeys(_sizing_variables(own, sizes_openmp=not yields), str(count))
     variables |= counts
     variables |= {name: value for name, value in settings.items() if name in VARIABLES} | own
     variables |= {name: value for name, value in settings.items() if name == environment.KEEP_OPENBLAS}
@@ -63,14 +64,14 @@ def deploy(plan: Plan, options: Options, user_environ: Mapping[str, str], is_thi
     return Deployment(variables, plan.budget.threads, tuple(notes))
 
 
-def _sizing_variables(environ: Mapping[str, str]) -> list[str]:
+def _sizing_variables(environ: Mapping[str, str], sizes_openmp: bool) -> list[str]:
     """The fewest variables that size every pool which `environ` leaves at its default.
 
     A maximum is never one of them: the program's own call for more threads would then fail.
     """
-    names = [_OPENMP_COUNT]
+    names, barred = ([_OPENMP_COUNT], ()) if sizes_openmp else ([], (_OPENMP_COUNT, "MKL_NUM_THREADS"))
     for pool in POOLS.values():
-        usable = [variable.name for variable in pool.count_variables if not variable.is_maximum]
+        usable = [each.name for each in pool.count_variables if not each.is_maximum and each.name not in barred]
         if usable and pool.linux and not pool.count_from(environ) and set(names).isdisjoint(usable):
             names.append(usable[0])
     return names

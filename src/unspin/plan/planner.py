@@ -18,7 +18,7 @@ OPENBLAS_IDLE_EXPONENT = "16"
 # A default is left out where the user has set one of these.
 YIELDS_TO = {"OPENBLAS_THREAD_TIMEOUT": ("OPENBLAS_THREAD_TIMEOUT", "GOTO_THREAD_TIMEOUT")}
 # These size OpenMP too, but lose to OMP_NUM_THREADS. native/sizing/precedence.c knows which runtime reads which.
-_WEAK_OPENMP_COUNTS = ("OMP_NUM_THREADS_ALL", "KMP_HW_SUBSET", "KMP_PLACE_THREADS")
+WEAK_OPENMP_COUNTS = ("OMP_NUM_THREADS_ALL", "KMP_HW_SUBSET", "KMP_PLACE_THREADS")
 
 _TRUE_WORDS = ("true", "1", "yes", "on", "t", "y", ".true.")
 _RISKY_SETTINGS = {
@@ -146,7 +146,7 @@ def _choose_count(
 
 def _yield_openmp(count: _Count, environ: Mapping[str, str], runtime: Runtime) -> _Count:
     """A mere default is given up where it would beat a setting of the user's."""
-    theirs = next(filter(environ.get, _WEAK_OPENMP_COUNTS), None)
+    theirs = next(filter(environ.get, WEAK_OPENMP_COUNTS), None)
     if not theirs or not count.threads or count.mode or environ.get(environment.THREADS):
         return count
     if runtime.sizes_pools:
