@@ -2,7 +2,9 @@
 
 import json
 import os
+import shutil
 import stat
+import sysconfig
 from pathlib import Path
 
 import numpy
@@ -25,6 +27,21 @@ def make_environment(folder, libraries=True):
         for entry in Path(numpy.__file__).parents[1].iterdir():
             if "unspin" not in entry.name and entry.suffix != ".pth" and entry.name != "__pycache__":
                 (site_packages(python) / entry.name).symlink_to(entry)
+    return python
+
+
+def python_without_environment(prefix):
+    """A private installation of Python that no distribution manages, as in the official images."""
+    library = Path(sysconfig.get_path("stdlib"))
+    (private := prefix / library.parent.name / library.name).mkdir(parents=True)
+    for entry in library.iterdir():
+        if entry.name not in ("site-packages", "EXTERNALLY-MANAGED"):
+            (private / entry.name).symlink_to(entry)
+    (prefix / "bin").mkdir()
+    python = Path(shutil.copy(PYTHON, prefix / "bin/python"))
+    packages = Path(run(python, "-c", "import sysconfig; print(sysconfig.get_path('purelib'))").stdout.strip())
+    assert packages.is_relative_to(prefix)
+    packages.mkdir(parents=True)
     return python
 
 

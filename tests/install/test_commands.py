@@ -8,7 +8,14 @@ from pathlib import Path
 import pytest
 
 import unspin as package
-from tests.install.environments import PRINT_IS_LOADED, make_environment, site_packages, snapshot, status
+from tests.install.environments import (
+    PRINT_IS_LOADED,
+    make_environment,
+    python_without_environment,
+    site_packages,
+    snapshot,
+    status,
+)
 from tests.support.commands import PYTHON, UNSPIN, run, unspin
 
 
@@ -73,11 +80,28 @@ def test_a_damaged_copy_is_silent_and_status_finds_it(bare, lost):
     assert list(site_packages(bare).iterdir()) == []
 
 
+def test_uninstall_removes_what_a_killed_install_left(bare, tmp_path):
+    before = snapshot(bare.parents[1])
+    killer = tmp_path / "killer"
+    killer.write_text(f'#!/bin/sh\ncase "$*" in *compileall*) kill -9 $PPID; exit; esac\nexec "{bare}" "$@"\n')
+    killer.chmod(0o755)
+    assert unspin("install", "--python", killer, check=False).returncode == -9
+    assert snapshot(bare.parents[1]) != before
+    unspin("uninstall", "--python", bare)
+    assert snapshot(bare.parents[1]) == before
+
+
 def test_the_default_is_the_active_environment(bare):
     path = os.pathsep.join([str(bare.parent), sysconfig.get_path("scripts"), os.defpath])
     assert f"off in {bare.parents[1]}:" in unspin("status", env={"PATH": path}, check=False).stdout
     by_path = run(UNSPIN, "status", env={"PATH": str(bare.parent)}, check=False)
     assert f" in {Path(UNSPIN).parents[1]}" in by_path.stdout
+
+
+def test_with_no_python_on_the_path_it_asks_for_one(tmp_path):
+    (tmp_path / "unspin").symlink_to(UNSPIN)
+    result = run(tmp_path / "unspin", "status", env={"PATH": tmp_path}, check=False)
+    assert result.returncode == 2 and "give --python" in result.stderr
 
 
 def refusal(python):
@@ -87,18 +111,11 @@ def refusal(python):
     return result.stderr
 
 
-def test_a_system_python_is_refused(bare):
-    # Without this file the folder is no environment. As the Python's home, it is still the only place to write.
-    folder = bare.parents[1]
-    (folder / "pyvenv.cfg").unlink()
-    for entry in Path(sysconfig.get_path("stdlib")).iterdir():
-        if entry.name != "site-packages":
-            (site_packages(bare).parent / entry.name).symlink_to(entry)
-    wrapper = folder / "system"
-    wrapper.write_text(f'#!/bin/sh\nshift\nPYTHONHOME="{folder}" exec "{bare}" "$@"\n')
-    wrapper.chmod(0o755)
-    assert "is a system Python" in refusal(wrapper)
-    assert list(site_packages(bare).iterdir()) == []
+def test_a_system_python_is_refused(tmp_path):
+    python = python_without_environment(tmp_path)
+    before = snapshot(tmp_path)
+    assert "is a system Python" in refusal(python)
+    assert snapshot(tmp_path) == before
 
 
 def test_a_read_only_environment_is_refused(bare):
@@ -109,6 +126,7 @@ def test_a_read_only_environment_is_refused(bare):
 
 def test_what_is_no_python_is_refused(tmp_path):
     assert "no interpreter" in refusal(tmp_path / "missing")
+    assert refusal(tmp_path).endswith("is a folder with no Python interpreter\n")
     assert "did not answer as Python" in refusal(shutil.which("true"))
 
 

@@ -3,7 +3,7 @@ import sys
 
 import click
 
-from unspin.cli.install import chosen_target, python_option
+from unspin.cli.target import chosen_target, python_option
 from unspin.launch.status import status_of
 
 

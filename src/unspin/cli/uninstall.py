@@ -1,7 +1,7 @@
 import click
 
-from unspin.cli.install import chosen_target, python_option
 from unspin.cli.output import print_line
+from unspin.cli.target import chosen_target, python_option
 from unspin.launch.installation import uninstall
 
 
@@ -13,4 +13,7 @@ def command(python: str | None) -> None:
     removed = uninstall(target)
     for path in removed:
         print_line(f"removed {path}")
-    print_line(f"unspin {'is off' if removed else 'was not installed'} in {target.prefix}")
+    if inherited := chosen_target(target.python).inherited():
+        print_line(f"unspin stays on in {target.prefix}, which also reads {inherited.pth}")
+    else:
+        print_line(f"unspin {'is off' if removed else 'was not installed'} in {target.prefix}")

@@ -34,14 +34,15 @@ _PTH_NAME = "00-unspin.pth"
 _PTH = f"""# Written by `unspin install`, and removed by `unspin uninstall`.
 import sys; exec("try: import {PACKAGE}\\nexcept Exception: pass", {{}})
 """
+_DRAFT_PREFIX = f"{PACKAGE}-draft-"
 _ORIGIN_NAME = "origin.json"
 _COPIED = ("errors.py", "native.py", "version.py", "words.py", "catalog", "system", "startup", "plan", "launch", "api")
 _OLDEST_PYTHON = [3, 11]
 _TIMEOUT_SECONDS = 120
-_QUESTION = """
+_QUESTION = f"""
 import json, os, sys, sysconfig
 print("\\n" + json.dumps([sys.prefix, sysconfig.get_path("purelib"), sysconfig.get_path("stdlib"), sys.version_info[:2],
-    sys.prefix != getattr(sys, "base_prefix", sys.prefix)]))
+    sys.prefix != getattr(sys, "base_prefix", sys.prefix), getattr(sys.modules.get("{PACKAGE}"), "__file__", None)]))
 """
 # Unchecked, since an image's layers and copies of an environment change the times that Python would compare.
 _COMPILE = ("-m", "compileall", "-q", "--invalidation-mode", "unchecked-hash")
@@ -56,6 +57,7 @@ class Target(NamedTuple):
     standard_library: str
     version: list[int]
     is_virtual: bool
+    started_copy: str | None = None  # the `__init__.py` of the copy that ran as it started
 
     @property
     def pth(self) -> Path:
@@ -64,6 +66,12 @@ class Target(NamedTuple):
     @property
     def package(self) -> Path:
         return Path(self.site_packages, PACKAGE)
+
+    def inherited(self) -> "Target | None":
+        """With another's site-packages, where that is what turns unspin on, as under --system-site-packages."""
+        if self.started_copy and not self.pth.exists():
+            return self._replace(site_packages=str(Path(self.started_copy).parents[1]))
+        return None
 
 
 def run_python(
@@ -107,7 +115,7 @@ def install(target: Target) -> list[Path]:
     files = _files_for(target)
     origin = {"version": __version__, "digest": _digest(files), "python": sys.executable}
     files[_ORIGIN_NAME] = json.dumps(origin).encode()
-    with _changing(target), tempfile.TemporaryDirectory(prefix=f"{PACKAGE}-", dir=target.site_packages) as aside:
+    with _changing(target), tempfile.TemporaryDirectory(prefix=_DRAFT_PREFIX, dir=target.site_packages) as aside:
         draft = Path(aside, "new")
         for name, data in files.items():
             (draft / name).parent.mkdir(parents=True, exist_ok=True)
@@ -126,7 +134,8 @@ def install(target: Target) -> list[Path]:
 def uninstall(target: Target) -> list[Path]:
     """Returns what it removed."""
     _check_is_ours(target)
-    present = [path for path in (target.pth, target.package) if path.exists()]
+    drafts = Path(target.site_packages).glob(f"{_DRAFT_PREFIX}*")  # of an `install` that was killed
+    present = [path for path in (target.pth, target.package, *drafts) if path.exists()]
     with _changing(target):
         for path in present:
             shutil.rmtree(path) if path.is_dir() else path.unlink()

@@ -67,6 +67,9 @@ class Status(NamedTuple):
 
 
 def status_of(target: Target) -> Status:
+    if inherited := target.inherited():
+        status = status_of(inherited._replace(started_copy=None))
+        return status._replace(warnings=(*status.warnings, f"it comes from {inherited.pth}, not from this environment"))
     if not target.pth.exists():
         return Status(target.prefix, "it is not installed there; `unspin install` turns it on")
     if (installed := installed_version(target)) is None:

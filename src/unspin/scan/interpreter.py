@@ -31,7 +31,7 @@ class Interpreter(msgspec.Struct):
     libc: str | None
 
 
-def find_python(name: str | None) -> str:
+def find_python(name: str | None, folder_advice: str = "; for a folder of packages, give --site-packages") -> str:
     """`name` may be a path, a command or an environment's folder. The default is the `python` on PATH."""
     if name is None:
         found = shutil.which("python") or shutil.which("python3")
@@ -39,7 +39,7 @@ def find_python(name: str | None) -> str:
     elif os.path.isdir(name):
         candidates = (os.path.join(name, inner) for inner in ("bin/python", "Scripts/python.exe", "python.exe"))
         found = next(filter(os.path.isfile, candidates), None)
-        problem = f"{name} is a folder with no Python interpreter; for a folder of packages, give --site-packages"
+        problem = f"{name} is a folder with no Python interpreter{folder_advice}"
     else:
         found = shutil.which(name) or shutil.which(os.path.abspath(name))
         problem = f"{name} is not executable" if os.path.exists(name) else f"there is no interpreter {name!r}"
