@@ -67,6 +67,10 @@ def test_in_an_argument_or_a_variable(arguments):
     assert_is_text(unspin(*arguments, env={"OMP_NUM_THREADS": NAME}, check=False))
 
 
+def test_a_line_break_in_a_commands_name_starts_no_line():
+    assert unspin("run", "a\nb", check=False).stderr == "unspin: command not found: a\\nb\n"
+
+
 @heavy
 def test_in_a_failed_programs_last_words():
     result = unspin("verify", "--", "sh", "-c", 'echo "$0"; false', NAME, check=False)

@@ -13,6 +13,7 @@ from unspin.catalog import VARIABLES
 from unspin.errors import UnspinError
 from unspin.plan.deployment import Deployment
 from unspin.plan.deployment_formats import FORMATS, caveats, render
+from unspin.plan.environment import without_plan
 from unspin.system.budget import read_budget
 
 
@@ -93,6 +94,13 @@ def test_a_command_in_a_dotenv_value_is_never_run(value, tmp_path):
     assert (result.returncode, sourced) == ((0, value) if value.startswith("$") else (2, ""))
     assert "--format env-file" in result.stderr
     assert not list(tmp_path.iterdir())
+
+
+def test_none_of_our_own_values_needs_quotes_under_docker():
+    text = unspin("env", "--format", "dotenv", "--cpus", "96", "--preload").stdout
+    variables = READERS["env-file"](text)
+    assert variables == read_dotenv(text)
+    assert without_plan(variables) == {}
 
 
 def test_slurm_is_asked_for_whole_cores_before_the_first_command():

@@ -12,9 +12,9 @@ if TYPE_CHECKING:
 DISABLE = "UNSPIN_DISABLE"
 # A count, or "keep". Without it each process sizes its pools to its own budget.
 THREADS = "UNSPIN_THREADS"
-# NAME=VALUE;... for what the launcher exported.
+# NAME=VALUE+... for what the launcher exported. Readers also take a semicolon, but that needs quotes in a file.
 EXPORTED = "UNSPIN_EXPORTED"
-# The same form, for counts that one process gave its own pools. Children drop these as they start.
+# NAME=VALUE;... for counts that one process gave its own pools. Children drop these as they start.
 DEFAULTED = "UNSPIN_DEFAULTED"
 STATS = "UNSPIN_STATS"
 # Intel's or LLVM's runtime, where a config had the launcher preload it.
@@ -39,11 +39,6 @@ def is_switched_on(name: str, environ: "Mapping[str, str]") -> bool:
     return environ.get(name, "").lower() not in ("", "0", "false", "no", "off")
 
 
-def describe_choices(choices: "Mapping[str, str]") -> str:
-    """The value of EXPORTED or DEFAULTED for these variables."""
-    return ";".join(f"{name}={value}" for name, value in choices.items())
-
-
 def preloads(environ: "Mapping[str, str]") -> list[str]:
     return environ.get("LD_PRELOAD", "").replace(":", " ").split()
 
@@ -59,7 +54,7 @@ def with_plan(
     """`environ` with our variables, runtime and start-up folder, marked so that `without_plan` undoes it."""
     result = {**environ, **chosen}
     if chosen:
-        result[EXPORTED] = describe_choices(chosen)
+        result[EXPORTED] = "+".join(f"{name}={value}" for name, value in chosen.items())
     theirs = preloads(environ)
     if library and library not in theirs:
         # Last, because sanitizers insist on being first, and a runtime that the user preloaded wins.
@@ -77,7 +72,7 @@ def without_plan(environ: "Mapping[str, str]") -> dict[str, str]:
     result = dict(environ)
     result.pop(PLANNED, None)
     for marker in (EXPORTED, DEFAULTED):
-        for choice in result.pop(marker, "").split(";"):
+        for choice in result.pop(marker, "").replace("+", ";").split(";"):
             name, _, value = choice.partition("=")
             # A value that changed since is somebody's own choice.
             if result.get(name) == value:

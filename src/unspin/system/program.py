@@ -9,6 +9,7 @@ from typing import NoReturn, TypeVar
 
 from unspin.errors import UnspinError
 from unspin.system.files import SystemFiles, head
+from unspin.words import printable
 
 NOT_FOUND = 127
 NOT_EXECUTABLE = 126
@@ -33,11 +34,11 @@ def find_program(name: str, environ: Mapping[str, str]) -> str:
     if existing:
         problem = "is a folder" if os.path.isdir(existing[0]) else "is not executable (permission denied)"
         raise UnspinError(f"{existing[0]} {problem}{_script_hint(name)}", NOT_EXECUTABLE)
-    raise UnspinError(f"command not found: {name or repr(name)}{_script_hint(name)}", NOT_FOUND)
+    raise UnspinError(f"command not found: {printable(name) or repr(name)}{_script_hint(name)}", NOT_FOUND)
 
 
 def _script_hint(name: str) -> str:
-    return f"; for a Python script, put `python` before {name}" if name.endswith(".py") else ""
+    return f"; for a Python script, put `python` before {printable(name)}" if name.endswith(".py") else ""
 
 
 def starting_environment() -> dict[str, str]:

@@ -99,7 +99,7 @@ def share_among(workers: int) -> int | None:
 
 
 def parse_marks(text: str | None) -> dict[str, str]:
-    return dict(choice.partition("=")[::2] for choice in (text or "").split(";") if choice)
+    return dict(choice.partition("=")[::2] for choice in (text or "").replace("+", ";").split(";") if choice)
 
 
 def format_marks(marks: dict[str, str]) -> str:
