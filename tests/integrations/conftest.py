@@ -15,9 +15,12 @@ def run_cluster(tmp_path_factory):
     if not (isolated := loopback_only()):
         pytest.skip("cannot make a network namespace (this needs unshare and ip)")
 
-    def run_program(name):
+    def run_program(name, *requirements):
+        """The packages of `requirements` replace the installed ones."""
         folder = tmp_path_factory.mktemp(name)
-        variables = {"PYTHONPATH": PROGRAMS, "HOME": folder}
+        if requirements:
+            run(PYTHON, "-m", "pip", "install", "--no-deps", "--no-compile", "--target", folder / "lib", *requirements)
+        variables = {"PYTHONPATH": f"{PROGRAMS}:{folder / 'lib'}", "HOME": folder}
         run(*isolated, PYTHON, PROGRAMS / f"{name}.py", cwd=folder, env=variables, timeout=280)
         return folder, json.loads((folder / "observed.json").read_text())
 

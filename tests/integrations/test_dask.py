@@ -1,3 +1,6 @@
+import importlib.metadata
+import re
+
 import pytest
 
 from tests.support.commands import unspin
@@ -7,9 +10,15 @@ pytestmark = pytest.mark.heavy
 BUDGET = read_budget(environ={}).threads
 
 
-@pytest.fixture(scope="module")
-def cluster(run_cluster):
-    return run_cluster("on_dask")
+@pytest.fixture(scope="module", params=["installed", "oldest"])
+def cluster(run_cluster, request):
+    if request.param == "installed":
+        return run_cluster("on_dask")
+    (declared,) = (each for each in importlib.metadata.requires("unspin") if each.startswith("distributed>="))
+    oldest = re.match(r"distributed>=([\d.]+)", declared)[1]
+    folder, observed = run_cluster("on_dask", f"distributed=={oldest}", f"dask=={oldest}", "importlib-metadata", "zipp")
+    assert observed["version"] == oldest
+    return folder, observed
 
 
 def test_a_worker_that_has_already_run_tasks_is_raised_to_its_share(cluster):

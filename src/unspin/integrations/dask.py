@@ -5,12 +5,13 @@ import os
 from collections.abc import Sequence
 
 from distributed import Client, Worker, WorkerPlugin
-from distributed.threadpoolexecutor import ThreadPoolExecutor
+from distributed.comm import get_address_host
 
 from unspin.api.enable import enable
 from unspin.integrations.records import StrPath, collect, record_here
 from unspin.plan.variables import checked_count
 from unspin.record.model import Record
+from unspin.startup import inside
 from unspin.system.budget import read_budget
 from unspin.system.files import parse_number
 
@@ -28,16 +29,14 @@ class UnspinPlugin(WorkerPlugin):  # type: ignore[misc]
 
     async def setup(self, worker: Worker) -> None:
         enable(threads=self.threads or _users_count() or await _share(worker))
-        _renew_task_threads(worker)
+        inside.guarded(_renew_task_threads, worker, what="renewing Dask's task threads")
 
 
 def _renew_task_threads(worker: Worker) -> None:
     """OpenMP keeps its count per thread, so only new threads get the share. Running tasks finish on the old ones."""
     old = worker.executors["default"]
-    if type(old) is ThreadPoolExecutor:
-        worker.executors["default"] = ThreadPoolExecutor(
-            worker.state.nthreads, thread_name_prefix="Dask-Default-Threads"
-        )
+    if type(old).__module__ == "distributed.threadpoolexecutor":  # and not one that the program gave it
+        worker.executors["default"] = type(old)(worker.state.nthreads, thread_name_prefix="Dask-Default-Threads")
         # A task that has seceded still needs its executor to rejoin.
         if not (worker.state.executing or worker.state.long_running):
             old.shutdown(wait=False)
@@ -50,10 +49,9 @@ def _users_count() -> int | None:
 
 
 async def _share(worker: Worker) -> int:
-    cluster = await worker.scheduler.identity(n_workers=-1)
     # The scheduler may not list a worker that is still starting.
-    others = (peer for address, peer in cluster["workers"].items() if address != worker.address)
-    slots: int = worker.state.nthreads + sum(peer["nthreads"] for peer in others if peer["host"] == worker.ip)
+    cluster = await worker.scheduler.ncores() | {worker.address: worker.state.nthreads}
+    slots: int = sum(count for address, count in cluster.items() if get_address_host(address) == worker.ip)
     return max(1, read_budget().threads // slots)
 
 

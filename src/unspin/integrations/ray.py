@@ -2,6 +2,7 @@
 
 import functools
 import os
+import sys
 import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -25,7 +26,7 @@ def setup_worker() -> None:
     Pools then follow the CPUs of each task or actor, also in a worker whose libraries an earlier task loaded.
     """
     _follow_exported_count()
-    utilities = ray._private.utils
+    utilities = sys.modules.get("ray._private.utils")
     name = next((name for name in _EXPORTERS if hasattr(utilities, name)), None)
     if name:
         setattr(utilities, name, _then_following(getattr(utilities, name)))
@@ -33,10 +34,10 @@ def setup_worker() -> None:
         warnings.warn(f"unspin cannot see the CPUs of Ray {ray.__version__}'s tasks; pools get 1 thread", stacklevel=1)
 
 
-def _then_following(export: Callable[[], Any]) -> Callable[[], Any]:
+def _then_following(export: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(export)
-    def export_and_follow() -> Any:
-        result = export()
+    def export_and_follow(*arguments: Any, **options: Any) -> Any:
+        result = export(*arguments, **options)
         _follow_exported_count()
         return result
 

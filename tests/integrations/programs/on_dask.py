@@ -2,7 +2,7 @@ import json
 import os
 from pathlib import Path
 
-from distributed import Client, LocalCluster
+from distributed import Client, LocalCluster, __version__
 from probe import probe
 
 from unspin.errors import UnspinError
@@ -14,7 +14,7 @@ def probe_every_worker(client):
 
 
 def main():
-    observed = {}
+    observed = {"version": __version__}
     cluster = LocalCluster(n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address=None)
     with cluster, Client(cluster) as client:
         observed["stock"] = probe_every_worker(client)
