@@ -74,6 +74,15 @@ def test_the_docs_list_every_pools_variables_and_all_that_a_config_may_set():
     assert [name for name in ALLOWED if f"`{name}`" not in config] == []
 
 
+def test_the_limits_name_every_pool_that_a_fork_breaks_for_good():
+    section = (Path(__file__).parents[2] / "docs/limits.md").read_text().partition("## Pools after a fork")[2]
+    rows = [line for line in section.partition("\n## ")[0].splitlines() if line.startswith("|")]
+    for pool in POOLS.values():
+        if pool.safety.after_fork in ("hangs", "serial") and not pool.safety.run_cures_fork:
+            (row,) = (row for row in rows if pool.title in row.split("|")[1])
+            assert ("Hangs" if pool.safety.after_fork == "hangs" else "one thread") in row
+
+
 def test_the_entries_import_no_library():
     code = "import sys, unspin.catalog; print({'numpy', 'ctypes', 'threadpoolctl'} & set(sys.modules))"
     assert run(PYTHON, "-c", code).stdout == "set()\n"

@@ -11,7 +11,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-_ONNX_SPIN_KEYS = ("force_spinning_stop", "intra_op.allow_spinning", "intra_op.spin_duration_us")
+ONNX_SPIN_KEYS = ("force_spinning_stop", "intra_op.allow_spinning", "intra_op.spin_duration_us")
 
 
 def set_variables(pool_name: str) -> None:
@@ -94,7 +94,7 @@ def size_onnx_sessions(module: Any) -> None:
         forks.watch_onnx_session(session)
         own_pool = isinstance(options, module.C.SessionOptions) and getattr(options, "use_per_session_threads", True)
         # Threads then spin within a run, where that pays, and leave the CPUs to other pools between runs.
-        if own_pool and not any(_has_entry(options, f"session.{key}") for key in _ONNX_SPIN_KEYS):
+        if own_pool and not any(_has_entry(options, f"session.{key}") for key in ONNX_SPIN_KEYS):
             options.add_session_config_entry("session.force_spinning_stop", "1")
         is_chosen = not own_pool or options.intra_op_num_threads or budget.is_chosen(*POOLS["onnxruntime"].count_names)
         count = None if is_chosen else budget.count()

@@ -14,25 +14,37 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+_PARALLEL = "numba.np.ufunc.parallel"
+# How that module declares each C function, without spaces. Nothing else tells their parameters.
+_DECLARATIONS = {
+    "parallel_for": "parallel_for_ty=ir.FunctionType(ir.VoidType(),[byte_ptr_t]*5+[intp_t,]*3)",
+    "get_num_threads": "CFUNCTYPE(c_int)(lib.get_num_threads)",
+    "set_num_threads": "CFUNCTYPE(None,c_int)(lib.set_num_threads)",
+    "launch_threads": "CFUNCTYPE(None,c_int)(lib.launch_threads)",
+}
 # In the order of native/pools/numba.h.
 _WORKQUEUE_FUNCTIONS = ("parallel_for", "get_num_threads", "set_num_threads")
-# How numba declares `parallel_for` to compiled code, without spaces. Nothing else tells a C function's parameters.
-_DECLARATION = "parallel_for_ty=ir.FunctionType(ir.VoidType(),[byte_ptr_t]*5+[intp_t,]*3)"
 # The OpenMP layer's library, and its runtime's count from before the launch.
 _openmp_count: tuple[Any, int] | None = None
 
 
+def _addresses(layer: Any, *names: str) -> list[int]:
+    """Raises unless each function is the one that we know, since a wrong call would crash."""
+    parallel: Any = sys.modules[_PARALLEL]
+    source = "".join((parallel.__loader__.get_source(_PARALLEL) or "").split())
+    for name in names:
+        if _DECLARATIONS[name] not in source or type(getattr(layer, name)) is not int:
+            raise LookupError(f"numba's {name} is not the one that we know")
+    return [getattr(layer, name) for name in names]
+
+
 def take_turns(workqueue: Any) -> None:
     guard = budget.c_function("unspin_guard_workqueue")
-    parallel = sys.modules.get("numba.np.ufunc.parallel")
-    if not guard or not parallel or parallel._is_initialized:
+    if not guard or _PARALLEL not in sys.modules or sys.modules[_PARALLEL]._is_initialized:
         return
-    source = parallel.__loader__.get_source(parallel.__name__)  # type: ignore[union-attr]
-    if _DECLARATION not in "".join((source or "").split()):
-        raise LookupError("numba's parallel_for is not the one that we know")
     import ctypes
 
-    addresses = [getattr(workqueue, name) for name in _WORKQUEUE_FUNCTIONS]
+    addresses = _addresses(workqueue, *_WORKQUEUE_FUNCTIONS)
     functions = (ctypes.c_void_p * len(addresses))(*addresses)
     guard(functions)
     vars(workqueue).update(zip(_WORKQUEUE_FUNCTIONS, functions))  # noqa: B905 (Python 3.8)
@@ -40,28 +52,15 @@ def take_turns(workqueue: Any) -> None:
 
 def prepare_openmp_layer(omppool: Any) -> None:
     global _openmp_count
-    if not budget.c_function("unspin_survives_fork"):
+    survives_fork = budget.c_function("unspin_survives_fork")
+    if not survives_fork:
         return
     import ctypes
 
-    _allow_forks(omppool)
     library = ctypes.CDLL(omppool.__file__, os.RTLD_NOLOAD)  # its handle finds the functions of its runtime
     _openmp_count = library, library.omp_get_max_threads()
-
-
-def restore_openmp_count() -> None:
-    """The layer's launch gives numba's maximum to the whole runtime, which may be PyTorch's too."""
-    if _openmp_count and budget.count():
-        library, count = _openmp_count
-        library.omp_set_num_threads(count)
-
-
-def _allow_forks(omppool: Any) -> None:
-    import ctypes
-
-    survives_fork = budget.c_function("unspin_survives_fork")
+    (address,) = _addresses(omppool, "launch_threads")
     survives_fork.argtypes, survives_fork.restype = [ctypes.c_void_p], ctypes.c_bool
-    address = omppool.launch_threads
     launch = ctypes.PYFUNCTYPE(None, ctypes.c_int)(address)
 
     def adopt_child() -> None:
@@ -70,3 +69,10 @@ def _allow_forks(omppool: Any) -> None:
             launch(0)
 
     os.register_at_fork(after_in_child=lambda: guarded(adopt_child))
+
+
+def restore_openmp_count() -> None:
+    """The layer's launch gives numba's maximum to the whole runtime, which may be PyTorch's too."""
+    if _openmp_count and budget.count():
+        library, count = _openmp_count
+        library.omp_set_num_threads(count)
