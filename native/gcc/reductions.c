@@ -9,7 +9,7 @@ static const char ours;
 static size_t round_up(size_t size, size_t alignment) { return (size + alignment - 1) & -alignment; }
 
 // One allocation serves a whole chain, and begins with the first link's blocks.
-static void *allocate_blocks(const struct reductions *link, unsigned team_size) {
+void *reductions_allocate(const struct reductions *link, unsigned team_size) {
     size_t size = 0, alignment = sizeof(void *);
     for (; link; link = link->next) {
         size = round_up(size, link->alignment) + link->block_size * team_size;
@@ -29,14 +29,11 @@ static void assign_blocks(struct reductions *link, char *blocks, unsigned team_s
 }
 
 void reductions_register(struct member *member, struct reductions *reductions) {
-    assign_blocks(reductions, allocate_blocks(reductions, member->job.size), member->job.size);
-    member->tasks.running->group->reductions = reductions;
+    reductions_register_together(member, reductions, reductions_allocate(reductions, member->job.size));
 }
 
-void reductions_register_together(struct member *member, struct reductions *reductions, void *_Atomic *blocks) {
-    void *first = *blocks;
-    if (!first) first = first_offer(blocks, allocate_blocks(reductions, member->job.size));
-    assign_blocks(reductions, first, member->job.size);
+void reductions_register_together(struct member *member, struct reductions *reductions, void *blocks) {
+    assign_blocks(reductions, blocks, member->job.size);
     member->tasks.running->group->reductions = reductions;
 }
 

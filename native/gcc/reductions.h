@@ -26,9 +26,9 @@ struct reductions {
 // The blocks last until reductions_unregister.
 void reductions_register(struct member *member, struct reductions *reductions);
 
-// For a work-sharing construct, where each member has a description of its own. `blocks` is the team's, and starts
-// null.
-void reductions_register_together(struct member *member, struct reductions *reductions, void *_Atomic *blocks);
+// For a work-sharing construct, where each member has a description of its own. One of them allocates `blocks` for all.
+void reductions_register_together(struct member *member, struct reductions *reductions, void *blocks);
+void *reductions_allocate(const struct reductions *link, unsigned team_size);
 
 // False if they are the runtime's own. After a parallel construct this is called outside the team.
 bool reductions_unregister(struct reductions *reductions);

@@ -5,8 +5,7 @@
 
 // One allocation, in which the memory and the lanes follow the counts.
 struct shared_state {
-    void *_Atomic reduction_blocks;
-    void *memory;
+    void *reduction_blocks, *memory;
     struct lane *lanes; // null where no iteration can wait for another member's
     unsigned depth;
     uint64_t counts[];
@@ -37,13 +36,15 @@ static uint64_t lane_count(const struct member *member, const struct needs *need
 
 static size_t aligned(size_t size) { return (size + _Alignof(max_align_t) - 1) & -_Alignof(max_align_t); }
 
-static struct shared_state *create_state(const struct member *member, const struct needs *needs) {
+static void *create_state(struct member *member, const void *argument) {
+    const struct needs *needs = argument;
     uint64_t lanes = lane_count(member, needs);
     if (lanes > SIZE_MAX / 2 / sizeof(struct lane)) fatal("out of memory for an OpenMP doacross loop");
     size_t memory_start = aligned(sizeof(struct shared_state) + needs->depth * sizeof(uint64_t));
     size_t lanes_start = memory_start + aligned(needs->memory ? (uintptr_t)*needs->memory : 0);
     struct shared_state *state = allocate_unaligned(lanes_start + lanes * sizeof(struct lane));
     state->memory = (char *)state + memory_start;
+    if (needs->reductions) state->reduction_blocks = reductions_allocate(needs->reductions, member->job.size);
     if (!lanes) return state;
     state->lanes = (struct lane *)((char *)state + lanes_start);
     state->depth = needs->depth;
@@ -55,12 +56,11 @@ static struct shared_state *state_of(const struct member *member) { return membe
 
 void shared_state_begin(struct member *member, struct loop loop, struct needs needs) {
     work_begin(member, &loop);
-    struct shared_state *state = state_of(member);
-    if (!state) state = first_offer(&member->work.current->shared, create_state(member, &needs));
+    const struct shared_state *state = work_share(member, create_state, &needs);
     if (needs.memory) *needs.memory = state->memory;
     if (needs.reductions) {
         task_group_begin(member);
-        reductions_register_together(member, needs.reductions, &state->reduction_blocks);
+        reductions_register_together(member, needs.reductions, state->reduction_blocks);
     }
 }
 

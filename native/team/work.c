@@ -30,13 +30,6 @@ struct work *work_create(struct member *member, const struct loop *loop, unsigne
     return work;
 }
 
-void *first_offer(void *_Atomic *slot, void *offer) {
-    void *first = NULL;
-    if (atomic_compare_exchange_strong(slot, &first, offer)) return offer;
-    free(offer);
-    return first;
-}
-
 // Out of line, so that plain loops save no registers for it.
 __attribute__((noinline, cold)) static void discard(struct work *work) {
     free(work->shared);
@@ -89,19 +82,34 @@ void work_begin(struct member *member, const struct loop *loop) {
     work_enter(member, work);
 }
 
-void *work_create_together(struct member *member, void *(*create)(struct member *, const void *),
-                           const void *argument) {
-    work_begin(member, &(struct loop){.schedule = SCHEDULE_STATIC});
+void *work_share(struct member *member, work_maker *create, const void *argument) {
     struct work *work = member->work.current;
-    void *_Atomic *record = first_offer(&work->shared, allocate_unaligned(sizeof *record));
-    if (work->first_unclaimed++) {
-        WAIT_UNTIL(&member->bell, &member->wait_policy, *record);
-        return *record;
+    if (work->has_maker || atomic_exchange(&work->has_maker, true)) {
+        WAIT_UNTIL(&member->bell, &member->wait_policy, work->shared);
+        return work->shared;
     }
     // Sequentially consistent, which stands for the fence before a ring.
-    *record = create(member, argument);
+    work->shared = create(member, argument);
     for (unsigned id = 0; id < member->job.size; id++) ring(&member->team->members[id]->bell);
-    return *record;
+    return work->shared;
+}
+
+struct order {
+    work_maker *create;
+    const void *argument;
+};
+
+// The construct frees only this pointer to the record.
+static void *create_behind_pointer(struct member *member, const void *argument) {
+    const struct order *order = argument;
+    void **record = allocate_unaligned(sizeof *record);
+    *record = order->create(member, order->argument);
+    return record;
+}
+
+void *work_create_together(struct member *member, work_maker *create, const void *argument) {
+    work_begin(member, &(struct loop){.schedule = SCHEDULE_STATIC});
+    return *(void **)work_share(member, create_behind_pointer, &(struct order){create, argument});
 }
 
 void work_await_turn(struct member *member) {

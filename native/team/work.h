@@ -27,8 +27,9 @@ struct loop unsigned_loop(bool upwards, uint64_t start, uint64_t end, uint64_t s
 struct work {
     struct loop loop;
     struct work *_Atomic next;
-    void *_Atomic shared;          // the front's: null at first, set with first_offer, and freed with the construct
+    void *_Atomic shared;          // the front's: null at first, set by work_share, and freed with the construct
     _Atomic unsigned members_left; // that have not moved on to `next`
+    _Atomic bool has_maker;        // for `shared`
     char before[CACHE_LINE];       // the padding keeps the counters on a line of their own
     _Atomic uint64_t first_unclaimed;
     _Atomic uint64_t ordered_turn; // the first iteration of the chunk whose turn it is
@@ -53,12 +54,13 @@ void work_end_region(struct member *root);
 // Moves to the team's next construct, which the first member to get there describes.
 void work_begin(struct member *member, const struct loop *loop);
 
-// Sets a null slot to the first member's offer, which it returns. Later offers are freed.
-void *first_offer(void *_Atomic *slot, void *offer);
+typedef void *work_maker(struct member *member, const void *argument);
 
-// A construct that only makes a record for the team. The first member there calls `create`, and the others wait for it.
-// Freeing the record is up to the members.
-void *work_create_together(struct member *member, void *(*create)(struct member *, const void *), const void *argument);
+// The current construct's `shared`. It may be large, so only the first member calls `create`, and the others wait.
+void *work_share(struct member *member, work_maker *create, const void *argument);
+
+// A construct that only makes a record for the team, in the same way. Freeing the record is up to the members.
+void *work_create_together(struct member *member, work_maker *create, const void *argument);
 
 // For an ordered loop, whose chunk the front has noted in the cursor.
 void work_await_turn(struct member *member);

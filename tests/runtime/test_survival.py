@@ -31,6 +31,12 @@ def test_thousands_of_threads_come_and_go_without_a_leak(programs):
     assert address_space_growth < 200 << 20
 
 
+@pytest.mark.heavy
+def test_a_team_allocates_its_shared_state_once(programs):
+    # The threshold has glibc give each round's block back.
+    assert int(served(programs["surviving/large_reduction.c"], env={"MALLOC_MMAP_THRESHOLD_": 1 << 20})) < 24 << 10
+
+
 @on_one_cpu_and_all
 def test_signals_inside_regions(programs, prefix):
     served_like_stock(*prefix, programs["surviving/signals.c"])
