@@ -8,8 +8,9 @@
 // The size that the region gets. `plan` has its enclosing member.
 static inline unsigned reserve_threads(struct team *team, struct plan *plan, unsigned wanted, unsigned limit) {
     if (likely(limit >= INT_MAX)) return wanted;
-    if (!plan->enclosing) team->busy_threads = 1;
-    plan->busy_threads = plan->enclosing ? plan->enclosing->team->plan.busy_threads : &team->busy_threads;
+    // A `teams` construct may bring the first limit, inside a region that had none.
+    plan->busy_threads = plan->enclosing ? plan->enclosing->team->plan.busy_threads : NULL;
+    if (!plan->busy_threads) *(plan->busy_threads = &team->busy_threads) = 1;
     unsigned busy = *plan->busy_threads, size;
     do size = smaller(wanted, limit - busy + 1);
     while (!atomic_compare_exchange_weak(plan->busy_threads, &busy, busy + size - 1));

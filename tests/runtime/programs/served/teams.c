@@ -16,6 +16,12 @@ static void count_members(int *members) {
     }
 }
 
+static void run_league(int *members) {
+#pragma omp teams num_teams(1) thread_limit(3)
+#pragma omp parallel num_threads(5)
+    count(members);
+}
+
 int main(void) {
     int members[3] = {0}, sum = 0;
     omp_set_max_active_levels(2);
@@ -34,4 +40,10 @@ int main(void) {
     for (int i = 0; i < 100; i++) sum += i;
     CHECK(sum == 4950);
     check_team_of(5);
+
+    /* OpenMP forbids a league inside a region, but a library cannot know who calls it, and libgomp allows it. */
+    sum = 0;
+#pragma omp parallel num_threads(1)
+    run_league(&sum);
+    CHECK(sum == 3);
 }
