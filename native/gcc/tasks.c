@@ -41,8 +41,8 @@ static bool tasks_have_room(const struct member *member, uint64_t more) {
 
 void gcc_task(struct member *member, struct task_request *request, unsigned flags, void **depend, int priority,
               void *event) {
-    // A detached task that ran at once would hold up its creator, who may be the one to fulfil it.
-    request->may_defer &= tasks_have_room(member, 0) || flags & TASK_DETACH;
+    request->may_defer &=
+        tasks_have_room(member, 0) || task_may_await_event(member, flags & TASK_DETACH, flags & TASK_DEPEND);
     request->final = flags & TASK_FINAL;
     struct task *task = prepare(member, request, flags & TASK_DEPEND ? depend : NULL);
     if (unlikely(flags & TASK_DETACH)) detach(task, event);

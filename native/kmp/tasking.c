@@ -53,7 +53,8 @@ static void fulfil(uintptr_t handle) {
 struct header {
     _Alignas(64) size_t size; // of the whole block
     void *block;
-    struct event *event; // of a detached task
+    const struct kmp_runtime *kmp; // once submitted; the thread's innermost team may be another runtime's
+    struct event *event;           // of a detached task
     int32_t flags;
     bool has_begun;
     bool continues;           // an untied task submits itself again at each point where it could move
@@ -82,9 +83,9 @@ static uintptr_t new_event(struct kmp_task *task) {
     return (uintptr_t)(header_of(task)->event = allocate_unaligned(sizeof(struct event))) | OUR_KMP_EVENT;
 }
 
-static void finish(const struct member *member, struct kmp_task *task) {
+static void finish(const struct kmp_runtime *kmp, struct kmp_task *task) {
     struct header *header = header_of(task);
-    int32_t thread = kmp_of(member)->thread_number(NULL);
+    int32_t thread = kmp->thread_number(NULL);
     while (header->continues) {
         header->continues = false;
         task->routine(thread, task);
@@ -97,7 +98,7 @@ static void run(void *pointer) {
     struct kmp_task *task = *(struct kmp_task **)pointer;
     header_of(task)->has_begun = true;
     header_of(task)->continues = task->routine != NULL; // one without stands for `taskwait nowait`
-    finish(current_member, task);
+    finish(header_of(task)->kmp, task);
 }
 
 static void do_nothing(void *data) { (void)data; }
@@ -117,10 +118,16 @@ static void spawn(struct member *member, struct task_request request, struct eve
                                                    .writes = is_all || given->flags != DEPEND_IN};
     }
     if (unlikely(event)) {
+        task->deferred |= !request.data && !member->started_solo; // a stand-in, even under a final task
         task_detach(event->task = task);
         advance(event);
     }
     task_submit(member, task);
+}
+
+// An empty task stands for one whose body has run, until the event comes.
+static void stand_in(struct member *member, struct event *event, DEPENDENCES) {
+    spawn(member, (struct task_request){.body = do_nothing}, event, DEPENDENCE_ARGUMENTS);
 }
 
 static int32_t submit(struct member *member, struct kmp_task *task, bool may_defer, DEPENDENCES) {
@@ -130,15 +137,20 @@ static int32_t submit(struct member *member, struct kmp_task *task, bool may_def
         return 0;
     }
     uint64_t size = member->job.size;
-    // A detached task that ran at once would hold up its creator, who may be the one to fulfil it.
-    may_defer &= (size > 1 && member->team->tasks.unfinished < QUEUED_TASKS_PER_MEMBER * size) || header->event;
+    may_defer &= (size > 1 && member->team->tasks.unfinished < QUEUED_TASKS_PER_MEMBER * size) ||
+                 task_may_await_event(member, header->event, first_count + second_count);
+    header->kmp = kmp_of(member);
     struct task_request request = {.body = run,
                                    .data = &task,
                                    .size = sizeof task,
                                    .alignment = _Alignof(void *),
                                    .may_defer = may_defer,
                                    .final = header->flags & KMP_TASK_FINAL};
-    spawn(member, request, header->event, DEPENDENCE_ARGUMENTS);
+    // The body of a final task's child runs at once, but its creator does not wait for the event.
+    struct event *event = header->event;
+    bool completes_later = event && member->tasks.running->final;
+    spawn(member, request, completes_later ? NULL : event, DEPENDENCE_ARGUMENTS);
+    if (completes_later) stand_in(member, event, DEPENDENCE_ARGUMENTS);
     return 0;
 }
 
@@ -156,13 +168,12 @@ static void begin_undeferred(struct member *member, struct kmp_task *task) {
 static void end_undeferred(struct member *member, struct kmp_task *task) {
     struct settings settings = header_of(task)->settings;
     struct event *event = header_of(task)->event;
-    finish(member, task);
+    finish(kmp_of(member), task);
     apply_settings(&kmp_of(member)->front, &settings);
     struct task *record = member->tasks.running;
     member->tasks.running = record->parent;
     task_submit(member, record);
-    // An empty task stands for it until the event comes.
-    if (event) spawn(member, (struct task_request){.body = do_nothing, .may_defer = true}, event, 0, NULL, 0, NULL);
+    if (event) stand_in(member, event, 0, NULL, 0, NULL);
 }
 
 typedef void (*task_copier)(struct kmp_task *to, struct kmp_task *from, int32_t is_last);
@@ -191,7 +202,7 @@ static void run_taskloop(struct member *member, struct kmp_task *pattern, bool m
         if (copy) copy(part, pattern, !left);
         submit(member, part, may_defer, 0, NULL, 0, NULL);
     }
-    finish(member, pattern);
+    finish(kmp_of(member), pattern);
     if (has_group) task_group_end(member);
 }
 
@@ -211,7 +222,7 @@ static void run_taskloop(struct member *member, struct kmp_task *pattern, bool m
 // A team of one runs a task at once.
 static void run_gnu_task(struct member *member, struct task_request request, unsigned flags, void **depend,
                          void *event) {
-    request.may_defer &= member->job.size > 1 || flags & TASK_DETACH;
+    request.may_defer &= member->job.size > 1 || task_may_await_event(member, flags & TASK_DETACH, flags & TASK_DEPEND);
     gcc_task(member, &request, flags, depend, 0, event);
 }
 

@@ -113,6 +113,7 @@ static void run_queued(struct member *member, struct task *task) {
 void task_detach(struct task *task) {
     task->detached = true;
     task->awaited_events = 1;
+    task->ancestor->team->tasks.awaited_events++;
 }
 
 void task_fulfil(struct task *task) {
@@ -122,6 +123,7 @@ void task_fulfil(struct task *task) {
     mutex_lock(lock, NULL);
     if (!task->awaited_events) fatal("the event of a detached OpenMP task was fulfilled twice");
     task->awaited_events = 0;
+    ancestor->team->tasks.awaited_events--;
     if (task->body_has_ended) {
         retire(ancestor, task);
         poke(ancestor);
@@ -129,6 +131,10 @@ void task_fulfil(struct task *task) {
         poke(task->runner);
     }
     mutex_unlock(lock);
+}
+
+bool task_may_await_event(const struct member *member, bool is_detached, bool has_dependences) {
+    return is_detached || (has_dependences && member->team->tasks.awaited_events);
 }
 
 static bool is_within(const struct task *task, const struct task_group *group) {

@@ -52,7 +52,7 @@ struct task_queue {
     struct task *oldest, *newest; // a task of higher priority counts as older
     uint64_t phase;               // that the queued tasks belong to
     unsigned idle_members;
-    _Atomic unsigned unfinished;
+    _Atomic unsigned unfinished, awaited_events;
     struct dependence **dependences; // a hash table, made on first use
 };
 
@@ -82,6 +82,8 @@ void task_submit(struct member *member, struct task *task);
 void task_detach(struct task *task);
 // Any thread may call this, in a team or not.
 void task_fulfil(struct task *task);
+// Such a task is queued however full the queue is. Run at once, it would hold up its creator, who may owe the event.
+bool task_may_await_event(const struct member *member, bool is_detached, bool has_dependences);
 
 void tasks_await_children(struct member *member);
 // Runs one child of the present task, if one is ready.

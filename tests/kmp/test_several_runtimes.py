@@ -3,14 +3,16 @@
 import importlib.metadata
 import itertools
 import signal
+from pathlib import Path
 
 import pytest
 
 from tests.kmp.harness import needs_x86
-from tests.runtime.harness import compare, on_ours, on_stock, served
+from tests.runtime.harness import compare, on_ours, on_stock, served, served_like_stock
 from tests.runtime.plugins import Plugins
 from tests.runtime.test_loading import members
 from tests.support.commands import PYTHON
+from tests.support.compiling import build
 
 pytestmark = needs_x86
 # Set behind the launcher, which would warn of it.
@@ -75,6 +77,17 @@ def test_three_makers_runtimes_keep_their_own_counts(plugins, order, mode):
 def test_code_follows_the_runtime_that_the_loader_gives_it(plugins, steps):
     _, stats = compare(*TOGETHER, *plugins.command(steps))
     assert (stats["regions"], stats["passed_through"]) == (2, 0)
+
+
+@pytest.mark.heavy
+def test_a_task_of_the_outer_runtime_inside_anothers_region(tmp_path):
+    source = Path(__file__).parent / "programs/callbacks.c"
+    llvm, gnu = (build(source, tmp_path / f"{name}.so", "-shared", "-fPIC", compiler=name) for name in ("clang", "gcc"))
+    script = (
+        "import ctypes, sys; llvm, gnu = map(ctypes.CDLL, sys.argv[1:])\n"
+        "llvm.in_two_regions(gnu.in_region, llvm.make_task); gnu.in_two_regions(llvm.in_region, gnu.make_task)"
+    )
+    assert served_like_stock(PYTHON, "-c", script, llvm, gnu) == "task\ntask\n"
 
 
 @pytest.mark.heavy

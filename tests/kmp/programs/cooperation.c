@@ -107,6 +107,33 @@ static void events(void) {
         CHECK(stage == 3);
     }
 }
+
+/* The creator gets as far as fulfilling the event, however many tasks wait for it, and from inside a final task. */
+static void events_that_the_creator_owes(void) {
+    int done = 0;
+#pragma omp parallel num_threads(2)
+#pragma omp single
+    {
+        omp_event_handle_t event;
+#pragma omp task detach(event) depend(out : done)
+        count(&done);
+        for (int i = 0; i < 1000; i++) {
+#pragma omp task depend(in : done)
+            count(&done);
+        }
+        omp_fulfill_event(event);
+#pragma omp task final(true)
+        {
+            int has_run = 0;
+            omp_event_handle_t inner;
+#pragma omp task detach(inner) shared(has_run)
+            count(&has_run);
+            CHECK(has_run);
+            omp_fulfill_event(inner);
+        }
+    }
+    CHECK(done == 1001);
+}
 #endif
 
 int main(void) {
@@ -115,5 +142,6 @@ int main(void) {
     taskloops();
 #ifdef __clang__
     events();
+    events_that_the_creator_owes();
 #endif
 }
