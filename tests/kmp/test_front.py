@@ -100,6 +100,16 @@ def test_random_program(tmp_path, seed):
     served_like_stock(build(source, tmp_path / "random", "-O0", compiler="clang"), env=THREE)
 
 
+@pytest.mark.heavy
+@pytest.mark.parametrize("seed", range(2000, 2008))
+def test_random_program_from_gcc(in_conda, tmp_path, seed):
+    """Against libgomp, since LLVM's runtime skips some of these loops. The two cut a taskloop differently."""
+    source = tmp_path / "random.c"
+    source.write_text(program(seed).replace("seen++", "seen"))
+    binary = build(source, tmp_path / "random", "-O0")
+    assert_same_lines(served(binary, env=in_conda | THREE), on_stock(binary, env=THREE).stdout)
+
+
 @pytest.mark.parametrize(("what", "outcome"), [("nothing", "moved"), ("unidentified", "kept")])
 def test_tiny_regions_of_pytorch_wake_nobody(gcc_programs, in_conda, what, outcome):
     assert served(gcc_programs["configured/tiny_regions.cpp"], what, env=in_conda).strip() == outcome

@@ -24,9 +24,9 @@ _GNU_PLUGINS = {
 
 
 class Plugins:
-    def __init__(self, folder):
+    def __init__(self, folder, *host_flags):
         self._folder = folder
-        self._host = build(_SOURCES / "host.c", folder / "host", "-ldl", openmp=False)
+        self._host = build(_SOURCES / "host.c", folder / "host", "-ldl", *host_flags, openmp=False)
         system = Path(run("gcc", "-print-file-name=libgomp.so.1").stdout.strip()).read_bytes()
         # Wheels bundle libgomp under another soname. These have the original's length, so nothing else moves.
         for name in ("libgomp-a.so", "libgomp-b.so"):

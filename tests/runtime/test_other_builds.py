@@ -9,6 +9,7 @@ import pytest
 from tests.kmp.harness import FROM_GCC, PORTABLE, as_in_conda, clang_programs, needs_x86
 from tests.observe import support as observing
 from tests.runtime.harness import Programs, assert_same_lines, names_in, on_ours, on_stock, served
+from tests.runtime.plugins import Plugins
 from tests.runtime.random_programs import program
 from tests.support.commands import run
 from tests.support.compiling import build
@@ -20,6 +21,11 @@ THREADS = {"OMP_NUM_THREADS": 4}
 SANITIZERS = {"thread": "libtsan.so", "address": "libasan.so", "undefined": "libubsan.so"}
 FINDINGS = {"thread": "data race", "address": "heap-use-after-free", "undefined": "signed integer overflow"}
 SANITIZER_OPTIONS = {"TSAN_OPTIONS": "halt_on_error=1 die_after_fork=0 atexit_sleep_ms=0"}
+# ThreadSanitizer cannot see the locks inside LLVM's runtime.
+BESIDE_LLVM = {
+    "OMP_TOOL": "disabled",
+    "TSAN_OPTIONS": f"{SANITIZER_OPTIONS['TSAN_OPTIONS']} ignore_noninstrumented_modules=1",
+}
 CROSS_COMPILERS = {".c": "aarch64-linux-gnu-gcc", ".cpp": "aarch64-linux-gnu-g++"}
 SURVIVORS = [
     "surviving/signals.c",
@@ -172,12 +178,28 @@ def test_llvms_interface_is_clean(variant, tmp_path):
     # Only our runtime is instrumented, by gcc, but the sanitizer has to start before the first library does.
     library = Path(support_library(variant.name))
     from_clang = clang_programs(tmp_path, *library.parent.glob(f"{library.stem}_preinit.o"), library)
-    # ThreadSanitizer cannot see the locks inside LLVM's runtime.
-    options = f"{SANITIZER_OPTIONS['TSAN_OPTIONS']} ignore_noninstrumented_modules=1"
-    env = {"OMP_TOOL": "disabled", "TSAN_OPTIONS": options}
     for name in PORTABLE:
-        variant.run(from_clang[name], env=env)
+        variant.run(from_clang[name], env=BESIDE_LLVM)
     for setting in ({"KMP_AFFINITY": "compact"}, {"OMP_PROC_BIND": "spread,close"}, {"OMP_DYNAMIC": "true"}):
-        variant.run(from_clang["../../kmp/programs/places.c"], env=env | setting)
-    for name in FROM_GCC:
-        variant.run(variant.programs[name], env=env | as_in_conda(tmp_path))
+        variant.run(from_clang["../../kmp/programs/places.c"], env=BESIDE_LLVM | setting)
+    variant.run(from_clang["../../kmp/programs/sums.c"], env=BESIDE_LLVM | {"KMP_DETERMINISTIC_REDUCTION": "true"})
+
+
+@needs_x86
+@only_sanitizers
+def test_gccs_code_on_llvms_runtime_is_clean(variant, tmp_path):
+    env = BESIDE_LLVM | as_in_conda(tmp_path)
+    # These programs are instrumented, and one is all about that runtime's locks.
+    for name in (name for name in FROM_GCC if variant.name != "thread" or "exclusion" not in name):
+        variant.run(variant.programs[name], env=env)
+    variant.run(variant.programs["served/doacross.c"], "inside", env=env)
+
+
+@needs_x86
+@only_sanitizers
+def test_several_runtimes_are_clean(variant, tmp_path):
+    loads, runs = "local:llvm local:intel global:a lazy:unversioned", "run:llvm run:intel run:a run:unversioned"
+    command = Plugins(tmp_path, *variant.flags).command(f"{loads} {runs} {runs}")
+    # The leak check crashes on the thread-local storage of these libraries.
+    env = BESIDE_LLVM | {"KMP_DUPLICATE_LIB_OK": "true", "ASAN_OPTIONS": "detect_leaks=0"}
+    assert variant.run(*command, env=env).count("4 members") == 8
