@@ -70,6 +70,22 @@ def test_it_outlives_the_unspin_that_installed_it_and_a_move(bare, tmp_path):
     assert status(moved)["warnings"] == []
 
 
+@pytest.mark.parametrize("is_older", [False, True], ids=["same", "older"])
+def test_the_api_works_beside_a_copy_of_another_version(is_older, tmp_path):
+    python = make_environment(tmp_path)
+    unspin("install", "--python", python)
+    (site_packages(python) / "unspin").symlink_to(Path(package.__file__).parent)
+    if is_older:
+        (site_packages(python) / "_unspin/startup/site/_unspin_site/threads.py").unlink()
+    code = (
+        "import numpy, sys, unspin; from unspin.startup import inside\n"
+        "with unspin.limit(1): print(bool(unspin.enable()), {pool.threads for pool in unspin.pools()})\n"
+        "print(inside.install is sys.modules['_unspin_site'].install)"
+    )
+    result = run(python, "-c", code)
+    assert (result.stdout, result.stderr) == (f"True {{1}}\n{not is_older}\n", "")
+
+
 @pytest.mark.parametrize("lost", ["_unspin", "_unspin/plan", "_unspin/startup/site"])
 def test_a_damaged_copy_is_silent_and_status_finds_it(bare, lost):
     unspin("install", "--python", bare)

@@ -123,6 +123,11 @@ def test_the_first_library_to_load_is_hooked_too(python, tmp_path):
     assert run(python, "-c", "import polars", cwd=tmp_path, env=env).stdout == expected == "b'1'\n"
 
 
+def test_a_hook_runs_once_with_the_launcher_on_top(python, tmp_path):
+    (tmp_path / "cv2.py").write_text("import _unspin_site; _unspin_site.call = lambda *hook: print('hooked')")
+    assert unspin("run", python, "-c", "import cv2", cwd=tmp_path).stdout == "hooked\n"
+
+
 def test_doctor_and_the_experiments_see_stock(python):
     assert "False\n" in unspin("doctor", "--", python, "-c", PRINT_IS_LOADED, check=False).stdout
     # Their own process may be one that unspin is on in.

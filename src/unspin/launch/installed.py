@@ -104,6 +104,8 @@ class _StepLoader:
 
     def __init__(self, loader: "Any", take_step: "Callable[[], None]") -> None:
         self._loader, self._take_step = loader, take_step
+        # Where our sitecustomize has run, as in a child, the start-up package has seen this module being found.
+        self._is_hooked = getattr(sys.modules.get("_unspin_site"), "_finder", None) in sys.meta_path
 
     def __getattr__(self, name: str) -> "Any":
         return getattr(object.__getattribute__(self, "_loader"), name)
@@ -115,8 +117,7 @@ class _StepLoader:
 
     def exec_module(self, module: "Any") -> None:
         module.__loader__ = module.__spec__.loader = self._loader
-        # The start-up package came too late to see this module being found.
-        hooks = sys.modules.get("_unspin_site")
+        hooks = None if self._is_hooked else sys.modules.get("_unspin_site")
         (hooks.HookingLoader(self._loader) if hooks else self._loader).exec_module(module)
         self._take_step()  # only now for a gateway, which the step may itself import
 
