@@ -28,6 +28,13 @@ SAME_RESULT = [
         "\x1b[1m20/20\x1b[0m ━━━━━━━━ 0s 800us/step - loss: 0.6931",
     ),
     (
+        "\r\x1b[2KEpoch 0 ━━╸━━━ 2/6 0:00:01 9.1it/s loss: 0.9\n    acc: 0.531"
+        "\r\x1b[2K\x1b[1A\x1b[2KEpoch 0 ━━━━╸━ 4/6 0:00:02 9.3it/s loss: 0.8\n    acc: 0.547"
+        "\r\x1b[2K\x1b[1A\x1b[2KEpoch 0 ━━━━━━ 6/6 0:00:03 9.2it/s loss: 0.6931\n    acc: 0.578",
+        "\r\x1b[2KEpoch 0 ━━━━━╸ 5/6 0:00:00 31.0it/s loss: 0.7\n    acc: 0.562"
+        "\r\x1b[2K\x1b[1A\x1b[2KEpoch 0 ━━━━━━ 6/6 0:00:00 30.2it/s loss: 0.6931\n    acc: 0.578",
+    ),
+    (
         "[LightGBM] [Info] Auto-choosing row-wise multi-threading, the overhead of testing was 0.001 seconds.\n"
         "You can set `force_row_wise=true` to remove the overhead.\n"
         "And if memory is not enough, you can set `force_col_wise=true`.\nloss 0.6931",
@@ -97,6 +104,12 @@ def test_drift_may_grow_step_by_step_but_not_jump():
 def test_half_a_percent_is_drift_only_late_in_a_series():
     assert judge_logs(losses(2.3101, 1.1664), losses(2.3101, 1.1689)).verdict == "rounding drift"
     assert judge_logs(losses(2.3101, 1.1664), losses(2.3151, 1.1664)).is_wrong
+
+
+def test_a_finished_bar_stands_for_a_series():
+    log = "Epoch 2/2 ━━━━━━ 6/6 0:00:00 20.09it/s train_loss: 0.562\ntest_loss {}\n"
+    assert judge_logs(log.format(0.5159669), log.format(0.5165762)).verdict == "rounding drift"
+    assert judge_logs(log.format(0.5159669), log.format(0.53)).is_wrong
 
 
 UNSEEDED = (losses(2.31, 1.42, 0.83), losses(2.28, 1.47, 0.79), losses(2.33, 1.39, 0.85))

@@ -241,6 +241,11 @@ def test_a_residual_points_at_the_tolerance_that_accepts_it(simulate):
     assert verify(["true"], atol=1e-14, rtol=0.001, **options).conclusion == "rounding drift"
 
 
+@pytest.mark.parametrize(("found", "is_hinted"), [("0.52", True), ("0.91", False)])
+def test_a_difference_of_a_few_percent_points_at_rtol(simulate, found, is_hinted):
+    assert ("--rtol" in str(verify(["true"], **simulate("loss", "loss 0.51", f"loss {found}")))) == is_hinted
+
+
 def test_a_race_is_found_beside_noise(simulate):
     report = verify(["true"], **simulate("race", "fit {random} hits {pid}", "fit {random} hits 100000"))
     assert report.conclusion == "wrong"

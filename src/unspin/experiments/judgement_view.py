@@ -20,6 +20,7 @@ UNCHECKED = (
 )
 # Places that are in our words alone. Any other names a file, a key or a tensor.
 _OUR_PLACE = re.compile(r"(--check in )?standard (output|error)( of copy \d+)?(, (line|match) \d+( from the end)?)?")
+_MOST_TRAINING_DRIFT = 0.05
 _CAUSES = {
     "nan": "NaN or infinity",
     "reference-nan": "a number where the reference has NaN or infinity",
@@ -76,6 +77,9 @@ def first_difference(judgement: Judgement) -> str:
 
 
 def _notes(judgement: Judgement) -> list[str]:
+    if judgement.is_wrong and judgement.cause == "number" and 0 < (judgement.size or 0) <= _MOST_TRAINING_DRIFT:
+        hint = "training can grow rounding to a few percent. If that is what happened, allow for it with --rtol"
+        return [*judgement.notes, hint]
     if judgement.cause != "near-zero":
         return judgement.notes
     atol = "X"

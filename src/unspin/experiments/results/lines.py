@@ -5,6 +5,7 @@ import functools
 import json
 import os
 import re
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, pairwise
 from typing import IO, NamedTuple
@@ -18,6 +19,8 @@ MAX_JSON_BYTES = 32 << 20
 _MAX_LINE_CHARACTERS = 1 << 20
 _MAX_CELL_CHARACTERS = 16 << 20
 _SHORT_LINE = 400
+_SCREEN_LINES = 100
+_ERASE_ABOVE = "\x1b[1A\x1b[2K"
 _SLOT = "\0"
 _BAR = re.compile(r"(?<=%)\|[^|]*\||\|[ #=>]{5,}\||[━╸╺█▏▎▍▌▋▊▉░▒▓][━╸╺█▏▎▍▌▋▊▉░▒▓ ]{2,}|\[[=#>.\- ]{5,}\]")
 _PROGRESS = re.compile(r"(?<![\d.])(\d{1,3}(?:\.\d+)?) ?%|(?<!\d)(\d{1,12}) ?/ ?(\d{1,12}|\?|Unknown)")
@@ -68,12 +71,24 @@ def _texts(part: Part, newline: str = "\n", longest: int = _MAX_LINE_CHARACTERS)
                 yield line if part.kind == "csv" else line.rstrip("\r\n")
 
 
+def _unerased(texts: Iterable[str]) -> Iterator[tuple[int, str]]:
+    """Numbered lines, without those that a display of several lines went back up to erase."""
+    screen = deque[tuple[int, str]]()
+    for number, text in enumerate(texts, 1):
+        for _ in range(min(text.count(_ERASE_ABOVE), len(screen))):
+            screen.pop()
+        screen.append((number, text))
+        if len(screen) > _SCREEN_LINES:
+            yield screen.popleft()
+    yield from screen
+
+
 def _log(part: Part, tuned: Patterns, judgement: Judgement) -> Iterator[Line]:
     """Leaves out progress: frames that were drawn over, and those that a later frame follows."""
     with _open(part, "") as file:
         newline = "\n" if part.kind != "text" or "\n" in file.read(_MAX_LINE_CHARACTERS) else "\r"
     last_redrawn = None
-    for number, (raw, following) in enumerate(pairwise(chain(_texts(part, newline), [""])), 1):
+    for (number, raw), (_, following) in pairwise(chain(_unerased(_texts(part, newline)), [(0, "")])):
         text, is_redrawn = as_shown(raw).strip(), "\r" in raw.strip(" ")
         if _MESSAGE.search(text):
             judgement.ignore(part.name, f"line {number}", text, "message")

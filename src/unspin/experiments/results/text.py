@@ -12,6 +12,8 @@ from unspin.experiments.results.tokens import Token, is_present_time
 from unspin.experiments.results.values import Field, ValueJudge, may_be_result, names_result
 
 _SHOWN_CHARACTERS = 160
+# A finished progress bar stands for a series whose steps were drawn over.
+_STEP_RATE = re.compile(r"it/s|s/it|s/step")
 
 
 class TextComparison:
@@ -21,6 +23,7 @@ class TextComparison:
 
     def compare(self, references: Sequence[Part], candidate: Part, witnesses: Sequence[tuple[Part, set[int]]]) -> None:
         self._part, self._counts = candidate, [counts for _, counts in witnesses]
+        self._has_iterated = False
         references = references if len({part.digest for part in references}) > 1 else references[:1]
         same = [part.digest for part in references] == [candidate.digest]
         parts = [candidate] if same else [candidate, *references, *(part for part, _ in witnesses)]
@@ -46,7 +49,9 @@ class TextComparison:
                 if key not in fields:
                     fields[key] = [Field(runs, groups[key], place) for place in range(len(line.tokens))]
                 # The rows of a data file need not follow from each other.
-                self._values.begin_line(len(groups[key]) > 1, turn > 0 and self._part.kind not in ("csv", "json"))
+                is_later = turn > 0 and self._part.kind not in ("csv", "json")
+                self._has_iterated |= bool(_STEP_RATE.search(line.text))
+                self._values.begin_line(len(groups[key]) > 1 or self._has_iterated, is_later or self._has_iterated)
                 self._compare_line(key, turn, peers, line, fields[key])
             elif (is_nan := not has_nan and _has_nan([line])) or not alignment.comes_and_goes(line, after):
                 self._judgement.add("wrong", "nan" if is_nan else "text", self._difference(missing, line))
