@@ -126,7 +126,7 @@ static struct span claim_auto(struct member *member) {
 
 struct span kmp_next_chunk(struct member *member) {
     struct work_cursor *cursor = &member->work;
-    // A member keeps the turn until it asks for its next chunk.
+    // A member still has the turn if an iteration skipped its ordered block.
     if (cursor->loop.ordered) work_pass_turn(member);
     // A team of one gets the whole loop at once, whatever its schedule.
     bool is_static = cursor->loop.schedule == SCHEDULE_STATIC || member->job.size == 1;
@@ -136,8 +136,13 @@ struct span kmp_next_chunk(struct member *member) {
     if (cursor->loop.ordered && span.length) {
         cursor->chunk_start = span.first;
         cursor->chunk_end = span.first + span.length;
+        cursor->ordered_blocks_left = span.length;
     }
     return span;
+}
+
+void kmp_end_ordered(struct member *member) {
+    if (--member->work.ordered_blocks_left == 0) work_pass_turn(member);
 }
 
 unsigned kmp_next_section(struct member *member) {

@@ -38,5 +38,8 @@ struct span kmp_block(uint64_t count, unsigned size, unsigned id);
 // The member's next chunk of its current loop, which is empty when it has no more.
 struct span kmp_next_chunk(struct member *member);
 
+// Passes the turn on after a chunk's last ordered block, so that what follows the block runs in parallel.
+void kmp_end_ordered(struct member *member);
+
 // The next section's number, or 0.
 unsigned kmp_next_section(struct member *member);

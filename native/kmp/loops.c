@@ -181,7 +181,7 @@ LOOPS_OVER(8u, uint64_t, int64_t)
 AT_SITE(__kmpc_for_static_fini, void, 0)
 AT_SITE(__kmpc_dispatch_deinit, void, 0)
 AT_SITE(__kmpc_ordered, void, work_await_turn(member))
-AT_SITE(__kmpc_end_ordered, void, 0)
+AT_SITE(__kmpc_end_ordered, void, kmp_end_ordered(member))
 
 // LLVM's runtime ignores the chunk size of a static loop here.
 GNU_LOOPS(static, KMP_STATIC)
@@ -204,7 +204,7 @@ WITHOUT_ARGUMENTS(GOMP_loop_end_cancel, bool, (tree_barrier(member), false))
 WITHOUT_ARGUMENTS(GOMP_loop_end, void, tree_barrier(member))
 WITHOUT_ARGUMENTS(GOMP_loop_end_nowait, void, 0)
 WITHOUT_ARGUMENTS(GOMP_ordered_start, void, work_await_turn(member))
-WITHOUT_ARGUMENTS(GOMP_ordered_end, void, 0)
+WITHOUT_ARGUMENTS(GOMP_ordered_end, void, kmp_end_ordered(member))
 IN_TEAM(GOMP_sections_start, unsigned, (unsigned sections), (sections),
         kmp_next_section(begin(member, kmp_sections(sections))))
 IN_TEAM(GOMP_sections2_start, unsigned, (unsigned sections, EXTRAS), (sections, reductions, memory),

@@ -45,6 +45,7 @@ struct work_cursor {
     _Atomic uint64_t awaited_turn;     // read by teammates
     struct lane *_Atomic awaited_lane; // likewise, in a doacross loop
     void *nest;                        // the front's record of such a loop
+    uint64_t ordered_blocks_left;      // in the chunk, for a front that counts them
 };
 
 struct work *work_create(struct member *member, const struct loop *loop, unsigned team_size);

@@ -32,6 +32,20 @@ static void doacross(void) {
     }
 }
 
+/* What follows an ordered block overlaps the next iteration's, as when input is read in order and then worked on. */
+static void work_after_ordered(int chunk) {
+    int entered[13] = {[12] = 1};
+#pragma omp parallel for ordered schedule(dynamic, chunk) num_threads(3)
+    for (int i = 0; i < 12; i++) {
+#pragma omp ordered
+        {
+            CHECK(i == 0 || is_raised(&entered[i - 1]));
+            raise_flag(&entered[i]);
+        }
+        if ((i + 1) % chunk == 0) await_flag(&entered[i + 1]);
+    }
+}
+
 static void task_reductions(void) {
     long sum = 1, product = 1, parts[3] = {0};
 #pragma omp parallel
@@ -138,6 +152,8 @@ static void events_that_the_creator_owes(void) {
 
 int main(void) {
     doacross();
+    work_after_ordered(1);
+    work_after_ordered(3);
     task_reductions();
     taskloops();
 #ifdef __clang__
