@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from tests.catalog.work import TBB, installed, load_tbb, python, tbb_client, work_on
-from tests.support.commands import run, unspin
+from tests.support.commands import PYTHON, run, unspin
 from tests.support.compiling import build
 
 pytestmark = pytest.mark.heavy
@@ -61,6 +61,17 @@ print(client.size(), client.size_when_asking_for(6))"""
     assert python(code, [], half_of_eight).stdout == "4 6\n"
 
 
+def test_a_release_of_2021_has_the_same_layouts(half_of_eight, tmp_path):
+    installed(TBB)  # where there is a wheel for this architecture
+    packages = ("tbb==2021.6.0", "tbb-devel==2021.6.0")
+    run(PYTHON, "-m", "pip", "install", "--no-deps", "--ignore-installed", "--prefix", tmp_path, *packages)
+    code = f"""import ctypes
+client = ctypes.CDLL({str(tbb_client(tmp_path, prefix=tmp_path))!r})
+print(client.TBB_runtime_interface_version())
+print(client.size(), client.size_when_asking_for(6), client.gather_in_arena(6))"""
+    assert python(code, [], half_of_eight).stdout == "12060\n4 6 6\n"
+
+
 def _renamed_copy(folder, name):
     path = folder / name
     path.write_bytes(Path(installed(TBB)).read_bytes().replace(b"libtbb.so.12\0", f"{name}\0".encode()))
@@ -84,6 +95,16 @@ def test_a_worker_gets_its_share(printed, client, method):
 with multiprocessing.get_context({method!r}).Pool(2) as pool:
     print(pool.apply(eval, ["__import__('ctypes').CDLL({str(client)!r}).size()"]), client.size())"""
     assert printed(code) == [2, 4]
+
+
+def test_a_worker_forked_from_a_running_pool_gets_the_right_sum(printed):
+    code = """import multiprocessing
+def work():
+    return client.work()
+total = work()
+with multiprocessing.get_context("fork").Pool(2) as pool:
+    print(int(pool.apply(work) == total))"""
+    assert printed(code) == [1]
 
 
 def test_enable_sizes_it_before_or_after_it_loads(printed):

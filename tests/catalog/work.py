@@ -97,9 +97,9 @@ def load_tbb():
     return f"import ctypes\ntbb = ctypes.CDLL({installed(TBB)!r})\n"
 
 
-def tbb_client(folder, is_linked=True):
-    headers = Path(installed(f"{sys.prefix}/include/tbb")).parent
-    link = (installed(TBB), f"-Wl,-rpath,{sys.prefix}/lib") if is_linked else ()
+def tbb_client(folder, is_linked=True, prefix=sys.prefix):
+    headers = Path(installed(f"{prefix}/include/tbb")).parent
+    link = (f"{prefix}/lib/libtbb.so.12", f"-Wl,-rpath,{prefix}/lib") if is_linked else ()
     flags = ("-shared", "-fPIC", *link, f"-I{headers}")
     return build(PROGRAMS / "tbb_client.cpp", folder / "tbb_client.so", *flags, openmp=False)
 

@@ -1,7 +1,5 @@
 """The OMP_* variables mean what they mean to libgomp."""
 
-from pathlib import Path
-
 import pytest
 
 from tests.runtime.harness import (
@@ -13,7 +11,7 @@ from tests.runtime.harness import (
     served,
     served_like_stock,
 )
-from tests.support.compiling import build
+from tests.support.machines import preload_for
 
 FIRST, SECOND = CPUS[0], CPUS[-1]
 FIVE_PLACES = f"{{{FIRST}}},{{{SECOND}}},{{{FIRST},{SECOND}}},{{{SECOND}}},{{{FIRST}}}"
@@ -156,8 +154,6 @@ def test_affinity_is_displayed_when_a_team_changes(programs, binding):
 @pytest.mark.parametrize("settings", [{"OMP_WAIT_POLICY": "active"}, {"GOMP_SPINCOUNT": "100g"}], ids=str)
 def test_only_the_workers_that_libgomp_would_keep_go_on_spinning(programs, tmp_path, settings):
     # A team that outnumbers its CPUs never spins for long.
-    source = Path(__file__).parents[1] / "launch/programs/eight_cpus.c"
-    eight_cpus = build(source, tmp_path / "eight_cpus.so", "-shared", "-fPIC", "-ldl", openmp=False)
-    program, env = programs["configured/idle_workers.c"], settings | {"LD_PRELOAD": eight_cpus}
+    program, env = programs["configured/idle_workers.c"], settings | {"LD_PRELOAD": preload_for(8, tmp_path)}
     assert served(program, env=env) == "R\n"
     assert served(program, "nested", env=env) == "S\n"

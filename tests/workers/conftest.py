@@ -3,6 +3,7 @@ import os
 import pytest
 
 from tests.support.compiling import build
+from tests.support.machines import preload_for
 from tests.workers.support import PROGRAMS
 from unspin.system.budget import read_budget
 
@@ -26,5 +27,4 @@ def rank(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def eight_cpus(tmp_path_factory):
-    source = PROGRAMS.parents[1] / "launch/programs/eight_cpus.c"
-    return build(source, tmp_path_factory.mktemp("shim") / "eight_cpus.so", "-shared", "-fPIC", "-ldl", openmp=False)
+    return preload_for(8, tmp_path_factory.mktemp("shim"))

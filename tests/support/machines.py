@@ -1,0 +1,11 @@
+"""Makes this machine look like a larger one, so that budgets and shares can differ from 1."""
+
+from pathlib import Path
+
+from tests.support.compiling import build
+
+
+def preload_for(cpus, folder):
+    """A library that tells whatever preloads it of so many CPUs."""
+    flags = (f"-DCPUS={cpus}", "-shared", "-fPIC", "-ldl")
+    return build(Path(__file__).with_name("cpus.c"), folder / "cpus.so", *flags, openmp=False)
