@@ -72,5 +72,5 @@ with multiprocessing.get_context("fork").Pool(2) as pool:
 
 
 def test_numbas_openmp_layer_still_refuses_a_fork_where_regions_pass_through(tmp_path):
-    env = {"OMP_DISPLAY_AFFINITY": "true"}
+    env = {"OMP_NUM_THREADS": ",".join("2" * 17)}  # more levels than our runtime takes
     assert printed("numba", "print(after_fork(work))", tmp_path, "omp", env=env)[-1] == "aborts"

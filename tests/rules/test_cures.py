@@ -25,8 +25,12 @@ def spinning(openmp, **variables):
     [
         ("gnu", {}, "aarch64", True),
         ("gnu", {"OMP_WAIT_POLICY": "active"}, "x86_64", False),
-        ("gnu", {"OMP_DISPLAY_AFFINITY": "true"}, "x86_64", False),
+        ("gnu", {"OMP_DISPLAY_AFFINITY": "true"}, "x86_64", True),
+        ("gnu", {"KMP_AFFINITY": "balanced"}, "x86_64", True),
         ("llvm", {}, "x86_64", True),
+        ("llvm", {"OMP_DISPLAY_AFFINITY": "true"}, "x86_64", False),
+        ("llvm", {"KMP_AFFINITY": "compact"}, "x86_64", True),
+        ("llvm", {"KMP_AFFINITY": "balanced"}, "x86_64", False),
         ("llvm", {}, "aarch64", False),
         ("llvm", {"KMP_LIBRARY": "serial"}, "x86_64", False),
         ("llvm", {"OMP_TOOL_LIBRARIES": "tool.so"}, "x86_64", False),
@@ -37,6 +41,14 @@ def test_the_claim_follows_the_processs_own_runtime_and_variables(openmp, variab
     record.variables, record.machine.architecture = {}, architecture  # as where a script sets them
     assert faults(record)["spin-waste"].cured_by_run == is_cured
     assert ("`unspin run` cures this" in Diagnosis(record).render("markdown")) == is_cured
+
+
+@pytest.mark.parametrize(("copies", "is_served"), [(2, True), (4, True), (5, False)])
+def test_up_to_four_copies_of_llvms_runtime_are_served(copies, is_served):
+    record = run_record(openmp="llvm")
+    process = record.processes[0]
+    process.libraries = [Library(name=f"libomp-{n}.so", pool="llvm-openmp", openmp="llvm") for n in range(copies)]
+    assert cures.serves(record, process, "llvm-openmp") == is_served
 
 
 def test_an_obstacle_is_recorded_without_what_may_be_secret():

@@ -13,6 +13,7 @@ FOLLOWED_VARIABLES = frozenset(
         *("PLAIN_BARRIER", "STACKOFFSET", "TEAMS_PROC_BIND", "TEAMS_THREAD_LIMIT", "TPAUSE", "USE_YIELD"),
     )
 )
+MAX_RUNTIMES = 4
 _YES = ("true", "1", "on", "yes")
 _NO = ("false", "0", "off", "no")
 _MAX_LISTED_LEVELS = 16

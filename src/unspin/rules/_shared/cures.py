@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from unspin.catalog import POOLS
 from unspin.plan.environment import KEEP_OPENBLAS, is_disabled, is_switched_on
-from unspin.plan.llvm_runtime import why_llvm_keeps_its_regions
+from unspin.plan.llvm_runtime import MAX_RUNTIMES, why_llvm_keeps_its_regions
 from unspin.record.model import Process, Record
 from unspin.rules._shared import measures
 from unspin.rules._shared.languages import language_of
@@ -33,13 +33,13 @@ def serves(record: Record, process: Process | None, pool: str) -> bool:
     """Whether this OpenMP runtime's regions would run on unspin's. Without a process, for an environment."""
     if process and not is_reached(record, process):
         return False
-    variables = measures.final_variables(record, process) if process else record.variables
     if pool == "gnu-openmp":
-        return not is_switched_on("OMP_DISPLAY_AFFINITY", variables)
+        return True
+    variables = measures.final_variables(record, process) if process else record.variables
     copies = [library for library in process.libraries if library.openmp in ("llvm", "intel")] if process else []
     return (
         pool in ("llvm-openmp", "intel-openmp")
-        and len(copies) <= 1
+        and len(copies) <= MAX_RUNTIMES
         and not why_llvm_keeps_its_regions(variables, record.machine.architecture or "x86_64")
     )
 
