@@ -10,7 +10,6 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#define LEAST_BUFFER_BYTES (16 << 20)
 #define LARGEST_LIBRARY_BYTES (64 << 20)
 
 USE_FIRST_VERSION(pthread_attr_getstacksize);

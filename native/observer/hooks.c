@@ -132,11 +132,14 @@ HOOK char *dlerror(void) {
 }
 
 // An allocator maps memory before our constructor has run, and looking for the real function would call it again.
-HOOK void *mmap(void *address, size_t size, int protection, int flags, int file, off_t offset) {
+// ThreadSanitizer too maps a few pages before it can follow a call.
+HOOK __attribute__((no_sanitize("thread"))) void *mmap(void *address, size_t size, int protection, int flags, int file,
+                                                       off_t offset) {
     void *memory = real_mmap
                        ? real_mmap(address, size, protection, flags, file, offset)
                        : (void *)syscall(SYS_mmap, address, size, (long)protection, (long)flags, (long)file, offset);
-    (memory == MAP_FAILED ? note_refused_mapping : note_mapping)(size, CALLER);
+    if (memory == MAP_FAILED) note_refused_mapping(size, CALLER);
+    else if (size >= LEAST_BUFFER_BYTES) note_mapping(size, CALLER);
     return memory;
 }
 

@@ -19,6 +19,8 @@ void *next_definition(const char *name);
 // `status` is as wait gives it. A PID of 0 stands for the child that was started last.
 void note_child_status(pid_t pid, int status);
 void note_raised_signal(int number, const void *caller);
+// No BLAS has smaller buffers.
+#define LEAST_BUFFER_BYTES (16 << 20)
 void note_mapping(size_t size, const void *caller);
 void note_loader_error(const char *message);
 // Call with errno as the failed mmap left it.
