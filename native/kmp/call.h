@@ -1,4 +1,4 @@
-// A call whose number of arguments is known only at run time: a region's body takes one for each shared variable.
+// Calls whose number of arguments is known only at run time: a region takes one for each shared variable.
 #pragma once
 
 #include "base/system.h"
@@ -13,3 +13,14 @@
 
 // Calls function(first, second, words[0], ..., words[count - 1]). `words` has room for at least REGISTER_WORDS.
 void call_with_words(void *function, const void *first, const void *second, void *const *words, size_t count);
+
+#if defined(__x86_64__)
+#define JUMP_AS_CHOSEN(choose) "endbr64\n leaq " choose "(%rip), %r11\n jmp jump_as_chosen\n"
+#else
+#define JUMP_AS_CHOSEN(choose) ""
+#endif
+
+// Assembly for a function `name` that jumps to whatever `void *choose(void)` returns. The arguments, which are all
+// words, and the return address stay as they came.
+#define SWITCH_FUNCTION(name, choose)                                                                                  \
+    ".pushsection .text\n .globl " name "\n .hidden " name "\n" name ":\n" JUMP_AS_CHOSEN(choose) ".popsection"

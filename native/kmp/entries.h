@@ -19,9 +19,9 @@ extern THREAD_LOCAL uint8_t door_taken;
 #else
 #define DOOR(entry) ""
 #endif
-#define DOORS(name)                                                                                                    \
+#define DOORS(name, start)                                                                                             \
     ".pushsection .text\n .p2align 5\n .globl doors_" name "\n .hidden doors_" name "\ndoors_" name ":\n"              \
-    ".irp index,1,2,3\n" DOOR("ours_" name) ".p2align 5\n .endr\n .popsection"
+    ".irp index,1,2,3\n" DOOR(start) ".p2align 5\n .endr\n .popsection"
 
 struct entry {
     const char *name;
@@ -37,13 +37,17 @@ static inline void *entry_for_runtime(const struct entry *entry, unsigned index)
 extern struct entry first_entry[] __asm__("__start_unspin_kmp") __attribute__((visibility("hidden")));
 extern struct entry entries_end[] __asm__("__stop_unspin_kmp") __attribute__((visibility("hidden")));
 
-// The body begins with kmp_called(), whose result it names `kmp`.
-#define KMP_ENTRY(name, result, ...)                                                                                   \
+// `start` is the function that clients are sent to.
+#define LIST_ENTRY(name, start, result, ...)                                                                           \
     result ours_##name(__VA_ARGS__) __attribute__((visibility("hidden")));                                             \
     extern char doors_##name[] __attribute__((visibility("hidden")));                                                  \
-    __asm__(DOORS(#name));                                                                                             \
+    __asm__(DOORS(#name, #start));                                                                                     \
     static struct entry listed_##name                                                                                  \
-        __attribute__((used, section("unspin_kmp"))) = {#name, (void *)ours_##name, doors_##name, {NULL}};             \
+        __attribute__((used, section("unspin_kmp"))) = {#name, (void *)start, doors_##name, {NULL}}
+
+// The body begins with kmp_called(), whose result it names `kmp`.
+#define KMP_ENTRY(name, result, ...)                                                                                   \
+    LIST_ENTRY(name, ours_##name, result, __VA_ARGS__);                                                                \
     result ours_##name(__VA_ARGS__)
 
 #define KMP_THEIRS(name) ((__typeof__(&ours_##name))listed_##name.theirs[kmp->index])

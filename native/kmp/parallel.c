@@ -28,6 +28,11 @@ static unsigned dynamic_size(const struct kmp_runtime *kmp, unsigned wanted) {
     return others >= cpus ? 1 : smaller(wanted, cpus - others);
 }
 
+static void count_passed_region(struct kmp_runtime *kmp, enum counter obstacle) {
+    count(obstacle);
+    if (!kmp->has_run_regions) kmp->has_run_regions = true;
+}
+
 // If not, the region is counted, and its size is what to ask the runtime for.
 static bool is_ours(struct region *region) {
     struct kmp_runtime *kmp = region->kmp;
@@ -45,10 +50,30 @@ static bool is_ours(struct region *region) {
         if (unlikely(region->settings.dynamic) && region->size > 1) region->size = dynamic_size(kmp, region->size);
         return true;
     }
-    count(obstacle);
-    if (!kmp->has_run_regions) kmp->has_run_regions = true;
+    count_passed_region(kmp, obstacle);
     return false;
 }
+
+// A tool tells regions apart by their return addresses, so one that needs nothing of us reaches the runtime by a jump.
+static void *destination(const struct entry *entry, void *ours) {
+    struct kmp_runtime *kmp = kmp_called();
+    enum counter obstacle = kmp_obstacle(kmp);
+    if (likely(obstacle == KMP_NO_OBSTACLE) || kmp_member(kmp) || pushed_size || pushed_binding) {
+        door_taken = kmp->index;
+        return ours;
+    }
+    count_passed_region(kmp, obstacle);
+    return entry->theirs[kmp->index];
+}
+
+#define REGION_ENTRY(name, result, ...)                                                                                \
+    void switch_##name(void) __attribute__((visibility("hidden")));                                                    \
+    LIST_ENTRY(name, switch_##name, result, __VA_ARGS__);                                                              \
+    __attribute__((used, visibility("hidden"))) void *choose_##name(void) {                                            \
+        return destination(&listed_##name, (void *)ours_##name);                                                       \
+    }                                                                                                                  \
+    __asm__(SWITCH_FUNCTION("switch_" #name, "choose_" #name));                                                        \
+    result ours_##name(__VA_ARGS__)
 
 static struct team *open_region(const struct region *region, void (*body)(void *), void *data,
                                 const struct loop *loop) {
@@ -104,7 +129,7 @@ static void end_region(struct member *root) {
 #define CLAUSE(name, pushed)                                                                                           \
     KMP_ENTRY(name, void, SITE, int32_t value) {                                                                       \
         struct kmp_runtime *kmp = kmp_called();                                                                        \
-        if (kmp->obstacle == KMP_NO_OBSTACLE)                                                                          \
+        if (kmp_obstacle(kmp) == KMP_NO_OBSTACLE)                                                                      \
             pushed = value > 0 ? value : 0;                                                                            \
         else                                                                                                           \
             KMP_THEIRS(name)(location, thread, value);                                                                 \
@@ -137,7 +162,7 @@ static void run_outlined(void *argument) {
     call_with_words(outlined->words[0], &thread, &id, outlined->words + 1, outlined->count);
 }
 
-KMP_ENTRY(__kmpc_fork_call, void, const struct location *location, int32_t word_count, void *body, ...) {
+REGION_ENTRY(__kmpc_fork_call, void, const struct location *location, int32_t word_count, void *body, ...) {
     struct kmp_runtime *kmp = kmp_called();
     void *words[1 + word_count + REGISTER_WORDS];
     words[0] = body;
@@ -156,8 +181,8 @@ KMP_ENTRY(__kmpc_fork_call, void, const struct location *location, int32_t word_
 }
 
 // The form that flang calls, with one word for all shared variables.
-KMP_ENTRY(__kmpc_fork_call_if, void, const struct location *location, int32_t word_count, void *body, int32_t condition,
-          void *data) {
+REGION_ENTRY(__kmpc_fork_call_if, void, const struct location *location, int32_t word_count, void *body,
+             int32_t condition, void *data) {
     struct kmp_runtime *kmp = kmp_called();
     struct region region = region_with_clauses(kmp);
     if (!condition) region.size = 1;
@@ -173,7 +198,7 @@ KMP_ENTRY(__kmpc_fork_call_if, void, const struct location *location, int32_t wo
 static void do_nothing(void *data) { (void)data; }
 
 // Between these two the program runs the body itself.
-KMP_ENTRY(__kmpc_serialized_parallel, void, SITE) {
+REGION_ENTRY(__kmpc_serialized_parallel, void, SITE) {
     struct kmp_runtime *kmp = kmp_called();
     struct region region = region_with_clauses(kmp);
     region.size = 1;
@@ -190,7 +215,7 @@ AT_SITE(__kmpc_end_serialized_parallel, void, end_region(member))
 #define GNU_REGION(flags)                                                                                              \
     { kmp, size, .binding = (flags)&BINDING_BITS }
 
-KMP_ENTRY(GOMP_parallel, void, BODY, unsigned flags) {
+REGION_ENTRY(GOMP_parallel, void, BODY, unsigned flags) {
     struct kmp_runtime *kmp = kmp_called();
     struct region region = GNU_REGION(flags);
     if (is_ours(&region))
@@ -199,7 +224,7 @@ KMP_ENTRY(GOMP_parallel, void, BODY, unsigned flags) {
         KMP_THEIRS(GOMP_parallel)(body, data, region.size, flags);
 }
 
-KMP_ENTRY(GOMP_parallel_reductions, unsigned, BODY, unsigned flags) {
+REGION_ENTRY(GOMP_parallel_reductions, unsigned, BODY, unsigned flags) {
     struct kmp_runtime *kmp = kmp_called();
     struct region region = GNU_REGION(flags);
     if (!is_ours(&region)) return KMP_THEIRS(GOMP_parallel_reductions)(body, data, region.size, flags);
@@ -209,7 +234,7 @@ KMP_ENTRY(GOMP_parallel_reductions, unsigned, BODY, unsigned flags) {
 }
 
 // The older two-call form, between which the program runs member 0 itself.
-KMP_ENTRY(GOMP_parallel_start, void, BODY) {
+REGION_ENTRY(GOMP_parallel_start, void, BODY) {
     struct kmp_runtime *kmp = kmp_called();
     struct region region = GNU_REGION(0);
     if (is_ours(&region))
@@ -225,7 +250,7 @@ WITHOUT_ARGUMENTS(GOMP_parallel_end, void, end_region(member))
 
 // `parameters` and `arguments` are in parentheses, and follow the team size.
 #define COMBINED(name, action, parameters, arguments, clause_flags, describe)                                          \
-    KMP_ENTRY(name, void, BODY, UNWRAP parameters) {                                                                   \
+    REGION_ENTRY(name, void, BODY, UNWRAP parameters) {                                                                \
         struct kmp_runtime *kmp = kmp_called();                                                                        \
         struct region region = GNU_REGION(clause_flags);                                                               \
         if (!is_ours(&region)) {                                                                                       \

@@ -146,6 +146,15 @@ def test_what_we_do_not_serve_passes_through(tmp_path, feature, reason, cause, a
     assert cause in " ".join(stats["pass_through_causes"])
 
 
+@pytest.mark.parametrize(("arguments", "size"), [((), 3), (("serialised",), 1)])
+@pytest.mark.parametrize("compiler", ["clang", "gcc"])
+def test_a_tool_sees_where_each_region_came_from(tmp_path, compiler, arguments, size):
+    binary = build(OWN / "one_region.c", tmp_path / "traced", "-DWITH_TOOL", "-rdynamic", compiler=compiler)
+    result, stats = on_ours(binary, *arguments, env=as_in_conda(tmp_path))
+    assert result.stdout.splitlines() == [f"a region of {size} from the program", f"{size} 1 2 3 4 5"]
+    assert stats["passed_through"] == 1
+
+
 def test_taskyield_runs_a_task(programs):
     assert served_like_stock(programs[OWN / "yields.c"]) == "done\n"
 

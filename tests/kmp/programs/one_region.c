@@ -1,7 +1,18 @@
 #include "../../runtime/programs/check.h"
 
 #ifdef WITH_TOOL
-static int start(void *lookup, int device, void *data) { return 1; }
+#define PARALLEL_BEGIN 3
+
+static void on_region(void *task, void *frame, void *region, unsigned size, int flags, const char *origin) {
+    extern const char __ehdr_start[], etext[];
+    printf("a region of %u from %s\n", size, origin > __ehdr_start && origin < etext ? "the program" : "elsewhere");
+}
+
+static int start(void *(*lookup)(const char *), int device, void *data) {
+    ((int (*)(int, void *))lookup("ompt_set_callback"))(PARALLEL_BEGIN, on_region);
+    return 1;
+}
+
 static void finish(void *data) {}
 
 void *ompt_start_tool(unsigned version, const char *runtime) {
