@@ -3,6 +3,7 @@
 import os
 import platform
 import re
+import signal
 
 import pytest
 
@@ -12,12 +13,17 @@ from tests.support.tiers import is_slow
 EXCUSED_SKIPS = {
     "root is exempt from this limit": "a run is either root's or not",
     "needs root, and an installation that other users can read": "a run is either root's or not",
-    "this signal is ignored here": "a shell starts its background jobs with SIGINT ignored",
     r"cannot make a \w+ (cgroup|namespace)|no \w+ cgroup is visible": "containers withhold these privileges",
     "keeps other processes' memory private": "the kernel's ptrace setting is the host's",
 }
 if platform.machine() != "x86_64":
     EXCUSED_SKIPS["x86-64|aarch64|intel|mkl|tbb"] = "these toolchains and libraries are for x86-64 machines"
+
+
+def pytest_configure():
+    # A shell starts its background jobs with SIGINT ignored. The programs under test would inherit that, and OpenBLAS,
+    # which ends a program by that signal, would hang instead.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.hookimpl(tryfirst=True)  # before -m selects

@@ -144,13 +144,8 @@ def test_a_time_limit_that_allows_one_run_still_gives_a_report():
 def test_ctrl_c_reports_what_was_measured_and_resume_goes_on():
     script = f"echo 1 >> runs; if [ $(wc -l < runs) = 8 ]; then sleep 600; fi; {FASTER_ALONE}"
     arguments = (*METRIC, "--save", *shell(script))
-    with subprocess.Popen(
-        [UNSPIN, "tune", *arguments],
-        env=clean_environment(),
-        stdout=subprocess.PIPE,
-        text=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    ) as process:
+    command = [UNSPIN, "tune", *arguments]
+    with subprocess.Popen(command, env=clean_environment(), stdout=subprocess.PIPE, text=True) as process:
         wait_for(lambda: len(numbers_in("runs")) == 8)
         process.send_signal(signal.SIGINT)
         output, _ = process.communicate(timeout=60)

@@ -45,8 +45,6 @@ def test_the_duration_ends_a_tree_that_ignores_the_first_request():
 
 @pytest.mark.parametrize(("send", "number"), [(os.killpg, signal.SIGINT), (os.kill, signal.SIGTERM)])
 def test_an_interruption_still_gives_a_record(tmp_path, send, number):
-    if signal.getsignal(number) == signal.SIG_IGN:
-        pytest.skip("this signal is ignored here, as in a background job")
     with running(UNSPIN, "doctor", "--save", tmp_path / "saved", "--", program(), "sleep", 100) as process:
         send(process.pid, number)
         process.wait(60)
