@@ -4,19 +4,26 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-// Written only inside dl_iterate_phdr, whose lock orders the writers and keeps every object mapped.
+// Orders the writers of what follows. It is taken before the lock of dl_iterate_phdr.
+static pthread_mutex_t surveying = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 static struct provider *_Atomic providers;
 static struct client *_Atomic clients;
-static unsigned long long surveyed_loads, surveyed_unloads;
+static _Atomic unsigned long long surveyed_loads, surveyed_unloads;
 
 static _Atomic bool started, heard_of_a_load;
 static _Atomic bool active;
 
+struct census {
+    unsigned long long objects, loads, unloads;
+};
+
 struct survey {
+    struct census census;
     struct image *images;
     size_t count, new_count;
     unsigned long long position, first_new_position;
@@ -123,11 +130,15 @@ static bool examine_new_images(struct survey *survey) {
     return true;
 }
 
-static int count_object(struct dl_phdr_info *info, size_t size, void *count) {
-    (void)info, (void)size;
-    ++*(size_t *)count;
-    return 0;
+static int count_object(struct dl_phdr_info *info, size_t size, void *argument) {
+    (void)size;
+    struct census *census = argument;
+    *census = (struct census){census->objects + 1, info->dlpi_adds, info->dlpi_subs};
+    return info->dlpi_adds == surveyed_loads;
 }
+
+// False if nothing was loaded since the last survey.
+static bool take_census(struct census *census) { return !dl_iterate_phdr(count_object, census); }
 
 static int collect_object(struct dl_phdr_info *info, size_t size, void *argument) {
     (void)size;
@@ -137,28 +148,42 @@ static int collect_object(struct dl_phdr_info *info, size_t size, void *argument
         survey->count++;
         survey->new_count += is_new;
     }
-    return 0;
+    return survey->position == survey->census.objects;
+}
+
+static void survey_objects(struct survey *survey) {
+    const struct census *census = &survey->census;
+    if (!take_census(&survey->census)) return;
+    unsigned long long loads = census->loads - surveyed_loads;
+    survey->images = allocate(census->objects * sizeof *survey->images);
+    survey->first_new_position = loads < census->objects ? census->objects - loads : 0;
+    dl_iterate_phdr(collect_object, survey);
+    if (census->unloads != surveyed_unloads) forget_unloaded_clients(survey);
+    survey->needs_global = !examine_new_images(survey);
+    if (!survey->needs_global) {
+        surveyed_loads = census->loads;
+        surveyed_unloads = census->unloads;
+    }
+    free(survey->images);
 }
 
 // Does the whole survey from the first callback, to hold the (recursive) lock throughout.
-static int survey_under_lock(struct dl_phdr_info *info, size_t size, void *argument) {
-    (void)size;
-    struct survey *survey = argument;
-    unsigned long long loads = info->dlpi_adds - surveyed_loads;
-    if (!loads) return 1;
-    size_t total = 0;
-    dl_iterate_phdr(count_object, &total);
-    survey->images = allocate(total * sizeof *survey->images);
-    survey->first_new_position = loads < total ? total - loads : 0;
-    dl_iterate_phdr(collect_object, survey);
-    if (info->dlpi_subs != surveyed_unloads) forget_unloaded_clients(survey);
-    survey->needs_global = !examine_new_images(survey);
-    if (!survey->needs_global) {
-        surveyed_loads = info->dlpi_adds;
-        surveyed_unloads = info->dlpi_subs;
-    }
-    free(survey->images);
+static int survey_under_lock(struct dl_phdr_info *info, size_t size, void *survey) {
+    (void)info, (void)size;
+    survey_objects(survey);
     return 1;
+}
+
+// The lock of dl_iterate_phdr keeps every object mapped, but a heap profiler's malloc can deadlock under it: it waits
+// for the unwinder, in which another thread waits for that lock. A notice does without, as dlopen holds off dlclose.
+static void run_survey(struct survey *survey, bool is_notice) {
+    if (!take_census(&(struct census){0})) return;
+    pthread_mutex_lock(&surveying);
+    if (is_notice)
+        survey_objects(survey);
+    else
+        dl_iterate_phdr(survey_under_lock, survey);
+    pthread_mutex_unlock(&surveying);
 }
 
 static void *find_globally(const char *name) {
@@ -167,23 +192,25 @@ static void *find_globally(const char *name) {
     return definition;
 }
 
-void loader_refresh(void) {
+static void refresh(bool is_notice) {
     int saved_errno = errno;
     if (!atomic_exchange(&started, true)) {
         finish_sanitizer_check();
         active = on_first_survey();
     }
     struct survey survey = {0};
-    dl_iterate_phdr(survey_under_lock, &survey);
+    run_survey(&survey, is_notice);
     if (survey.needs_global) {
         // dlsym takes the loader's outer lock, so it cannot run inside the survey.
         survey = (struct survey){.global_definition = find_globally("omp_get_max_threads"),
                                  .global_llvm_definition = find_globally("__kmpc_fork_call"),
                                  .knows_global = true};
-        dl_iterate_phdr(survey_under_lock, &survey);
+        run_survey(&survey, is_notice);
     }
     errno = saved_errno;
 }
+
+void loader_refresh(void) { refresh(false); }
 
 // Done from the provider's own start-up code: any earlier, dlopen would run its constructors out of order.
 static void keep_loaded(struct provider *provider) {
@@ -196,7 +223,7 @@ static void notice_load(const void *starting) {
     heard_of_a_load = true;
     // A library linked with -z initfirst, as valgrind's is, starts before libc has an environment. More notices follow.
     if (!environ && !started) return;
-    loader_refresh();
+    refresh(true);
     keep_loaded(provider_at(starting));
     on_load_notice(starting);
 }

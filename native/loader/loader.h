@@ -49,7 +49,7 @@ EXPORT void unspin_load_notice(const void *starting);
 bool is_openmp_symbol(const char *name);
 
 // Each library that uses the loader defines these. They may run before its constructors. For one batch of objects they
-// run in this order, all but the first and last with the loader's list locked, where dlsym and dlopen are forbidden.
+// run in this order, all but the first and last under the survey's lock, where dlsym and dlopen are forbidden.
 // An object may be reported more than once.
 bool on_first_survey(void); // false if on_object_found is not wanted
 void on_provider_found(struct provider *provider);

@@ -13,7 +13,7 @@
 #include <string.h>
 #include <unistd.h>
 
-// Newest first. Written only under the loader's lock; entries are never removed.
+// Newest first. Written only under the survey's lock; entries are never removed.
 static struct library *_Atomic libraries;
 static _Atomic bool has_news;
 static bool is_starting = true;

@@ -2,6 +2,7 @@
 
 import json
 import platform
+import re
 import shutil
 import sysconfig
 
@@ -94,6 +95,15 @@ def test_heaptrack_records_the_program(tmp_path):
     (recording,) = tmp_path.glob("heap.*")
     assert "checked.c" in run(tool("heaptrack_print"), "--print-leaks", "1", recording).stdout
     assert stats["regions"] == 1
+
+
+@pytest.mark.parametrize("subcommand", ["run", "doctor"])
+def test_loading_libraries_cannot_deadlock_with_a_heap_profiler(tmp_path, subcommand):
+    profiler = build(PROGRAMS / "unwinding_malloc.c", tmp_path / "profiler.so", "-shared", "-fPIC", openmp=False)
+    profiled = ("sh", "-c", f'LD_PRELOAD={profiler}:$LD_PRELOAD exec "$@"', "sh")
+    said = unspin(subcommand, "--", *profiled, PYTHON, "-c", "import sklearn.cluster").stdout
+    walks, under_lock = map(int, re.search(r"(\d+) walks, (\d+) under the lock", said).groups())
+    assert walks > 100 and under_lock == 0
 
 
 def test_gdb_stops_in_a_region_and_unwinds_through_us(with_asan):
