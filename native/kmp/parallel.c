@@ -69,7 +69,8 @@ static void *destination(const struct entry *entry, void *ours) {
 #define REGION_ENTRY(name, result, ...)                                                                                \
     void switch_##name(void) __attribute__((visibility("hidden")));                                                    \
     LIST_ENTRY(name, switch_##name, result, __VA_ARGS__);                                                              \
-    __attribute__((used, visibility("hidden"))) void *choose_##name(void) {                                            \
+    void *choose_##name(void) __attribute__((used, visibility("hidden")));                                             \
+    void *choose_##name(void) {                                                                                        \
         return destination(&listed_##name, (void *)ours_##name);                                                       \
     }                                                                                                                  \
     __asm__(SWITCH_FUNCTION("switch_" #name, "choose_" #name));                                                        \
