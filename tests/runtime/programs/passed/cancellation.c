@@ -22,6 +22,10 @@ int main(void) {
                 count(&escaped);
             }
         }
+    }
+    /* In a region of its own: LLVM's runtime keeps one request for a team, and can lose one that follows another. */
+#pragma omp parallel num_threads(3)
+    {
 #pragma omp cancel parallel if (omp_get_thread_num() == 1)
 #pragma omp barrier
         count(&escaped);
