@@ -43,11 +43,15 @@ void futex_wait(_Atomic uint32_t *word, uint32_t expected, uint64_t timeout_ns) 
 
 void futex_wake(_Atomic uint32_t *word, int count) { call_kernel(SYS_futex, (long)word, FUTEX_WAKE_PRIVATE, count, 0); }
 
-uint64_t monotonic_ns(void) {
+static uint64_t clock_ns(clockid_t clock) {
     struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    clock_gettime(clock, &now);
     return (uint64_t)now.tv_sec * 1000000000 + now.tv_nsec;
 }
+
+uint64_t monotonic_ns(void) { return clock_ns(CLOCK_MONOTONIC); }
+
+uint64_t coarse_ns(void) { return clock_ns(CLOCK_MONOTONIC_COARSE); }
 
 uint64_t system_call_ns(void) {
     uint64_t least = UINT64_MAX;

@@ -67,6 +67,8 @@ void futex_wait(_Atomic uint32_t *word, uint32_t expected, uint64_t timeout_ns);
 void futex_wake(_Atomic uint32_t *word, int count);
 
 uint64_t monotonic_ns(void);
+// The same clock as of the kernel's last tick, which is several times cheaper to read.
+uint64_t coarse_ns(void);
 
 // How long a system call that does nothing takes.
 uint64_t system_call_ns(void);

@@ -93,7 +93,7 @@ static void close_region(struct team *team) {
 
 static void run_region(const struct gomp_region *region) {
     struct team *team = open_region(region);
-    region_run(team, region->client);
+    region_run(team, region->client, (const void *)region->body);
     close_region(team);
 }
 

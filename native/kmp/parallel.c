@@ -110,13 +110,26 @@ static void close_region(struct team *team) {
     region_close(team);
 }
 
+// `words` holds the body, and then its arguments.
+struct outlined {
+    void **words;
+    size_t count;
+};
+
+static void run_outlined(void *argument) {
+    const struct outlined *outlined = argument;
+    int32_t thread = kmp_of(current_member)->thread_number(NULL), id = current_member->id;
+    call_with_words(outlined->words[0], &thread, &id, outlined->words + 1, outlined->count);
+}
+
 static void run_region(const struct region *region, void (*body)(void *), void *data, const struct loop *loop,
                        const struct client *client) {
+    const void *code = body == run_outlined ? ((const struct outlined *)data)->words[0] : (void *)body;
     struct inheritance inheritance;
     bool hands_on_allocator = allocator_is_handed_on(&region->kmp->allocator);
     if (hands_on_allocator) inheritance_begin(&inheritance, &region->kmp->allocator, &body, &data);
     struct team *team = open_region(region, body, data, loop);
-    region_run(team, client);
+    region_run(team, client, code);
     close_region(team);
     if (hands_on_allocator) inheritance_end(&inheritance);
 }
@@ -149,18 +162,6 @@ static void hand_on_clauses(const struct region *region, const struct location *
     const struct kmp_runtime *kmp = region->kmp;
     if (region->size) KMP_THEIRS(__kmpc_push_num_threads)(location, kmp->thread_number(location), region->size);
     if (region->binding) KMP_THEIRS(__kmpc_push_proc_bind)(location, kmp->thread_number(location), region->binding);
-}
-
-// `words` holds the body, and then its arguments.
-struct outlined {
-    void **words;
-    size_t count;
-};
-
-static void run_outlined(void *argument) {
-    const struct outlined *outlined = argument;
-    int32_t thread = kmp_of(current_member)->thread_number(NULL), id = current_member->id;
-    call_with_words(outlined->words[0], &thread, &id, outlined->words + 1, outlined->count);
 }
 
 REGION_ENTRY(__kmpc_fork_call, void, const struct location *location, int32_t word_count, void *body, ...) {

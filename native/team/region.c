@@ -83,7 +83,7 @@ void region_start(struct team *team) {
     count(COUNT_REGIONS);
 }
 
-void region_run(struct team *team, const struct client *client) {
+void region_run(struct team *team, const struct client *client, const void *code) {
     struct member *root = team->root;
     struct site *site = solo_site(team, client);
     if (site && solo_is_promising(team, site)) {
@@ -91,9 +91,11 @@ void region_run(struct team *team, const struct client *client) {
         if (!solo_run(team, site)) tree_join(root);
         return;
     }
+    if (unlikely(team->apart.sites_found)) apart_plan(team, code);
     region_start(team);
-    uint64_t started_ns = site ? monotonic_ns() : 0;
+    uint64_t started_ns = site ? monotonic_ns() : coarse_ns();
     root->job.body(root->job.data);
     if (site) solo_note_share(team, site, started_ns);
     tree_join(root);
+    apart_note_region(team, code, started_ns);
 }

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #define MOVABLE_PREFIX "_ZN2at8internal15invoke_parallel"
+#define POLLING_PREFIX "mkl_lapack_"
 // at::internal::set_thread_num, which each such region calls to number its chunk.
 #define PYTORCH_MARK "_ZN2at8internal14set_thread_numEi"
 #define SYMBOLS_PER_READ 2048
@@ -14,8 +15,8 @@
 
 struct finding {
     const struct client *client;
-    void (*body)(void *);
-    bool movable;
+    const void *code;
+    enum site_kind kind;
     struct finding *next;
 };
 
@@ -54,42 +55,50 @@ static bool find_function(int file, const Elf64_Shdr *table, uint64_t address, E
     return matched;
 }
 
-static bool file_names_it_movable(int file, const struct client *client, const void *code) {
+static enum site_kind kind_of_name(const char *name) {
+    if (memcmp(name, MOVABLE_PREFIX, strlen(MOVABLE_PREFIX)) == 0) return SITE_MOVABLE;
+    return memcmp(name, POLLING_PREFIX, strlen(POLLING_PREFIX)) == 0 ? SITE_POLLS : SITE_ORDINARY;
+}
+
+static enum site_kind kind_in_file(int file, const struct client *client, const void *code) {
     Elf64_Ehdr header;
     // The header holds the section table's offset, which tells this build from any other.
     if (!read_at(file, &header, sizeof header, 0) || memcmp(&header, (void *)client->start, sizeof header))
-        return false;
+        return SITE_ORDINARY;
     Elf64_Shdr table, names, text;
     unsigned index = 0;
     do
-        if (!read_section(file, &header, index++, &table)) return false;
+        if (!read_section(file, &header, index++, &table)) return SITE_ORDINARY;
     while (table.sh_type != SHT_SYMTAB);
 
     Elf64_Sym symbol = {0};
     char name[sizeof MOVABLE_PREFIX - 1], bytes[BYTES_COMPARED];
     uint64_t address = (uintptr_t)code - (header.e_type == ET_DYN ? client->start : 0);
     if (!find_function(file, &table, address, &symbol) || !read_section(file, &header, table.sh_link, &names) ||
-        !read_at(file, name, sizeof name, names.sh_offset + symbol.st_name) ||
-        memcmp(name, MOVABLE_PREFIX, sizeof name))
-        return false;
+        !read_at(file, name, sizeof name, names.sh_offset + symbol.st_name))
+        return SITE_ORDINARY;
+    enum site_kind kind = kind_of_name(name);
+    if (kind != SITE_MOVABLE) return kind; // a mistake about the others costs only time
     size_t length = smaller(symbol.st_size, sizeof bytes);
-    return read_section(file, &header, symbol.st_shndx, &text) &&
-           read_at(file, bytes, length, text.sh_offset + address - text.sh_addr) && memcmp(bytes, code, length) == 0;
+    bool is_that_code = read_section(file, &header, symbol.st_shndx, &text) &&
+                        read_at(file, bytes, length, text.sh_offset + address - text.sh_addr) &&
+                        memcmp(bytes, code, length) == 0;
+    return is_that_code ? SITE_MOVABLE : SITE_ORDINARY;
 }
 
-bool site_lets_members_move(const struct client *client, void (*body)(void *)) {
+enum site_kind site_kind(const struct client *client, const void *code) {
     for (struct finding *finding = findings; finding; finding = finding->next)
-        if (finding->client == client && finding->body == body) return finding->movable;
+        if (finding->client == client && finding->code == code) return finding->kind;
 
     int saved_errno = errno;
     struct finding *finding = allocate(sizeof *finding);
-    *finding = (struct finding){client, body, false, findings};
+    *finding = (struct finding){client, code, SITE_ORDINARY, findings};
     int file = open(client->path[0] ? client->path : "/proc/self/exe", O_RDONLY | O_CLOEXEC);
     if (file >= 0) {
-        finding->movable = file_names_it_movable(file, client, (const void *)body);
+        finding->kind = kind_in_file(file, client, code);
         close(file);
     }
     while (!atomic_compare_exchange_weak(&findings, &finding->next, finding)) continue;
     errno = saved_errno;
-    return finding->movable;
+    return finding->kind;
 }

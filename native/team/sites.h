@@ -1,8 +1,4 @@
-// Recognises the regions whose own contract lets any thread run any chunk.
-//
-// The list has one entry: PyTorch's at::parallel_for, whose regions the compiler names after
-// at::internal::invoke_parallel. They have no barrier, and set up and restore their thread-local state for each chunk.
-// oneDNN's and MKL's regions in the same file have other names. A stripped or replaced file identifies nothing.
+// Recognises, by their names, the regions that need more care or less. A stripped or replaced file identifies nothing.
 #pragma once
 
 #include "loader/loader.h"
@@ -10,7 +6,17 @@
 // In a client's notes: it refers to PyTorch's thread pool, so it may hold such regions.
 #define CLIENT_USES_PYTORCH ((uint64_t)1 << 63)
 
+enum site_kind {
+    SITE_ORDINARY,
+    // Its own contract lets any thread run any chunk. That is PyTorch's at::parallel_for, whose regions the compiler
+    // names after at::internal::invoke_parallel. They have no barrier, and set up and restore their thread-local state
+    // for each chunk. oneDNN's and MKL's regions in the same file have other names.
+    SITE_MOVABLE,
+    // Its members may wait for each other without calling the runtime, as in the LU and QR of MKL's LAPACK.
+    SITE_POLLS,
+};
+
 bool image_uses_pytorch(const struct image *image);
 
 // Reads the symbol table of the client's file, the first time that it is asked about a region.
-bool site_lets_members_move(const struct client *client, void (*body)(void *));
+enum site_kind site_kind(const struct client *client, const void *code);

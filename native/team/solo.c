@@ -61,7 +61,8 @@ bool solo_is_promising(struct team *team, struct site *site) {
     if (site->small_streak < site->streak_needed || site->calls < CALLS_BEFORE_LOOKUP) return false;
     if (site->verdict == UNKNOWN) {
         // A real-time caller could keep the watcher off the CPU.
-        bool movable = sched_getscheduler(0) == SCHED_OTHER && site_lets_members_move(site->client, site->body);
+        bool movable =
+            sched_getscheduler(0) == SCHED_OTHER && site_kind(site->client, (const void *)site->body) == SITE_MOVABLE;
         site->verdict = movable ? MOVABLE : KEEPS_ITS_THREADS;
     }
     const struct history *history = history_of(team, team->plan.front);

@@ -3,6 +3,7 @@
 // Members form a tree for waking, barriers and the join, so a member has at most FAN_OUT children to wake or count.
 #pragma once
 
+#include "team/apart.h"
 #include "team/fp_mode.h"
 #include "team/front.h"
 #include "team/solo.h"
@@ -99,6 +100,7 @@ struct team {
 
     _Alignas(CACHE_LINE) struct task_queue tasks;
     _Alignas(CACHE_LINE) struct solo solo;
+    _Alignas(CACHE_LINE) struct apart apart;
     _Alignas(CACHE_LINE) _Atomic unsigned busy_threads;
     // Members from here on have been left out, and may never be needed again. A hint: the caller writes it if it
     // differs, and idle workers read it.

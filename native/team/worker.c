@@ -74,6 +74,7 @@ static void run_job(struct member *member, struct thread_state *state) {
     member->outer = NULL;
     take_settings(plan, state);
     take_place(member, state);
+    if (unlikely(plan->wait_policy.keeps_apart)) apart_take_cpu(&member->team->apart);
 
     fp_mode *mode = &state->fp_modes[plan->front->number % TRACKED_FRONTS];
     if (member->id >= plan->first_fresh) *mode = plan->callers_fp_mode;

@@ -9,6 +9,7 @@ enum {
     BRIEF_SPIN_NS = 12 * 1000, // about the CPU time of sleeping and being woken
     FIRST_YIELD_NS = 5 * 1000,
     FIRST_YIELD_APART_NS = 10 * 1000,
+    FIRST_YIELD_KEPT_APART_NS = 50 * 1000, // much later, and two crowded teams stop taking turns as wholes
     YIELD_EVERY_NS = 20 * 1000,
     LONG_WAITS_TO_STOP_SPINNING = 4,
     QUICK_YIELDS_TO_SPIN_AGAIN = 2,
@@ -36,6 +37,8 @@ static THREAD_LOCAL uint8_t shares_cpu;
 #define HINT(hint, value) atomic_store_explicit(&(hint), value, memory_order_relaxed)
 
 bool machine_is_crowded(uint64_t now_ns) { return now_ns < PEEK(crowded_until_ns); }
+
+bool wait_shares_cpu(void) { return shares_cpu; }
 
 // One sighting counts for little. Each that follows soon after the last has expired counts for twice as long.
 static void note_crowding(uint64_t since_ns, uint64_t now_ns) {
@@ -93,7 +96,12 @@ static bool yields_in_vain(const struct wait *wait) {
 
 // Only a teammate gains from this CPU at once. Beside strangers, the teammate is often running, and about to be done.
 static bool gives_way(const struct wait *wait) {
-    return (shares_cpu && !wait->is_apart) || wait->policy->outnumbers_cpus;
+    return (shares_cpu && !wait->is_apart && !wait->policy->keeps_apart) || wait->policy->outnumbers_cpus;
+}
+
+static uint64_t first_yield_ns(const struct wait *wait) {
+    if (wait->policy->keeps_apart) return FIRST_YIELD_KEPT_APART_NS;
+    return wait->is_apart ? FIRST_YIELD_APART_NS : FIRST_YIELD_NS;
 }
 
 unsigned wait_quick_turns(const struct wait *wait) { return gives_way(wait) ? 0 : TURNS_PER_LOOK - 1; }
@@ -111,7 +119,7 @@ bool wait_look(struct wait *wait) {
         wait->started_ns = now;
         wait->spin_until_ns = now + spin_allowance(wait, now);
         wait->is_apart &= shares_cpu != 0; // one slow yield may be an interrupt
-        wait->next_yield_ns = now + (wait->is_apart ? FIRST_YIELD_APART_NS : FIRST_YIELD_NS);
+        wait->next_yield_ns = now + first_yield_ns(wait);
     }
     if (now >= wait->spin_until_ns || yields_in_vain(wait)) return false;
     if (gives_way(wait) || now >= wait->next_yield_ns) {

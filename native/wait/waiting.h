@@ -25,6 +25,7 @@ struct wait_policy {
     bool has_rivals;      // other callers' teams are running, and together they outnumber the CPUs
     bool exceeds_quota;   // so spinning spends time that the team lacks
     bool is_patient;      // spins for longer on a CPU that nobody else wants
+    bool keeps_apart;     // each member has moved to a CPU of its own, so a yield never helps a teammate
 };
 
 struct wait {
@@ -65,3 +66,5 @@ static inline void ring(struct bell *bell) {
 
 // Whether other threads have lately wanted the CPUs that this process's threads were spinning on.
 bool machine_is_crowded(uint64_t now_ns);
+// Whether the calling thread's latest yields let another thread run.
+bool wait_shares_cpu(void);

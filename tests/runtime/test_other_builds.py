@@ -8,7 +8,7 @@ import pytest
 
 from tests.kmp.harness import FROM_GCC, PORTABLE, as_in_conda, clang_programs, needs_x86
 from tests.observe import support as observing
-from tests.runtime.harness import Programs, assert_same_lines, names_in, on_ours, on_stock, served
+from tests.runtime.harness import CPUS, Programs, assert_same_lines, names_in, on_ours, on_stock, served
 from tests.runtime.plugins import Plugins
 from tests.runtime.random_programs import program
 from tests.support.commands import run
@@ -124,6 +124,13 @@ def test_forks(variant):
 def test_rescue_of_a_tiny_region(variant):
     _, stats = on_ours(*variant.prefix, variant.programs["configured/tiny_regions.cpp"], "waits", env=SANITIZER_OPTIONS)
     assert stats["rescues"] > 0
+
+
+@pytest.mark.skipif(len(CPUS) < 2, reason="needs two CPUs")
+@only_sanitizers
+def test_parting_members_that_poll(variant):
+    command = ("taskset", "-c", f"{CPUS[0]},{CPUS[1]}", *variant.prefix, variant.programs["configured/polling.c"])
+    assert int(on_ours(*command, "mkl", env=SANITIZER_OPTIONS)[0].stdout) > 20
 
 
 def test_bound_members(variant):

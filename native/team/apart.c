@@ -1,0 +1,68 @@
+#include "team/apart.h"
+#include "team/sites.h"
+#include "team/team.h"
+
+#include <sched.h>
+#include <string.h>
+
+enum {
+    // Polling on a shared CPU lasts several time slices, and beside those a look at the symbol table is cheap.
+    SUSPECT_NS = 10 * 1000 * 1000,
+    // For so long after such a region, the team stays apart, and awake: a wake-up would bring it together again.
+    SPELL_NS = 20 * 1000 * 1000,
+};
+
+// The user's own placement and waiting stay, and a team that outnumbers the CPUs has nowhere to go.
+static bool may_part(const struct team *team) {
+    const struct plan *plan = &team->plan;
+    return team->root->job.size > 1 && !plan->enclosing && !plan->binding && !plan->front->bound_cpus &&
+           !plan->wait_policy.outnumbers_cpus && plan->front->spin_ns == SPIN_ADAPTIVELY;
+}
+
+static bool is_known_to_poll(const struct apart *apart, const void *code) {
+    for (unsigned i = 0; i < smaller(apart->sites_found, POLLING_SITES); i++)
+        if (apart->sites[i] == code) return true;
+    return false;
+}
+
+// False if a teammate was here first.
+static bool take_this_cpu(struct apart *apart) {
+    unsigned cpu = (unsigned)sched_getcpu();
+    if (cpu >= MAX_CPUS) return true;
+    uint64_t bit = (uint64_t)1 << cpu % 64;
+    return !(atomic_fetch_or_explicit(&apart->taken[cpu / 64], bit, memory_order_relaxed) & bit);
+}
+
+void apart_plan(struct team *team, const void *code) {
+    struct apart *apart = &team->apart;
+    if (!may_part(team) || !(is_known_to_poll(apart, code) || coarse_ns() < apart->spell_until_ns)) return;
+    for (size_t i = 0; i < COUNT_OF(apart->taken); i++)
+        if (atomic_load_explicit(&apart->taken[i], memory_order_relaxed))
+            atomic_store_explicit(&apart->taken[i], 0, memory_order_relaxed);
+    take_this_cpu(apart);
+    struct wait_policy *policy = &team->plan.wait_policy;
+    policy->keeps_apart = true;
+    if (!policy->exceeds_quota) policy->spin_ns = SPELL_NS;
+}
+
+void apart_note_region(struct team *team, const void *code, uint64_t started_ns) {
+    struct apart *apart = &team->apart;
+    uint64_t now = coarse_ns();
+    if (is_known_to_poll(apart, code)) {
+        apart->spell_until_ns = now + SPELL_NS;
+    } else if (unlikely(now >= started_ns + SUSPECT_NS) && wait_shares_cpu() && may_part(team)) {
+        const struct client *client = loader_client_at(code);
+        if (client && site_kind(client, code) == SITE_POLLS) apart->sites[apart->sites_found++ % POLLING_SITES] = code;
+    }
+}
+
+void apart_take_cpu(struct apart *apart) {
+    cpu_mask own, untaken, latest;
+    if (take_this_cpu(apart) || !get_affinity(&own)) return;
+    for (size_t i = 0; i < COUNT_OF(apart->taken); i++)
+        untaken.words[i] = own.words[i] & ~atomic_load_explicit(&apart->taken[i], memory_order_relaxed);
+    if (!set_affinity(&untaken)) return; // as when it is empty
+    take_this_cpu(apart);
+    // The move can take a time slice, and a mask that somebody set meanwhile is theirs to keep.
+    if (get_affinity(&latest) && memcmp(&latest, &untaken, sizeof latest) == 0) set_affinity(&own);
+}
