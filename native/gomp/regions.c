@@ -91,16 +91,17 @@ static void close_region(struct team *team) {
     region_close(team);
 }
 
-static void run_region(const struct gomp_region *region) {
+static void run_region(const struct gomp_region *region, const void *code) {
     struct team *team = open_region(region);
-    region_run(team, region->client, (const void *)region->body);
+    region_run(team, region->client, code);
     close_region(team);
 }
 
 __attribute__((noinline)) static void run_with_callers_allocator(struct gomp_region region) {
+    const void *code = (const void *)region.body;
     struct inheritance inheritance;
     inheritance_begin(&inheritance, &region.host->allocator, &region.body, &region.data);
-    run_region(&region);
+    run_region(&region, code);
     inheritance_end(&inheritance);
 }
 
@@ -108,7 +109,7 @@ void gomp_region_run(const struct gomp_region *region) {
     if (allocator_is_handed_on(&region->host->allocator))
         run_with_callers_allocator(*region);
     else
-        run_region(region);
+        run_region(region, (const void *)region->body);
 }
 
 void gomp_region_begin(const struct gomp_region *region) { region_start(open_region(region)); }

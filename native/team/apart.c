@@ -10,6 +10,7 @@ enum {
     SUSPECT_NS = 10 * 1000 * 1000,
     // For so long after such a region, the team stays apart, and awake: a wake-up would bring it together again.
     SPELL_NS = 20 * 1000 * 1000,
+    MOST_MOVES = 4,
 };
 
 // The user's own placement and waiting stay, and a team that outnumbers the CPUs has nowhere to go.
@@ -33,16 +34,24 @@ static bool take_this_cpu(struct apart *apart) {
     return !(atomic_fetch_or_explicit(&apart->taken[cpu / 64], bit, memory_order_relaxed) & bit);
 }
 
+static bool is_due(const struct apart *apart, const void *code) {
+    uint64_t now = coarse_ns();
+    if (now < atomic_load_explicit(&apart->stuck_until_ns, memory_order_relaxed)) return false;
+    return now < apart->spell_until_ns || is_known_to_poll(apart, code);
+}
+
 void apart_plan(struct team *team, const void *code) {
     struct apart *apart = &team->apart;
-    if (!may_part(team) || !(is_known_to_poll(apart, code) || coarse_ns() < apart->spell_until_ns)) return;
+    if (team->root->job.size == 1) return;
+    apart->holds_workers = may_part(team) && is_due(apart, code);
+    if (!apart->holds_workers) return;
     for (size_t i = 0; i < COUNT_OF(apart->taken); i++)
         if (atomic_load_explicit(&apart->taken[i], memory_order_relaxed))
             atomic_store_explicit(&apart->taken[i], 0, memory_order_relaxed);
     take_this_cpu(apart);
     struct wait_policy *policy = &team->plan.wait_policy;
     policy->keeps_apart = true;
-    if (!policy->exceeds_quota) policy->spin_ns = SPELL_NS;
+    if (!policy->exceeds_quota && !policy->has_rivals) policy->spin_ns = SPELL_NS;
 }
 
 void apart_note_region(struct team *team, const void *code, uint64_t started_ns) {
@@ -50,19 +59,30 @@ void apart_note_region(struct team *team, const void *code, uint64_t started_ns)
     uint64_t now = coarse_ns();
     if (is_known_to_poll(apart, code)) {
         apart->spell_until_ns = now + SPELL_NS;
-    } else if (unlikely(now >= started_ns + SUSPECT_NS) && wait_shares_cpu() && may_part(team)) {
+    } else if (unlikely(now >= started_ns + SUSPECT_NS) && (wait_shares_cpu() || machine_is_crowded(started_ns)) &&
+               may_part(team)) {
         const struct client *client = loader_client_at(code);
         if (client && site_kind(client, code) == SITE_POLLS) apart->sites[apart->sites_found++ % POLLING_SITES] = code;
     }
 }
 
-void apart_take_cpu(struct apart *apart) {
+// False if the kernel refuses, as when no CPU is left.
+static bool move_to_untaken(struct apart *apart) {
     cpu_mask own, untaken, latest;
-    if (take_this_cpu(apart) || !get_affinity(&own)) return;
+    if (!get_affinity(&own)) return false;
     for (size_t i = 0; i < COUNT_OF(apart->taken); i++)
         untaken.words[i] = own.words[i] & ~atomic_load_explicit(&apart->taken[i], memory_order_relaxed);
-    if (!set_affinity(&untaken)) return; // as when it is empty
-    take_this_cpu(apart);
+    if (!set_affinity(&untaken)) return false;
     // The move can take a time slice, and a mask that somebody set meanwhile is theirs to keep.
     if (get_affinity(&latest) && memcmp(&latest, &untaken, sizeof latest) == 0) set_affinity(&own);
+    return true;
+}
+
+void apart_take_cpu(struct apart *apart) {
+    // Teammates that move at the same time may choose the same CPU.
+    for (unsigned moves = 0; !take_this_cpu(apart); moves++) {
+        if (moves < MOST_MOVES && move_to_untaken(apart)) continue;
+        atomic_store_explicit(&apart->stuck_until_ns, coarse_ns() + SPELL_NS, memory_order_relaxed);
+        return;
+    }
 }

@@ -13,11 +13,14 @@ struct team;
 struct apart {
     // The CPUs that members have begun this region on. A hint, which the caller clears before it wakes them.
     _Atomic uint64_t taken[MAX_CPUS / 64];
+    // A hint from a worker that found no CPU of its own, as when the mask has narrowed.
+    _Atomic uint64_t stuck_until_ns;
 
     // The caller's own. A region's code may be unloaded and its address used again, which only ever costs time.
     const void *sites[POLLING_SITES];
     unsigned sites_found;
     uint64_t spell_until_ns;
+    bool holds_workers; // their last region keeps them awake, so none would watch over a solo region
 };
 
 // Changes the plan of an open region whose program has `code` as its body, if that or a recent one polls.

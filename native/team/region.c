@@ -86,7 +86,7 @@ void region_start(struct team *team) {
 void region_run(struct team *team, const struct client *client, const void *code) {
     struct member *root = team->root;
     struct site *site = solo_site(team, client);
-    if (site && solo_is_promising(team, site)) {
+    if (site && !team->apart.holds_workers && solo_is_promising(team, site)) {
         count(COUNT_REGIONS);
         if (!solo_run(team, site)) tree_join(root);
         return;

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -90,7 +91,8 @@ enum site_kind site_kind(const struct client *client, const void *code) {
     for (struct finding *finding = findings; finding; finding = finding->next)
         if (finding->client == client && finding->code == code) return finding->kind;
 
-    int saved_errno = errno;
+    int saved_errno = errno, cancel_state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state); // the caller is inside a region
     struct finding *finding = allocate(sizeof *finding);
     *finding = (struct finding){client, code, SITE_ORDINARY, findings};
     int file = open(client->path[0] ? client->path : "/proc/self/exe", O_RDONLY | O_CLOEXEC);
@@ -99,6 +101,7 @@ enum site_kind site_kind(const struct client *client, const void *code) {
         close(file);
     }
     while (!atomic_compare_exchange_weak(&findings, &finding->next, finding)) continue;
+    pthread_setcancelstate(cancel_state, &cancel_state);
     errno = saved_errno;
     return finding->kind;
 }

@@ -64,6 +64,8 @@ int main(int argument_count, char **arguments) {
     pthread_t neighbours[3];
     for (int i = 0; i < LENGTH(neighbours); i++) neighbours[i] = start_thread(keep_busy, NULL);
     seconds_of_work = 0;
+    gather(mask);
+    usleep(100 * 1000); /* for the runtime to forget that they could not part */
     int apart = 0;
     for (int i = 0; i < 40; i++) {
         gather(mask);
