@@ -18,8 +18,10 @@ test: $(BIN)/python
 	$(PIP_INSTALL) ".[test]"
 	$(BIN)/python -m pytest
 
+# The tests ask the newest tokenizers, which `make bench` takes back to one that transformers accepts.
 test-all: $(BIN)/python
 	$(PIP_INSTALL) ".[test,test-all]"
+	$(PIP_INSTALL) --upgrade tokenizers
 	$(BIN)/python -m pytest -m heavy
 
 lint: $(BIN)/python
