@@ -86,11 +86,16 @@ static void locate(struct region *region, enum entry entry, struct runtime *inte
         return;
     }
     int saved_errno = errno;
-    bool is_new = known && (client || !known->site);
+    struct shared_site *earlier = known ? known->site : NULL;
+    bool is_new = known && (client || !earlier);
     client = find_client(region->body, return_address);
     region->runtime = runtime_of(client, entry);
     struct shared_slot *slot = claim_slot();
-    if (slot && is_new) known->site = add_site(slot, region->body, interposer ? interposer : region->runtime);
+    if (slot && is_new) {
+        // Of threads that meet a region at once, all count in the first one's site. The others' sites get no call.
+        struct shared_site *added = add_site(slot, region->body, interposer ? interposer : region->runtime);
+        atomic_compare_exchange_strong(&known->site, &earlier, added);
+    }
     region->site = !slot ? NULL : known ? known->site : &slot->sites[0];
     if (known) known->client = client;
     errno = saved_errno;
