@@ -43,7 +43,7 @@ void futex_wait(_Atomic uint32_t *word, uint32_t expected, uint64_t timeout_ns) 
 
 void futex_wake(_Atomic uint32_t *word, int count) { call_kernel(SYS_futex, (long)word, FUTEX_WAKE_PRIVATE, count, 0); }
 
-static uint64_t clock_ns(clockid_t clock) {
+uint64_t clock_ns(clockid_t clock) {
     struct timespec now;
     clock_gettime(clock, &now);
     return (uint64_t)now.tv_sec * 1000000000 + now.tv_nsec;

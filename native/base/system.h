@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <time.h>
 
 #define EXPORT __attribute__((visibility("default")))
 // The libraries are preloaded, so their few thread-locals sit in static TLS and cost no call.
@@ -66,6 +67,7 @@ static inline void cpu_relax(void) {
 void futex_wait(_Atomic uint32_t *word, uint32_t expected, uint64_t timeout_ns);
 void futex_wake(_Atomic uint32_t *word, int count);
 
+uint64_t clock_ns(clockid_t clock);
 uint64_t monotonic_ns(void);
 // The same clock as of the kernel's last tick, which is several times cheaper to read.
 uint64_t coarse_ns(void);

@@ -28,11 +28,7 @@ static THREAD_LOCAL struct {
     uint64_t pools, stale_pools; // the GNU runtimes that keep workers for this thread, and those lost in a fork
 } self;
 
-uint64_t thread_cpu_ns(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-    return (uint64_t)now.tv_sec * 1000000000 + now.tv_nsec;
-}
+uint64_t thread_cpu_ns(void) { return clock_ns(CLOCK_THREAD_CPUTIME_ID); }
 
 void forget_sites(void) {
     known_bodies = NULL;
