@@ -1,5 +1,6 @@
 #include "sizing/caps.h"
 #include "sizing/budget.h"
+#include "sizing/defaults.h"
 #include "sizing/environment.h"
 
 #include <sched.h>
@@ -73,6 +74,8 @@ void lift_caps_of(const struct image *image, bool is_openblas) {
     int count = (int)parse_count(get_variable("UNSPIN_THREADS"));
     if (!count) return;
     asked = count;
+    // Left to itself MKL takes no more threads than there are cores. The answer has to be the same on large machines.
+    if (image_find(image, "omp_get_max_threads", NULL) && !get_variable("MKL_DYNAMIC")) add_default("MKL_DYNAMIC", "FALSE");
     if (image_find(image, "XGBoosterCreate", NULL)) hide_quota(image);
     // Code that pins threads needs the true CPUs. OpenBLAS's pthread_setaffinity_np only takes its caller's masks.
     if (count <= cpus_in_mask() || bound_to(image, "sched_setaffinity")) return;

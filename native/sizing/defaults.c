@@ -25,7 +25,7 @@ void drop_inherited_defaults(void) {
     remove_variable(MARKER);
 }
 
-static void add_default(const char *name, const char *value) {
+void add_default(const char *name, const char *value) {
     const char *earlier = get_variable(MARKER);
     char *marks;
     if (asprintf(&marks, "%s%s%s=%s", earlier ? earlier : "", earlier ? ";" : "", name, value) < 0) return;
@@ -81,8 +81,6 @@ static void lower_default_to_fit(void) {
 }
 
 static void set_first_default(void) {
-    // Left to itself MKL takes no more threads than there are cores. The answer has to be the same on large machines.
-    if (count_in("UNSPIN_THREADS") && !get_variable("MKL_DYNAMIC")) add_default("MKL_DYNAMIC", "FALSE");
     if (is_set("OMP_NUM_THREADS")) return;
     unsigned count = (unsigned)unspin_budget();
     if (count_in("UNSPIN_THREADS") || count < allowed_cpus()) give_count(count);

@@ -19,5 +19,8 @@ unsigned default_count(void);
 // Replaces that count, for the pools that load from now on.
 void give_count(unsigned count);
 
+// Sets a variable for this process alone.
+void add_default(const char *name, const char *value);
+
 // Whether one of OpenBLAS's own variables sizes it.
 bool has_openblas_count(void);
