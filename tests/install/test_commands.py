@@ -1,8 +1,10 @@
 """What `install`, `uninstall` and `status` do to an environment, and say."""
 
+import itertools
 import os
 import shutil
 import sysconfig
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -17,6 +19,7 @@ from tests.install.environments import (
     status,
 )
 from tests.support.commands import PYTHON, UNSPIN, run, unspin
+from unspin.launch import installation
 
 
 @pytest.fixture
@@ -96,15 +99,69 @@ def test_a_damaged_copy_is_silent_and_status_finds_it(bare, lost):
     assert list(site_packages(bare).iterdir()) == []
 
 
-def test_uninstall_removes_what_a_killed_install_left(bare, tmp_path):
-    before = snapshot(bare.parents[1])
-    killer = tmp_path / "killer"
-    killer.write_text(f'#!/bin/sh\ncase "$*" in *compileall*) kill -9 $PPID; exit; esac\nexec "{bare}" "$@"\n')
+# Runs a command, and dies just before its nth change to site-packages. Changes deep in a folder are all of one kind,
+# so only the first counts. In an image's layer, the copy cannot be renamed.
+KILLED_AT = """
+import errno, os, sys
+from unspin.launch import installation
+command, python, left, in_layer = sys.argv[1], sys.argv[2], int(sys.argv[3]), sys.argv[4] == "True"
+target, seen = installation.target_of(python), set()
+installation._COMPILE = ("-c", "")
+def hook(event, arguments):
+    global left
+    if event in ("os.rename", "os.remove", "os.rmdir", "os.mkdir") or (event == "open" and arguments[2] & os.O_CREAT):
+        folder, name = os.path.split(arguments[0])
+        if event == "os.rename" and in_layer and name == "_unspin":
+            raise OSError(errno.EXDEV, "in another layer")
+        is_mark = folder == str(target.package) and name in ("__init__.py", "origin.json")
+        kind = (event, name) if folder == target.site_packages or is_mark else event
+        left -= kind not in seen
+        seen.add(kind)
+        if not left:
+            os.kill(os.getpid(), 9)
+sys.addaudithook(hook)
+getattr(installation, command)(target)
+"""
+
+
+@pytest.mark.parametrize(
+    ("command", "earlier"), [("install", None), ("install", "layer"), ("uninstall", "copy"), ("uninstall", "layer")]
+)
+def test_either_command_recovers_from_a_kill_at_any_step(bare, command, earlier, monkeypatch):
+    monkeypatch.setattr(installation, "_COMPILE", ("-c", ""))  # which takes most of the time
+    target, before = installation.target_of(str(bare)), snapshot(bare.parents[1])
+    for step in itertools.count(1):
+        if earlier:
+            installation.install(target)
+        ended = run(PYTHON, "-c", KILLED_AT, command, bare, step, earlier == "layer", check=False)
+        if ended.returncode == 0:
+            break
+        assert ended.returncode == -9, ended.stderr
+        assert run(bare, "-B", "-c", "import ctypes").stderr == ""
+        if step % 2:
+            installation.install(target)
+            assert sorted(site_packages(bare).iterdir()) == [target.pth, target.package]
+        installation.uninstall(target)
+        assert snapshot(bare.parents[1]) == before
+    assert step > 4
+
+
+def test_uninstall_waits_for_the_compiler_of_a_killed_install(bare, tmp_path):
+    before, killer, ended = snapshot(bare.parents[1]), tmp_path / "killer", tmp_path / "ended"
+    outlive = f'kill -9 $PPID; sleep 1; "{bare}" "$@"; touch "{ended}"; exit'
+    killer.write_text(f'#!/bin/sh\ncase "$*" in *compileall*) {outlive}; esac\nexec "{bare}" "$@"\n')
     killer.chmod(0o755)
     assert unspin("install", "--python", killer, check=False).returncode == -9
     assert snapshot(bare.parents[1]) != before
     unspin("uninstall", "--python", bare)
+    assert ended.exists()
     assert snapshot(bare.parents[1]) == before
+
+
+def test_commands_at_once_take_turns(bare):
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(lambda command: unspin(command, "--python", bare), ["install", "uninstall", "install"]))
+    assert sorted(path.name for path in site_packages(bare).iterdir()) in ([], ["00-unspin.pth", "_unspin"])
 
 
 def test_the_default_is_the_active_environment(bare):
@@ -151,3 +208,15 @@ def test_a_folder_of_the_same_name_is_left_alone(bare):
     assert "not written by unspin" in refusal(bare)
     assert unspin("uninstall", "--python", bare, check=False).returncode == 2
     assert (site_packages(bare) / "_unspin").is_dir()
+
+
+def test_folders_that_only_look_like_ours_are_left_alone(bare):
+    (notes := site_packages(bare) / "_unspin-draft-notes").mkdir()
+    unspin("install", "--python", bare)
+    shutil.rmtree(folder := site_packages(bare) / "_unspin")
+    folder.mkdir()
+    (folder / "origin.json").write_text('{"version": 1}')
+    assert "not written by unspin" in unspin("uninstall", "--python", bare, check=False).stderr
+    folder.rename(notes / "kept")
+    unspin("uninstall", "--python", bare)
+    assert list(site_packages(bare).iterdir()) == [notes]

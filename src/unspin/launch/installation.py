@@ -1,9 +1,11 @@
 """`unspin install` and `uninstall`: a .pth file, and the environment's own copy of what that file runs.
 
 The copy needs nothing outside the environment, so it works whatever becomes of the unspin that made it.
+Either command may be killed at any step, so all that it leaves in between is recognisably unspin's, and inert.
 """
 
 import contextlib
+import errno
 import hashlib
 import json
 import os
@@ -11,7 +13,7 @@ import re
 import shutil
 import subprocess
 import sys
-import tempfile
+import time
 from collections.abc import Iterator, Mapping
 from importlib.util import find_spec
 from pathlib import Path
@@ -24,7 +26,6 @@ from unspin.plan.deployment import target_budget
 from unspin.plan.environment import user_environment
 from unspin.plan.planner import YIELDS_TO, Options, Runtime, make_plan
 from unspin.startup import inside
-from unspin.system.writing import replace_file
 from unspin.version import __version__
 
 PACKAGE = "_unspin"
@@ -35,7 +36,10 @@ _PTH = f"""# Written by `unspin install`, and removed by `unspin uninstall`.
 import sys; exec("try: import {PACKAGE}\\nexcept Exception: pass", {{}})
 """
 _DRAFT_PREFIX = f"{PACKAGE}-draft-"
+_DRAFT_DIGITS = 16
 _ORIGIN_NAME = "origin.json"
+_ENTRY_NAME = "__init__.py"
+_ENTRY_START = f"from {PACKAGE}.launch.installed import start\n"
 _COPIED = ("errors.py", "native.py", "version.py", "words.py", "catalog", "system", "startup", "plan", "launch", "api")
 _OLDEST_PYTHON = [3, 11]
 _TIMEOUT_SECONDS = 120
@@ -75,7 +79,7 @@ class Target(NamedTuple):
 
 
 def run_python(
-    python: str, *arguments: str, environ: Mapping[str, str] | None = None
+    python: str, *arguments: str, environ: Mapping[str, str] | None = None, pass_fds: tuple[int, ...] = ()
 ) -> subprocess.CompletedProcess[str]:
     """Leaves no bytecode in the environment, and imports nothing from the working folder."""
     environ = user_environment(os.environ) if environ is None else environ
@@ -84,6 +88,7 @@ def run_python(
             [python, "-I", "-B", *arguments],
             env=environ,
             stdin=subprocess.DEVNULL,
+            pass_fds=pass_fds,
             capture_output=True,
             text=True,
             errors="replace",
@@ -111,34 +116,35 @@ def target_of(python: str) -> Target:
 def install(target: Target) -> list[Path]:
     """Returns the files that it wrote. An earlier installation is replaced."""
     _check_is_suitable(target)
-    _check_is_ours(target)
     files = _files_for(target)
     origin = {"version": __version__, "digest": _digest(files), "python": sys.executable}
     files[_ORIGIN_NAME] = json.dumps(origin).encode()
-    with _changing(target), tempfile.TemporaryDirectory(prefix=_DRAFT_PREFIX, dir=target.site_packages) as aside:
-        draft = Path(aside, "new")
+    with _changing(target) as lock:
+        copy, pth = _new_draft(target), _new_draft(target)
         for name, data in files.items():
-            (draft / name).parent.mkdir(parents=True, exist_ok=True)
-            (draft / name).write_bytes(data)
-        compiled = run_python(target.python, *_COMPILE, "-d", str(target.package), str(draft))
+            (copy / name).parent.mkdir(parents=True, exist_ok=True)
+            (copy / name).write_bytes(data)
+        pth.write_text(_PTH)
+        # The compiler holds the lock too, since it goes on writing if this process is killed.
+        compiled = run_python(target.python, *_COMPILE, "-d", str(target.package), str(copy), pass_fds=(lock,))
         if compiled.returncode:
             raise UnspinError(f"{target.python} cannot compile unspin: {last_line(compiled.stdout + compiled.stderr)}")
         # Pythons may be starting meanwhile, so each change is one rename.
-        if target.package.exists():
-            target.package.rename(Path(aside, "old"))
-        draft.rename(target.package)
-        replace_file(target.pth, _PTH.encode())
-    return [target.pth, *sorted(path for path in target.package.rglob("*") if path.is_file())]
+        pth.replace(target.pth)
+        _withdraw_copy(target)
+        copy.rename(target.package)
+        return [target.pth, *sorted(path for path in target.package.rglob("*") if path.is_file())]
 
 
 def uninstall(target: Target) -> list[Path]:
     """Returns what it removed."""
-    _check_is_ours(target)
-    drafts = Path(target.site_packages).glob(f"{_DRAFT_PREFIX}*")  # of an `install` that was killed
-    present = [path for path in (target.pth, target.package, *drafts) if path.exists()]
+    if not os.path.isdir(target.site_packages):
+        return []
     with _changing(target):
-        for path in present:
-            shutil.rmtree(path) if path.is_dir() else path.unlink()
+        present = [path for path in (target.pth, target.package, *_drafts(target)) if os.path.lexists(path)]
+        _withdraw_copy(target)
+        if target.pth in present:
+            target.pth.unlink()
     return present
 
 
@@ -152,11 +158,70 @@ def installed_version(target: Target) -> tuple[str, bool] | None:
 
 
 @contextlib.contextmanager
-def _changing(target: Target) -> Iterator[None]:
+def _changing(target: Target) -> Iterator[int]:
+    """One command at a time, which ends by removing its own drafts and those of any that was killed."""
     try:
-        yield
+        with _locked(target.site_packages) as lock:
+            _check_is_ours(target)
+            try:
+                yield lock
+            finally:
+                for draft in _drafts(target):
+                    _remove(draft)
     except OSError as error:
         raise UnspinError(f"cannot change {target.site_packages}: {error.strerror}") from None
+
+
+@contextlib.contextmanager
+def _locked(folder: str) -> Iterator[int]:
+    """Locks the folder itself, since a lock file would be one more thing to leave behind."""
+    import fcntl
+
+    lock = os.open(folder, os.O_RDONLY)
+    deadline = time.monotonic() + _TIMEOUT_SECONDS
+    try:
+        while True:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            except BlockingIOError:
+                if time.monotonic() > deadline:
+                    raise UnspinError(f"another process has kept {folder} locked for {_TIMEOUT_SECONDS} s") from None
+                time.sleep(0.05)
+            except OSError:
+                break  # some cluster file systems have no locks
+        yield lock
+    finally:
+        os.close(lock)
+
+
+def _new_draft(target: Target) -> Path:
+    """A name for something on its way in or out, which Python neither imports nor reads."""
+    return Path(target.site_packages, _DRAFT_PREFIX + os.urandom(_DRAFT_DIGITS // 2).hex())
+
+
+def _drafts(target: Target) -> list[Path]:
+    return sorted(Path(target.site_packages).glob(_DRAFT_PREFIX + "[0-9a-f]" * _DRAFT_DIGITS))
+
+
+def _remove(path: Path) -> None:
+    shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink()
+
+
+def _withdraw_copy(target: Target) -> None:
+    if not target.package.exists():
+        return
+    try:
+        target.package.rename(_new_draft(target))
+    except OSError as error:
+        # A folder in an image's layer cannot be renamed, and a full disk may have no room for a name.
+        if error.errno not in (errno.EXDEV, errno.ENOSPC, errno.EDQUOT):
+            raise
+        # What turns the copy on goes first, and what shows it to be ours goes last.
+        order = {_ENTRY_NAME: -1, _ORIGIN_NAME: 1}
+        for path in sorted(target.package.iterdir(), key=lambda path: order.get(path.name, 0)):
+            _remove(path)
+        target.package.rmdir()
 
 
 def _check_is_suitable(target: Target) -> None:
@@ -175,9 +240,19 @@ def _check_is_suitable(target: Target) -> None:
 
 
 def _check_is_ours(target: Target) -> None:
-    marks = (target.package / _ORIGIN_NAME, target.pth)
-    if target.package.exists() and not any(mark.exists() for mark in marks):
+    if os.path.lexists(target.package) and not _is_our_copy(target):
         raise UnspinError(f"{target.package} was not written by unspin, so it stays: move it away first")
+
+
+def _is_our_copy(target: Target) -> bool:
+    """Even a damaged one, or the empty folder of one whose removal was killed."""
+    with contextlib.suppress(OSError, ValueError, TypeError):
+        if {"version", "digest", "python"} <= set(json.loads((target.package / _ORIGIN_NAME).read_bytes())):
+            return True
+    with contextlib.suppress(OSError):
+        if (target.package / _ENTRY_NAME).read_bytes().startswith(_ENTRY_START.encode()):
+            return True
+    return target.pth.exists() and target.package.is_dir() and not any(target.package.iterdir())
 
 
 def _entry_point(runtime: Runtime) -> str:
@@ -185,7 +260,7 @@ def _entry_point(runtime: Runtime) -> str:
     plan = make_plan(Options(), {}, target_budget(1), runtime)
     defaults = {each.name: (each.value, YIELDS_TO[each.name]) for each in plan.settings if each.name in YIELDS_TO}
     hooked = (*inside.HOOKS, *inside.SIZED_BY_VARIABLE)
-    return f"from {PACKAGE}.launch.installed import start\n\nstart({defaults!r}, {hooked!r})\n"
+    return f"{_ENTRY_START}\nstart({defaults!r}, {hooked!r})\n"
 
 
 def _files_for(target: Target) -> dict[str, bytes]:
@@ -193,7 +268,7 @@ def _files_for(target: Target) -> dict[str, bytes]:
     sources = (path for name in _COPIED for path in (root / name, *(root / name).rglob("*")) if path.suffix == ".py")
     files = {path.relative_to(root).as_posix(): _renamed(path.read_bytes()) for path in sources}
     runtime = library_for(target.python, os.environ)
-    files["__init__.py"] = _entry_point(runtime).encode()
+    files[_ENTRY_NAME] = _entry_point(runtime).encode()
     # Not imported, since that sets KMP_DUPLICATE_LIB_OK.
     files["threadpoolctl.py"] = Path(str(getattr(find_spec("threadpoolctl"), "origin", ""))).read_bytes()
     if runtime.path:
