@@ -5,12 +5,12 @@ import mmap
 import os
 import secrets
 import struct
-import tempfile
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from unspin.errors import UnspinError
 from unspin.launch.openblas import Cure
+from unspin.system.optional_calls import shared_file
 
 # The layout and order of native/base/stats.c and stats.h.
 _REGIONS = struct.Struct("=16s29Q8x" + "240s" * 16)
@@ -48,17 +48,9 @@ def shared_counters() -> Iterator[tuple[str, mmap.mmap]]:
     """The value for UNSPIN_STATS, and the memory. Only this user can open it."""
     with contextlib.ExitStack() as stack:
         try:
-            # Reached through /proc, this needs no writable folder and cannot be left behind.
-            descriptor = os.memfd_create("unspin-stats")
-            stack.callback(os.close, descriptor)
-            path = f"/proc/{os.readlink('/proc/self')}/fd/{descriptor}"
-            os.chmod(path, 0o600)
-        except (OSError, AttributeError):
-            try:
-                file = stack.enter_context(tempfile.NamedTemporaryFile(prefix="unspin-stats-"))
-            except OSError as error:
-                raise UnspinError(f"--stats needs /proc or a writable temporary folder: {error}") from None
-            descriptor, path = file.fileno(), file.name
+            descriptor, path = stack.enter_context(shared_file("unspin-stats"))
+        except OSError as error:
+            raise UnspinError(f"--stats needs /proc or a writable temporary folder: {error}") from None
         token = secrets.token_hex(8)
         try:
             with open(descriptor, "wb", closefd=False) as counters:

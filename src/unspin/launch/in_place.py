@@ -31,7 +31,7 @@ def plan_and_enter(config_path: str | None) -> None:
         del launch.environ[environment.PLANNED]  # a child may start where there is one
     if launch.cpus and sys.platform == "linux":
         for thread in os.listdir("/proc/self/task"):
-            with contextlib.suppress(ProcessLookupError):
+            with contextlib.suppress(OSError):  # the thread has ended, or a seccomp filter refuses
                 os.sched_setaffinity(int(thread), launch.cpus)
     follow(dict(os.environ), launch.environ)
     enter(launch.plan.runtime.path)

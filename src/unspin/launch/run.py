@@ -51,7 +51,10 @@ def run(command: Sequence[str], options: Options, quiet: bool = False, stats_pat
         for warning in launch.plan.warnings:
             say(f"warning: {warning}")
     if launch.cpus and sys.platform == "linux":
-        os.sched_setaffinity(0, launch.cpus)
+        try:
+            os.sched_setaffinity(0, launch.cpus)
+        except OSError as error:
+            say(f"warning: the placement is not applied, since the system refuses it: {error.strerror}")
     if stats_path is None:
         execute(launch.program, command, launch.environ)
 

@@ -46,7 +46,10 @@ def _exit_like(code: int) -> NoReturn:
         import resource
 
         # Die of the same signal, without a core file that would replace the program's.
-        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        try:
+            resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        except (OSError, ValueError):  # a seccomp filter refuses
+            sys.exit(128 - code)
         if -code != signal.SIGKILL:
             signal.signal(-code, signal.SIG_DFL)
         signal.pthread_sigmask(signal.SIG_UNBLOCK, {-code})

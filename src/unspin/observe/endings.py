@@ -1,15 +1,14 @@
 """Learns how processes ended: from the parents that waited for them, and from the kernel."""
 
-import contextlib
 import os
 import struct
-import sys
 import weakref
 from collections import Counter
 
 from unspin.observe.shared import SharedMemory
 from unspin.record.model import Ending, Process
 from unspin.system import procfs
+from unspin.system.optional_calls import process_descriptor
 from unspin.system.supervisor import signal_name
 from unspin.words import as_text
 
@@ -34,10 +33,9 @@ class Endings:
         self._close_all = weakref.finalize(self, _close_all, self._descriptors)
 
     def follow(self, pid: int) -> None:
-        if sys.platform == "linux" and pid not in self._descriptors and len(self._descriptors) < _MAX_DESCRIPTORS:
-            # Some builds of Python lack the function, and some kernels the call.
-            with contextlib.suppress(OSError, AttributeError):
-                self._descriptors[pid] = os.pidfd_open(pid)
+        is_wanted = pid not in self._descriptors and len(self._descriptors) < _MAX_DESCRIPTORS
+        if is_wanted and (descriptor := process_descriptor(pid)) is not None:
+            self._descriptors[pid] = descriptor
 
     def note_end_of(self, process: Process) -> int | None:
         """The status of a process that has gone, as wait gives it, where that can still be learned."""

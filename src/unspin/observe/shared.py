@@ -4,8 +4,8 @@ It is an anonymous file that watched processes open through /proc, so nothing is
 Only the pages that were written take memory.
 """
 
+import contextlib
 import ctypes
-import mmap
 import os
 from collections.abc import Iterable
 from typing import TypeVar
@@ -14,6 +14,7 @@ from unspin import native
 from unspin.catalog import POOLS
 from unspin.observe import layout
 from unspin.record.variables import KNOWN_NAMES, OBSTACLE_PREFIXES
+from unspin.system.optional_calls import clear_pages, shared_file
 from unspin.words import as_text
 
 VARIABLE = "UNSPIN_OBSERVE"
@@ -25,23 +26,20 @@ _VARIABLE_WORDS = ("THREAD", "thread", "OMP_", "omp_", "KMP_", "MKL_", "BLAS", "
 
 class SharedMemory:
     def __init__(self) -> None:
-        self._file = os.memfd_create(MEMORY_NAME)
-        try:
-            os.ftruncate(self._file, layout.HEADER_BYTES + layout.MAX_SLOTS * layout.SLOT_BYTES)
-        except OSError:
-            self.close()
-            raise
         header = layout.Header(magic=layout.MAGIC, slot_size=layout.SLOT_SIZE)
         _fill(header.library_words, _library_words())
         others = (
             name for name in (*KNOWN_NAMES, *OBSTACLE_PREFIXES) if not any(word in name for word in _VARIABLE_WORDS)
         )
         _fill(header.variable_words, (*_VARIABLE_WORDS, *others))
-        os.pwrite(self._file, bytes(header), 0)
-        self.path = f"/proc/{os.getpid()}/fd/{self._file}"
+        with contextlib.ExitStack() as stack:
+            self._file, self.path = stack.enter_context(shared_file(MEMORY_NAME))
+            os.ftruncate(self._file, layout.HEADER_BYTES + layout.MAX_SLOTS * layout.SLOT_BYTES)
+            os.pwrite(self._file, bytes(header), 0)
+            self._resources = stack.pop_all()
 
     def close(self) -> None:
-        os.close(self._file)
+        self._resources.close()
 
     def header(self) -> layout.Header:
         return layout.Header.from_buffer_copy(self.read(0, ctypes.sizeof(layout.Header)))
@@ -57,8 +55,7 @@ class SharedMemory:
 
     def free(self, index: int) -> None:
         """Gives a slot's pages back and lets another process claim it."""
-        with mmap.mmap(self._file, layout.SLOT_BYTES, offset=_offset_of(index)) as slot:
-            slot.madvise(mmap.MADV_REMOVE)
+        clear_pages(self._file, _offset_of(index), layout.SLOT_BYTES)
         os.pwrite(self._file, bytes(4), layout.Header.owners.offset + 4 * index)
 
 

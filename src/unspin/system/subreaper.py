@@ -4,6 +4,7 @@ That process is a subreaper: it adopts every orphan. So the program's tree is ex
 and nothing else), its CPU time is complete, and it ends even when we are killed. `Child` is our side, `main` the other.
 """
 
+import contextlib
 import ctypes
 import marshal
 import os
@@ -150,9 +151,13 @@ def _terminal() -> tuple[int, int]:
     import termios
     import tty
 
-    ours, theirs = os.openpty()
-    tty.setraw(theirs)
-    termios.tcsetwinsize(theirs, (50, 200))
+    try:
+        ours, theirs = os.openpty()
+    except OSError:  # a sandbox may have no terminals
+        return os.pipe()
+    with contextlib.suppress(termios.error):
+        tty.setraw(theirs)
+        termios.tcsetwinsize(theirs, (50, 200))
     return ours, theirs
 
 
@@ -173,10 +178,9 @@ def main() -> NoReturn:
         libc = ctypes.CDLL(None)
         libc.prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
         libc.prctl(_PR_SET_PDEATHSIG, int(signal.SIGTERM), 0, 0, 0)
-        if cpus:
-            os.sched_setaffinity(0, cpus)
     started, cpu_seconds = time.monotonic(), 0.0
     try:
+        _place_on(cpus)
         child = Supervisor(program, command, environ, own_session=True)
     except UnspinError as error:
         os.write(2, os.fsencode(f"{error}\n"))
@@ -190,6 +194,14 @@ def main() -> NoReturn:
         cpu_seconds += usage.ru_utime + usage.ru_stime
         if pid == child.pid:
             os.write(reports, f"ended {time.monotonic()} {os.waitstatus_to_exitcode(status)} {cpu_seconds}\n".encode())
+
+
+def _place_on(cpus: Sequence[int]) -> None:
+    try:
+        if cpus and sys.platform == "linux":
+            os.sched_setaffinity(0, cpus)
+    except OSError as error:  # running elsewhere would be measured as this placement
+        raise UnspinError(f"the system refuses this placement: {error.strerror}") from None
 
 
 def _abandon() -> NoReturn:
