@@ -40,9 +40,9 @@ static void book(struct library *library, int kind, uint64_t spin_ns) {
     self.unbooked_jobs = 0;
 }
 
-bool on_spin_turn(unsigned turn) {
-    bool yields = turn & TURN_YIELDED, is_new = turn_state.seen & TURN_FIRST;
-    turn_state = (struct turn_state){yields ? 0 : QUICK_TURNS, 0};
+bool on_spin_turn(unsigned turn, struct turn_state *state) {
+    bool yields = turn & TURN_YIELDED, is_new = state->seen & TURN_FIRST;
+    *state = (struct turn_state){yields ? 0 : QUICK_TURNS, 0};
     if (yields) sched_yield();
     // Around a yield, only the thread's own clock leaves out the time of others.
     uint64_t now_ns = yields ? thread_cpu_ns() : monotonic_ns(), gap_ns = now_ns - self.looked_ns;

@@ -91,14 +91,14 @@ static void nap(struct wait *wait) {
     futex_wait(&nappers.asleep, 1, smaller(length_ns, LONGEST_NAP_NS));
 }
 
-bool on_spin_turn(unsigned turn) {
+bool on_spin_turn(unsigned turn, struct turn_state *state) {
     const struct policies *own = &policies[turn >> TURN_COPY_SHIFT];
     bool is_idle = turn & TURN_TIMED, is_search = turn & TURN_SEARCH;
     const struct wait_policy *policy = is_search ? &without_end : is_idle ? &own->idle : &own->in_call;
-    if (current.policy != policy || (turn_state.seen & TURN_FIRST && !is_search))
+    if (current.policy != policy || (state->seen & TURN_FIRST && !is_search))
         begin_wait(policy, is_idle ? WAIT_FOR_REGION : WAIT_FOR_TEAMMATE);
     if (!current.done_spinning) current.done_spinning = !wait_look(&current);
-    turn_state = (struct turn_state){current.done_spinning ? 0 : wait_quick_turns(&current), 0};
+    *state = (struct turn_state){current.done_spinning ? 0 : wait_quick_turns(&current), 0};
     if (is_idle) return policy->spin_ns == SPIN_ADAPTIVELY ? current.done_spinning : turn & TURN_EXPIRED;
     if (current.done_spinning) nap(&current);
     return false;

@@ -15,13 +15,16 @@ struct turn_state {
     int32_t quick_turns; // so many turns only pause, before the next that reaches on_spin_turn
     uint32_t seen;       // every turn adds its flags, for on_spin_turn to clear
 };
-extern THREAD_LOCAL struct turn_state turn_state;
 
 // Each library that redirects loops defines this. True ends a timed loop as its timeout would.
-bool on_spin_turn(unsigned turn);
+bool on_spin_turn(unsigned turn, struct turn_state *state);
 
 // Readies the gate, and returns its address.
 uintptr_t open_gate(void);
+
+// For each architecture's gate.
+void prepare_turn_states(void);
+bool take_full_turn(unsigned turn); // with every register saved
 
 #define AS_TEXT(value) #value
 #define IN_ASSEMBLY(macro) AS_TEXT(macro)

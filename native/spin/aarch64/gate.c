@@ -1,7 +1,5 @@
 #include "spin/gate.h"
 
-THREAD_LOCAL struct turn_state turn_state;
-
 extern const char spin_gate[] __attribute__((visibility("hidden")));
 
 // The stub has saved x16, x17 and x30 beside the loop's address, and put the turn in w17. Debuggers take that address
@@ -19,7 +17,7 @@ __asm__(
     "    \\operation x18, x30, [sp, 112]\n"
     ".endm\n"
     ".macro each_vector operation\n"
-    "    add x1, sp, 128\n"
+    "    mov x1, sp\n"
     "    \\operation {v0.2d-v3.2d}, [x1], 64\n"
     "    \\operation {v4.2d-v7.2d}, [x1], 64\n"
     "    \\operation {v8.2d-v11.2d}, [x1], 64\n"
@@ -39,14 +37,17 @@ __asm__(
     ".cfi_offset x17, -8\n"
     ".cfi_offset x30, -24\n"
     "    hint 34\n" // bti c
-    "    stp x0, x1, [sp, -32]!\n"
-    ".cfi_adjust_cfa_offset 32\n"
+    "    sub sp, sp, 160\n"
+    ".cfi_adjust_cfa_offset 160\n"
+    "    each_saved_pair stp\n"
+    "    stp x0, x1, [sp, 128]\n"
     "    mrs x0, nzcv\n"
-    "    stp x0, x17, [sp, 16]\n"
-    "    mrs x0, tpidr_el0\n"
-    "    adrp x1, :gottprel:turn_state\n"
-    "    ldr x1, [x1, :gottprel_lo12:turn_state]\n"
-    "    add x0, x0, x1\n"
+    "    stp x0, x17, [sp, 144]\n"
+    "    adrp x0, turn_key\n"
+    "    ldr w0, [x0, :lo12:turn_key]\n"
+    "    bl pthread_getspecific\n"
+    "    ldr x17, [sp, 152]\n"
+    "    cbz x0, 2f\n"
     "    ldp w1, w16, [x0]\n"
     "    orr w16, w16, w17\n"
     "    subs w1, w1, 1\n"
@@ -56,33 +57,36 @@ __asm__(
     "    tst w17, " IN_ASSEMBLY(TURN_SEARCH) "\n"
     "    b.ne 1f\n"
     "    isb\n"
-    "1:  ldp x1, x17, [sp, 16]\n"
+    "1:  ldp x1, x17, [sp, 144]\n"
     "    tst w17, " IN_ASSEMBLY(TURN_TIMED) "\n"
     "    csel x1, x1, x0, eq\n"
     "    msr nzcv, x1\n"
-    "    ldp x0, x1, [sp], 32\n"
-    ".cfi_adjust_cfa_offset -32\n"
+    "    ldp x0, x1, [sp, 128]\n"
+    "    each_saved_pair ldp\n"
+    "    add sp, sp, 160\n"
+    ".cfi_adjust_cfa_offset -160\n"
     "    ret\n"
-    ".cfi_adjust_cfa_offset 32\n"
-    "2:  sub sp, sp, 656\n"
-    ".cfi_adjust_cfa_offset 656\n"
-    "    each_saved_pair stp\n"
+    ".cfi_adjust_cfa_offset 160\n"
+    "2:  sub sp, sp, 528\n"
+    ".cfi_adjust_cfa_offset 528\n"
     "    each_vector st1\n"
     "    mrs x0, fpsr\n"
     "    str x0, [x1]\n"
     "    mov w0, w17\n"
-    "    bl on_spin_turn\n"
+    "    bl take_full_turn\n"
     "    ubfiz x0, x0, 29, 1\n"
     "    each_vector ld1\n"
     "    ldr x1, [x1]\n"
     "    msr fpsr, x1\n"
-    "    each_saved_pair ldp\n"
-    "    add sp, sp, 656\n"
-    ".cfi_adjust_cfa_offset -656\n"
+    "    add sp, sp, 528\n"
+    ".cfi_adjust_cfa_offset -528\n"
     "    b 1b\n"
     ".cfi_endproc\n"
     ".size spin_gate, . - spin_gate\n"
     ".popsection\n");
 // clang-format on
 
-uintptr_t open_gate(void) { return (uintptr_t)spin_gate; }
+uintptr_t open_gate(void) {
+    prepare_turn_states();
+    return (uintptr_t)spin_gate;
+}
