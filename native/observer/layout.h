@@ -73,7 +73,8 @@ struct shared_library {
     counter creation_ns, ended_cpu_ns, ended_wait_ns;
     // For an OpenBLAS whose waits are timed, the CPU time spent in them: by idle workers, and by anyone inside a call.
     counter has_timed_waits, idle_spin_ns, worker_spin_ns, caller_spin_ns;
-    counter jobs; // and how often a worker came back to wait for more
+    counter jobs;         // and how often a worker came back to wait for more
+    counter risky_rounds; // of jobs whose scratch buffers another caller could be given meanwhile
     // For an OpenMP runtime, other threads' regions that were larger than the main thread's count, and the two counts.
     counter unlimited_calls, main_count, other_count;
     counter buffers, buffer_size, has_early_buffers; // that an OpenBLAS mapped; early is before its first thread
