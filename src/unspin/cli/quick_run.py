@@ -2,7 +2,7 @@
 
 import os
 
-from unspin.launch.run import run
+from unspin.launch.run import run, say
 from unspin.plan.config import find_config
 from unspin.plan.environment import is_disabled
 from unspin.plan.planner import Options
@@ -28,6 +28,8 @@ def run_if_simple(arguments: list[str]) -> None:
             return
     keep_threads, pin = "--keep-threads" in switches, "--pin" in switches
     if arguments and not (keep_threads and (counts or pin)):
-        config = None if "--no-config" in switches or is_disabled(os.environ) else find_config()
+        config = None
+        if "--no-config" not in switches and not is_disabled(os.environ):
+            config = find_config(warn=lambda warning: say(f"warning: {warning}"))
         options = Options(counts.get("--threads"), keep_threads, counts.get("--workers"), pin, config)
         run(arguments, options, quiet=bool(switches & {"--quiet", "-q"}))

@@ -4,7 +4,7 @@ from typing import Any, TypeVar
 
 import click
 
-from unspin.launch.run import prepare, run
+from unspin.launch.run import prepare, run, say
 from unspin.plan.config import find_config, read_config
 from unspin.plan.environment import is_disabled
 from unspin.plan.planner import Options
@@ -45,8 +45,10 @@ def plan_options(
     if config_path is not None and no_config:
         raise click.UsageError("give either --config or --no-config.")
     config = None
-    if not (no_config or is_disabled(os.environ)):
-        config = find_config() if config_path is None else read_config(config_path)
+    if config_path is not None and not is_disabled(os.environ):
+        config = read_config(config_path)
+    elif not (no_config or is_disabled(os.environ)):
+        config = find_config(warn=lambda warning: say(f"warning: {warning}"))
     return Options(threads, keep_threads, workers, pin, config, keep_openblas)
 
 

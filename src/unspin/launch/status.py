@@ -99,10 +99,11 @@ def status_of(target: Target) -> Status:
 
 def _expected_plan(target: Target) -> tuple[Plan | None, list[str]]:
     """With the warnings that `unspin run` would print, since an installation prints none."""
+    config, warnings = None, list[str]()
     try:
-        config, warnings = find_config(), []
+        config = find_config(warn=warnings.append)
     except UnspinError as error:
-        config, warnings = None, [f"the config is ignored: {error}"]
+        warnings.append(f"the config is ignored: {error}")
     plan = prepare([target.python], Options(config=config), os.environ).plan
     return plan, [*warnings, *(plan.warnings if plan else ())]
 

@@ -4,8 +4,10 @@ A line that `tune` writes ends in a comment that repeats its value. While the tw
 drop the line. Every other line is the user's.
 """
 
+import contextlib
 import os
 import re
+import stat
 import tomllib
 from typing import Any
 
@@ -14,9 +16,10 @@ from tomlkit.exceptions import TOMLKitError
 from tomlkit.items import InlineTable, Item
 
 from unspin.errors import UnspinError
-from unspin.plan.config import KEEP, Config, read_text, shown_path
+from unspin.plan.config import KEEP, Config, nearest_trusted, read_text, shown_path
 from unspin.plan.config_format import parse_config, parse_project, table_path
-from unspin.plan.config_search import FILE_NAME, is_project_file, nearest_config
+from unspin.plan.config_search import FILE_NAME, is_project_file
+from unspin.plan.config_trust import distrust, distrust_of_contents
 from unspin.system.writing import check_writable, save_file
 from unspin.words import printable
 
@@ -43,8 +46,12 @@ class ConfigFile:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = self.source = os.fspath(path)  # the source is where its present settings are
         self._is_project = is_project_file(self.path)
+        self._is_found = self._is_project or os.path.basename(self.path) == FILE_NAME
+        if self._is_found and (reason := distrust_of_contents(self.path)):
+            raise UnspinError(f"{self.path} is ignored, so nothing is saved in it: {reason}")
         check_writable(self.path)
-        text = read_text(self.path) if os.path.isfile(self.path) else self._hidden_text()
+        self._ignored: list[str] = []
+        text = read_text(self.path, self._is_found) if os.path.isfile(self.path) else self._hidden_text()
         self._newline = "\r\n" if "\r\n" in text else "\n"
         self._text = text.replace("\r\n", "\n").rstrip("\n") + "\n"
         self._before = _flattened(self._parse(self._text))
@@ -88,9 +95,7 @@ class ConfigFile:
             raise UnspinError(f"cannot edit {self.path}, so it stays as it is: {error}") from None
         text = _with_comments_in_place(self._document.as_string(), self._text) + (earlier and f"\n{earlier}")
         self._parse(text)
-        save_file(self.path, text.replace("\n", self._newline).encode())
-
-        notes = [f"wrote {self.path}"]
+        notes = self._write(text)
         if self.source != self.path:
             notes.append(f"it hides {self.source} in this folder, so your settings there were copied into it")
         if replaced:
@@ -102,13 +107,23 @@ class ConfigFile:
             )
         return notes
 
+    def _write(self, text: str) -> list[str]:
+        is_new = not os.path.exists(self.path)
+        save_file(self.path, text.replace("\n", self._newline).encode())
+        if is_new and self._is_found and distrust_of_contents(self.path):  # by the umask, or a shared folder's group
+            with contextlib.suppress(OSError):
+                os.chmod(self.path, stat.S_IMODE(os.stat(self.path).st_mode) & ~(stat.S_IWGRP | stat.S_IWOTH))
+        if self._is_found and (reason := distrust(self.path)):
+            self._ignored.append(f"{self.path} will be ignored: {reason}")
+        return [f"wrote {self.path}", *(f"warning: {each}" for each in self._ignored)]
+
     def _hidden_text(self) -> str:
         """A new unspin.toml starts from the config that it would hide."""
         folder, name = os.path.split(self.path)
-        hidden = nearest_config(folder or ".") if name == FILE_NAME else None
+        hidden = nearest_trusted(folder or ".", self._ignored.append) if name == FILE_NAME else None
         if hidden is None:
             return "" if self._is_project else _HEADING
-        text, source = read_text(hidden), shown_path(hidden)
+        text, source = read_text(hidden, is_found=True), shown_path(hidden)
         if is_project_file(hidden):
             if parse_project(text, source) is None:
                 return _HEADING

@@ -2,6 +2,10 @@
 
 import os
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
 FILE_NAME = "unspin.toml"
 PROJECT_FILE_NAME = "pyproject.toml"
 MAX_BYTES = 1 << 20
@@ -9,20 +13,27 @@ _SEARCHED_BYTES = 16 * MAX_BYTES
 
 
 def nearest_config(folder: str = ".") -> str | None:
-    """The file that may hold a config, from `folder` up to the root of its project."""
+    """The first of `config_files`, whoever owns it."""
+    return next(config_files(folder), None)
+
+
+def config_files(folder: str = ".") -> "Iterator[str]":
+    """The files that may hold a config, from `folder` up to the root of its project."""
     try:
         current = os.path.abspath(folder)
     except OSError:  # the working folder was deleted
-        return None
+        return
     while True:
         own, project = os.path.join(current, FILE_NAME), os.path.join(current, PROJECT_FILE_NAME)
         if os.path.isfile(own):
-            return own
+            yield own
         if os.path.isfile(project):
-            return project if _may_have_our_table(project) else None
+            if _may_have_our_table(project):
+                yield project
+            return
         parent = os.path.dirname(current)
         if parent == current or os.path.exists(os.path.join(current, ".git")) or _is_shared(parent):
-            return None
+            return
         current = parent
 
 
@@ -31,7 +42,7 @@ def is_project_file(path: str) -> bool:
 
 
 def _is_shared(folder: str) -> bool:
-    """Whether anyone may write here, as in /tmp, so that a config found here may be a stranger's."""
+    """Whether anyone may write here, as in /tmp, which is no part of a project below it."""
     try:
         return os.name == "posix" and bool(os.stat(folder).st_mode & 0o002)
     except OSError:
@@ -41,8 +52,9 @@ def _is_shared(folder: str) -> bool:
 def _may_have_our_table(path: str) -> bool:
     """Most project files have none, and the TOML parser takes longer to import than we do to launch."""
     try:
-        with open(path, "rb") as file:
-            data = file.read(_SEARCHED_BYTES)
+        # Its owner may have swapped it for a pipe just now.
+        with open(path, "rb", opener=lambda name, flags: os.open(name, flags | getattr(os, "O_NONBLOCK", 0))) as file:
+            data = file.read(_SEARCHED_BYTES) or b""
     except OSError:
         return False  # not known to be meant for us
     # A file that is too large, or in UTF-16, is found too, so that it is refused and not passed over.

@@ -26,7 +26,7 @@ class SystemFiles:
     def text(self, path: str) -> str | None:
         try:
             # Non-blocking, so that a pipe in a saved tree cannot hang us.
-            with open(self._locate(path), "rb", opener=_open_without_waiting) as file:
+            with open(self._locate(path), "rb", opener=open_without_waiting) as file:
                 return os.fsdecode(file.read(_MAX_BYTES) or b"").strip(" \t\r\n\0")
         except (OSError, ValueError):
             return None
@@ -62,7 +62,7 @@ class SystemFiles:
         return path if self.root is None else os.path.join(self.root, path.lstrip("/"))
 
 
-def _open_without_waiting(path: str, flags: int) -> int:
+def open_without_waiting(path: str, flags: int) -> int:
     return os.open(path, flags | getattr(os, "O_NONBLOCK", 0))
 
 
@@ -79,7 +79,7 @@ def mapped(path: str) -> "mmap":
     """A file of any size, to be read in place within a `with` block. An empty one raises ValueError."""
     import mmap
 
-    with open(path, "rb", opener=_open_without_waiting) as file:
+    with open(path, "rb", opener=open_without_waiting) as file:
         return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
 
 

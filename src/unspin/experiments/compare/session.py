@@ -54,8 +54,11 @@ def compare(
     job = Job(command, check_files, checks, rtol, atol, *stops, metric, copies, stdin)
     goal, deadline = Objective(job, objective, maximize), deadline_after(started, time_limit)
     environ = present_environment(environ)
-    under_unspin = UnderUnspin(options=Options(keep_threads=keep_threads, config=None if no_config else find_config()))
+    ignored: list[str] = []
+    config = None if no_config else find_config(warn=ignored.append)
+    under_unspin = UnderUnspin(options=Options(keep_threads=keep_threads, config=config))
     plan = _plan_for(job, under_unspin, environ)
+    plan = plan._replace(warnings=(*ignored, *plan.warnings))
     with tempfile.TemporaryDirectory(prefix="unspin-") as folder:
         runner = Runner(job, environ, folder, progress or Progress())
         runner.deadline = deadline
