@@ -29,9 +29,9 @@ def build_wheel(source, folder, env=None):
     return wheel
 
 
-def install(wheel, folder, python=PYTHON):
+def install(wheel, folder):
     """A new environment with the wheel, whose bin folder is returned. Other packages are borrowed from ours."""
-    run(python, "-m", "venv", "--without-pip", folder)
+    run(PYTHON, "-m", "venv", "--without-pip", folder)
     run(PYTHON, "-m", "pip", "--python", folder / "bin/python", "install", "--no-deps", "--no-index", wheel)
     (site_packages,) = folder.glob("lib/python*/site-packages")
     (site_packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))

@@ -7,9 +7,12 @@ from pathlib import Path
 import pytest
 
 from tests.install.environments import counted, status
-from tests.packaging.installs import conda_environment, install
+from tests.packaging.installs import conda_environment
 from tests.packaging.test_installs import assert_runs_on_the_runtime
-from tests.support.commands import run, run_with_stats, unspin
+from tests.support.commands import PYTHON, run, run_with_stats, unspin
+from unspin.cli import group
+from unspin.diagnosis import diff
+from unspin.record.storage import load_record
 
 pytestmark = [pytest.mark.heavy, pytest.mark.timeout(1200)]
 PACKAGES = ("python=3.13", "numpy", "scikit-learn", "mkl-service", "libblas=*=*mkl", "_openmp_mutex=*=*_llvm")
@@ -62,10 +65,52 @@ def test_its_pools_are_sized_to_the_budget(python):
     assert set(json.loads(result.stdout)[1].values()) == {1}
 
 
-def test_the_same_wheel_works_on_its_python(python, wheel, team, tmp_path):
-    scripts = install(wheel, tmp_path / "environment", python)
-    assert run(scripts / "python", "-V").stdout.startswith("Python 3.13")
+@pytest.fixture(scope="module")
+def scripts(python, wheel, tmp_path_factory):
+    """Of the wheel and what it requires, on that Python, whose `os` lacks the calls of newer C libraries."""
+    folder = tmp_path_factory.mktemp("on-conda")
+    run(python, "-m", "venv", "--without-pip", folder)
+    run(PYTHON, "-m", "pip", "--python", folder / "bin/python", "install", wheel, timeout=600)
+    assert run(folder / "bin/python", "-V").stdout.startswith("Python 3.13")
+    return folder / "bin"
+
+
+def test_the_same_wheel_works_on_its_python(scripts, team, tmp_path):
     assert_runs_on_the_runtime([scripts / "unspin"], [team], tmp_path)
+
+
+def test_every_command_works_on_its_python(scripts, team, tmp_path):
+    tried = set()
+
+    def said(command, *arguments):
+        tried.add(command)
+        return run(scripts / "unspin", command, *arguments, cwd=tmp_path, env={"XDG_CACHE_HOME": tmp_path}).stdout
+
+    def answer(command, *arguments):
+        return json.loads(said(command, "--format", "json", *arguments))
+
+    here, steady = ("--python", scripts / "python"), ("sh", "-c", f"{team} >/dev/null && echo 1.5")
+    assert said("run", "--threads", 3, team) == "3\n"
+    assert "OMP_NUM_THREADS=4" in said("env", "--cpus", 4)
+    assert answer("budget")["threads"] >= 1
+    assert "spin" in said("explain", "spin-waste")
+    assert "is on" in said("install", *here)
+    assert answer("status", *here)["on"]
+    assert "is off" in said("uninstall", *here)
+    said("doctor", "--save", "scan.json", *here)
+    said("doctor", "--save", "run.json", "--", team)
+    said("doctor", "--save", "pid.json", "--pid", os.getpid(), "--duration", 0.3)
+    assert load_record(tmp_path / "run.json").processes[0].sites[0].calls == 1
+    assert load_record(tmp_path / "pid.json").processes[0].pid == os.getpid()
+    assert "run.json" in said("diff", "scan.json", "run.json")
+    assert str(os.getpid()) in said("top", os.getpid(), "--count", 1, "--interval", 0.2)
+    verified = answer("verify", "--quick", *steady)
+    assert verified["conclusion"] == "identical"
+    assert any("teams shrank" in check["evidence"] for check in verified["checks"])  # which the observer saw
+    assert answer("compare", "--time-limit", 10, *steady)["actions"]["regions"] == 1
+    said("tune", "--time-limit", 10, "--save", *steady)
+    assert "tuned_for" in (tmp_path / "unspin.toml").read_text()
+    assert tried == set(group.unspin.list_commands(None))
 
 
 def test_install_gives_it_what_the_launcher_gives_and_uninstall_leaves_no_trace(python):
@@ -81,3 +126,21 @@ def test_install_gives_it_what_the_launcher_gives_and_uninstall_leaves_no_trace(
     assert (ours.stdout, ours.stderr, counts.regions) == (launched.stdout, "", stats["regions"])
     assert counts.regions > 0 and proof["regions"] > 0 and proof["passed_through"] == 0
     assert set(python.parents[1].rglob("*")) == before
+
+
+def values_of(comparison):
+    return {found.name: tuple(found.values.values()) for found in comparison.differences}
+
+
+def test_diff_puts_the_installed_runtimes_first(python):
+    comparison = diff(PYTHON, python)
+    assert comparison.differences[0].name == "OpenMP runtime"
+    assert values_of(comparison)["OpenMP runtime"][1] == "LLVM OpenMP"
+
+
+def test_diff_of_runs_shows_the_runtimes_that_were_really_loaded(python):
+    with_torch = "import numpy, torch; torch.ones(300, 300) @ torch.ones(300, 300)"
+    with_mkl = "import numpy; numpy.ones((300, 300)) @ numpy.ones((300, 300))"
+    values = values_of(diff(run=[[PYTHON, "-c", with_torch], [python, "-c", with_mkl]]))
+    assert values["OpenMP runtime"] == ("GNU OpenMP", "LLVM OpenMP")
+    assert values["BLAS"] == ("OpenBLAS", "MKL")
