@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.install.environments import make_environment, site_packages
 from tests.observe.support import PASSIVE, needs_two_cpus, program
 from tests.support.commands import PYTHON, UNSPIN, run
 from tests.support.compiling import build
@@ -74,3 +75,10 @@ def test_a_refused_placement_is_a_warning_to_run_and_fails_a_trial(refusing):
     )
     said = run(refusing, "sched_setaffinity", PYTHON, "-c", trial).stdout
     assert said == "the system refuses this placement: Operation not permitted\n"
+
+
+def test_install_needs_no_locks(refusing, tmp_path):
+    python = make_environment(tmp_path, libraries=False)
+    for command, entries in (("install", 2), ("uninstall", 0)):
+        run(refusing, "flock", UNSPIN, command, "--python", python)
+        assert len(list(site_packages(python).iterdir())) == entries
