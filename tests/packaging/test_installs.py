@@ -41,7 +41,8 @@ def test_it_installs_from_a_git_url(team, tmp_path):
     commit = ["-c", "user.name=test", "-c", "user.email=test@example.invalid", "commit", "--no-gpg-sign", "-m", "Test"]
     for arguments in (["init"], ["add", "."], commit):
         run("git", *arguments, cwd=repository)
-    scripts = install(build_wheel(f"git+{repository.as_uri()}", tmp_path / "dist"), tmp_path / "environment")
+    quickly = {"SKBUILD_CMAKE_BUILD_TYPE": "Debug"}  # the sdist's wheel is the optimised one
+    scripts = install(build_wheel(f"git+{repository.as_uri()}", tmp_path / "dist", quickly), tmp_path / "environment")
     assert_runs_on_the_runtime([scripts / "unspin"], [team], tmp_path)
 
 

@@ -1,6 +1,7 @@
 """manylinux_2_28 for real: conda-forge's copy of glibc 2.28, with its loader and a compiler for it."""
 
 import json
+import os
 import platform
 
 import pytest
@@ -32,7 +33,7 @@ def toolchain(tmp_path_factory):
 def test_the_libraries_build_without_warnings(toolchain, tmp_path):
     settings = (f"-DCMAKE_C_COMPILER={toolchain}/bin/{TARGET}-gcc", "-DCMAKE_BUILD_TYPE=Release", "-DUNSPIN_WERROR=ON")
     run("cmake", "-S", CHECKOUT, "-B", tmp_path, *settings)
-    run("cmake", "--build", tmp_path, timeout=280)
+    run("cmake", "--build", tmp_path, "--parallel", len(os.sched_getaffinity(0)), timeout=280)
     assert {path.name for path in tmp_path.rglob("*.so")} == {"libunspin.so", "libunspin_observer.so"}
 
 
