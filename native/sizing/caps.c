@@ -1,6 +1,5 @@
 #include "sizing/caps.h"
 #include "sizing/budget.h"
-#include "sizing/defaults.h"
 #include "sizing/environment.h"
 
 #include <sched.h>
@@ -70,12 +69,15 @@ static void hide_quota(const struct image *image) {
     answer(image, FILEBUF_OPEN, open_all_but_quota);
 }
 
+// MKL keeps its cap: with more threads than CPUs, its factorisations stall.
+static bool holds_mkl(const struct image *image) {
+    return strstr(image_file_name(image), "libmkl") || image_find(image, "MKL_Get_Max_Threads", NULL);
+}
+
 void lift_caps_of(const struct image *image, bool is_openblas) {
     int count = (int)parse_count(get_variable("UNSPIN_THREADS"));
-    if (!count) return;
+    if (!count || holds_mkl(image)) return;
     asked = count;
-    // Left to itself MKL takes no more threads than there are cores. The answer has to be the same on large machines.
-    if (image_find(image, "omp_get_max_threads", NULL) && !get_variable("MKL_DYNAMIC")) add_default("MKL_DYNAMIC", "FALSE");
     if (image_find(image, "XGBoosterCreate", NULL)) hide_quota(image);
     // Code that pins threads needs the true CPUs. OpenBLAS's pthread_setaffinity_np only takes its caller's masks.
     if (count <= cpus_in_mask() || bound_to(image, "sched_setaffinity")) return;

@@ -63,7 +63,7 @@ def test_an_entry_is_whole(pool):
     assert set(pool.sized_by) <= {variable.name for variable in pool.variables}
     assert all(VARIABLES[variable.name] is variable for variable in pool.variables)
     assert not pool.hook or callable(getattr(inside.libraries, pool.hook[1]))
-    for settings in (*pool.waits, pool.beyond_cores):
+    for settings in (*pool.waits, pool.fixed_teams):
         assert all(ALLOWED[name].normalise(value) == value for name, value in settings.items())
 
 

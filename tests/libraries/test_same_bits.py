@@ -24,7 +24,8 @@ def results(output):
 def with_threads(count, *prefix, libraries=LIBRARIES):
     result, stats = run_with_stats(*prefix, PYTHON, PROGRAM, *libraries, flags=["--threads", count], timeout=280)
     assert_served(stats)
-    return {name: value for name, value in results(result.stdout).items() if count <= 2 or "by arrival" not in name}
+    exact = {name: value for name, value in results(result.stdout).items() if "mkl" not in name}  # it keeps its cap
+    return {name: value for name, value in exact.items() if count <= 2 or "by arrival" not in name}
 
 
 @pytest.mark.parametrize("count", [2, 5])
@@ -36,7 +37,7 @@ def test_one_cpu_gives_the_bits_of_two(count):
 
 def test_each_library_has_other_bits_on_one_cpu_of_stock():
     stock, exact = results(run(*ONE_CPU, PYTHON, PROGRAM, *LIBRARIES).stdout), with_threads(2)
-    differing = {name.split()[0] for name in stock if stock[name] != exact[name] and not name.endswith("threads")}
+    differing = {name.split()[0] for name in exact if stock[name] != exact[name] and not name.endswith("threads")}
     assert differing == set(LIBRARIES)
 
 
@@ -66,5 +67,5 @@ def test_only_code_that_does_not_pin_is_told_of_more_processors(tmp_path, flags,
 
 
 def test_a_child_does_not_inherit_what_lifts_the_caps():
-    code = "import os, numpy, numba; numba.get_num_threads(); os.system('echo $MKL_DYNAMIC/$NUMBA_NUM_THREADS')"
+    code = "import os, numpy, numba; numba.get_num_threads(); os.system('echo /$NUMBA_NUM_THREADS')"
     assert unspin("run", "--threads", 3, *ONE_CPU, PYTHON, "-c", code).stdout == "/\n"

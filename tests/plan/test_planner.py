@@ -156,12 +156,19 @@ def test_a_value_changed_since_the_launch_is_the_users(server):
         (12, {}, OURS, None),
         (8, {}, NONE, None),
         (12, {"OMP_THREAD_LIMIT": "12", "MKL_DYNAMIC": "false"}, OURS, None),
-        (12, {}, NONE, "OpenBLAS, MKL and XGBoost stop at the CPUs that they find, short of --threads 12"),
+        (12, {}, NONE, "OpenBLAS and XGBoost stop at the CPUs that they find, short of --threads 12"),
         (12, {"OMP_THREAD_LIMIT": "4"}, OURS, "OMP_THREAD_LIMIT=4 is your setting and keeps teams below --threads 12"),
-        (4, {"MKL_DYNAMIC": "TRUE"}, OURS, "MKL_DYNAMIC=TRUE is your setting and lets MKL take fewer"),
         (96, {}, OURS, "OpenBLAS stops at its build's maximum"),
     ],
 )
 def test_a_count_that_cannot_be_exact_is_named(server, threads, environ, runtime, warning):
     warnings = make_plan(Options(threads=threads), environ, server, runtime).warnings
     assert [warning in each for each in warnings] == ([True] if warning else [])
+
+
+@pytest.mark.parametrize(
+    ("threads", "environ", "is_named"), [(8, {}, False), (60, {}, True), (60, {"MKL_DYNAMIC": "false"}, False)]
+)
+def test_mkls_cap_is_named_where_it_holds(server, threads, environ, is_named):
+    plan = make_plan(Options(threads=threads), environ, server, OURS)
+    assert (f"MKL (as in PyTorch) takes at most {server.physical_cores}" in one_line(plan)) == is_named

@@ -64,7 +64,7 @@ def _module_pools() -> Iterator[LoadedPool]:
 
 def is_adjustable(pool: Pool) -> bool:
     """Whether an imported Python library's pool can be resized, now or once it has started."""
-    starts_later = bool(pool.accessors and pool.accessors.starter)
+    starts_later = bool(pool.accessors and pool.accessors.come_late)
     return starts_later or any(controller.name == pool.name for controller in inside.controllers.module_controllers())
 
 

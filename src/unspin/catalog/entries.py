@@ -188,7 +188,7 @@ _ENTRIES = (
             Variable("MKL_CBWR", "other", free_text("a code branch such as AVX2 or COMPATIBLE")),
         ),
         path_parts=("/libmkl_rt",),
-        beyond_cores={"MKL_DYNAMIC": "FALSE"},
+        fixed_teams={"MKL_DYNAMIC": "FALSE"},
         safety=Safety("survives"),  # on Intel's runtime, its default
     ),
     Pool(
@@ -225,9 +225,9 @@ _ENTRIES = (
         module="torch",
         variables=(_MKL_NUM_THREADS, _OMP_NUM_THREADS),  # the inter-op pool has none
         hook=("torch", "size_torch"),
-        accessors=Accessors("get_num_threads", "_C.set_num_threads"),
+        accessors=Accessors("get_num_threads", "_C.set_num_threads"),  # the latter only in builds without OpenMP or MKL
         shares_openmp_pool=True,
-        beyond_cores={"MKL_DYNAMIC": "FALSE"},  # it takes its count from MKL
+        fixed_teams={"MKL_DYNAMIC": "FALSE"},  # for the MKL that its wheels hold
         safety=Safety("hangs", run_cures_fork=True),  # as the GNU OpenMP of its Linux wheels does
     ),
     Pool(
@@ -319,7 +319,7 @@ _ENTRIES = (
             "_set_num_threads",
             module="numba.np.ufunc.parallel",
             maximum="NUM_THREADS",
-            starter="get_num_threads",
+            come_late=True,
             per_thread=True,
         ),
         layers=(

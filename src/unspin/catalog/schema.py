@@ -49,11 +49,11 @@ class Accessors:
         put: str,
         module: "str | None" = None,  # where they are, if not in the pool's module
         maximum: "str | None" = None,  # the attribute there that holds the most that `put` takes
-        starter: "str | None" = None,  # the function of the pool's module to call before they exist
+        come_late: bool = False,  # they exist only once the pool has started
         per_thread: bool = False,  # each thread has a count of its own
         replace_variables: bool = False,  # the versions that have them no longer read the pool's variables
     ) -> None:
-        self.get, self.put, self.module, self.maximum, self.starter = get, put, module, maximum, starter
+        self.get, self.put, self.module, self.maximum, self.come_late = get, put, module, maximum, come_late
         self.per_thread, self.replace_variables = per_thread, replace_variables
 
 
@@ -115,14 +115,14 @@ class Pool:
         layers: "tuple[Layer, ...]" = (),  # in place of `safety`
         # What `verify` and `tune` try, beside counts.
         waits: "tuple[Mapping[str, str], ...]" = (),  # for an OpenMP runtime, other ways to wait; the calmest first
-        beyond_cores: "Mapping[str, str] | None" = None,  # without which it takes no more threads than there are cores
+        fixed_teams: "Mapping[str, str] | None" = None,  # for `tune`: what keeps it from choosing smaller teams
     ) -> None:
         self.name, self.title, self.kind = name, title, kind
         self.linux, self.macos, self.windows, self.thread_names = linux, macos, windows, thread_names
         self.marker, self.module, self.family, self.preloads = marker, module, family, preloads
         self.variables, self.sized_by, self.hook, self.accessors = variables, sized_by, hook, accessors
         self.path_parts, self.chosen_count, self.ceiling = path_parts, chosen_count, ceiling
-        self.shares_openmp_pool, self.waits, self.beyond_cores = shares_openmp_pool, waits, beyond_cores or {}
+        self.shares_openmp_pool, self.waits, self.fixed_teams = shares_openmp_pool, waits, fixed_teams or {}
         self.safety, self.layers, self.wheels_maximum = safety or Safety("unknown", "unknown"), layers, wheels_maximum
 
     def __repr__(self) -> str:

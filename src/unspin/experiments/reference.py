@@ -123,8 +123,6 @@ def at_count(settings: Settings, count: int, runner: Runner, findings: Findings)
     own_variables = [pool.count_variables[0].name for pool in pools if not _follows_openmp(pool.name)]
     names = ["OMP_NUM_THREADS", *(name for name in own_variables if name in COUNT_VARIABLES)]
     variables = dict.fromkeys(names, str(count))
-    for pool in pools if count > runner.budget.threads else ():
-        variables |= pool.beyond_cores
     return settings.without(variables_in(runner.environ, "count")).with_env(variables)
 
 

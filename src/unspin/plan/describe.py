@@ -27,6 +27,8 @@ def one_line(plan: Plan) -> str:
     if plan.threads:
         count = f"{plan.threads} thread{'s' if plan.threads != 1 else ''}"
         parts.append(f"{count} per pool ({plan.threads_reason}; {_UNDO_HINT})")
+    if plan.cap:
+        parts.append(plan.cap)
     if plan.cpus:
         parts.append(f"on CPUs {format_cpu_list(plan.cpus)}")
     parts += [setting.summary for setting in plan.settings if setting.summary]
@@ -48,6 +50,8 @@ def _rows(plan: Plan, environ: Mapping[str, str]) -> Iterator[tuple[str, str]]:
             yield "note", f"tuned with {name!r} at {value!r}, which is yours to give to the program"
     threads = f"{plan.threads} per pool ({_UNDO_HINT})" if plan.threads else "unchanged"
     yield "threads", f"{threads}: {plan.threads_reason}"
+    if plan.cap:
+        yield "note", plan.cap
     if plan.cpus and plan.config:
         yield "CPUs", f"{format_cpu_list(plan.cpus)}: placement {plan.config.placement}"
     if plan.runtime.obstacle:

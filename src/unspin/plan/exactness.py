@@ -14,10 +14,15 @@ def shortfalls(threads: int, environ: Mapping[str, str], budget: Budget, has_lib
     for name, variable in variables.items():
         if variable.role == "limit" and 0 < (parse_number(environ.get(name, "")) or 0) < threads:
             yield f"{name}={environ[name]} is your setting and keeps teams below {flag}"
-    for name, value in POOLS["mkl"].beyond_cores.items():
-        if environ.get(name, value).strip().upper() not in (value, "0"):
-            yield f"{name}={environ[name]} is your setting and lets MKL take fewer threads than {flag}"
     if threads > budget.threads and not has_library:
-        yield f"without unspin's library, OpenBLAS, MKL and XGBoost stop at the CPUs that they find, short of {flag}"
+        yield f"without unspin's library, OpenBLAS and XGBoost stop at the CPUs that they find, short of {flag}"
     elif threads > (most := POOLS["openblas"].wheels_maximum or threads):
         yield f"OpenBLAS stops at its build's maximum, which is {most} in NumPy's and SciPy's wheels, short of {flag}"
+
+
+def mkl_cap(threads: int | None, environ: Mapping[str, str], budget: Budget) -> str | None:
+    """No warning, since most programs have no MKL and the launcher cannot tell."""
+    is_dynamic = environ.get("MKL_DYNAMIC", "").strip().upper() not in ("FALSE", "0")
+    if threads and is_dynamic and threads > (cores := budget.physical_cores or threads):
+        return f"MKL (as in PyTorch) takes at most {cores}"
+    return None

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from unspin.plan import environment, placement
 from unspin.plan.config import KEEP, OUR_RUNTIME, Config
 from unspin.plan.environment import KEEP_OPENBLAS
-from unspin.plan.exactness import shortfalls
+from unspin.plan.exactness import mkl_cap, shortfalls
 from unspin.plan.variables import COUNT, is_count_variable, own_counts
 from unspin.system.budget import Budget
 from unspin.system.topology import Cpus
@@ -70,6 +70,7 @@ class Plan(NamedTuple):
     cpus: Cpus | None = None  # the affinity mask to start in, where the config narrows it
     startup: str | None = None  # goes first on PYTHONPATH, for the pools and workers that only Python can reach
     cures_openblas: bool = False
+    cap: str | None = None  # a pool that stops short of --threads on this machine
 
     def apply(self, user_environ: Mapping[str, str]) -> dict[str, str]:
         """The environment to start the program in."""
@@ -112,7 +113,7 @@ def make_plan(
         warnings += tuple(shortfalls(options.threads, user_environ, budget, runtime.sizes_pools))
     return Plan(
         budget, runtime, count.threads, count.reason, tuple(settings.values()), warnings, config, cpus, startup, cures
-    )
+    )._replace(cap=mkl_cap(options.threads, user_environ, budget))
 
 
 def _choose_count(

@@ -11,7 +11,18 @@ from typing import TYPE_CHECKING
 
 from unspin.startup import FOLDER, load
 
-__all__ = ["HOOKS", "SIZED_BY_VARIABLE", "budget", "controllers", "guarded", "install", "libraries", "threads"]
+__all__ = [
+    "HOOKS",
+    "SIZED_BY_VARIABLE",
+    "budget",
+    "controllers",
+    "guarded",
+    "install",
+    "libraries",
+    "mkl",
+    "numba_layers",
+    "threads",
+]
 
 
 def _sources(package: Path) -> dict[str, bytes]:
@@ -35,7 +46,20 @@ if TYPE_CHECKING or not _can_share():
         guarded,
         install,
         libraries,
+        mkl,
+        numba_layers,
         threads,
     )
 else:
-    from _unspin_site import HOOKS, SIZED_BY_VARIABLE, budget, controllers, guarded, install, libraries, threads
+    from _unspin_site import (
+        HOOKS,
+        SIZED_BY_VARIABLE,
+        budget,
+        controllers,
+        guarded,
+        install,
+        libraries,
+        mkl,
+        numba_layers,
+        threads,
+    )

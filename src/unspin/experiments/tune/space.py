@@ -129,7 +129,7 @@ class Space:
         # An OpenMP runtime's spin is varied with its other ways of waiting.
         own = [variable for pool in self._loaded if not pool.waits for variable in pool.variables]
         choices = {variable.name: [variable.stock_spin] for variable in own if variable.stock_spin}
-        choices |= {name: [value] for pool in self._loaded for name, value in pool.beyond_cores.items()}
+        choices |= {name: [value] for pool in self._loaded for name, value in pool.fixed_teams.items()}
         if self.has_mkl_dispatcher:
             present = self.environ.get(_LAYER, "INTEL").upper()
             choices[_LAYER] = [layer for layer in VARIABLES[_LAYER].saved_words if layer != present]

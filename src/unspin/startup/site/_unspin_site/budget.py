@@ -20,14 +20,17 @@ own_count: int | None = None
 overrides_variables = False
 keeps_counts = False
 _marks: dict[str, str] = {}
+_process: Any = None
 
 
 def c_function(name: str) -> Any:
     """A function of the C library or of libunspin.so, or None where it or ctypes is missing."""
+    global _process
     try:
         import ctypes
 
-        return getattr(ctypes.PyDLL(None), name)
+        _process = _process or ctypes.PyDLL(None)
+        return getattr(_process, name)
     except (ImportError, OSError, TypeError, AttributeError):
         return None
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 
-from . import POOLS, budget, forks, guarded, threads
+from . import POOLS, budget, forks, guarded, mkl, threads
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -16,6 +16,10 @@ if TYPE_CHECKING:
 
 # The count that the program last gave torch.set_num_threads.
 torch_choice: int | None = None
+_handles: dict[str, Any] = {}
+# What was found when last there was a look, each with what it was found from.
+_listing: tuple[bytes | None, list[str]] = None, []
+_found: tuple[list[str], list[Controller]] = [], []
 
 
 class Controller:
@@ -24,6 +28,7 @@ class Controller:
     def __init__(self, name: str, get: Callable[[], int], put: Callable[[int], object], per_thread_in: str = ""):
         self.name, self.get, self.put = name, get, put
         self.per_thread_in = per_thread_in  # the library's path, if it keeps a count for each thread
+        self.put_in_new_thread = put
         self.ceiling = POOLS[name].ceiling
 
     def default_for(self, count: int) -> int:
@@ -59,6 +64,51 @@ def _module_controller(name: str, module: Any, accessors: Accessors) -> Controll
     return Controller(name, get, put, module.__file__ if accessors.per_thread else "")
 
 
+def _pytorch_library() -> Any:
+    """A handle that finds the functions of PyTorch's own OpenMP runtime and MKL, except on Windows."""
+    path = getattr(sys.modules.get("torch._C"), "__file__", None)
+    return _handle(path) if path else None
+
+
+def mkl_in_pytorch() -> list[Any]:
+    library = _pytorch_library()
+    return [library] if hasattr(library, "MKL_Set_Num_Threads_Local") else []
+
+
+def _pytorch_controller(name: str, torch: Any, accessors: Accessors) -> Controller:
+    """Through its OpenMP runtime. Its own setter breaks MKL (see mkl.py), starts threads, and cannot be undone."""
+    library, controller = _pytorch_library(), _module_controller(name, torch, accessors)
+    if not hasattr(library, "omp_set_num_threads"):
+        return Controller(name, controller.get, lambda _: None) if torch._C.has_mkl else controller
+
+    copy = mkl.Mkl(library) if mkl_in_pytorch() else None
+
+    def put(count: int) -> None:
+        controller.get()  # in each thread, its first use overwrites OpenMP's count with MKL's
+        # With MKL's dynamic mode off, only a team of one is safe, so the program keeps that.
+        library.omp_set_num_threads(1 if copy and copy.programs_count() == 1 else count)
+        if copy:
+            copy.put(count)
+
+    def put_in_new_thread(count: int) -> None:
+        # Where it can, it leaves that first use to take up a count that the program chooses meanwhile.
+        library.omp_set_num_threads(count)
+        if budget.overrides_variables or not copy or copy.get() != count:
+            put(count)
+
+    through_openmp = Controller(name, controller.get, put, library._name)
+    through_openmp.put_in_new_thread = put_in_new_thread
+    return through_openmp
+
+
+def note_torch_choice(count: int) -> None:
+    global torch_choice
+    torch_choice = count
+    mkl.note_programs_choice()
+    if library := _pytorch_library():
+        threads.remove(("pytorch", library._name))
+
+
 def module_controllers(only: str | None = None) -> Iterator[Controller]:
     """Those of imported Python libraries, or of the `only` one. Listing them starts no pool."""
     for pool in POOLS.values():
@@ -69,30 +119,52 @@ def module_controllers(only: str | None = None) -> Iterator[Controller]:
             # By its own names, since asking a lazy module for one would load it.
             names = getattr(module, "__dict__", ())
             if all(name.partition(".")[0] in names for name in (accessors.get, accessors.put)):
-                controller = guarded(_module_controller, pool.name, module, accessors, what=f"resizing {pool.name}")
-                if controller:
+                make = _pytorch_controller if pool.name == "pytorch" else _module_controller
+                if controller := guarded(make, pool.name, module, accessors, what=f"resizing {pool.name}"):
                     yield controller
 
 
-def loaded_libraries(*pool_names: str) -> list[Any]:
-    """Handles on the loaded libraries whose file or folder name suggests one of these pools. Linux only."""
-    name_parts = [part for name in pool_names for part in POOLS[name].path_parts]
-    try:
-        with open("/proc/self/maps", "rb") as maps:
-            paths = {os.fsdecode(line.split(None, 5)[-1].rstrip(b"\n")) for line in maps if b".so" in line}
-        paths = {path for path in paths if any(part in "/".join(path.split("/")[-2:]) for part in name_parts)}
-        if not paths:
-            return []
-        import ctypes
-    except (OSError, ImportError):
-        return []
-    libraries = []
-    for path in sorted(paths):
+def _handle(path: str) -> Any:
+    """On a library that is loaded already. None if it was replaced on disk, or is mapped as data."""
+    if path not in _handles:
         try:
-            libraries.append(ctypes.CDLL(path, os.RTLD_NOLOAD))
+            import ctypes
+
+            _handles[path] = ctypes.CDLL(path, getattr(os, "RTLD_NOLOAD", 0))
+        except (OSError, ImportError):
+            return None
+    return _handles[path]
+
+
+def _code_size() -> bytes | None:
+    """How much code is mapped, which changes with any library that loads."""
+    try:
+        with open("/proc/self/status", "rb", buffering=0) as status:
+            return status.read().partition(b"\nVmLib:")[2].partition(b"\n")[0] or None
+    except OSError:
+        return None
+
+
+def _pool_paths() -> list[str]:
+    """The loaded files that may be a pool's. Reading the maps takes milliseconds, so it is not repeated needlessly."""
+    global _listing
+    size = _code_size()
+    if size is None or size != _listing[0]:
+        parts = [os.fsencode(part) for pool in POOLS.values() for part in pool.path_parts]
+        try:
+            with open("/proc/self/maps", "rb") as maps:
+                paths = {line.split(None, 5)[-1].rstrip(b"\n") for line in maps if b".so" in line}
         except OSError:
-            continue  # replaced on disk, or mapped as data
-    return libraries
+            paths = set()
+        _listing = size, sorted(os.fsdecode(path) for path in paths if any(part in path for part in parts))
+    return _listing[1]
+
+
+def _handles_on(paths: list[str], *pool_names: str) -> list[Any]:
+    """For those whose file or folder name suggests one of these pools."""
+    parts = [part for name in pool_names for part in POOLS[name].path_parts]
+    handles = (_handle(path) for path in paths if any(part in "/".join(path.split("/")[-2:]) for part in parts))
+    return [handle for handle in handles if handle]
 
 
 def openblas_function(library: Any, name: str) -> Any:
@@ -103,7 +175,9 @@ def openblas_function(library: Any, name: str) -> Any:
 
 def pooled_openblas() -> list[Any]:
     """The loaded copies of OpenBLAS that keep a pool of their own. An OpenMP build follows its runtime."""
-    copies = ((each, openblas_function(each, "openblas_get_parallel")) for each in loaded_libraries("openblas"))
+    copies = (
+        (each, openblas_function(each, "openblas_get_parallel")) for each in _handles_on(_pool_paths(), "openblas")
+    )
     return [library for library, get_parallel in copies if get_parallel and get_parallel() == 1]
 
 
@@ -147,15 +221,8 @@ def _openblas_controller(library: Any) -> Controller:
 
 
 def _mkl_controller(library: Any) -> Controller:
-    get, set_local = library.MKL_Get_Max_Threads, library.MKL_Set_Num_Threads_Local
-
-    def put(count: int) -> None:
-        # MKL follows OpenMP, unless it has a local count, as threadpoolctl leaves. That beats later settings.
-        set_local(0)
-        if get() != count:
-            set_local(count)
-
-    return Controller("mkl", get, put, library._name)
+    copy = mkl.Mkl(library)
+    return Controller("mkl", copy.get, copy.put, library._name)
 
 
 def _blis_controller(library: Any) -> Controller:
@@ -172,45 +239,55 @@ def _openmp_controller(library: Any) -> Controller:
 
 def _openmp_runtimes(llvm: bool) -> list[Any]:
     """By content, since conda's libgomp can be LLVM's."""
-    loaded = loaded_libraries(*(pool.name for pool in POOLS.values() if pool.kind == "openmp"))
+    loaded = _handles_on(_pool_paths(), *(pool.name for pool in POOLS.values() if pool.kind == "openmp"))
     runtimes = (each for each in loaded if hasattr(each, "GOMP_barrier"))
     return [each for each in runtimes if hasattr(each, "__kmpc_fork_call") == llvm]
 
 
-def sole_llvm_runtime() -> list[Any]:
+def _sole_llvm_runtime() -> list[Any]:
     """LLVM's or Intel's runtime, unless there are two: any call starts one, and the second to start aborts."""
     runtimes = _openmp_runtimes(llvm=True)
     return runtimes if len(runtimes) == 1 else []
 
 
-def _native_controllers() -> Iterator[Controller]:
+def _make_native_controllers(paths: list[str]) -> Iterator[Controller]:
+    blis = [each for each in _handles_on(paths, "blis") if hasattr(each, "bli_thread_set_num_threads")]
     for make, libraries in (
         (_openblas_controller, pooled_openblas()),
-        (_openmp_controller, [*_openmp_runtimes(llvm=False), *sole_llvm_runtime()]),
-        (_mkl_controller, loaded_libraries("mkl")),
-        (_blis_controller, [each for each in loaded_libraries("blis") if hasattr(each, "bli_thread_set_num_threads")]),
+        (_openmp_controller, [*_openmp_runtimes(llvm=False), *_sole_llvm_runtime()]),
+        (_mkl_controller, _handles_on(paths, "mkl")),  # after OpenMP, which it follows
+        (_blis_controller, blis),
     ):
         for library in libraries:
             if controller := guarded(make, library, what=f"resizing {os.path.basename(library._name)}"):
                 yield controller
 
 
+def native_controllers() -> list[Controller]:
+    """Those of the loaded C libraries, on Linux. Listing them starts none, and a forked child inherits the list."""
+    global _found
+    if (paths := _pool_paths()) != _found[0]:
+        _found = paths, list(_make_native_controllers(paths))
+    return _found[1]
+
+
 def set_default(controller: Controller, count: int) -> None:
     """Sets a pool's size, for threads that start later too."""
     controller.put(count)
     if controller.per_thread_in:
-        threads.add(controller.per_thread_in, lambda: controller.put(count))
+        threads.add((controller.name, controller.per_thread_in), lambda: controller.put_in_new_thread(count))
 
 
 def resize(count: int, defaults: set[int] | None) -> None:
     """Gives `count` to each pool whose size is still one of `defaults`, or with None to every pool."""
     # All are read first, since PyTorch and an OpenMP runtime are two controllers on one pool.
-    sizes = [(controller, controller.get()) for controller in (*module_controllers(), *_native_controllers())]
+    sizes = [(controller, controller.get()) for controller in (*module_controllers(), *native_controllers())]
+    sizes.sort(key=lambda pair: pair[0].name == "pytorch")  # it has the last word on that pool
     chosen = []
     for controller, size in sizes:
         if defaults is None:
             set_default(controller, count)
-        elif controller.is_chosen() or (controller.name == "pytorch" and torch_choice):
+        elif controller.is_chosen() or (torch_choice and controller.name in ("pytorch", "mkl")):
             chosen.append((controller, size))
         elif size != controller.default_for(count) and size in map(controller.default_for, defaults):
             set_default(controller, controller.default_for(count))

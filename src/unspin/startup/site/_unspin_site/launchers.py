@@ -83,6 +83,7 @@ def _start_with(ticket: Ticket | None, start: Callable[[], Any]) -> Any:
     if ticket is None:
         return start()
     budget.unmark_choices()
+    guarded(workers.prepare)
     _starting.ticket = ticket
     try:
         return start()

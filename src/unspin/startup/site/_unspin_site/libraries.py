@@ -14,8 +14,8 @@ if TYPE_CHECKING:
 ONNX_SPIN_KEYS = ("force_spinning_stop", "intra_op.allow_spinning", "intra_op.spin_duration_us")
 
 
-def set_variables(pool_name: str) -> None:
-    pool, count = POOLS[pool_name], budget.count()
+def set_variables(pool_name: str, count: int | None = None) -> None:
+    pool, count = POOLS[pool_name], count or budget.count()
     if count is None:
         return
     for variable in pool.variables:
@@ -25,12 +25,14 @@ def set_variables(pool_name: str) -> None:
                 budget.put_default(name, max(count, variable.least_default))
 
 
-def set_all_variables() -> None:
-    """After this process's count has changed."""
+def set_all_variables(count: int | None = None) -> None:
+    """After this process's count has changed. Giving it saves reading the machine again."""
+    if not (count := count or budget.count()):
+        return
     for pool in POOLS.values():
         if pool.sized_by and (pool.module is None or pool.module in sys.modules):
-            set_variables(pool.name)
-    if (count := budget.count()) and (size_tbb := budget.c_function("unspin_size_tbb")):
+            set_variables(pool.name, count)
+    if size_tbb := budget.c_function("unspin_size_tbb"):
         size_tbb(count)
 
 
@@ -61,7 +63,7 @@ def size_torch(torch: Any) -> None:
     @around(torch, "set_num_threads")
     def note_choice(set_num_threads: Any, count: int) -> None:
         set_num_threads(count)
-        controllers.torch_choice = count
+        controllers.note_torch_choice(count)
 
 
 def size_numba(parallel: Any) -> None:

@@ -12,6 +12,7 @@ from . import budget, guarded
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Any
 
 _PARALLEL = "numba.np.ufunc.parallel"
@@ -26,6 +27,8 @@ _DECLARATIONS = {
 _WORKQUEUE_FUNCTIONS = ("parallel_for", "get_num_threads", "set_num_threads")
 # The OpenMP layer's library, and its runtime's count from before the launch.
 _openmp_count: tuple[Any, int] | None = None
+_on_start: dict[object, Callable[[], object]] = {}
+_is_start_watched = False
 
 
 def _addresses(layer: Any, *names: str) -> list[int]:
@@ -76,3 +79,29 @@ def restore_openmp_count() -> None:
     if _openmp_count and budget.count():
         library, count = _openmp_count
         library.omp_set_num_threads(count)
+
+
+def when_started(key: object, action: Callable[[], object]) -> None:
+    """Runs `action` if an imported numba starts its layer before `forget(key)`.
+
+    Starting it here would settle the layer for the program, and with OpenMP's would end any child that it forks.
+    """
+    global _is_start_watched
+    _on_start[key] = action
+    parallel: Any = sys.modules.get(_PARALLEL)
+    load = getattr(parallel, "_load_threading_functions", None)
+    if _is_start_watched or not load or getattr(parallel, "_is_initialized", True):
+        return
+    _is_start_watched = True
+
+    def load_and_tell(*arguments: Any, **options: Any) -> Any:
+        result = load(*arguments, **options)
+        for each in list(_on_start.values()):
+            guarded(each, what="limiting numba")
+        return result
+
+    parallel._load_threading_functions = load_and_tell
+
+
+def forget(key: object) -> None:
+    _on_start.pop(key, None)

@@ -85,4 +85,4 @@ def _hook_new_threads() -> None:
 
 
 def remove(key: object) -> None:
-    del _set_ups[key]
+    _set_ups.pop(key, None)

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
+import sys
 
-from . import budget, controllers, libraries
+from . import POOLS, budget, controllers, libraries
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -13,15 +14,22 @@ if TYPE_CHECKING:
 
 
 def _present_defaults() -> set[int]:
+    """The sizes that a loaded pool may have had from us. Empty where there is no pool to resize."""
+    if not (controllers.native_controllers() or any(pool.module in sys.modules for pool in POOLS.values())):
+        return set()
     counts = (budget.count(), budget.number(budget.defaults().get("OMP_NUM_THREADS")))
     return {count for count in counts if count}
 
 
-def _apply(defaults: set[int]) -> None:
-    count = budget.count()
-    libraries.set_all_variables()
-    if count and defaults != {count}:
+def _apply(count: int | None, defaults: set[int]) -> None:
+    libraries.set_all_variables(count)
+    if count and defaults - {count}:
         controllers.resize(count, defaults)
+
+
+def prepare() -> None:
+    """In the parent: finds once the pools that each forked worker would have to look for."""
+    controllers.native_controllers()
 
 
 def become_worker(ticket: Ticket) -> None:
@@ -33,14 +41,15 @@ def become_worker(ticket: Ticket) -> None:
     budget.own_count = None
     os.environ.update(budget.share_entry(share))
     os.environ.pop(budget.WORKERS, None)
-    _apply(defaults)
+    # The parent has just read the machine for the share.
+    _apply(budget.count() if pin or "UNSPIN_THREADS" in os.environ else share, defaults)
 
 
 def take_count(count: int | None) -> None:
     """Gives this process alone another count, or with None its budget again."""
     defaults = _present_defaults()
     budget.own_count = count
-    _apply(defaults)
+    _apply(budget.count(), defaults)
 
 
 def start_without_library() -> None:
