@@ -39,17 +39,21 @@ static struct {
     void (*observe)(struct observer *, bool);
     bool (*finalize)(void *handle, intptr_t mode);
     size_t (*active_value)(int parameter);
-    void (*last_constructor)(int, char **, char **);
+    void (*begin_work)(void *context), (*enqueue)(void *task, struct arena *);
 } tbb;
 
 static mutex lock;          // over the rest
 static struct control ours; // held while its value is not 0
 static unsigned wanted, programs_controls, finalizers;
 static _Atomic unsigned largest_arena;
-static bool is_ready;
-static _Atomic bool is_left_alone, has_had_threads;
+static _Atomic bool is_ready, is_left_alone, has_had_work;
 // A worker may have been holding one of TBB's locks at the fork.
 static bool has_lost_threads;
+
+// No control can be made before TBB's constructors have run, so ours waits for a client to start after them. These are
+// written as libraries load.
+static _Atomic bool has_started;
+static _Atomic uintptr_t client_start, client_end;
 
 // The value of our control, or 0 for none.
 static size_t limit(void) {
@@ -91,6 +95,7 @@ static void make_room_for(const struct arena *arena) {
 }
 
 static void initialize(struct arena *arena) {
+    has_had_work = true;
     make_room_for(arena);
     tbb.initialize(arena);
 }
@@ -111,32 +116,40 @@ static bool finalize(void *handle, intptr_t mode) {
     mutex_unlock(&lock);
     bool has_joined = tbb.finalize(handle, mode);
     mutex_lock(&lock, NULL);
-    if (has_joined) has_had_threads = false;
     finalizers--;
     apply();
     mutex_unlock(&lock);
     return has_joined;
 }
 
+// Every algorithm, task group and graph makes a context first.
+static void begin_work(void *context) {
+    if (!has_had_work) has_had_work = true;
+    tbb.begin_work(context);
+}
+
+static void enqueue(void *task, struct arena *arena) {
+    if (!has_had_work) has_had_work = true;
+    tbb.enqueue(task, arena);
+}
+
 static const struct entry {
     const char *name;
     void *ours, *theirs; // the latter is a member of `tbb`
+    bool only_gives_work;
 } entries[] = {
-    {NAMESPACE "7destroyERNS0_2d114global_controlE", destroy, &tbb.destroy},
-    {NAMESPACE "6createERNS0_2d114global_controlE", create, &tbb.create},
-    {NAMESPACE "10initializeERNS0_2d115task_arena_baseE", initialize, &tbb.initialize},
-    {NAMESPACE "7observeERNS0_2d123task_scheduler_observerEb", observe, &tbb.observe},
-    {NAMESPACE "8finalizeERNS0_2d121task_scheduler_handleEl", finalize, &tbb.finalize},
+    {NAMESPACE "7destroyERNS0_2d114global_controlE", destroy, &tbb.destroy, false},
+    {NAMESPACE "6createERNS0_2d114global_controlE", create, &tbb.create, false},
+    {NAMESPACE "10initializeERNS0_2d115task_arena_baseE", initialize, &tbb.initialize, false},
+    {NAMESPACE "7observeERNS0_2d123task_scheduler_observerEb", observe, &tbb.observe, false},
+    {NAMESPACE "8finalizeERNS0_2d121task_scheduler_handleEl", finalize, &tbb.finalize, false},
+    {NAMESPACE "10initializeERNS0_2d118task_group_contextE", begin_work, &tbb.begin_work, true},
+    {NAMESPACE "7enqueueERNS0_2d14taskEPNS2_15task_arena_baseE", enqueue, &tbb.enqueue, true},
 };
-
-static int create_thread(pthread_t *thread, const pthread_attr_t *attributes, void *(*start)(void *), void *argument) {
-    has_had_threads = true;
-    return pthread_create(thread, attributes, start, argument);
-}
 
 static void after_fork(void) {
     lock = MUTEX_FREE;
-    has_lost_threads = has_had_threads;
+    has_lost_threads = has_had_work;
 }
 
 // False if it has been unloaded. Afterwards it cannot be.
@@ -146,33 +159,17 @@ static bool keep_loaded(void) {
     return false;
 }
 
-// Stands in for TBB's last constructor, since no control can be made before those have run.
-static void construct(int count, char **arguments, char **environment) {
-    tbb.last_constructor(count, arguments, environment);
-    if (!keep_loaded()) return;
+void size_if_tbb_client(const void *starting) {
+    uintptr_t address = (uintptr_t)starting;
+    if (!tbb.image.path || is_ready) return;
+    if (address >= tbb.image.start && address < tbb.image.end) has_started = true;
+    if (!has_started || address < client_start || address >= client_end || !keep_loaded()) return;
     claim_share();
     mutex_lock(&lock, NULL);
     is_ready = true;
     if (!wanted && !counts_are_kept()) wanted = (unsigned)unspin_budget();
     apply();
     mutex_unlock(&lock);
-}
-
-static void **last_constructor_of(const struct image *image) {
-    uintptr_t start = 0, size = 0;
-    for (const Elf64_Dyn *entry = image->dynamic; entry->d_tag != DT_NULL; entry++) {
-        if (entry->d_tag == DT_INIT_ARRAY) start = image->base + entry->d_un.d_ptr;
-        if (entry->d_tag == DT_INIT_ARRAYSZ) size = entry->d_un.d_val;
-    }
-    return start && size ? (void **)(start + size) - 1 : NULL;
-}
-
-static bool redirect(const struct image *image, const char *name, void *function) {
-    struct import import;
-    bool succeeded = true;
-    for (size_t cursor = 0; image_next_import(image, &cursor, &import);)
-        if (strcmp(import.name, name) == 0) succeeded &= image_rewrite_slot(image, import.slot, function);
-    return succeeded;
 }
 
 static void leave_alone(void) {
@@ -188,6 +185,12 @@ static int is_other_copy(struct dl_phdr_info *info, size_t size, void *unused) {
     return image_open(&image, info) && image.dynamic != tbb.image.dynamic && image_find(&image, ACTIVE_VALUE, NULL);
 }
 
+static bool is_intels(const struct image *image) {
+    const char *name = image_file_name(image);
+    return strstr(name, "libmkl") || strstr(name, "libonedal") || strstr(name, "libtbb");
+}
+
+// False if the client might make a control or an arena that we would not see.
 static bool redirect_client(const struct image *image) {
     struct import import;
     for (size_t cursor = 0; image_next_import(image, &cursor, &import);) {
@@ -196,7 +199,11 @@ static bool redirect_client(const struct image *image) {
             if (strcmp(import.name, entry->name)) continue;
             // With two copies loaded, the client's other imports may be bound to either.
             if (dl_iterate_phdr(is_other_copy, NULL)) return false;
-            if (!image_rewrite_slot(image, import.slot, entry->ours)) return false;
+            client_start = image->start;
+            client_end = image->end;
+            if (!is_intels(image) && image_rewrite_slot(image, import.slot, entry->ours)) continue;
+            if (!entry->only_gives_work) return false;
+            has_had_work = true;
         }
     }
     return true;
@@ -216,9 +223,8 @@ static bool is_named_tbb(const char *name) {
 }
 
 static void adopt(const struct image *image) {
-    void **constructor = last_constructor_of(image);
     tbb.active_value = image_find(image, ACTIVE_VALUE, NULL);
-    if (!constructor || !tbb.active_value) return;
+    if (!tbb.active_value) return;
     for (const struct entry *entry = entries; entry < entries + COUNT_OF(entries); entry++) {
         void *function = image_find(image, entry->name, NULL);
         if (!function) return;
@@ -227,12 +233,10 @@ static void adopt(const struct image *image) {
     cpu_mask allowed;
     get_affinity(&allowed);
     tbb.cpus = mask_count(&allowed);
-    tbb.last_constructor = *constructor;
     tbb.image = *image;
     tbb.image.path = strcpy(allocate(strlen(image->path) + 1), image->path);
     // Its clients were reported before it.
-    is_left_alone = dl_iterate_phdr(cannot_redirect, NULL) || !redirect(image, "pthread_create", create_thread);
-    image_rewrite_slot(image, constructor, construct);
+    is_left_alone = dl_iterate_phdr(cannot_redirect, NULL);
     pthread_atfork(NULL, NULL, after_fork);
 }
 
@@ -246,11 +250,11 @@ void follow_if_tbb(const struct image *image) {
 
 void unspin_size_tbb(int count) {
     // Where TBB was running before we were loaded, the program may hold a control that we never saw.
-    bool is_late = tbb.image.path && !is_ready && keep_loaded();
+    bool is_late = tbb.image.path && !is_ready && !has_started && keep_loaded() && !has_started;
     mutex_lock(&lock, NULL);
     if (is_late) {
         if (tbb.active_value(MAX_ALLOWED_PARALLELISM) != tbb.cpus) is_left_alone = true;
-        is_ready = has_had_threads = true;
+        is_ready = has_had_work = true;
     }
     if (!has_lost_threads) wanted = (unsigned)count;
     apply();

@@ -60,6 +60,7 @@ void on_object_found(const struct image *image) {
 
 void on_load_notice(const void *starting) {
     cure_if_openblas(starting);
+    size_if_tbb_client(starting);
     // `pinned` turns true at the runtime's own notice, so the one after that follows its constructor.
     static THREAD_LOCAL bool has_started;
     if (!just_loaded || !just_loaded->provider->pinned) return;

@@ -1,5 +1,6 @@
 """TBB reads no variable, so unspin holds a global_control. The machine here looks like one of 8 CPUs."""
 
+import shutil
 from pathlib import Path
 
 import pytest
@@ -37,12 +38,35 @@ def test_it_starts_with_the_count(printed, flags, size):
     assert threads <= size
 
 
-def test_it_is_sized_when_loaded_alone_or_linked_into_a_program(client, half_of_eight, tmp_path):
-    assert python(f"{load_tbb()}{LIMIT}print(limit())", [], half_of_eight).stdout == "4\n"
+def test_it_is_sized_when_linked_into_a_program(client, half_of_eight, tmp_path):
     (tmp_path / "main.c").write_text("int size(void);\nint main(void) { return size(); }")
     program = build(tmp_path / "main.c", tmp_path / "main", client, installed(TBB), openmp=False)
     assert run(program, env=half_of_eight, check=False).returncode == 8
     assert unspin("run", program, env=half_of_eight, check=False).returncode == 4
+
+
+def test_mkls_layer_is_sized_with_nothing_written_into_it_or_tbb(half_of_eight):
+    code = f"""import os
+os.environ["MKL_THREADING_LAYER"] = "TBB"
+{load_tbb()}{work_on("mkl", "", None)}{LIMIT}work()
+maps = [line.split() for line in open("/proc/self/maps")]
+def ranges(*names):
+    lines = (line for line in maps if line[1][0] == "r" and any(name in line[-1] for name in names))
+    return [(line[1], range(*(int(end, 16) for end in line[0].split("-")))) for line in lines]
+(ours,) = [span for mode, span in ranges("libunspin") if "x" in mode]
+data = [span for mode, span in ranges("/libtbb.", "/libmkl_tbb_thread.") if "x" not in mode]
+words = [word for span in data for word in (ctypes.c_uint64 * (len(span) // 8)).from_address(span.start)]
+def is_exported(word):  # and so bound by the loader
+    found = (ctypes.c_uint64 * 4)()
+    return ctypes.CDLL(None).dladdr(ctypes.c_void_p(word), found) and found[3] == word
+print(limit(), len(data) >= 4, sum(word in ours and not is_exported(word) for word in words))"""
+    assert python(code, [], half_of_eight).stdout == "4 True 0\n"
+
+
+def test_it_is_left_alone_beside_a_client_of_intels_that_can_make_controls(client, printed, tmp_path):
+    intels = shutil.copy(client, tmp_path / "libonedal_thread.so")
+    code = f"print(client.size(), ctypes.CDLL({str(intels)!r}).size_when_asking_for(6), client.size())"
+    assert printed(code) == [4, 6, 8]
 
 
 def test_the_programs_own_control_wins_while_it_lasts(printed):
@@ -79,7 +103,9 @@ def _renamed_copy(folder, name):
 
 
 def test_another_major_version_is_left_alone(half_of_eight, tmp_path):
-    code = f"import ctypes\ntbb = ctypes.CDLL({_renamed_copy(tmp_path, 'libtbb.so.13')!r})\n{LIMIT}print(limit())"
+    code = f"""import ctypes
+ctypes.CDLL({_renamed_copy(tmp_path, "libtbb.so.13")!r}, ctypes.RTLD_GLOBAL)
+print(ctypes.CDLL({str(tbb_client(tmp_path, is_linked=False))!r}).size())"""
     assert python(code, [], half_of_eight).stdout == "8\n"
 
 
