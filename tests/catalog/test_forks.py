@@ -28,8 +28,8 @@ def test_on_stock_opencvs_child_hangs_as_it_shrinks(tmp_path):
     assert printed("opencv", code, tmp_path, flags=None) == ["hangs"]
 
 
-def test_opencv_survives_beside_sleeping_threads_from_any_thread_and_in_a_grandchild(tmp_path):
-    code = """started_thread(threading.Event().wait), started_thread(lambda: time.sleep(999))
+def test_opencv_survives_beside_other_threads_from_any_thread_and_in_a_grandchild(tmp_path):
+    code = """started_thread(threading.Event().wait), started_thread(lambda: [time.sleep(0.0005) for _ in range(10**6)])
 time.sleep(0.5)
 print(after_fork(work))
 started_thread(lambda: time.sleep(0.5) or print(after_fork(work))).join()
@@ -37,16 +37,32 @@ print(after_fork(lambda: (work(), after_fork(work), work()), (expected, "survive
     assert printed("opencv", code, tmp_path) == ["survives"] * 3
 
 
-def test_forks_beside_a_thread_that_is_using_opencv_harm_neither_side(tmp_path):
-    code = """results, done = set(), threading.Event()
+def test_a_fork_leaves_the_parents_opencv_threads_alone_and_enable_can_come_late(tmp_path):
+    code = """import unspin
+unspin.enable(keep_threads=True, keep_openblas=True), after_fork(lambda: 1)  # which ends OpenBLAS's threads
+before = work(), os.listdir("/proc/self/task")
+print(after_fork(work, expected), before == (work(), os.listdir("/proc/self/task")), len(before[1]) > 1)"""
+    assert printed("opencv", code, tmp_path, flags=None) == ["survives", "True", "True"]
+
+
+@pytest.mark.parametrize("step", ["results.add(work())", "cv2.setNumThreads(1), cv2.setNumThreads(9), small()"])
+def test_forks_beside_a_thread_that_is_using_opencv_harm_neither_side(step, tmp_path):
+    code = f"""results, done = {{expected}}, threading.Event()
+small = lambda: cv2.GaussianBlur(image[:150], (3, 3), 0)
 def keep_working():
     while not done.is_set():
-        results.add(work())
+        {step}
 thread = started_thread(keep_working)
-print(*{after_fork(lambda: cv2.setNumThreads(1) or work(), expected) for _ in range(8)})
+for _ in range(40):
+    time.sleep(0.002)
+    if not os.fork():
+        import signal; signal.alarm(30)
+        cv2.setNumThreads(1)
+        os._exit(int(work() != expected))
+    print(os.wait()[1], flush=True)
 done.set(), thread.join()
-print(results == {expected}, cv2.getNumThreads())"""
-    assert printed("opencv", code, tmp_path, flags=["--threads", "3"]) == ["serial", "True", "3"]
+print(results == {{expected}})"""
+    assert printed("opencv", code, tmp_path, flags=["--threads", "3"]) == ["0"] * 40 + ["True"]
 
 
 @pytest.mark.parametrize(("flags", "ending"), [(None, "hangs"), ([], "serial")])
