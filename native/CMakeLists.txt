@@ -31,3 +31,9 @@ endfunction()
 set(spin spin spin/${CMAKE_SYSTEM_PROCESSOR})
 unspin_library(unspin ${CMAKE_CURRENT_SOURCE_DIR}/process/exports.map process gomp kmp gcc openmp openblas pools team ${spin} wait sizing loader base)
 unspin_library(unspin_observer ${CMAKE_CURRENT_SOURCE_DIR}/observer/exports.map observer ${spin} loader base)
+
+# See base/thread_local.h. Descriptors, the other dialect, take static TLS while there is any.
+target_link_options(unspin PRIVATE "LINKER:--wrap=__tls_get_addr")
+if(CMAKE_C_COMPILER_ID STREQUAL GNU)
+  target_compile_options(unspin PRIVATE -mtls-dialect=$<IF:$<STREQUAL:${CMAKE_SYSTEM_PROCESSOR},aarch64>,trad,gnu>)
+endif()

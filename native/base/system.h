@@ -8,8 +8,12 @@
 #include <time.h>
 
 #define EXPORT __attribute__((visibility("default")))
-// The libraries are preloaded, so their few thread-locals sit in static TLS and cost no call.
+#ifdef unspin_observer_EXPORTS
+// The observer is always preloaded, and its hooks run inside allocators, where thread-locals must cost no call.
 #define THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
+#else
+#define THREAD_LOCAL _Thread_local // see base/thread_local.h
+#endif
 #define likely(condition) __builtin_expect(!!(condition), 1)
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))

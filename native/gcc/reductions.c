@@ -103,6 +103,7 @@ void reductions_unregister_together(struct member *member) {
     struct reductions *reductions = member->tasks.running->group->reductions;
     task_group_end(member);
     disown(reductions);
-    if (member->id == 0) free(reductions->blocks);
+    // After a cancellation, teammates may still be destroying their copies.
     tree_barrier(member);
+    if (member->id == 0) free(reductions->blocks);
 }

@@ -60,6 +60,7 @@ void shared_state_begin(struct member *member, struct loop loop, struct needs ne
     if (needs.memory) *needs.memory = state->memory;
     if (needs.reductions) {
         task_group_begin(member);
+        member->tasks.running->group->is_implicit = true;
         reductions_register_together(member, needs.reductions, state->reduction_blocks);
     }
 }

@@ -23,6 +23,7 @@ static struct dependence decode(void **clauses, size_t index) {
 static inline struct task *prepare(struct member *member, struct task_request *request, void **clauses) {
     size_t count = request->dependence_count = clauses ? dependences_in(clauses) : 0;
     struct task *task = task_create(member, request);
+    task->may_be_dropped = !request->copy; // else its body has copies to destroy
     for (size_t index = 0; index < count; index++) task->dependences[index] = decode(clauses, index);
     return task;
 }
@@ -30,6 +31,7 @@ static inline struct task *prepare(struct member *member, struct task_request *r
 // gcc keeps the task's own copy of the event at the start of its data.
 static void detach(struct task *task, uintptr_t *event) {
     task_detach(task);
+    task->may_be_dropped = false; // its body may be what fulfils the event
     *event = (uintptr_t)task | OUR_EVENT;
     if (task->data) memcpy(task->data, event, sizeof *event);
 }
@@ -41,6 +43,8 @@ static bool tasks_have_room(const struct member *member, uint64_t more) {
 
 void gcc_task(struct member *member, struct task_request *request, unsigned flags, void **depend, int priority,
               void *event) {
+    if (unlikely(member->job.may_cancel) && !(flags & TASK_DETACH) && is_cancelled(member, CONSTRUCT_TASK_GROUP))
+        return;
     request->may_defer &=
         tasks_have_room(member, 0) || task_may_await_event(member, flags & TASK_DETACH, flags & TASK_DEPEND);
     request->final = flags & TASK_FINAL;
@@ -84,6 +88,7 @@ void gcc_taskloop(struct member *member, struct task_request request, unsigned f
         bounds[0] = bounds[1];
         bounds[1] = grain && !is_strict && tasks == 1 ? loop.end : bounds[0] + length * loop.step;
         struct task *part = task_create(member, &request);
+        part->may_be_dropped = !request.copy;
         memcpy(part->data, bounds, sizeof bounds); // gcc keeps them at the start of the task's data
         task_submit(member, part);
     }

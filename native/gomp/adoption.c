@@ -1,6 +1,6 @@
 #include "gomp/adoption.h"
-#include "gomp/dispatch.h"
 #include "gomp/imports.h"
+#include "gomp/lookups.h"
 #include "loader/scope.h"
 
 #include <stdarg.h>
@@ -16,6 +16,8 @@ struct adoption {
     size_t room;
     int objects;
     bool refused;
+    struct target *target; // the copy that is being taken over
+    bool is_kept;          // it has to keep its regions
 };
 
 static _Atomic bool begun;
@@ -32,102 +34,90 @@ __attribute__((format(printf, 2, 3))) static void add_line(struct adoption *adop
     adoption->room -= length;
 }
 
-static void take_step(struct adoption *adoption, const struct image *image) {
-    const char *file = image->path[0] ? image_file_name(image) : "the program";
+static void check(struct adoption *adoption, const struct image *image) {
     bool imports_ours = false;
     struct import import;
     for (size_t cursor = 0; image_next_import(image, &cursor, &import);) {
-        const struct symbol *symbol = symbol_for(image, &import);
-        imports_ours |= symbol != NULL;
-        bool is_due = symbol && adoption->step == (symbol->starts_region ? REWRITE_REGION_STARTS : REWRITE_INNER_CALLS);
-        if (is_due ? !image_rewrite_slot(image, import.slot, symbol->ours) : !import_is_understood(image, &import)) {
-            add_line(adoption, "%s imports %s, which unspin cannot take over\n", file, import.name);
-            adoption->refused = true;
-            return;
-        }
+        imports_ours |= symbol_for(image, &import) != NULL;
+        if (import_is_understood(image, &import)) continue;
+        add_line(adoption, "%s imports %s, which unspin cannot take over\n", image_title(image), import.name);
+        adoption->refused = true;
+        return;
     }
-    adoption->objects += imports_ours && adoption->step == CHECK;
+    if (!imports_ours || !image_is_intels(image) || adoption->target->host.front.obstacle == NO_OBSTACLE) return;
+    add_line(adoption, "%s is Intel's and is bound already, so all code on %s keeps that runtime\n", image_title(image),
+             image_title(&adoption->target->provider->image));
+    adoption->is_kept = true;
 }
 
-static int visit_object(struct dl_phdr_info *info, size_t size, void *argument) {
-    (void)size;
+static void rewrite(struct adoption *adoption, const struct image *image) {
+    bool imports_ours = false;
+    struct import import;
+    for (size_t cursor = 0; !adoption->is_kept && image_next_import(image, &cursor, &import);) {
+        const struct symbol *symbol = symbol_for(image, &import);
+        imports_ours |= symbol != NULL;
+        if (!symbol || symbol->starts_region != (adoption->step == REWRITE_REGION_STARTS)) continue;
+        adoption->is_kept = !image_rewrite_slot(image, import.slot, symbol->ours);
+        if (adoption->is_kept) add_line(adoption, "the imports of %s cannot be written\n", image_title(image));
+    }
+    adoption->objects += imports_ours && !adoption->is_kept && adoption->step == REWRITE_REGION_STARTS;
+}
+
+static bool visit_client(const struct image *image, void *argument) {
     struct adoption *adoption = argument;
-    struct image image;
-    const struct client *client = image_open(&image, info) ? loader_client_at(image.dynamic) : NULL;
-    if (!client || !client->provider) return 0;
-    bool is_runtime = client->provider->image.start == image.start;
-    if (client->provider->is_gnu && !is_runtime) take_step(adoption, &image);
-    if (!client->provider->is_served && is_runtime && adoption->step == CHECK)
-        add_line(adoption, "%s is LLVM's or Intel's runtime, and code that uses it keeps it\n",
-                 image_file_name(&image));
-    return 0;
+    const struct provider *provider = adoption->target->provider;
+    const struct client *client = loader_client_at(image->dynamic);
+    if (client && client->provider == provider && provider->image.start != image->start)
+        (adoption->step == CHECK ? check : rewrite)(adoption, image);
+    return false;
+}
+
+static void take_over(struct adoption *adoption) {
+    struct front *front = &adoption->target->host.front;
+    if (front->obstacle != PASS_BYPASSING_IMPORT || adoption->is_kept) return;
+    begun = true;
+    adoption->is_kept = !redirect_lookups(adoption->target);
+    if (adoption->is_kept)
+        add_line(adoption, "the symbols of %s cannot be redirected\n", image_title(&adoption->target->provider->image));
+    while (!adoption->is_kept && adoption->step++ < REWRITE_REGION_STARTS) loader_each_image(visit_client, adoption);
+    if (!adoption->is_kept) front->obstacle = NO_OBSTACLE;
+}
+
+static void adopt_all(void *argument) {
+    struct adoption *adoption = argument;
+    // The first round only checks, so that a refusal changes nothing.
+    const struct adoption start = *adoption;
+    bool all_are_served = true;
+    for (int round = 0; round < 2 && !adoption->refused; round++) {
+        *adoption = start;
+        add_line(adoption, "%s", "");
+        for (const struct provider *provider = loader_providers(); provider; provider = provider->next) {
+            if (!provider->is_served)
+                add_line(adoption, "%s is LLVM's or Intel's runtime, and code that uses it keeps it\n",
+                         image_title(&provider->image));
+            if (!provider->is_gnu) continue;
+            adoption->target = provider->data;
+            adoption->step = CHECK;
+            adoption->is_kept = false;
+            loader_each_image(visit_client, adoption);
+            if (!round) continue;
+            take_over(adoption);
+            all_are_served &= adoption->target->host.front.obstacle == NO_OBSTACLE;
+        }
+    }
+    const struct provider *first = loader_providers();
+    if (first && all_are_served && adoption->objects)
+        process_state = first->next || !first->is_gnu ? SEVERAL_RUNTIMES : ONE_RUNTIME;
 }
 
 int unspin_enable(char *report, size_t size) {
-    struct adoption adoption = {CHECK, report, size, 0, false};
-    add_line(&adoption, "%s", "");
+    struct adoption adoption = {.report = report, .room = size};
     loader_refresh();
-    if (process_obstacle == PASS_DISABLED || !loader_hears_of_loads()) {
+    if (unspin_is_disabled() || !loader_hears_of_loads()) {
         add_line(&adoption, "%s\n",
                  loader_hears_of_loads() ? "UNSPIN_DISABLE is set" : "library loads cannot be followed");
         return -1;
     }
-    for (; adoption.step <= REWRITE_REGION_STARTS; adoption.step++) {
-        dl_iterate_phdr(visit_object, &adoption);
-        if (adoption.refused) return -1;
-        begun = true;
-    }
-    enum counter lifted = PASS_BYPASSING_IMPORT;
-    if (atomic_compare_exchange_strong(&process_obstacle, &lifted, NO_OBSTACLE))
-        process_state = loader_providers()->next ? SEVERAL_RUNTIMES : ONE_RUNTIME;
-    return adoption.objects;
-}
-
-// Stops at our own library, or with -1 at an earlier object that defines one of our symbols.
-static int find_first_definition(struct dl_phdr_info *info, size_t size, void *has_version) {
-    (void)size;
-    struct image image;
-    if (!image_open(&image, info)) return 0;
-    if ((uintptr_t)first_symbol >= image.start && (uintptr_t)first_symbol < image.end) return 1;
-    for (const struct symbol *symbol = first_symbol; symbol < symbols_end; symbol++)
-        if (image_find(&image, symbol->name, has_version ? symbol->version : NULL)) return -1;
-    return 0;
-}
-
-// Another preload that intercepts these calls has the first say.
-static bool we_come_first(bool has_version) {
-    static int precedence[2];
-    int *known = &precedence[has_version];
-    if (!*known) *known = dl_iterate_phdr(find_first_definition, has_version ? known : NULL);
-    return *known > 0;
-}
-
-static void settle_imports(const struct image *image, const struct provider *provider) {
-    struct import import;
-    for (size_t cursor = 0; image_next_import(image, &cursor, &import);) {
-        if (!is_openmp_symbol(import.name) || (uintptr_t)import.slot % sizeof(void *)) continue;
-        const char *version = image_import_version(image, &import);
-        const struct symbol *symbol = symbol_for(image, &import);
-        bool is_unbound = import.may_be_lazy && (uintptr_t)*import.slot - image->start < image->end - image->start;
-        // An import without a version cannot see our exports. MKL's GNU layer has only such.
-        bool is_due = version ? is_unbound && loader_is_past_start_up()
-                              : (is_unbound && !import.weak) || provider_at(*import.slot) == provider;
-        if (!is_due || !we_come_first(version)) continue;
-        // Such an import takes a function's first version, if that is libgomp's first of all.
-        void *function =
-            symbol ? symbol->ours : image_find(&provider->image, import.name, version ? version : "OMP_1.0");
-        if (!function && !version) function = image_find(&provider->image, import.name, NULL);
-        if (function) image_rewrite_slot(image, import.slot, function);
-    }
-}
-
-void adopt_new_client(const struct image *image, const struct provider *provider) {
-    if (!provider || !provider->is_gnu || provider->image.start == image->start) return;
-    if (!begun) {
-        if (process_obstacle != PASS_DISABLED) settle_imports(image, provider);
-        return;
-    }
-    // Whatever is left bound to libgomp is found by the check that follows.
-    struct adoption adoption = {.step = REWRITE_INNER_CALLS};
-    for (; adoption.step <= REWRITE_REGION_STARTS && !adoption.refused; adoption.step++) take_step(&adoption, image);
+    with_objects_held(adopt_all, &adoption);
+    return adoption.refused ? -1 : adoption.objects;
 }

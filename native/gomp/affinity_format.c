@@ -49,7 +49,7 @@ void display_affinity_if_changed(struct team *team) {
     free(lines);
 }
 
-ENTRY(omp_capture_affinity, "OMP_5.0", size_t, char *buffer, size_t size, const char *format) {
+EXACT_ENTRY(omp_capture_affinity, "OMP_5.0", size_t, char *buffer, size_t size, const char *format) {
     const struct member *member = MEMBER(omp_capture_affinity);
     char *filled = member ? fill_in(member, format, format ? strlen(format) : 0) : NULL;
     size_t length = THEIRS(omp_capture_affinity)(buffer, size, filled ? filled : format);
@@ -57,7 +57,7 @@ ENTRY(omp_capture_affinity, "OMP_5.0", size_t, char *buffer, size_t size, const 
     return length;
 }
 
-ENTRY(omp_display_affinity, "OMP_5.0", void, const char *format) {
+EXACT_ENTRY(omp_display_affinity, "OMP_5.0", void, const char *format) {
     const struct member *member = MEMBER(omp_display_affinity);
     char *filled = member ? fill_in(member, format, format ? strlen(format) : 0) : NULL;
     THEIRS(omp_display_affinity)(filled ? filled : format);

@@ -1,4 +1,5 @@
-// The entry points of barrier and single.
+// The entry points of barrier, cancel and single.
+#include "gcc/cancellation.h"
 #include "gomp/dispatch.h"
 #include "team/tree.h"
 
@@ -10,12 +11,19 @@ ENTRY(GOMP_barrier, "GOMP_1.0", void, void) {
         THEIRS(GOMP_barrier)();
 }
 
-// Says whether the region was cancelled, which none of ours can be (imports.c).
 ENTRY(GOMP_barrier_cancel, "GOMP_4.0", bool, void) {
     struct member *member = MEMBER(GOMP_barrier_cancel);
-    if (!member) return THEIRS(GOMP_barrier_cancel)();
-    tree_barrier(member);
-    return false;
+    return member ? tree_cancellable_barrier(member) : THEIRS(GOMP_barrier_cancel)();
+}
+
+ENTRY(GOMP_cancel, "GOMP_4.0", bool, int kinds, bool cancels) {
+    struct member *member = MEMBER(GOMP_cancel);
+    return member ? gcc_cancel(member, kinds, cancels) : THEIRS(GOMP_cancel)(kinds, cancels);
+}
+
+ENTRY(GOMP_cancellation_point, "GOMP_4.0", bool, int kinds) {
+    struct member *member = MEMBER(GOMP_cancellation_point);
+    return member ? gcc_cancel(member, kinds, false) : THEIRS(GOMP_cancellation_point)(kinds);
 }
 
 ENTRY(GOMP_single_start, "GOMP_1.0", bool, void) {

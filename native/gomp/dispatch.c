@@ -18,30 +18,41 @@ void dispatch_add_target(struct provider *provider) {
     struct target *target = allocate(sizeof *target + (symbols_end - first_symbol) * sizeof(void *));
     target->provider = provider;
     host_init(&target->host, provider);
-    for (const struct symbol *symbol = first_symbol; symbol < symbols_end; symbol++)
-        target->functions[symbol - first_symbol] = image_find(&provider->image, symbol->name, symbol->version);
+    target->front = &target->host.front;
+    for (const struct symbol *symbol = first_symbol; symbol < symbols_end; symbol++) {
+        void *function = image_find(&provider->image, symbol->name, symbol->version);
+        if (!function && !provider->is_gnu) function = image_find(&provider->image, symbol->name, "VERSION");
+        target->functions[symbol - first_symbol] = function;
+    }
     if (!target->host.understood) every_host_is_understood = false;
     provider->data = target;
     // The other front's teams are not this one's, even where its runtime is the only one.
     if (loader_providers() || !provider->is_gnu) dispatch_raise_state(SEVERAL_RUNTIMES);
 }
 
-static bool is_our_code(const void *address) {
-    extern const char __ehdr_start[] __attribute__((visibility("hidden")));
-    return (const char *)address >= __ehdr_start && address < (const void *)first_symbol;
+void dispatch_delegate(const struct provider *provider, const struct front *front,
+                       void *(*find)(const struct provider *, const char *name)) {
+    struct target *target = provider->data;
+    target->front = front;
+    for (const struct symbol *symbol = first_symbol; symbol < symbols_end; symbol++) {
+        void *function = find(provider, symbol->name);
+        if (function) target->functions[symbol - first_symbol] = function;
+    }
 }
 
-// The target of the calling thread's innermost team, leaving other fronts' teams aside.
+void dispatch_expect(struct target *target) { last_target = target; }
+
+// The target of the calling thread's innermost team.
 static struct target *innermost_target(void) {
     for (const struct member *member = current_member; member; member = member->outer)
         for (const struct provider *provider = loader_providers(); provider; provider = provider->next)
-            if (member->team->plan.front == &((struct target *)provider->data)->host.front) return provider->data;
+            if (member->team->plan.front == ((struct target *)provider->data)->front) return provider->data;
     return NULL;
 }
 
 static struct target *guess_target(const void *return_address) {
     struct target *teams = innermost_target();
-    if (teams && is_our_code(return_address)) return teams;
+    if (teams && is_in_unspin(return_address)) return teams;
     for (const struct provider *provider = loader_providers(); provider; provider = provider->next) {
         struct target *target = provider->data;
         // Asking LLVM's runtime would start it, so only one that this thread has used is asked.
@@ -53,10 +64,10 @@ static struct target *guess_target(const void *return_address) {
 
 static const struct client *client_at(const void *address) {
     const struct client *client = last_client;
-    if (client && (uintptr_t)address - client->start < client->end - client->start && client->loaded) return client;
+    if (client && client_holds(client, address)) return client;
     // A region's body often ends in a jump, as to the end of a critical section.
-    if (is_our_code(address)) return NULL;
-    return last_client = loader_client_at(address);
+    if (is_in_unspin(address)) return NULL;
+    return last_client = loader_learn_client_at(address);
 }
 
 struct target *target_of_caller(const struct symbol *symbol, const void *return_address) {
@@ -72,12 +83,23 @@ struct target *target_of_caller(const struct symbol *symbol, const void *return_
     return guess_target(return_address);
 }
 
+static _Noreturn void report_missing(const struct symbol *symbol) {
+    fatal("%s was called, but no loaded OpenMP runtime has it", symbol->name);
+}
+
+struct target *certain_target(struct target *target, const struct symbol *symbol) {
+    if (likely(target)) return target;
+    loader_supply_runtime("libgomp.so.1");
+    if (!loader_providers()) report_missing(symbol);
+    return loader_providers()->data;
+}
+
 void *function_of(const struct target *target, const struct symbol *symbol) {
-    void *function = target ? target->functions[symbol - first_symbol] : NULL;
+    void *function = certain_target((struct target *)target, symbol)->functions[symbol - first_symbol];
     // The loader too would have gone on to a newer copy.
     for (const struct provider *other = loader_providers(); !function && other; other = other->next)
         function = ((struct target *)other->data)->functions[symbol - first_symbol];
-    if (unlikely(!function)) fatal("%s was called, but no loaded OpenMP runtime has it", symbol->name);
+    if (unlikely(!function)) report_missing(symbol);
     return function;
 }
 

@@ -20,8 +20,9 @@ struct global_lock {
 struct target {
     struct host host;
     const struct provider *provider;
+    const struct front *front; // whose teams are this runtime's: the host's, unless another front serves it
     struct global_lock critical, atomic;
-    void *functions[]; // its own for each of our symbols, or null
+    void *functions[]; // for each of our symbols: its own, that other front's, or null
 };
 
 // How much care a call needs.
@@ -30,10 +31,17 @@ extern _Atomic enum process_state process_state;
 extern _Atomic bool every_host_is_understood;
 
 void dispatch_add_target(struct provider *provider);
+// Sends the calls that reach us for a runtime on to the front that serves it. `find` gives null for what that leaves.
+void dispatch_delegate(const struct provider *provider, const struct front *front,
+                       void *(*find)(const struct provider *, const char *name));
 void dispatch_raise_state(enum process_state state);
 
 // Null only in a process that has no runtime.
 struct target *target_of_caller(const struct symbol *symbol, const void *return_address);
+// Never null: where the process has no runtime, this loads one.
+struct target *certain_target(struct target *target, const struct symbol *symbol);
+// For the calling thread's next call, should its return address say nothing.
+void dispatch_expect(struct target *target);
 void *function_of(const struct target *target, const struct symbol *symbol);
 
 struct member *member_of_other_caller(const struct symbol *symbol, const void *return_address);

@@ -13,7 +13,8 @@ static bool find_functions(struct host *host, const struct image *image) {
     FIND(get_max_task_priority, "get_max_task_priority");
     FIND(get_affinity_format, "get_affinity_format");
     FIND(capture_affinity, "capture_affinity");
-    default_allocator_find(&host->allocator, image);
+    FIND(get_cancellation, "get_cancellation");
+    defaults_find(&host->defaults, image);
     // This function came with the release that folded the flag into the limit.
     host->nesting_is_flag = !image_find(image, "omp_get_supported_active_levels", NULL);
     if (host->nesting_is_flag) return complete && FIND(get_nesting, "get_nested") && FIND(set_nesting, "set_nested");
@@ -37,6 +38,7 @@ static void apply_hosts_settings(const struct front *front, const struct setting
 
 void host_init(struct host *host, const struct provider *provider) {
     host->front = (struct front){.number = front_number(),
+                                 .ends_left_out_threads = true,
                                  .read_settings = read_hosts_settings,
                                  .apply_settings = apply_hosts_settings,
                                  .place_member = place_member,

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "loader/loader.h"
-#include "openmp/allocators.h"
+#include "openmp/inheritance.h"
 #include "openmp/places.h"
 #include "openmp/variables.h"
 #include "team/front.h"
@@ -16,13 +16,13 @@ struct host {
     void (*set_num_threads)(int), (*set_dynamic)(int), (*set_nesting)(int);
     void (*get_schedule)(int *, int *), (*set_schedule)(int, int);
     int (*get_level)(void), (*get_thread_limit)(void), (*get_num_procs)(void), (*get_proc_bind)(void);
+    int (*get_cancellation)(void); // null before gcc 4.9
     // Null before gcc 6.
     struct places places;
     int (*get_max_task_priority)(void);
     // Null before gcc 9.
     size_t (*get_affinity_format)(char *, size_t), (*capture_affinity)(char *, size_t, const char *);
-    // Null before gcc 11.
-    struct default_allocator allocator;
+    struct defaults defaults;
 
     // From the environment as this copy read it.
     struct level_list threads_by_level, binding_by_level;

@@ -1,29 +1,29 @@
 #include "gomp/imports.h"
-#include "gomp/dispatch.h"
+#include "gomp/lookups.h"
 #include "loader/scope.h"
+#include "openmp/giving_up.h"
 #include "openmp/names.h"
 #include "team/sites.h"
 
-#include <stdlib.h>
 #include <string.h>
 
-_Atomic enum counter process_obstacle = NO_OBSTACLE;
-
-void set_obstacle(enum counter reason) {
-    dispatch_raise_state(MIXED_WITH_PASSED_REGIONS);
-    // Only this one can be lifted, so it must not hide another.
-    if (process_obstacle == NO_OBSTACLE || process_obstacle == PASS_BYPASSING_IMPORT) process_obstacle = reason;
+static enum counter first_obstacle(struct target *target) {
+    const struct image *image = &target->provider->image;
+    if (unspin_is_disabled()) return PASS_DISABLED;
+    if (!target->provider->is_gnu) return PASS_OTHER_RUNTIME;
+    if (!loader_hears_of_loads()) return PASS_UNSEEN_LOADS;
+    if (!target->host.understood) return PASS_UNSUPPORTED_SETTING;
+    bool came_first = came_before_us(image);
+    if (!came_first && redirect_lookups(target)) return NO_OBSTACLE;
+    note_cause(came_first ? "%s was loaded before unspin" : "the symbols of %s cannot be redirected",
+               image_file_name(image));
+    return PASS_BYPASSING_IMPORT;
 }
 
-// A copy that is still loading has not read the variable, and one that has may have seen another value.
-static bool cancellation_may_be_on(void) {
-    const char *setting = getenv("OMP_CANCELLATION");
-    if (setting && strcasestr(setting, "true")) return true;
-    for (const struct provider *provider = loader_providers(); provider; provider = provider->next) {
-        int (*is_on)(void) = provider->is_gnu ? image_find(&provider->image, "omp_get_cancellation", NULL) : NULL;
-        if (is_on && is_on()) return true;
-    }
-    return false;
+void gomp_serve(const struct provider *provider) {
+    struct target *target = provider->data;
+    target->host.front.obstacle = first_obstacle(target);
+    if (provider->is_gnu && target->host.front.obstacle != NO_OBSTACLE) dispatch_raise_state(MIXED_WITH_PASSED_REGIONS);
 }
 
 // Before OpenMP 3.0 a nest lock belonged to a thread, not to a task. An import without a version gets that kind.
@@ -36,52 +36,98 @@ static bool is_only_a_probe(const struct import *import, const char *version) {
     return import->weak && !version && strcmp(import->name, "omp_in_parallel") == 0;
 }
 
+static const struct symbol *symbol_named(const char *name) {
+    for (const struct symbol *symbol = first_symbol; symbol < symbols_end; symbol++)
+        if (strcmp(symbol->name, name) == 0) return symbol;
+    return NULL;
+}
+
 const struct symbol *symbol_for(const struct image *image, const struct import *import) {
     if (!is_openmp_symbol(import->name)) return NULL;
     const char *version = image_import_version(image, import);
     if (is_old_nest_lock(import, version) || is_only_a_probe(import, version)) return NULL;
-    for (const struct symbol *symbol = first_symbol; symbol < symbols_end; symbol++)
-        if (strcmp(symbol->name, import->name) == 0 && (!version || strcmp(symbol->version, version) == 0))
-            return symbol;
-    return NULL;
+    const struct symbol *symbol = symbol_named(import->name);
+    return symbol && (!version || strcmp(symbol->version, version) == 0) ? symbol : NULL;
+}
+
+// These can only mean LLVM's or Intel's runtime, which never saw libgomp's teams either.
+static bool is_llvms(const struct import *import, const char *version) {
+    return (import->name[0] != 'G' && strncmp(import->name, "omp_", 4)) || (version && strcmp(version, "VERSION") == 0);
 }
 
 bool import_is_understood(const struct image *image, const struct import *import) {
     if (!is_openmp_symbol(import->name) || works_in_any_team(import->name) || symbol_for(image, import)) return true;
-    // These can only bind to LLVM's or Intel's runtime, which never saw libgomp's teams either.
     const char *version = image_import_version(image, import);
-    if (import->name[0] == '_' || (version && strcmp(version, "VERSION") == 0)) return true;
-    if (is_cancellation(import->name)) return !cancellation_may_be_on();
-    return is_old_nest_lock(import, version) || is_only_a_probe(import, version);
+    return is_llvms(import, version) || is_old_nest_lock(import, version) || is_only_a_probe(import, version);
 }
 
-// As with RTLD_DEEPBIND, or when the object was loaded before us. The loader never binds us an import without a
-// version.
-static bool goes_around_us(const struct image *image, const struct import *import, const struct symbol *symbol) {
-    void *bound_to;
-    memcpy(&bound_to, import->slot, sizeof bound_to);
-    const struct provider *provider = provider_at(bound_to);
-    if (provider) return provider->is_gnu;
-    return bound_to && bound_to != symbol->ours && !image_import_version(image, import);
+bool goes_around_us(const struct import *import, const struct symbol *symbol) {
+    const struct provider *provider = provider_at(import_target(import));
+    return provider && provider->is_gnu &&
+           import_target(import) == ((struct target *)provider->data)->functions[symbol - first_symbol];
 }
 
-uint64_t check_imports(const struct image *image, const struct provider *provider) {
+// Stops at our own library, or at an earlier one that defines some of our symbols.
+static bool find_interceptor(const struct image *image, void *found) {
+    if (is_in_unspin(image->dynamic)) return true;
+    for (const struct symbol *symbol = first_symbol; !provider_at(image->dynamic) && symbol < symbols_end; symbol++)
+        if (image_find(image, symbol->name, symbol->version)) return *(bool *)found = true;
+    return false;
+}
+
+// Another preload that intercepts these calls has the first say.
+static bool we_come_first(void) {
+    static bool is_known, has_interceptor;
+    if (!is_known) loader_each_image(find_interceptor, &has_interceptor);
+    is_known = true;
+    return !has_interceptor;
+}
+
+// A lazy import could later go to another copy than the one that we read its settings from, so it is bound now.
+static void settle(const struct image *image, const struct import *import, const struct symbol *symbol,
+                   const struct provider *provider) {
+    const char *version = image_import_version(image, import);
+    void *bound_to = import_target(import);
+    bool is_lazy = import->may_be_lazy && image_holds(image, bound_to) && !import->weak && we_come_first();
+    bool is_due =
+        symbol ? provider_at(bound_to) == provider : is_only_a_probe(import, version) && is_in_unspin(bound_to);
+    if (!(is_lazy || is_due) || is_llvms(import, version)) return;
+    // An import without a version takes a function's first version, if that is libgomp's first of all.
+    void *function = symbol ? symbol->ours : image_find(&provider->image, import->name, version ? version : "OMP_1.0");
+    if (!function && !version) function = image_find(&provider->image, import->name, NULL);
+    if (is_only_a_probe(import, version)) function = function_of(provider->data, symbol_named(import->name));
+    if (function) image_rewrite_slot(image, import->slot, function);
+}
+
+static uint64_t pass_through(struct target *target, enum counter reason) {
+    dispatch_raise_state(MIXED_WITH_PASSED_REGIONS);
+    return give_up_runtime(&target->host.front, target->provider, reason) ? 0 : CLIENT_KEEPS_ITS_RUNTIME;
+}
+
+uint64_t gomp_adopt(const struct image *image, const struct provider *provider) {
     // A runtime's own code is the caller of regions that end in a jump to us.
-    if (provider && provider->image.start == image->start) return ~CLIENT_USES_PYTORCH;
+    if (provider && provider->image.start == image->start) return ~(CLIENT_USES_PYTORCH | CLIENT_KEEPS_ITS_RUNTIME);
+    struct target *target = provider ? provider->data : NULL;
     uint64_t notes = 0;
-    const char *file = image->path[0] ? image_file_name(image) : "the program";
     struct import import;
     for (size_t cursor = 0; image_next_import(image, &cursor, &import);) {
-        const struct symbol *symbol = symbol_for(image, &import);
-        if (symbol) notes |= symbol_bit(symbol);
-        if (!provider || !provider->is_gnu) continue;
-        default_allocator_note_import(import.name);
-        if (symbol && goes_around_us(image, &import, symbol)) {
-            if (process_obstacle == NO_OBSTACLE) note_cause("%s is bound directly to its libgomp", file);
-            set_obstacle(PASS_BYPASSING_IMPORT);
+        if (!is_openmp_symbol(import.name)) continue;
+        // A weak import is a probe, and finds no runtime here without us.
+        if (!provider && import.weak && is_in_unspin(import_target(&import)))
+            image_rewrite_slot(image, import.slot, NULL);
+        bool is_gnu = provider && provider->is_gnu;
+        const struct symbol *symbol = is_gnu ? symbol_for(image, &import) : NULL, *named = symbol_named(import.name);
+        if (named) notes |= symbol_bit(named);
+        if (!is_gnu) continue;
+        defaults_note_import(import.name);
+        bool is_served = target->host.front.obstacle == NO_OBSTACLE;
+        if (is_served) settle(image, &import, symbol, provider);
+        if (is_served && symbol && goes_around_us(&import, symbol)) {
+            note_cause("%s is bound directly to its libgomp", image_title(image));
+            notes |= pass_through(target, PASS_BYPASSING_IMPORT);
         } else if (!symbol && !import_is_understood(image, &import)) {
-            note_cause("%s imports %s", file, import.name);
-            set_obstacle(PASS_UNSUPPORTED_SYMBOL);
+            note_cause("%s imports %s", image_title(image), import.name);
+            notes |= pass_through(target, PASS_UNSUPPORTED_SYMBOL);
         }
     }
     return notes && image_uses_pytorch(image) ? notes | CLIENT_USES_PYTORCH : notes;

@@ -1,6 +1,7 @@
 #include "gomp/leagues.h"
-#include "gomp/dispatch.h"
 #include "team/pool.h"
+
+_Atomic bool leagues_may_be_unseen;
 
 // The runtime has these outside a league, and on the thread that runs one.
 #define LEAGUE_QUERY_NAMED(name, version, field)                                                                       \
@@ -22,16 +23,19 @@ struct teams_construct {
     const struct target *target;
 };
 
-static void run_team_of_league(void *argument) {
-    const struct teams_construct *construct = argument;
-    const struct target *target = construct->target;
+void run_in_present_league(const struct target *target, void (*body)(void *), void *data) {
     struct league league = {&target->host.front, FUNCTION_OF(target, omp_get_team_num)(),
                             FUNCTION_OF(target, omp_get_num_teams)(), target->host.get_thread_limit()};
     const void *outer = pool_free_team()->league;
     pool_free_team()->league = &league;
-    construct->body(construct->data);
+    body(data);
     // A pause or a fork may have replaced the team.
     pool_free_team()->league = outer;
+}
+
+static void run_team_of_league(void *argument) {
+    const struct teams_construct *construct = argument;
+    run_in_present_league(construct->target, construct->body, construct->data);
 }
 
 ENTRY(GOMP_teams_reg, "GOMP_5.0", void, void (*body)(void *), void *data, unsigned teams, unsigned thread_limit,

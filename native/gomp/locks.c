@@ -35,8 +35,7 @@ static void leave_global(struct global_lock *global) {
 #define GLOBAL_LOCK(field)                                                                                             \
     ENTRY(GOMP_##field##_end, "GOMP_1.0", void, void) { held ? leave_global(held) : THEIRS(GOMP_##field##_end)(); }    \
     ENTRY(GOMP_##field##_start, "GOMP_1.0", void, void) {                                                              \
-        struct target *target = TARGET(GOMP_##field##_start);                                                          \
-        if (!target) function_of(NULL, &symbol_GOMP_##field##_start);                                                  \
+        struct target *target = certain_target(TARGET(GOMP_##field##_start), &symbol_GOMP_##field##_start);            \
         enter_global(target, &target->field, &symbol_GOMP_##field##_start, &symbol_GOMP_##field##_end);                \
     }
 
@@ -60,7 +59,7 @@ void locks_after_fork(void) {
 
 // Since the protocol is libgomp's, only other runtimes' locks have to be forwarded.
 #define SIMPLE_LOCK(name, version, result, action)                                                                     \
-    ENTRY(name, version, result, mutex *word) {                                                                        \
+    EXACT_ENTRY(name, version, result, mutex *word) {                                                                  \
         const struct target *target = likely(every_host_is_understood) ? NULL : TARGET(name);                          \
         return !target || target->host.understood ? action(word) : FUNCTION_OF(target, name)(word);                    \
     }
@@ -96,7 +95,7 @@ static void release_nested(struct nest_lock *nest) {
 
 // Outside our teams the owner is one of the runtime's own tasks. Fortran's variable holds a pointer to the lock.
 #define NEST_LOCK(name, result, type, action)                                                                          \
-    ENTRY(name, "OMP_3.0", result, type *argument) {                                                                   \
+    EXACT_ENTRY(name, "OMP_3.0", result, type *argument) {                                                             \
         const struct member *member = MEMBER(name);                                                                    \
         return member ? (result)action : THEIRS(name)(argument);                                                       \
     }

@@ -51,14 +51,12 @@ static bool begin_loop(struct member *member, struct loop loop, void *start, voi
             tree_barrier(member);                                                                                      \
     }
 
-// Says whether the region was cancelled, which none of ours can be (imports.c).
 #define CANCELLABLE_END(name)                                                                                          \
     ENTRY(name, "GOMP_4.0", bool, void) {                                                                              \
         const struct target *target = take_forwarded_loop();                                                           \
         struct member *member = target ? NULL : MEMBER(name);                                                          \
         if (!member) return FUNCTION_OF(target ? target : TARGET(name), name)();                                       \
-        tree_barrier(member);                                                                                          \
-        return false;                                                                                                  \
+        return tree_cancellable_barrier(member);                                                                       \
     }
 
 // clang-format off

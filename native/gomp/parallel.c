@@ -2,17 +2,16 @@
 #include "gcc/reductions.h"
 #include "gomp/chunks.h"
 #include "gomp/dispatch.h"
-#include "gomp/imports.h"
 #include "gomp/regions.h"
 
 #define BODY void (*body)(void *), void *data, unsigned size
 
-static enum counter obstacle_for(const struct target *target) {
+static enum counter obstacle_for(const struct target *target, const struct client *client) {
     const struct host *host = &target->host;
-    enum counter obstacle = atomic_load_explicit(&process_obstacle, memory_order_acquire);
-    if (unlikely(!target->provider->is_gnu) && obstacle != PASS_DISABLED) return PASS_OTHER_RUNTIME;
+    enum counter obstacle = atomic_load_explicit(&host->front.obstacle, memory_order_acquire);
     if (unlikely(obstacle != NO_OBSTACLE)) return obstacle;
-    if (unlikely(!host->understood || (!host->places.count && host->get_proc_bind()))) return PASS_UNSUPPORTED_SETTING;
+    if (unlikely(client && client->notes & CLIENT_KEEPS_ITS_RUNTIME)) return PASS_UNSUPPORTED_SYMBOL;
+    if (unlikely(!host->places.count && host->get_proc_bind())) return PASS_UNSUPPORTED_SETTING;
     return unlikely(host->get_level()) ? PASS_INSIDE_PASSED_REGION : NO_OBSTACLE;
 }
 
@@ -21,23 +20,20 @@ EXPORT bool unspin_survives_fork(const void *code);
 bool unspin_survives_fork(const void *code) {
     const struct client *client = loader_client_at(code);
     const struct provider *provider = client ? client->provider : NULL;
-    return provider && (!provider->is_gnu || obstacle_for(provider->data) == NO_OBSTACLE);
+    return provider && (!provider->is_gnu || obstacle_for(provider->data, client) == NO_OBSTACLE);
 }
 
 // Completes the region's description. Returns null if we run it, or else the runtime that has to.
 static struct target *route(struct gomp_region *region, const struct symbol *symbol, const void *return_address) {
     // The region's code tells which runtime it means. The return address may belong to another object.
-    const struct client *client = loader_client_at((void *)region->body);
-    if (unlikely(!client) && !loader_client_at(return_address)) {
-        loader_refresh();
-        client = loader_client_at((void *)region->body);
-    }
+    const struct client *client = loader_learn_client_at((void *)region->body);
     struct target *target =
         client && client->provider ? client->provider->data : target_of_caller(symbol, return_address);
-    if (unlikely(!target)) function_of(NULL, symbol);
+    target = certain_target(target, symbol);
+    if (unlikely(target->front != &target->host.front)) return target; // another front takes it from here
     region->host = &target->host;
     region->client = client;
-    enum counter obstacle = obstacle_for(target);
+    enum counter obstacle = obstacle_for(target, client);
     if (likely(obstacle == NO_OBSTACLE)) return NULL;
 
     count(obstacle);
@@ -53,7 +49,7 @@ static struct target *route(struct gomp_region *region, const struct symbol *sym
 
 #define ROUTE(name) route(&region, &symbol_##name, __builtin_return_address(0))
 
-REGION_ENTRY(GOMP_parallel, "GOMP_4.0", BODY, unsigned flags) {
+REGION_ENTRY(GOMP_parallel, "GOMP_4.0", void, BODY, unsigned flags) {
     struct gomp_region region = {body, data, size, .flags = flags};
     struct target *target = ROUTE(GOMP_parallel);
     if (target)
@@ -62,7 +58,7 @@ REGION_ENTRY(GOMP_parallel, "GOMP_4.0", BODY, unsigned flags) {
         gomp_region_run(&region);
 }
 
-DEFINE_SYMBOL(GOMP_parallel_reductions, "GOMP_5.0", true, unsigned, BODY, unsigned flags) {
+REGION_ENTRY(GOMP_parallel_reductions, "GOMP_5.0", unsigned, BODY, unsigned flags) {
     struct gomp_region region = {body, data, size, .flags = flags};
     struct target *target = ROUTE(GOMP_parallel_reductions);
     if (target) return FUNCTION_OF(target, GOMP_parallel_reductions)(body, data, region.requested_size, flags);
@@ -73,7 +69,7 @@ DEFINE_SYMBOL(GOMP_parallel_reductions, "GOMP_5.0", true, unsigned, BODY, unsign
     return reducing.size;
 }
 
-REGION_ENTRY(GOMP_parallel_start, "GOMP_1.0", BODY) {
+REGION_ENTRY(GOMP_parallel_start, "GOMP_1.0", void, BODY) {
     struct gomp_region region = {body, data, size, .flags = 0};
     struct target *target = ROUTE(GOMP_parallel_start);
     if (target)
@@ -92,7 +88,7 @@ ENTRY(GOMP_parallel_end, "GOMP_1.0", void, void) {
 
 // `parameters` and `arguments` are in parentheses, and follow the team size.
 #define COMBINED(name, version, run, parameters, arguments, clause_flags, sections, describe)                          \
-    REGION_ENTRY(name, version, BODY, SPREAD parameters) {                                                             \
+    REGION_ENTRY(name, version, void, BODY, SPREAD parameters) {                                                       \
         struct gomp_region region = {body, data, size, .flags = clause_flags, .section_count = sections};              \
         struct target *target = ROUTE(name);                                                                           \
         if (target) {                                                                                                  \

@@ -74,6 +74,7 @@ static struct team *open_region(const struct gomp_region *region) {
         plan.client_start = region->client->start;
         plan.client_length = region->client->end - region->client->start;
     }
+    plan.may_cancel = host->get_cancellation && host->get_cancellation();
     if (size > 1) {
         pool_grow(team, size, plan.front);
         plan.first_fresh = first_new_thread(team, &plan);
@@ -89,6 +90,7 @@ static void close_region(struct team *team) {
     release_threads(team);
     if (team->caller_was_bound) unbind_caller(host_of(team->plan.front));
     region_close(team);
+    if (unlikely(team->plan.enclosing) && team->root->job.size > 1) pool_hold(team, 1, team->plan.front);
 }
 
 static void run_region(const struct gomp_region *region, const void *code) {
@@ -97,19 +99,27 @@ static void run_region(const struct gomp_region *region, const void *code) {
     close_region(team);
 }
 
-__attribute__((noinline)) static void run_with_callers_allocator(struct gomp_region region) {
+__attribute__((noinline)) static void run_with_callers_defaults(struct gomp_region region) {
     const void *code = (const void *)region.body;
     struct inheritance inheritance;
-    inheritance_begin(&inheritance, &region.host->allocator, &region.body, &region.data);
+    inheritance_begin(&inheritance, &region.host->defaults, &region.body, &region.data);
     run_region(&region, code);
     inheritance_end(&inheritance);
 }
 
-void gomp_region_run(const struct gomp_region *region) {
-    if (allocator_is_handed_on(&region->host->allocator))
-        run_with_callers_allocator(*region);
+static void run_with_defaults_if_needed(void *argument) {
+    const struct gomp_region *region = argument;
+    if (defaults_are_handed_on())
+        run_with_callers_defaults(*region);
     else
         run_region(region, (const void *)region->body);
+}
+
+void gomp_region_run(const struct gomp_region *region) {
+    if (unlikely(leagues_may_be_unseen) && !member_of_front(&region->host->front))
+        run_in_present_league((const struct target *)region->host, run_with_defaults_if_needed, (void *)region);
+    else
+        run_with_defaults_if_needed((void *)region);
 }
 
 void gomp_region_begin(const struct gomp_region *region) { region_start(open_region(region)); }

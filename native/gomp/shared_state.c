@@ -1,6 +1,5 @@
 // The entry points of doacross loops, and of the other constructs whose members share more than a counter.
 #include "gcc/shared_state.h"
-#include "gcc/by_choice.h"
 #include "gomp/chunks.h"
 #include "gomp/loops.h"
 
@@ -71,7 +70,7 @@ ENTRY(GOMP_scope_start, "GOMP_5.1", void, struct reductions *reductions) {
         member ? shared_state_post(member, (const uint64_t *)indices) : THEIRS(prefix##_post)(indices);                \
     }                                                                                                                  \
     ENTRY(prefix##_wait, "GOMP_4.5", void, type outermost, ...);                                                       \
-    __attribute__((used)) static void *choose_##prefix(const void *return_address) {                                   \
+    CHOOSER(choose_##prefix) {                                                                                         \
         const struct symbol *symbol = &symbol_##prefix##_wait;                                                         \
         struct member *member = member_of_caller(symbol, return_address);                                              \
         return member ? shared_state_wait_function(member)                                                             \

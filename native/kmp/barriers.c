@@ -1,4 +1,5 @@
-// The entry points of barrier, single, masked and reductions.
+// The entry points of barrier, cancel, single, masked and reductions.
+#include "gcc/cancellation.h"
 #include "kmp/runtime.h"
 #include "team/tree.h"
 
@@ -72,11 +73,17 @@ static void *begin_single_with_copy(struct member *member) {
     return member->team->copy_private;
 }
 
+// Its kinds are gcc's, numbered from 1.
+#define KINDS(kind) (1 << ((kind)-1))
+
 // clang-format off
 REDUCE(, true)
 REDUCE(_nowait, false)
 AT_SITE(__kmpc_barrier, void, tree_barrier(member))
-AT_SITE(__kmpc_cancel_barrier, int32_t, (tree_barrier(member), 0))
+AT_SITE(__kmpc_cancel_barrier, int32_t, tree_cancellable_barrier(member))
+IN_TEAM(__kmpc_cancel, int32_t, (SITE, int32_t kind), (location, thread, kind), gcc_cancel(member, KINDS(kind), true))
+IN_TEAM(__kmpc_cancellationpoint, int32_t, (SITE, int32_t kind), (location, thread, kind),
+        gcc_cancel(member, KINDS(kind), false))
 AT_SITE(__kmpc_single, int32_t, work_claim_single(member))
 AT_SITE(__kmpc_end_single, void, 0)
 AT_SITE(__kmpc_master, int32_t, member->id == 0)
@@ -87,7 +94,9 @@ IN_TEAM(__kmpc_copyprivate, void, (SITE, size_t size, void *data, void (*copy)(v
         (location, thread, size, data, copy, is_source), broadcast(member, data, copy, is_source))
 
 WITHOUT_ARGUMENTS(GOMP_barrier, void, tree_barrier(member))
-WITHOUT_ARGUMENTS(GOMP_barrier_cancel, bool, (tree_barrier(member), false))
+WITHOUT_ARGUMENTS(GOMP_barrier_cancel, bool, tree_cancellable_barrier(member))
+IN_TEAM(GOMP_cancel, bool, (int kinds, bool cancels), (kinds, cancels), gcc_cancel(member, kinds, cancels))
+IN_TEAM(GOMP_cancellation_point, bool, (int kinds), (kinds), gcc_cancel(member, kinds, false))
 WITHOUT_ARGUMENTS(GOMP_single_start, int, work_claim_single(member))
 // One slot serves the team, because gcc follows every copyprivate with a barrier.
 WITHOUT_ARGUMENTS(GOMP_single_copy_start, void *, begin_single_with_copy(member))

@@ -40,28 +40,6 @@ __asm__(".pushsection .text\n"
         ".size call_with_words, . - call_with_words\n"
         ".popsection\n");
 
-// The chooser is in r11. rax tells a variadic function how many vector registers hold arguments.
-__asm__(".pushsection .text\n"
-        ".globl jump_as_chosen\n"
-        ".hidden jump_as_chosen\n"
-        ".type jump_as_chosen, @function\n"
-        "jump_as_chosen:\n"
-        "    .cfi_startproc\n"
-        "    .irp saved,rdi,rsi,rdx,rcx,r8,r9,rax\n"
-        "    push %\\saved\n"
-        "    .cfi_adjust_cfa_offset 8\n"
-        "    .endr\n"
-        "    call *%r11\n"
-        "    mov %rax, %r11\n"
-        "    .irp saved,rax,r9,r8,rcx,rdx,rsi,rdi\n"
-        "    pop %\\saved\n"
-        "    .cfi_adjust_cfa_offset -8\n"
-        "    .endr\n"
-        "    jmp *%r11\n"
-        "    .cfi_endproc\n"
-        ".size jump_as_chosen, . - jump_as_chosen\n"
-        ".popsection\n");
-
 #else
 
 void call_with_words(void *function, const void *first, const void *second, void *const *words, size_t count) {

@@ -13,14 +13,3 @@
 
 // Calls function(first, second, words[0], ..., words[count - 1]). `words` has room for at least REGISTER_WORDS.
 void call_with_words(void *function, const void *first, const void *second, void *const *words, size_t count);
-
-#if defined(__x86_64__)
-#define JUMP_AS_CHOSEN(choose) "endbr64\n leaq " choose "(%rip), %r11\n jmp jump_as_chosen\n"
-#else
-#define JUMP_AS_CHOSEN(choose) ""
-#endif
-
-// Assembly for a function `name` that jumps to whatever `void *choose(void)` returns. The arguments, which are all
-// words, and the return address stay as they came.
-#define SWITCH_FUNCTION(name, choose)                                                                                  \
-    ".pushsection .text\n .globl " name "\n .hidden " name "\n" name ":\n" JUMP_AS_CHOSEN(choose) ".popsection"

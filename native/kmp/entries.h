@@ -1,53 +1,64 @@
 // Defines the functions that stand in for those of LLVM's or Intel's runtime, and lists them as it does so.
 //
-// None is exported. MKL's imports have no version, so an export that they could bind to would also be found by probes
-// such as mkl-service's. imports.h points each library's import table here instead.
+// Those that libgomp lacks are exported, as a non-default symbol of the library's first version. The loader binds
+// imports to those, with that version or none, while dlsym probes do not see them. The others arrive by gomp/symbols.h.
 #pragma once
 
-#include "base/system.h"
+#include "base/jump.h"
+#include "base/thread_local.h"
 
 // In one process. The doors below are written out for this number.
 #define MAX_KMP_RUNTIMES 4
 
 // An entry serves every runtime. The first one's clients call it directly. Each further runtime has a door to it, which
 // leaves that runtime's index in `door_taken` and jumps on with the arguments as they came.
-#define DOOR_BYTES 32
-extern THREAD_LOCAL uint8_t door_taken;
+DECLARE_QUICK_THREAD_LOCAL(uint8_t, door_taken)
+#define door_taken (*door_taken_address())
 
+// A door's token is the place of the runtime's own function in the entry.
+#define DOORS(name)                                                                                                    \
+    HIDDEN_IN_ASSEMBLY("doors_" name, ".irp index,1,2,3\n" JUMP_AS_CHOSEN(                                             \
+                                          "choose_by_door", "listed_" name "+8*\\index") ".p2align 5\n .endr\n")
+
+// By the name's first letter.
 #if defined(__x86_64__)
-#define DOOR(entry) "endbr64\n movq door_taken@gottpoff(%rip), %r11\n movb $\\index, %fs:(%r11)\n jmp " entry "\n"
+#define EXPORT_IF_LLVMS(name)                                                                                          \
+    ".irpc letter," name "\n .irp first,_,k\n .ifc \\letter,\\first\n" IN_ASSEMBLY(                                    \
+        "entry_" name,                                                                                                 \
+        JUMP_AS_CHOSEN("choose_by_caller", "listed_" name)) ".symver entry_" name "," name                             \
+                                                            "@VERSION\n .endif\n .endr\n .exitm\n .endr\n"
 #else
-#define DOOR(entry) ""
+#define EXPORT_IF_LLVMS(name) ""
 #endif
-#define DOORS(name, start)                                                                                             \
-    ".pushsection .text\n .p2align 5\n .globl doors_" name "\n .hidden doors_" name "\ndoors_" name ":\n"              \
-    ".irp index,1,2,3\n" DOOR(start) ".p2align 5\n .endr\n .popsection"
 
 struct entry {
+    void *theirs[MAX_KMP_RUNTIMES]; // null where the runtime lacks it
     const char *name;
     void *ours;
     char *doors;
-    void *theirs[MAX_KMP_RUNTIMES]; // null where the runtime lacks it
+    bool starts_region;
 } __attribute__((aligned(64)));
 
 static inline void *entry_for_runtime(const struct entry *entry, unsigned index) {
-    return index ? entry->doors + (index - 1) * DOOR_BYTES : entry->ours;
+    return index ? entry->doors + (index - 1) * JUMP_BYTES : entry->ours;
 }
 
 extern struct entry first_entry[] __asm__("__start_unspin_kmp") __attribute__((visibility("hidden")));
 extern struct entry entries_end[] __asm__("__stop_unspin_kmp") __attribute__((visibility("hidden")));
 
+const struct entry *entry_named(const char *name);
+
 // `start` is the function that clients are sent to.
-#define LIST_ENTRY(name, start, result, ...)                                                                           \
+#define LIST_ENTRY(name, start, starts_region, result, ...)                                                            \
     result ours_##name(__VA_ARGS__) __attribute__((visibility("hidden")));                                             \
     extern char doors_##name[] __attribute__((visibility("hidden")));                                                  \
-    __asm__(DOORS(#name, #start));                                                                                     \
+    __asm__(DOORS(#name) EXPORT_IF_LLVMS(#name));                                                                      \
     static struct entry listed_##name                                                                                  \
-        __attribute__((used, section("unspin_kmp"))) = {#name, (void *)start, doors_##name, {NULL}}
+        __attribute__((used, section("unspin_kmp"))) = {{NULL}, #name, (void *)start, doors_##name, starts_region}
 
 // The body begins with kmp_called(), whose result it names `kmp`.
 #define KMP_ENTRY(name, result, ...)                                                                                   \
-    LIST_ENTRY(name, ours_##name, result, __VA_ARGS__);                                                                \
+    LIST_ENTRY(name, ours_##name, false, result, __VA_ARGS__);                                                         \
     result ours_##name(__VA_ARGS__)
 
 #define KMP_THEIRS(name) ((__typeof__(&ours_##name))listed_##name.theirs[kmp->index])

@@ -1,6 +1,7 @@
 #include "kmp/imports.h"
-#include "kmp/settings.h"
+#include "kmp/runtime.h"
 #include "loader/scope.h"
+#include "openmp/giving_up.h"
 #include "openmp/names.h"
 #include "team/sites.h"
 
@@ -48,88 +49,102 @@ static const char *const team_free_functions[] = {
     "__kmpc_ok_to_fork",
     "__kmpc_threadprivate*",
     "__kmpc_omp_reg_task_with_affinity",
+    "__kmpc_calloc",
+    "__kmpc_realloc",
+    "__kmpc_init_*",
+    "__kmpc_destroy_*",
+    "__kmpc_set_lock",
+    "__kmpc_set_nest_lock",
+    "__kmpc_unset_*",
+    "__kmpc_test_*",
+    "__kmpc_get_default_allocator",
+    "__kmpc_set_default_allocator",
+    "__kmpc_scope",
+    "__kmpc_end_scope",
+    "kmp_set_library*",
+    "ompc_set_max_active_levels",
+    "ompc_set_schedule",
+    "omp_control_tool",
+    "omp_get_device*",
+    "omp_get_dyn_gprivate_*",
+    "omp_get_memspace_num_resources",
+    "omp_get_submemspace",
+    // The runtime runs leagues and devices itself.
+    "__kmpc_push_num_teams*",
+    "__kmpc_dist_*",
+    "__kmpc_team_static_init_*",
+    "__kmpc_get_target_offload",
+    "__kmpc_omp_has_task_team",
+    "__kmpc_omp_get_target_async_handle_ptr",
+    "kmp_target_sync_cb",
+    "GOMP_target",
 };
-
-static bool begins(const char *name, const char *prefix) { return strncmp(name, prefix, strlen(prefix)) == 0; }
-
-static const struct entry *entry_named(const char *name) {
-    for (const struct entry *entry = first_entry; entry < entries_end; entry++)
-        if (strcmp(entry->name, name) == 0) return entry;
-    return NULL;
-}
 
 // An object whose other imports go to libgomp may still have some that only this runtime can answer.
 static bool is_meant_for_runtime(const struct image *image, const struct import *import,
                                  const struct provider *provider) {
     const char *name = import->name;
-    if (begins(name, "__kmpc_") || begins(name, "kmp_") || begins(name, "ompc_")) return true;
-    if (!is_openmp_symbol(name)) return false;
+    if (!provider || !is_openmp_symbol(name)) return false;
     const char *version = image_import_version(image, import);
-    // With no runtime in reach, a lazy import may yet find this one.
-    return (provider ? !provider->is_gnu : !import->weak) || (version && strcmp(version, "VERSION") == 0);
+    return !provider->is_gnu || (name[0] != 'G' && strncmp(name, "omp_", 4)) ||
+           (version && strcmp(version, "VERSION") == 0);
 }
 
-// Whether the slot is still unbound, or leads to a runtime or to us.
-static bool may_redirect(const struct image *image, const void *bound_to) {
-    extern const char __ehdr_start[] __attribute__((visibility("hidden")));
-    uintptr_t address = (uintptr_t)bound_to;
-    return (address >= image->start && address < image->end) || provider_at(bound_to) ||
-           (address >= (uintptr_t)__ehdr_start && address < (uintptr_t)first_entry);
-}
-
-static void note_refusal(const struct image *image, const char *name, const char *why) {
-    note_cause("%s imports %s%s", image->path[0] ? image_file_name(image) : "the program", name, why);
-}
-
-#define CANNOT_TAKE_OVER ", which unspin cannot take over"
-
-// The import may yet find any of the runtimes, or one that is still to come.
-static void refuse_for_all(const struct image *image, const char *name) {
-    if (kmp_runtimes->provider) note_refusal(image, name, CANNOT_TAKE_OVER);
-    for (size_t i = 0; i < MAX_KMP_RUNTIMES; i++) kmp_set_obstacle(&kmp_runtimes[i], PASS_BYPASSING_IMPORT);
-}
-
-// The runtime that an import means, given where it leads now and the object's own runtime. Null if we cannot tell.
-static const struct provider *provider_meant(const struct image *image, const struct entry *entry, const void *bound_to,
-                                             const struct provider *provider) {
+// The runtime that an import means, given where it leads now. Null if we cannot tell.
+static const struct provider *provider_meant(const struct client *client, const struct entry *entry,
+                                             const void *bound_to) {
     if (provider_at(bound_to)) return provider_at(bound_to);
-    // An object may be reported again.
     for (unsigned i = 0; entry && i < MAX_KMP_RUNTIMES; i++)
         if (bound_to == entry_for_runtime(entry, i)) return kmp_runtimes[i].provider;
-    return provider && provider->is_gnu ? llvm_provider_beside_libgomp(image) : provider;
+    return client->llvm_provider;
 }
 
-static bool take_over(struct kmp_runtime *kmp, const struct image *image, const struct import *import,
-                      const struct entry *entry, const void *bound_to) {
+// Points an import straight at what it means, which saves finding that at each call. Says why if the import does not
+// work in our teams.
+static enum counter take_over(const struct kmp_runtime *kmp, const struct image *image, const struct import *import,
+                              const struct entry *entry) {
     const char *name = import->name;
-    void *function = entry && entry->theirs[kmp->index] ? entry_for_runtime(entry, kmp->index) : NULL;
-    if (!function && (works_in_any_team(name) || IS_LISTED(name, team_free_functions) || is_cancellation(name))) {
-        if (is_cancellation(name)) kmp_note_cancelling_client(kmp);
-        default_allocator_note_import(name);
-        function = image_find(&kmp->provider->image, name, NULL);
-        if (!function) return false;
-    }
-    if (function && may_redirect(image, bound_to) && image_rewrite_slot(image, import->slot, function)) return true;
-    note_refusal(image, name, function ? CANNOT_TAKE_OVER : "");
-    kmp_set_obstacle(kmp, function ? PASS_BYPASSING_IMPORT : PASS_UNSUPPORTED_SYMBOL);
-    return false;
+    void *bound_to = import_target(import), *theirs = entry ? entry->theirs[kmp->index] : NULL;
+    void *function = theirs ? entry_for_runtime(entry, kmp->index) : image_find(&kmp->provider->image, name, NULL);
+    if (!function) return NO_OBSTACLE; // another library's, such as libomptarget's
+    if (!theirs && !works_in_any_team(name) && !IS_LISTED(name, team_free_functions)) return PASS_UNSUPPORTED_SYMBOL;
+    defaults_note_import(name);
+    bool is_lazy = image_holds(image, bound_to);
+    // Otherwise it belongs to a tool, whose own look-up of the function leads to us.
+    bool may_redirect = is_lazy || provider_at(bound_to) || is_in_unspin(bound_to);
+    if (!may_redirect || image_rewrite_slot(image, import->slot, function) || !theirs) return NO_OBSTACLE;
+    bool is_exported = strncmp(name, "ompc_", 5);
+    return bound_to == theirs || (is_lazy && !is_exported) ? PASS_BYPASSING_IMPORT : NO_OBSTACLE;
 }
 
-uint64_t kmp_adopt(const struct image *image, const struct provider *provider) {
-    if (provider && provider->image.start == image->start) return 0;
-    bool adopted = false;
+// Sends the object's own regions straight to the runtime.
+static void keep_to_runtime(struct kmp_runtime *kmp, const struct image *image) {
+    kmp->has_run_regions = true;
     struct import import;
     for (size_t cursor = 0; image_next_import(image, &cursor, &import);) {
-        if (!is_meant_for_runtime(image, &import, provider)) continue;
-        void *bound_to;
-        memcpy(&bound_to, import.slot, sizeof bound_to);
-        if (!bound_to) continue;
-        const struct entry *entry = entry_named(import.name);
-        const struct provider *meant = provider_meant(image, entry, bound_to, provider);
-        if (!meant)
-            refuse_for_all(image, import.name);
-        else if (kmp_serving(meant))
-            adopted |= take_over(kmp_serving(meant), image, &import, entry, bound_to);
+        const struct entry *entry = is_openmp_symbol(import.name) ? entry_named(import.name) : NULL;
+        if (entry && entry->starts_region && import_target(&import) == entry_for_runtime(entry, kmp->index))
+            image_rewrite_slot(image, import.slot, entry->theirs[kmp->index]);
     }
-    return adopted && image_uses_pytorch(image) ? CLIENT_USES_PYTORCH : 0;
+}
+
+uint64_t kmp_adopt(const struct image *image, const struct client *client) {
+    if (client->provider && client->provider->image.start == image->start) return 0;
+    struct kmp_runtime *served_by = NULL, *kept_by = NULL;
+    struct import import;
+    for (size_t cursor = 0; image_next_import(image, &cursor, &import);) {
+        if (!is_meant_for_runtime(image, &import, client->provider) || !import_target(&import)) continue;
+        const struct entry *entry = entry_named(import.name);
+        const struct provider *meant = provider_meant(client, entry, import_target(&import));
+        struct kmp_runtime *kmp = meant ? kmp_serving(meant) : NULL;
+        if (!kmp) continue;
+        served_by = kmp;
+        enum counter obstacle = take_over(kmp, image, &import, entry);
+        if (obstacle == NO_OBSTACLE) continue;
+        note_cause("%s imports %s%s", image_title(image), import.name,
+                   obstacle == PASS_BYPASSING_IMPORT ? ", which unspin cannot take over" : "");
+        if (!give_up_runtime(&kmp->front, meant, obstacle)) kept_by = kmp;
+    }
+    if (kept_by) keep_to_runtime(kept_by, image);
+    return served_by && image_uses_pytorch(image) ? CLIENT_USES_PYTORCH : 0;
 }

@@ -1,5 +1,4 @@
 // The entry points of loops, ordered and sections inside a region, under both interfaces.
-#include "gcc/by_choice.h"
 #include "gcc/shared_state.h"
 #include "kmp/chunks.h"
 #include "kmp/runtime.h"
@@ -166,12 +165,12 @@ static enum kmp_schedule schedule_of(long argument) {
                   (reductions, memory, NEST_NEEDS))                                                                    \
     IN_TEAM(step##_post, void, (type * indices), (indices), shared_state_post(member, (const uint64_t *)indices))      \
     KMP_ENTRY(step##_wait, void, type outermost, ...);                                                                 \
-    __attribute__((used)) static void *choose_##step(void) {                                                           \
+    CHOOSER(choose_kmp_##step) {                                                                                       \
         struct kmp_runtime *kmp = kmp_called();                                                                        \
         struct member *member = kmp_member(kmp);                                                                       \
         return member ? shared_state_wait_function(member) : (void *)KMP_THEIRS(step##_wait);                          \
     }                                                                                                                  \
-    DEFINE_BY_CHOICE("ours_" #step "_wait", "choose_" #step);
+    __asm__(HIDDEN_IN_ASSEMBLY("ours_" #step "_wait", JUMP_AS_CHOSEN("choose_kmp_" #step, "choose_kmp_" #step)));
 
 // clang-format off
 LOOPS_OVER(4, int32_t, int32_t)
@@ -200,7 +199,7 @@ SHARING_LOOPS(start, 0)
 SHARING_LOOPS(ordered_start, KMP_ORDERED)
 GNU_DOACROSS(GOMP_loop_doacross, GOMP_doacross, long)
 GNU_DOACROSS(GOMP_loop_ull_doacross, GOMP_doacross_ull, uint64_t)
-WITHOUT_ARGUMENTS(GOMP_loop_end_cancel, bool, (tree_barrier(member), false))
+WITHOUT_ARGUMENTS(GOMP_loop_end_cancel, bool, tree_cancellable_barrier(member))
 WITHOUT_ARGUMENTS(GOMP_loop_end, void, tree_barrier(member))
 WITHOUT_ARGUMENTS(GOMP_loop_end_nowait, void, 0)
 WITHOUT_ARGUMENTS(GOMP_ordered_start, void, work_await_turn(member))
@@ -210,7 +209,7 @@ IN_TEAM(GOMP_sections_start, unsigned, (unsigned sections), (sections),
 IN_TEAM(GOMP_sections2_start, unsigned, (unsigned sections, EXTRAS), (sections, reductions, memory),
         (shared_state_begin(member, kmp_sections(sections), (struct needs){reductions, .memory = memory}),
          kmp_next_section(member)))
-WITHOUT_ARGUMENTS(GOMP_sections_end_cancel, bool, (tree_barrier(member), false))
+WITHOUT_ARGUMENTS(GOMP_sections_end_cancel, bool, tree_cancellable_barrier(member))
 WITHOUT_ARGUMENTS(GOMP_sections_next, unsigned, kmp_next_section(member))
 WITHOUT_ARGUMENTS(GOMP_sections_end, void, tree_barrier(member))
 WITHOUT_ARGUMENTS(GOMP_sections_end_nowait, void, 0)

@@ -38,14 +38,14 @@ static bool is_ours(struct region *region) {
     struct kmp_runtime *kmp = region->kmp;
     enum counter obstacle = kmp_obstacle(kmp);
     region->enclosing = kmp_member(kmp);
-    if (likely(obstacle == KMP_NO_OBSTACLE) || region->enclosing) {
+    if (likely(obstacle == NO_OBSTACLE) || region->enclosing) {
         kmp->front.read_settings(&kmp->front, &region->settings);
         // An obstacle may have come up during one of our regions, and the runtime would take this for the outermost.
         int active_level = region->enclosing ? (int)region->enclosing->team->plan.active_level : 0;
         if (active_level >= region->settings.nesting) region->size = 1;
     }
-    if (obstacle == KMP_NO_OBSTACLE && unlikely(kmp->get_level())) obstacle = PASS_INSIDE_PASSED_REGION;
-    if (likely(obstacle == KMP_NO_OBSTACLE)) {
+    if (obstacle == NO_OBSTACLE && unlikely(kmp->get_level())) obstacle = PASS_INSIDE_PASSED_REGION;
+    if (likely(obstacle == NO_OBSTACLE)) {
         if (!region->size) region->size = region->settings.threads;
         if (unlikely(region->settings.dynamic) && region->size > 1) region->size = dynamic_size(kmp, region->size);
         return true;
@@ -58,7 +58,7 @@ static bool is_ours(struct region *region) {
 static void *destination(const struct entry *entry, void *ours) {
     struct kmp_runtime *kmp = kmp_called();
     enum counter obstacle = kmp_obstacle(kmp);
-    if (likely(obstacle == KMP_NO_OBSTACLE) || kmp_member(kmp) || pushed_size || pushed_binding) {
+    if (likely(obstacle == NO_OBSTACLE) || kmp_member(kmp) || pushed_size || pushed_binding) {
         door_taken = kmp->index;
         return ours;
     }
@@ -68,12 +68,9 @@ static void *destination(const struct entry *entry, void *ours) {
 
 #define REGION_ENTRY(name, result, ...)                                                                                \
     void switch_##name(void) __attribute__((visibility("hidden")));                                                    \
-    LIST_ENTRY(name, switch_##name, result, __VA_ARGS__);                                                              \
-    void *choose_##name(void) __attribute__((used, visibility("hidden")));                                             \
-    void *choose_##name(void) {                                                                                        \
-        return destination(&listed_##name, (void *)ours_##name);                                                       \
-    }                                                                                                                  \
-    __asm__(SWITCH_FUNCTION("switch_" #name, "choose_" #name));                                                        \
+    LIST_ENTRY(name, switch_##name, true, result, __VA_ARGS__);                                                        \
+    CHOOSER(choose_##name) { return destination(&listed_##name, (void *)ours_##name); }                                \
+    __asm__(HIDDEN_IN_ASSEMBLY("switch_" #name, JUMP_AS_CHOSEN("choose_" #name, "choose_" #name)));                    \
     result ours_##name(__VA_ARGS__)
 
 static struct team *open_region(const struct region *region, void (*body)(void *), void *data,
@@ -89,6 +86,7 @@ static struct team *open_region(const struct region *region, void (*body)(void *
     plan.level = 1 + (plan.enclosing ? plan.enclosing->team->plan.level : 0);
     plan.settings.threads = value_at_level(&kmp->threads_by_level, plan.level, plan.settings.threads);
     plan.active_level = (size > 1) + (plan.enclosing ? plan.enclosing->team->plan.active_level : 0);
+    plan.may_cancel = kmp->may_cancel;
     if (size > 1) pool_grow(team, size, plan.front);
     if (unlikely(kmp->front.bound_cpus)) kmp_plan_binding(&plan, region->binding);
     // Every worker has the caller's mode in every region, and the caller gets it back at the end.
@@ -126,12 +124,12 @@ static void run_region(const struct region *region, void (*body)(void *), void *
                        const struct client *client) {
     const void *code = body == run_outlined ? ((const struct outlined *)data)->words[0] : (void *)body;
     struct inheritance inheritance;
-    bool hands_on_allocator = allocator_is_handed_on(&region->kmp->allocator);
-    if (hands_on_allocator) inheritance_begin(&inheritance, &region->kmp->allocator, &body, &data);
+    bool hands_on_defaults = defaults_are_handed_on();
+    if (hands_on_defaults) inheritance_begin(&inheritance, &region->kmp->defaults, &body, &data);
     struct team *team = open_region(region, body, data, loop);
     region_run(team, client, code);
     close_region(team);
-    if (hands_on_allocator) inheritance_end(&inheritance);
+    if (hands_on_defaults) inheritance_end(&inheritance);
 }
 
 static void end_region(struct member *root) {
@@ -140,17 +138,22 @@ static void end_region(struct member *root) {
 }
 
 // Once everything passes through, the clause may be for a construct that we do not know.
-#define CLAUSE(name, pushed)                                                                                           \
-    KMP_ENTRY(name, void, SITE, int32_t value) {                                                                       \
+#define CLAUSE(name, parameters, arguments, action)                                                                    \
+    LIST_ENTRY(name, ours_##name, true, void, SITE, UNWRAP parameters);                                                \
+    void ours_##name(SITE, UNWRAP parameters) {                                                                        \
         struct kmp_runtime *kmp = kmp_called();                                                                        \
-        if (kmp_obstacle(kmp) == KMP_NO_OBSTACLE)                                                                      \
-            pushed = value > 0 ? value : 0;                                                                            \
+        if (kmp_obstacle(kmp) == NO_OBSTACLE)                                                                          \
+            (void)(action);                                                                                            \
         else                                                                                                           \
-            KMP_THEIRS(name)(location, thread, value);                                                                 \
+            KMP_THEIRS(name)(location, thread, UNWRAP arguments);                                                      \
     }
 
-CLAUSE(__kmpc_push_num_threads, pushed_size)
-CLAUSE(__kmpc_push_proc_bind, pushed_binding)
+static unsigned if_positive(int32_t value) { return value > 0 ? value : 0; }
+
+// clang-format off
+CLAUSE(__kmpc_push_proc_bind, (int32_t binding), (binding), pushed_binding = if_positive(binding))
+CLAUSE(__kmpc_push_num_threads, (int32_t size), (size), pushed_size = if_positive(size))
+// clang-format on
 
 static struct region region_with_clauses(struct kmp_runtime *kmp) {
     struct region region = {kmp, pushed_size, .binding = pushed_binding};

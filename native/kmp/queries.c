@@ -62,4 +62,6 @@ PARTITION_QUERY(omp_get_partition_place_nums)
 PARTITION_QUERY(omp_get_partition_place_nums_)
 LEVEL_QUERY(omp_get_ancestor_thread_num, false)
 LEVEL_QUERY(omp_get_team_size, true)
+IN_TEAM(ompc_get_ancestor_thread_num, int, (int level), (level), member_ancestry(member, level, false))
+IN_TEAM(ompc_get_team_size, int, (int level), (level), member_ancestry(member, level, true))
 // clang-format on

@@ -1,23 +1,20 @@
 #include "kmp/runtime.h"
 #include "kmp/binding.h"
 #include "kmp/call.h"
+#include "kmp/lookups.h"
 #include "kmp/settings.h"
 #include "loader/scope.h"
 
 #include <stdlib.h>
 
+#define RESUME 0 // as a kind of pause; a region of its own would do that
+
 struct kmp_runtime kmp_runtimes[MAX_KMP_RUNTIMES];
-THREAD_LOCAL uint8_t door_taken;
 
 struct kmp_runtime *kmp_serving(const struct provider *provider) {
     for (struct kmp_runtime *kmp = kmp_runtimes; kmp < kmp_runtimes + MAX_KMP_RUNTIMES; kmp++)
         if (kmp->provider == provider) return kmp;
     return NULL;
-}
-
-void kmp_set_obstacle(struct kmp_runtime *kmp, enum counter reason) {
-    enum counter none = KMP_NO_OBSTACLE;
-    atomic_compare_exchange_strong(&kmp->obstacle, &none, reason);
 }
 
 static void do_nothing(void *unused) { (void)unused; }
@@ -26,8 +23,7 @@ static void do_nothing(void *unused) { (void)unused; }
 static void keep_runtimes_busy(void) {
     for (struct kmp_runtime *kmp = kmp_runtimes; kmp < kmp_runtimes + MAX_KMP_RUNTIMES; kmp++) {
         if (!kmp_member(kmp) || atomic_exchange(&kmp->is_kept_busy, true)) continue;
-        void (*start)(void (*)(void *), void *, unsigned) =
-            image_find(&kmp->provider->image, "GOMP_parallel_start", NULL);
+        void (*start)(void (*)(void *), void *, unsigned) = entry_named("GOMP_parallel_start")->theirs[kmp->index];
         if (start) start(do_nothing, NULL, 2);
     }
 }
@@ -42,6 +38,8 @@ static void finish_starting(void) {
 void kmp_start(struct kmp_runtime *kmp) {
     // Outside the once, since starting takes the loader's lock.
     kmp->get_max_threads();
+    int (*pause)(int kind) = entry_named("omp_pause_resource_all")->theirs[kmp->index];
+    if (atomic_exchange(&kmp->is_paused, false) && pause) pause(RESUME);
     starting = kmp;
     pthread_once(&kmp->start, finish_starting);
     kmp->has_started = true;
@@ -70,7 +68,7 @@ static bool find_functions(struct kmp_runtime *kmp, const struct image *image) {
 #define FIND_OMP(field) FIND(field, "omp_" #field)
     for (struct entry *entry = first_entry; entry < entries_end; entry++)
         entry->theirs[kmp->index] = image_find(image, entry->name, NULL);
-    default_allocator_find(&kmp->allocator, image);
+    defaults_find(&kmp->defaults, image);
     return FIND_OMP(get_max_threads) && FIND_OMP(set_num_threads) && FIND_OMP(get_dynamic) && FIND_OMP(set_dynamic) &&
            FIND_OMP(get_max_active_levels) && FIND_OMP(set_max_active_levels) && FIND_OMP(get_schedule) &&
            FIND_OMP(set_schedule) && FIND_OMP(get_level) && FIND_OMP(get_proc_bind) && FIND_OMP(get_place_num) &&
@@ -83,28 +81,23 @@ static bool find_functions(struct kmp_runtime *kmp, const struct image *image) {
 
 struct precedence {
     uintptr_t runtime_start;
-    bool we_came_first;
+    bool is_intercepted;
 };
 
-// Code that was loaded before us may be running, and another preload that intercepts regions has the first say.
-static int find_precedence(struct dl_phdr_info *info, size_t size, void *argument) {
-    (void)size;
+static bool find_interceptor(const struct image *image, void *argument) {
     struct precedence *precedence = argument;
-    struct image image;
-    if (!image_open(&image, info)) return 0;
-    if (image.start == precedence->runtime_start) return 1;
-    if ((uintptr_t)kmp_runtimes >= image.start && (uintptr_t)kmp_runtimes < image.end) precedence->we_came_first = true;
-    if (!image_find(&image, "__kmpc_fork_call", "VERSION") || provider_at(image.dynamic)) return 0;
-    precedence->we_came_first = false;
-    return 1;
+    if (image->start == precedence->runtime_start) return true;
+    return precedence->is_intercepted = !is_in_unspin(image->dynamic) && !provider_at(image->dynamic) &&
+                                        image_find(image, "__kmpc_fork_call", "VERSION");
 }
 
 bool kmp_serve(const struct provider *provider) {
+    // Code that was loaded before us may be running, and another preload that intercepts regions has the first say.
     struct precedence precedence = {provider->image.start, false};
-    dl_iterate_phdr(find_precedence, &precedence);
+    loader_each_image(find_interceptor, &precedence);
+    if (precedence.is_intercepted || came_before_us(&provider->image)) return false;
     struct kmp_runtime *kmp = kmp_serving(NULL);
-    if (!kmp || !CAN_CALL_WITH_WORDS || !precedence.we_came_first || !loader_hears_of_loads() || unspin_is_disabled())
-        return false;
+    if (!kmp || !CAN_CALL_WITH_WORDS || !loader_hears_of_loads() || unspin_is_disabled()) return false;
     kmp->index = kmp - kmp_runtimes;
     if (!find_functions(kmp, &provider->image)) return false;
     kmp->front = (struct front){.number = front_number(),
@@ -116,5 +109,9 @@ bool kmp_serve(const struct provider *provider) {
     get_affinity(&kmp->front.unbound_cpus);
     kmp->provider = provider;
     kmp_check_variables(kmp);
+    if (!kmp_redirect_lookups(kmp)) {
+        note_cause("the symbols of %s cannot be redirected", image_title(&provider->image));
+        kmp->front.obstacle = PASS_BYPASSING_IMPORT;
+    }
     return true;
 }

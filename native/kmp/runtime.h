@@ -7,18 +7,15 @@
 #include "base/stats.h"
 #include "kmp/entries.h"
 #include "loader/loader.h"
-#include "openmp/allocators.h"
+#include "openmp/inheritance.h"
 #include "openmp/places.h"
 #include "openmp/variables.h"
 #include "team/region.h"
-
-#define KMP_NO_OBSTACLE COUNT_REGIONS
 
 struct kmp_runtime {
     struct front front;
     unsigned index;                  // in kmp_runtimes
     const struct provider *provider; // null until one is served
-    _Atomic enum counter obstacle;   // why no region can run on our pool; never lifted
     _Atomic bool has_run_regions;    // of its own, which we passed to it
     _Atomic bool has_started;        // so what it read from the environment is known
 
@@ -31,14 +28,14 @@ struct kmp_runtime {
     int (*get_cancellation)(void), (*get_blocktime)(void), (*get_library)(void);
     size_t (*get_stacksize)(void);
     struct places places;
-    struct default_allocator allocator;
+    struct defaults defaults;
 
     // From the environment.
     unsigned thread_limit;
-    bool always_reduces_in_tree;
+    bool always_reduces_in_tree, may_cancel;
     struct level_list threads_by_level, binding_by_level;
 
-    _Atomic bool has_cancelling_client, is_kept_busy;
+    _Atomic bool is_paused, is_kept_busy;
     pthread_once_t start;
 };
 
@@ -50,15 +47,21 @@ bool kmp_serve(const struct provider *provider);
 // Null for one that is not served.
 struct kmp_runtime *kmp_serving(const struct provider *provider);
 
-void kmp_set_obstacle(struct kmp_runtime *kmp, enum counter reason);
+// What stands in for one of a runtime's functions, or null.
+void *kmp_stand_in(const struct provider *provider, const char *name);
+
+// Set on the first thread of each team of a league. The runtime runs those, and the regions in them.
+extern THREAD_LOCAL bool kmp_is_in_league;
 
 // Starts the runtime, as a region would, and reads its settings.
 void kmp_start(struct kmp_runtime *kmp);
 
-// Why no region can run on our pool, or KMP_NO_OBSTACLE.
+// Why the calling thread's next region cannot run on our pool, or NO_OBSTACLE.
 static inline enum counter kmp_obstacle(struct kmp_runtime *kmp) {
-    if (unlikely(!kmp->has_started) && kmp->obstacle == KMP_NO_OBSTACLE) kmp_start(kmp);
-    return kmp->obstacle;
+    if (unlikely(!kmp->has_started) && kmp->front.obstacle == NO_OBSTACLE) kmp_start(kmp);
+    enum counter obstacle = kmp->front.obstacle;
+    bool is_in_league = unlikely(kmp->has_run_regions) && kmp_is_in_league;
+    return obstacle == NO_OBSTACLE && is_in_league ? PASS_INSIDE_PASSED_REGION : obstacle;
 }
 
 // The runtime that the present entry was called for. Once only, and before anything else that may call an entry.

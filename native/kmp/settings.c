@@ -1,4 +1,5 @@
 #include "kmp/settings.h"
+#include "openmp/giving_up.h"
 #include "openmp/names.h"
 
 #include <limits.h>
@@ -50,7 +51,7 @@ static const char *const followed_variables[] = {
 
 static void refuse_setting(struct kmp_runtime *kmp, const char *setting) {
     note_cause("%s is left to %s", setting, image_file_name(&kmp->provider->image));
-    kmp_set_obstacle(kmp, PASS_UNSUPPORTED_SETTING);
+    give_up_runtime(&kmp->front, kmp->provider, PASS_UNSUPPORTED_SETTING);
 }
 
 static bool says_yes(const char *value) {
@@ -75,14 +76,28 @@ static bool is_followed(const char *name, const char *value) {
     return strcmp(name, "INTEL_LIBITTNOTIFY64") != 0;
 }
 
-void kmp_check_variables(struct kmp_runtime *kmp) {
-    for (char **each = environ; each && *each; each++) {
-        char name[64] = "";
-        size_t length = strcspn(*each, "=");
-        memcpy(name, *each, smaller(length, sizeof name - 1));
-        if ((*each)[length] && !is_followed(name, *each + length + 1)) refuse_setting(kmp, *each);
-    }
+// `setting` is NAME=VALUE.
+static void check_setting(struct kmp_runtime *kmp, const char *setting) {
+    char name[64] = "";
+    size_t length = strcspn(setting, "=");
+    memcpy(name, setting, smaller(length, sizeof name - 1));
+    if (setting[length] && !is_followed(name, setting + length + 1)) refuse_setting(kmp, setting);
 }
+
+void kmp_check_variables(struct kmp_runtime *kmp) {
+    for (char **each = environ; each && *each; each++) check_setting(kmp, *each);
+}
+
+// Its argument is a list of variables, which only the runtime can tell the meaning of.
+#define SET_DEFAULTS(name)                                                                                             \
+    KMP_ENTRY(name, void, const char *settings, size_t fortrans_length) {                                              \
+        struct kmp_runtime *kmp = kmp_called();                                                                        \
+        refuse_setting(kmp, "kmp_set_defaults");                                                                       \
+        KMP_THEIRS(name)(settings, fortrans_length);                                                                   \
+    }
+
+SET_DEFAULTS(kmp_set_defaults)
+SET_DEFAULTS(kmp_set_defaults_)
 
 // The runtime answers in the variable's unit.
 static uint64_t blocktime_ns(const struct kmp_runtime *kmp) {
@@ -121,23 +136,16 @@ static void read_lists(struct kmp_runtime *kmp) {
     if (kmp->binding_by_level.values[0] != kmp->get_proc_bind()) kmp->binding_by_level.length = 0;
 }
 
-static void check_cancellation(struct kmp_runtime *kmp) {
-    if (kmp->has_cancelling_client && kmp->get_cancellation()) refuse_setting(kmp, "OMP_CANCELLATION");
-}
-
-void kmp_note_cancelling_client(struct kmp_runtime *kmp) {
-    kmp->has_cancelling_client = true;
-    // Asking would start the runtime. One that is starting now may have missed the flag, but has read this variable.
-    const char *setting = getenv("OMP_CANCELLATION");
-    if (kmp->has_started)
-        check_cancellation(kmp);
-    else if (setting && !says_no(setting))
-        refuse_setting(kmp, "OMP_CANCELLATION");
+// Intel's runtime binds a thread only as a region of its own begins.
+static void check_binding(struct kmp_runtime *kmp) {
+    bool binds = kmp->get_proc_bind() || getenv("KMP_HW_SUBSET") || getenv("KMP_PLACE_THREADS");
+    if (binds && image_is_intels(&kmp->provider->image)) refuse_setting(kmp, "binding");
 }
 
 void kmp_read_settings(struct kmp_runtime *kmp) {
+    check_binding(kmp);
     kmp_check_variables(kmp);
-    check_cancellation(kmp);
+    kmp->may_cancel = kmp->get_cancellation();
     read_lists(kmp);
     if (kmp->get_library() == LIBRARY_SERIAL) refuse_setting(kmp, "KMP_LIBRARY=serial");
     int (*control_tool)(int, int, void *) = image_find(&kmp->provider->image, "omp_control_tool", NULL);

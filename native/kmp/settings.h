@@ -9,6 +9,3 @@ void kmp_check_variables(struct kmp_runtime *kmp);
 
 // For a runtime that has started.
 void kmp_read_settings(struct kmp_runtime *kmp);
-
-// A client imports something that cancels, which is harmless while cancellation is off.
-void kmp_note_cancelling_client(struct kmp_runtime *kmp);

@@ -97,7 +97,9 @@ static void finish(const struct kmp_runtime *kmp, struct kmp_task *task) {
 static void run(void *pointer) {
     struct kmp_task *task = *(struct kmp_task **)pointer;
     header_of(task)->has_begun = true;
-    header_of(task)->continues = task->routine != NULL; // one without stands for `taskwait nowait`
+    // One without a routine stands for `taskwait nowait`.
+    header_of(task)->continues = task->routine && (header_of(task)->event ||
+                                                   !task_is_cancelled(kmp_member(header_of(task)->kmp)->tasks.running));
     finish(header_of(task)->kmp, task);
 }
 
@@ -242,6 +244,9 @@ static void run_gnu_taskloop(struct member *member, struct task_request request,
 // clang-format off
 IN_TEAM(__kmpc_omp_task_alloc, struct kmp_task *, (SITE, int32_t flags, size_t size, size_t shared, task_routine routine),
         (location, thread, flags, size, shared, routine), new_task(flags, size, shared, routine))
+IN_TEAM(__kmpc_omp_target_task_alloc, struct kmp_task *,
+        (SITE, int32_t flags, size_t size, size_t shared, task_routine routine, int64_t device),
+        (location, thread, flags, size, shared, routine, device), new_task(flags, size, shared, routine))
 IN_TEAM(__kmpc_omp_task, int32_t, (TASK), (location, thread, task), submit(member, task, true, 0, NULL, 0, NULL))
 IN_TEAM(__kmpc_omp_task_with_deps, int32_t, (TASK, DEPENDENCES), (location, thread, task, DEPENDENCE_ARGUMENTS),
         submit(member, task, true, DEPENDENCE_ARGUMENTS))

@@ -1,8 +1,6 @@
 #include "loader/image.h"
 
 #include <string.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 #define VERSION_INDEX 0x7fff
 #define VERSION_HIDDEN 0x8000
@@ -30,8 +28,16 @@ static void read_segments(struct image *image, const struct dl_phdr_info *info) 
     }
 }
 
+void image_find_headers(struct dl_phdr_info *info, const Elf64_Ehdr *header) {
+    info->dlpi_phdr = (const Elf64_Phdr *)((const char *)header + header->e_phoff);
+    info->dlpi_phnum = header->e_phnum;
+}
+
 bool image_open(struct image *image, const struct dl_phdr_info *info) {
-    *image = (struct image){.path = info->dlpi_name ? info->dlpi_name : "", .base = info->dlpi_addr};
+    *image = (struct image){.path = info->dlpi_name ? info->dlpi_name : "",
+                            .base = info->dlpi_addr,
+                            .segments = info->dlpi_phdr,
+                            .segment_count = info->dlpi_phnum};
     read_segments(image, info);
     size_t relative_count = 0, soname = 0;
     for (const Elf64_Dyn *entry = image->dynamic; entry && entry->d_tag != DT_NULL; entry++) {
@@ -79,7 +85,8 @@ static const char *defined_version(const struct image *image, unsigned index) {
     return NULL;
 }
 
-static void *definition_at(const struct image *image, uint32_t index, const char *name, const char *version) {
+static const Elf64_Sym *definition_at(const struct image *image, uint32_t index, const char *name,
+                                      const char *version) {
     const Elf64_Sym *symbol = &image->symbols[index];
     if (symbol->st_shndx == SHN_UNDEF || strcmp(image->strings + symbol->st_name, name)) return NULL;
     if (image->symbol_versions) {
@@ -87,29 +94,34 @@ static void *definition_at(const struct image *image, uint32_t index, const char
         const char *found = version ? defined_version(image, entry & VERSION_INDEX) : NULL;
         if (found ? strcmp(found, version) != 0 : (entry & VERSION_HIDDEN) != 0) return NULL;
     }
-    return (void *)(image->base + symbol->st_value);
+    return symbol;
 }
 
-static void *find_by_gnu_hash(const struct image *image, const char *name, const char *version) {
+static const Elf64_Sym *find_by_gnu_hash(const struct image *image, const char *name, const char *version) {
     uint32_t bucket_count = image->gnu_hash[0], first_hashed = image->gnu_hash[1], hash = 5381;
     const uint32_t *buckets = image->gnu_hash + 4 + 2 * image->gnu_hash[2], *chains = buckets + bucket_count;
     for (const unsigned char *letter = (const unsigned char *)name; *letter; letter++) hash = hash * 33 + *letter;
     for (uint32_t index = bucket_count ? buckets[hash % bucket_count] : 0; index; index++) {
         uint32_t link = chains[index - first_hashed];
-        void *address = (link | 1) == (hash | 1) ? definition_at(image, index, name, version) : NULL;
-        if (address || link & 1) return address;
+        const Elf64_Sym *symbol = (link | 1) == (hash | 1) ? definition_at(image, index, name, version) : NULL;
+        if (symbol || link & 1) return symbol;
+    }
+    return NULL;
+}
+
+const Elf64_Sym *image_find_symbol(const struct image *image, const char *name, const char *version) {
+    if (image->gnu_hash) return find_by_gnu_hash(image, name, version);
+    // Objects with only the old hash table are too rare to deserve its function; it does give the symbol count.
+    for (uint32_t index = 1; image->sysv_hash && index < image->sysv_hash[1]; index++) {
+        const Elf64_Sym *symbol = definition_at(image, index, name, version);
+        if (symbol) return symbol;
     }
     return NULL;
 }
 
 void *image_find(const struct image *image, const char *name, const char *version) {
-    if (image->gnu_hash) return find_by_gnu_hash(image, name, version);
-    // Objects with only the old hash table are too rare to deserve its function; it does give the symbol count.
-    for (uint32_t index = 1; image->sysv_hash && index < image->sysv_hash[1]; index++) {
-        void *address = definition_at(image, index, name, version);
-        if (address) return address;
-    }
-    return NULL;
+    const Elf64_Sym *symbol = image_find_symbol(image, name, version);
+    return symbol ? (void *)(image->base + symbol->st_value) : NULL;
 }
 
 bool image_next_import(const struct image *image, size_t *cursor, struct import *import) {
@@ -150,16 +162,4 @@ const char *image_next_dependency(const struct image *image, size_t *cursor) {
 bool image_answers_to(const struct image *image, const char *dependency) {
     return (image->soname && strcmp(image->soname, dependency) == 0) ||
            strcmp(strchr(dependency, '/') ? image->path : image_file_name(image), dependency) == 0;
-}
-
-bool image_rewrite_slot(const struct image *image, void **slot, void *function) {
-    uintptr_t page_size = getpagesize(), page = (uintptr_t)slot & -page_size;
-    if ((uintptr_t)slot % sizeof *slot) return false;
-    if (*slot == function) return true;
-    // The loader protects only whole pages.
-    bool is_protected = page >= (image->relro_start & -page_size) && page < (image->relro_end & -page_size);
-    if (is_protected && mprotect((void *)page, page_size, PROT_READ | PROT_WRITE)) return false;
-    __atomic_store_n(slot, function, __ATOMIC_SEQ_CST);
-    if (is_protected) mprotect((void *)page, page_size, PROT_READ);
-    return true;
 }

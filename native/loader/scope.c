@@ -1,10 +1,11 @@
 #include "loader/scope.h"
 
+#include <dlfcn.h>
 #include <stdlib.h>
 
 struct provider *provider_at(const void *address) {
     for (struct provider *provider = loader_providers(); provider; provider = provider->next)
-        if ((uintptr_t)address >= provider->image.start && (uintptr_t)address < provider->image.end) return provider;
+        if (image_holds(&provider->image, address)) return provider;
     return NULL;
 }
 
@@ -64,25 +65,76 @@ static bool has_versioned_openmp_import(const struct image *image) {
     return false;
 }
 
-struct provider *provider_for(const struct image *images, size_t count, size_t index, struct provider *global) {
-    struct provider *provider = provider_in_import_table(&images[index]);
-    if (!provider) provider = global;
-    if (!provider) provider = first_in_local_scope(images, count, root_of(images, index));
-    // It was linked to a runtime that goes by another name here, as through conda's symbolic links.
-    if (!provider && has_versioned_openmp_import(&images[index]))
+// By a function that no front stands in for.
+static struct provider *global_provider(const char *name) {
+    void *definition = dlsym(RTLD_DEFAULT, name);
+    if (!definition) dlerror();
+    return provider_at(definition);
+}
+
+static struct provider *provider_needed_by(const struct image *image) {
+    const char *dependency;
+    for (size_t cursor = 0; (dependency = image_next_dependency(image, &cursor));)
+        for (struct provider *provider = loader_providers(); provider; provider = provider->next)
+            if (image_answers_to(&provider->image, dependency)) return provider;
+    return NULL;
+}
+
+struct census {
+    struct image *images;
+    size_t count, room;
+};
+
+static bool add_to_census(const struct image *image, void *argument) {
+    struct census *census = argument;
+    if (census->count == census->room &&
+        !(census->images = realloc(census->images, (census->room = 2 * census->room + 64) * sizeof *image)))
+        fatal("out of memory listing the loaded libraries");
+    census->images[census->count++] = *image;
+    return false;
+}
+
+static struct provider *local_provider(const void *address) {
+    struct census census = {0};
+    loader_each_image(add_to_census, &census);
+    size_t index = 0;
+    while (index < census.count && !image_holds(&census.images[index], address)) index++;
+    struct provider *provider =
+        index < census.count ? first_in_local_scope(census.images, census.count, root_of(census.images, index)) : NULL;
+    free(census.images);
+    return provider;
+}
+
+struct provider *provider_in_scope_of(const void *address) {
+    struct provider *provider = local_provider(address);
+    return provider ? provider : global_provider("omp_get_max_threads");
+}
+
+struct provider *provider_for(const struct batch *batch, size_t index) {
+    const struct image *image = &batch->images[index];
+    bool was_linked_to_one = has_versioned_openmp_import(image);
+    if (was_linked_to_one && !loader_providers()->next) return loader_providers();
+    struct provider *provider = provider_in_import_table(image);
+    if (!provider) provider = global_provider("omp_get_max_threads");
+    if (!provider) provider = provider_needed_by(&batch->images[root_of(batch->images, index)]);
+    if (!provider) provider = local_provider(image->dynamic);
+    // Its runtime goes by another name here, as through conda's symbolic links.
+    if (!provider && was_linked_to_one)
         for (struct provider *later = loader_providers(); later; later = later->next) provider = later;
     return provider;
 }
 
-const struct provider *llvm_provider_beside_libgomp(const struct image *image) {
-    const struct provider *needed = NULL, *last = NULL;
+struct provider *llvm_provider_for(const struct image *image, struct provider *provider) {
+    if (!provider || !provider->is_gnu) return provider;
+    struct provider *needed = NULL, *last = NULL;
     unsigned count = 0;
-    for (const struct provider *provider = loader_providers(); provider; provider = provider->next) {
+    for (provider = loader_providers(); provider; provider = provider->next) {
         if (provider->is_gnu) continue;
-        if (provider->leads_global_scope) return provider;
         if (!needed && depends_on(image, &provider->image)) needed = provider;
         last = provider;
         count++;
     }
-    return needed ? needed : count == 1 ? last : NULL;
+    if (count < 2) return last;
+    provider = global_provider("__kmpc_global_thread_num");
+    return provider ? provider : needed;
 }

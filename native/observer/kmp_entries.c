@@ -72,8 +72,7 @@ __asm__(".symver observed_fork_call,__kmpc_fork_call@VERSION");
 EXPORT void observed_push_num_threads(void *location, int32_t global_id, int32_t threads);
 EXPORT void observed_push_num_threads(void *location, int32_t global_id, int32_t threads) {
     const void *from = __builtin_return_address(0);
-    const struct client *client = loader_client_at(from);
-    if (!client && !library_at(from)) loader_refresh(), client = loader_client_at(from);
+    const struct client *client = loader_learn_client_at(from);
     pushed.threads = threads;
     pushed.from = (uintptr_t)from;
     ((push_function *)runtime_of(client, ENTRY_PUSH_NUM_THREADS)->entries[ENTRY_PUSH_NUM_THREADS])(location, global_id,

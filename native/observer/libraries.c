@@ -90,7 +90,8 @@ void on_provider_found(struct provider *provider) {
     provider->data = describe_runtime(provider, library);
 }
 
-uint64_t on_client_found(const struct image *image, const struct provider *provider) {
+uint64_t on_client_found(const struct image *image, const struct client *client) {
+    const struct provider *provider = client->provider;
     if (provider && provider->image.start != image->start && enters_unseen(image)) {
         struct library *runtime = ((struct runtime *)provider->data)->library;
         struct shared_slot *slot = current_slot();

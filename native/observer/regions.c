@@ -18,6 +18,7 @@
 struct known_body {
     void *_Atomic body;
     const struct client *_Atomic client;
+    _Atomic uint64_t client_serial;
     struct shared_site *_Atomic site;
 };
 
@@ -54,11 +55,8 @@ static struct known_body *entry_for(void *body) {
 }
 
 static const struct client *find_client(void *body, const void *return_address) {
-    const struct client *client = loader_client_at(body);
-    if (!client && !library_at(body)) client = loader_client_at(return_address); // the body was compiled at run time
-    if (client) return client;
-    loader_refresh();
-    return (client = loader_client_at(body)) ? client : loader_client_at(return_address);
+    const struct client *client = loader_learn_client_at(body);
+    return client ? client : loader_learn_client_at(return_address); // the body was compiled at run time
 }
 
 static struct shared_site *add_site(struct shared_slot *slot, void *body, struct runtime *runtime) {
@@ -76,7 +74,7 @@ static struct shared_site *add_site(struct shared_slot *slot, void *body, struct
 static void locate(struct region *region, enum entry entry, struct runtime *interposer, const void *return_address) {
     struct known_body *known = entry_for(region->body);
     const struct client *client = known ? atomic_load_explicit(&known->client, memory_order_acquire) : NULL;
-    if (likely(client && client->loaded)) {
+    if (likely(client && client->loaded && client->serial == known->client_serial)) {
         region->runtime = runtime_of(client, entry);
         region->site = atomic_load_explicit(&known->site, memory_order_relaxed);
         return;
@@ -93,6 +91,7 @@ static void locate(struct region *region, enum entry entry, struct runtime *inte
         atomic_compare_exchange_strong(&known->site, &earlier, added);
     }
     region->site = !slot ? NULL : known ? known->site : &slot->sites[0];
+    if (known && client) known->client_serial = client->serial;
     if (known) known->client = client;
     errno = saved_errno;
 }

@@ -52,6 +52,31 @@ static const char *const team_free_functions[] = {
     "GOMP_is_alloc",
     "GOMP_warning",
     "GOMP_error",
+    // Devices. What can wait for a task, or start a region on the host, is a front's.
+    "omp_set_default_device",
+    "omp_target_alloc",
+    "omp_target_free",
+    "omp_target_is_*",
+    "omp_target_associate_ptr",
+    "omp_target_disassociate_ptr",
+    "omp_target_memcpy",
+    "omp_target_memcpy_rect",
+    "omp_target_memset",
+    "omp_get_mapped_ptr",
+    "omp_get_device_from_uid",
+    "omp_get_uid_from_device",
+    "omp_get_interop_*",
+    "omp_get_num_interop_properties",
+    "GOMP_offload_*",
+    "GOMP_target_data",
+    "GOMP_target_data_ext",
+    "GOMP_target_end_data",
+    "GOMP_target_update",
+    "GOMP_target_map_indirect_ptr",
+    "GOMP_teams",
+    "GOMP_teams4",
+    "GOMP_PLUGIN_*",
+    "GOACC_*",
     // A front that has locks of its own gives them the runtime's layout.
     "omp_init_lock",
     "omp_destroy_lock",
@@ -61,9 +86,6 @@ static const char *const team_free_functions[] = {
     "omp_init_nest_lock",
     "omp_destroy_nest_lock",
 };
-
-static const char *const cancellation_functions[] = {"GOMP_cancel", "GOMP_cancellation_point", "__kmpc_cancel",
-                                                     "__kmpc_cancellationpoint"};
 
 bool name_is_listed(const char *name, const char *const *list, size_t length) {
     for (size_t i = 0; i < length; i++) {
@@ -77,5 +99,3 @@ bool name_is_listed(const char *name, const char *const *list, size_t length) {
 }
 
 bool works_in_any_team(const char *name) { return IS_LISTED(name, team_free_functions); }
-
-bool is_cancellation(const char *name) { return IS_LISTED(name, cancellation_functions); }

@@ -9,6 +9,3 @@ bool name_is_listed(const char *name, const char *const *list, size_t length);
 
 // Whether the function does not depend on the team, or acts on settings that we keep in step.
 bool works_in_any_team(const char *name);
-
-// Whether it cancels a construct or asks about that. While cancellation is off, these say no whatever the team.
-bool is_cancellation(const char *name);

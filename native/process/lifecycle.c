@@ -1,10 +1,9 @@
 // What happens as the process starts, loads libraries and forks.
-#include "gomp/adoption.h"
 #include "gomp/binding.h"
-#include "gomp/dispatch.h"
 #include "gomp/imports.h"
 #include "gomp/locks.h"
 #include "kmp/imports.h"
+#include "kmp/lookups.h"
 #include "kmp/runtime.h"
 #include "openblas/cure.h"
 #include "pools/tbb.h"
@@ -20,16 +19,16 @@ static THREAD_LOCAL const struct target *just_loaded;
 
 static void after_fork(void) {
     pool_after_fork();
+    fronts_after_fork();
     regions_after_fork();
     locks_after_fork();
     stats_after_fork();
 }
 
 bool on_first_survey(void) {
+    thread_locals_start(we_were_preloaded());
     drop_inherited_defaults();
-    if (!unspin_is_disabled()) return true;
-    set_obstacle(PASS_DISABLED);
-    return false;
+    return !unspin_is_disabled();
 }
 
 void on_provider_found(struct provider *provider) {
@@ -37,20 +36,21 @@ void on_provider_found(struct provider *provider) {
         stats_attach();
         pthread_atfork(NULL, NULL, after_fork);
     }
-    if (!loader_hears_of_loads()) set_obstacle(PASS_UNSEEN_LOADS);
     dispatch_add_target(provider);
+    gomp_serve(provider);
     just_loaded = provider->data;
     provider->is_served = provider->is_gnu || kmp_serve(provider);
+    if (kmp_serving(provider)) dispatch_delegate(provider, &kmp_serving(provider)->front, kmp_stand_in);
     if (!provider->is_served) note_cause("%s is LLVM's or Intel's runtime", image_file_name(&provider->image));
 }
 
-uint64_t on_client_found(const struct image *image, const struct provider *provider) {
-    adopt_new_client(image, provider);
-    uint64_t notes = check_imports(image, provider);
-    return notes | kmp_adopt(image, provider);
+uint64_t on_client_found(const struct image *image, const struct client *client) {
+    uint64_t notes = gomp_adopt(image, client->provider);
+    return notes | kmp_adopt(image, client);
 }
 
 void on_object_found(const struct image *image) {
+    kmp_answer_lookups_of(image);
     size_pools_of(image);
     watch_if_r(image);
     note_if_openblas(image);
@@ -65,6 +65,6 @@ void on_load_notice(const void *starting) {
     static THREAD_LOCAL bool has_started;
     if (!just_loaded || !just_loaded->provider->pinned) return;
     if ((has_started = !has_started)) return;
-    if (process_obstacle == NO_OBSTACLE) undo_binding_at_load(&just_loaded->host);
+    if (just_loaded->host.front.obstacle == NO_OBSTACLE) undo_binding_at_load(&just_loaded->host);
     just_loaded = NULL;
 }

@@ -2,7 +2,7 @@
 // stands in for. It decides each region's plan (team.h), and cuts loops into chunks itself (work.h).
 #pragma once
 
-#include "base/system.h"
+#include "base/stats.h"
 
 #include <string.h>
 
@@ -19,11 +19,15 @@ struct placement {
     int place, partition_start, partition_length;
 };
 
+#define NO_OBSTACLE COUNT_REGIONS
+
 struct front {
-    unsigned number;          // from front_number
-    unsigned bound_cpus;      // that teams have where the runtime pins their caller for good, or else 0
-    size_t stack_size;        // of workers; 0 for the default
-    _Atomic uint64_t spin_ns; // as in a wait_policy
+    _Atomic enum counter obstacle; // why none of its regions can run on our pool, or NO_OBSTACLE
+    bool ends_left_out_threads;    // as its runtime does when a team shrinks, or a nested one ends
+    unsigned number;               // from front_number
+    unsigned bound_cpus;           // that teams have where the runtime pins their caller for good, or else 0
+    size_t stack_size;             // of workers; 0 for the default
+    _Atomic uint64_t spin_ns;      // as in a wait_policy
 
     // The calling thread's settings.
     void (*read_settings)(const struct front *front, struct settings *settings);
@@ -46,3 +50,9 @@ static inline void apply_settings(const struct front *front, const struct settin
 
 // The next number, whichever ABI asks. Call it from the loader's callbacks, which run one at a time.
 unsigned front_number(void);
+
+// Which fronts' regions have run on workers, and so may have left state in them.
+void front_note_workers(const struct front *front);
+bool front_has_used_workers(const struct front *front);
+bool other_fronts_have_used_workers(const struct front *front);
+void fronts_after_fork(void);

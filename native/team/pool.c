@@ -10,9 +10,13 @@
 #include <string.h>
 #include <sys/resource.h>
 
+enum { PLENTY_OF_THREADS = 1000, PLENTY_PER_WORKER = 32 };
+
 static THREAD_LOCAL struct team *outermost_team;
+static THREAD_LOCAL struct team *given_up_team;
+static THREAD_LOCAL unsigned given_workers;
 static pthread_key_t thread_exit_key;
-static _Atomic double quota = -1;
+static _Atomic double quota = -1, pids_limit;
 
 double pool_quota(void) { return atomic_load_explicit(&quota, memory_order_relaxed); }
 
@@ -25,20 +29,29 @@ static struct member *new_member(struct team *team, unsigned id) {
     return member;
 }
 
-static void end_workers(struct team *team) {
-    tree_start_children(team->root, &(struct job){.phase = ++team->root->phase, .size = team->member_count});
-    for (unsigned id = 1; id < team->member_count; id++) pthread_join(team->members[id]->thread, NULL);
-    for (unsigned id = 1; id < team->member_count; id++) {
-        free(team->members[id]->work.spare);
-        free(team->members[id]);
+// Those of `first` and above.
+static void end_workers_from(struct team *team, unsigned first) {
+    for (unsigned id = first; id < team->member_count; id++) tree_dismiss(team->members[id]);
+    int cancel_state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    for (unsigned id = first; id < team->member_count; id++) pthread_join(team->members[id]->thread, NULL);
+    pthread_setcancelstate(cancel_state, &cancel_state);
+    mutex_lock(&team->tasks.lock, NULL);
+    while (team->member_count > first) {
+        struct member *member = team->members[--team->member_count];
+        team->tasks.idle_members -= member->tasks.idle;
+        free(member->work.spare);
+        free(member);
     }
-    team->member_count = 1;
-    team->tasks.idle_members = team->root->tasks.idle;
+    mutex_unlock(&team->tasks.lock);
+}
+
+static void end_workers(struct team *team) {
+    end_workers_from(team, 1);
     memset(team->histories, 0, sizeof team->histories);
 }
 
 static void end_teams(void *outermost) {
-    outermost_team = NULL;
     // A thread that exits inside a region leaves workers that may never finish.
     for (struct team *team = outermost, *inner; team && !team->in_region; team = inner) {
         inner = team->inner;
@@ -54,13 +67,38 @@ static void end_teams(void *outermost) {
 }
 
 void pool_release(void) {
-    if (!outermost_team) return;
-    pthread_setspecific(thread_exit_key, NULL);
-    end_teams(outermost_team);
+    struct team *outermost = outermost_team;
+    outermost_team = NULL;
+    end_teams(outermost);
+    if (given_up_team) end_workers_from(given_up_team, given_workers + 1);
+    given_up_team = NULL;
+}
+
+static void at_thread_exit(void *unused) {
+    (void)unused;
+    pool_release();
+}
+
+bool pool_give_worker(pthread_t *thread, void *(*start)(void *), void *argument) {
+    if (!given_up_team) {
+        if (!outermost_team || outermost_team->in_region) return false;
+        // Never freed, since nothing tells when the workers have last looked at it.
+        given_up_team = keep_forever(outermost_team);
+        given_workers = 0;
+        outermost_team = NULL;
+        end_teams(given_up_team->inner);
+    }
+    if (given_workers + 1 >= given_up_team->member_count) return false;
+    struct member *worker = given_up_team->members[++given_workers];
+    *thread = worker->thread;
+    worker->next_life = start;
+    worker->next_argument = argument;
+    tree_dismiss(worker);
+    return true;
 }
 
 static void create_thread_exit_key(void) {
-    if (pthread_key_create(&thread_exit_key, end_teams)) fatal("the process has used up its thread-specific keys");
+    if (pthread_key_create(&thread_exit_key, at_thread_exit)) fatal("the process has used up its thread-specific keys");
 }
 
 struct team *pool_free_team(void) {
@@ -102,7 +140,26 @@ static size_t stack_bytes(size_t stack_size) {
     return stack_size;
 }
 
-void pool_grow(struct team *team, unsigned size, const struct front *front) {
+// Whether a few spare workers could be what makes the program run out of threads, or of room for their stacks.
+static bool threads_are_scarce(unsigned size) {
+    double plenty = PLENTY_OF_THREADS + (double)PLENTY_PER_WORKER * size;
+    struct rlimit threads, space, data;
+    if (getrlimit(RLIMIT_NPROC, &threads) || getrlimit(RLIMIT_AS, &space) || getrlimit(RLIMIT_DATA, &data)) return true;
+    if (threads.rlim_cur < plenty || space.rlim_cur != RLIM_INFINITY || data.rlim_cur != RLIM_INFINITY) return true;
+    return pids_limit > 0 && pids_limit < plenty;
+}
+
+void pool_hold(struct team *team, unsigned size, const struct front *front) {
+    unsigned *held = &history_of(team, front)->threads_held;
+    if (likely(*held == size) || (size < *held && !front->ends_left_out_threads)) return;
+    *held = size;
+    if (!team->threads_are_scarce) return;
+    for (size_t i = 0; i < TRACKED_FRONTS; i++)
+        if (team->histories[i].threads_held > size) size = team->histories[i].threads_held;
+    end_workers_from(team, size);
+}
+
+static void grow(struct team *team, unsigned size, const struct front *front) {
     size_t stack_size = front->stack_size;
     // Runtimes that loaded at different times may want different stacks. The largest serves all.
     if (unlikely(stack_size != team->stack_size) &&
@@ -113,7 +170,11 @@ void pool_grow(struct team *team, unsigned size, const struct front *front) {
     if (likely(size <= team->member_count)) return;
 
     int saved_errno = errno;
-    if (pool_quota() < 0) quota = cgroup_cpu_quota("");
+    if (pool_quota() < 0) {
+        pids_limit = cgroup_pids_limit("");
+        quota = cgroup_cpu_quota("");
+    }
+    team->threads_are_scarce = threads_are_scarce(size);
     cpu_mask allowed;
     team->cpus = get_affinity(&allowed) ? mask_count(&allowed) : size;
     struct member **members = allocate(size * sizeof *members);
@@ -136,10 +197,14 @@ void pool_grow(struct team *team, unsigned size, const struct front *front) {
     errno = saved_errno;
 }
 
+void pool_grow(struct team *team, unsigned size, const struct front *front) {
+    grow(team, size, front);
+    pool_hold(team, size, front);
+}
+
 void pool_after_fork(void) {
-    if (outermost_team) pthread_setspecific(thread_exit_key, NULL);
     // Not freed: the child may be inside one of their regions.
     keep_forever(outermost_team);
-    outermost_team = NULL;
+    outermost_team = given_up_team = NULL;
     quota = -1;
 }

@@ -20,6 +20,7 @@ static void note_workers(struct team *team, struct plan *plan, unsigned size) {
         history->mode = plan->callers_fp_mode;
         history->modes_differ = false;
     }
+    if (!history->last_size) front_note_workers(plan->front);
     if (history->last_size != size) history->last_size = size;
     // A nested team is over once its region is.
     unsigned first_left_out = plan->enclosing ? 1 : size;
@@ -43,7 +44,7 @@ static void plan_waiting(struct team *team, struct plan *plan, unsigned size) {
 void region_open(struct team *team, struct plan *plan, void (*body)(void *), void *data, unsigned size,
                  const struct loop *loop) {
     struct member *root = team->root;
-    root->job = (struct job){body, data, root->phase + 1, size, 0, root->root_arrivals};
+    root->job = (struct job){body, data, root->phase + 1, size, 0, root->root_arrivals, plan->may_cancel};
     team->in_region = true;
     if (size > 1) note_workers(team, plan, size);
     plan_waiting(team, plan, size);
@@ -64,7 +65,7 @@ void region_close(struct team *team) {
 void region_rehearse(struct team *team, unsigned size, void (*body)(void *), void *data) {
     struct member *root = team->root;
     struct job real = root->job;
-    root->job = (struct job){body, data, real.phase, size, 0, real.root_arrivals};
+    root->job = (struct job){body, data, real.phase, size, 0, real.root_arrivals, false};
     tree_start_children(root, &root->job);
     member_enter(root);
     body(data);

@@ -15,7 +15,7 @@
 #define BYTES_COMPARED 64
 
 struct finding {
-    const struct client *client;
+    uint64_t client_serial;
     const void *code;
     enum site_kind kind;
     struct finding *next;
@@ -89,12 +89,12 @@ static enum site_kind kind_in_file(int file, const struct client *client, const 
 
 enum site_kind site_kind(const struct client *client, const void *code) {
     for (struct finding *finding = findings; finding; finding = finding->next)
-        if (finding->client == client && finding->code == code) return finding->kind;
+        if (finding->client_serial == client->serial && finding->code == code) return finding->kind;
 
     int saved_errno = errno, cancel_state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state); // the caller is inside a region
     struct finding *finding = allocate(sizeof *finding);
-    *finding = (struct finding){client, code, SITE_ORDINARY, findings};
+    *finding = (struct finding){client->serial, code, SITE_ORDINARY, findings};
     int file = open(client->path[0] ? client->path : "/proc/self/exe", O_RDONLY | O_CLOEXEC);
     if (file >= 0) {
         finding->kind = kind_in_file(file, client, code);

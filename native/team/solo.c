@@ -25,6 +25,7 @@ enum verdict { UNKNOWN, KEEPS_ITS_THREADS, MOVABLE };
 struct site {
     void (*body)(void *);
     const struct client *client;
+    uint64_t client_serial;
     enum verdict verdict;
     unsigned calls, small_streak, streak_needed;
     int64_t credit_ns;
@@ -34,13 +35,14 @@ struct site *solo_site(struct team *team, const struct client *client) {
     const struct plan *plan = &team->plan;
     const struct job *job = &team->root->job;
     if (job->size == 1 || !client || !(client->notes & CLIENT_USES_PYTORCH) || plan->first_work) return NULL;
+    if (plan->may_cancel) return NULL;
     // The user asked for particular threads, stacks or waiting.
     if (plan->binding || plan->enclosing || team->stack_size || plan->front->spin_ns != SPIN_ADAPTIVELY) return NULL;
 
     if (!team->solo.sites) team->solo.sites = allocate(SITE_SLOTS * sizeof(struct site));
     struct site *site = &team->solo.sites[((uintptr_t)job->body * 0x9e3779b97f4a7c15u >> 32) % SITE_SLOTS];
-    if (site->body != job->body || site->client != client)
-        *site = (struct site){.body = job->body, .client = client, .streak_needed = SHORTEST_STREAK};
+    if (site->body != job->body || site->client_serial != client->serial)
+        *site = (struct site){job->body, client, client->serial, .streak_needed = SHORTEST_STREAK};
     return site->verdict == KEEPS_ITS_THREADS ? NULL : site;
 }
 

@@ -88,7 +88,7 @@ static void execute(struct member *member, struct task *task) {
         current_member = member;
     }
     member->tasks.running = task;
-    task->body(task->data);
+    if (likely(!task->may_be_dropped || !task_is_cancelled(task))) task->body(task->data);
     member->tasks.running = previous_task;
     current_member = previous_member;
     apply_settings(front, &previous_settings);

@@ -21,6 +21,8 @@ struct task_group {
     struct task_group *outer;
     struct member *waiter;
     unsigned unfinished;
+    _Atomic bool is_cancelled;
+    bool is_implicit;         // a work-sharing construct opened it, for its reductions
     void *reductions;         // the front's record of those that the group's tasks may take part in, or null
     void *closing_reductions; // likewise, of a kind that the front itself combines as the group ends
 };
@@ -34,6 +36,7 @@ struct task {
     struct member *runner;
     struct settings settings;
     bool final, deferred;
+    bool may_be_dropped;           // if it is cancelled before it begins
     bool detached, body_has_ended; // the second is kept only for a detached task
     unsigned awaited_events;
     int priority; // 0, unless the front raises it before submitting

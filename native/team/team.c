@@ -1,13 +1,8 @@
 #include "team/team.h"
 
-THREAD_LOCAL struct member *current_member;
+DEFINE_QUICK_THREAD_LOCAL(struct member *, current_member)
 
 _Static_assert(offsetof(struct member, poked) < 64, "a member's mail arrives in one hardware cache line");
-
-unsigned front_number(void) {
-    static unsigned count;
-    return count++;
-}
 
 struct member *member_create(struct team *team, unsigned id) {
     struct member *member = allocate(sizeof *member);

@@ -3,7 +3,9 @@
 // Members form a tree for waking, barriers and the join, so a member has at most FAN_OUT children to wake or count.
 #pragma once
 
+#include "base/thread_local.h"
 #include "team/apart.h"
+#include "team/cancellation.h"
 #include "team/fp_mode.h"
 #include "team/front.h"
 #include "team/solo.h"
@@ -24,6 +26,7 @@ struct job {
     uint32_t size;
     uint32_t first_to_run;  // members below this have run on the caller (see solo.h)
     uint32_t root_arrivals; // the root's counter when the region began
+    bool may_cancel;
 };
 
 // What rarely changes between regions. The caller writes it only if it differs, so it stays in every member's cache.
@@ -38,6 +41,7 @@ struct plan {
     unsigned first_fresh; // the workers from here on count as new threads, which inherit `callers_fp_mode`
     enum binding binding, inner_binding;
     struct placement callers_placement;
+    bool may_cancel;
 
     // Filled in by region_open.
     fp_mode callers_fp_mode;
@@ -63,6 +67,7 @@ struct member {
     struct team *team;
     unsigned id;
     pthread_t thread;
+    void *(*next_life)(void *), *next_argument; // what the thread runs once it has left the team, if anything
 
     // The member's own, but for the fields that work.h and tasks.h mark as shared.
     _Alignas(CACHE_LINE) struct job job;
@@ -83,6 +88,7 @@ struct member {
 // had threads of its own.
 struct history {
     unsigned last_size;        // of the last team above one; 0 while the workers have run none
+    unsigned threads_held;     // that the program's runtime would have now, with the caller
     unsigned registered;       // members that the front has made known to its runtime, where their order matters
     enum binding last_binding; // kept only by a front that reports changes
     fp_mode mode;
@@ -99,6 +105,7 @@ struct team {
     struct work *_Atomic first_work, *_Atomic spare_work;
 
     _Alignas(CACHE_LINE) struct task_queue tasks;
+    _Alignas(CACHE_LINE) struct cancellation cancellation;
     _Alignas(CACHE_LINE) struct solo solo;
     _Alignas(CACHE_LINE) struct apart apart;
     _Alignas(CACHE_LINE) _Atomic unsigned busy_threads;
@@ -111,6 +118,7 @@ struct team {
     unsigned cpus;            // in the caller's mask when the team last grew
     unsigned counted_members; // in region.c's total, for this region
     size_t stack_size;
+    bool threads_are_scarce; // as of when the team last grew
     bool in_region;
     struct team *inner; // for regions that the caller starts inside this one
     // Set by the front as it plans a region.
@@ -120,7 +128,8 @@ struct team {
 };
 
 // The calling thread's member in the innermost region that we run, or null.
-extern THREAD_LOCAL struct member *current_member;
+DECLARE_QUICK_THREAD_LOCAL(struct member *, current_member)
+#define current_member (*current_member_address())
 
 static inline struct history *history_of(struct team *team, const struct front *front) {
     return &team->histories[front->number % TRACKED_FRONTS];

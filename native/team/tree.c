@@ -44,6 +44,12 @@ static bool root_reached(const struct member *root, uint32_t goal) {
         if (!(condition)) tasks_help(member);                                                                          \
     }
 
+void tree_dismiss(struct member *worker) {
+    worker->mail = (struct job){.phase = ++worker->team->root->phase};
+    worker->mail_phase = worker->mail.phase;
+    ring(&worker->bell);
+}
+
 void tree_barrier(struct member *member) {
     if (unlikely(member->started_solo)) solo_give_up(member->team);
     if (unlikely(member->tasks.must_check)) tasks_finish_descendants(member);
@@ -73,6 +79,7 @@ void tree_barrier(struct member *member) {
 }
 
 void tree_join(struct member *member) {
+    if (unlikely(member->job.may_cancel)) cancellation_await_teammates(member);
     if (unlikely(member->tasks.must_check)) tasks_finish_descendants(member);
     struct member *root = member->team->root;
     uint32_t goal = member->root_arrivals += child_count(0, member->job.size);

@@ -5,6 +5,15 @@
 
 void tree_start_children(struct member *member, const struct job *job);
 
+// Tells one idle worker to leave the team.
+void tree_dismiss(struct member *worker);
+
 // Both first finish the tasks that the member created. Only the root waits for the join.
 void tree_barrier(struct member *member);
 void tree_join(struct member *member);
+
+// A barrier that says whether the region was cancelled.
+static inline bool tree_cancellable_barrier(struct member *member) {
+    tree_barrier(member);
+    return was_cancelled_at_barrier(member);
+}

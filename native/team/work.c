@@ -66,6 +66,13 @@ void work_end_region(struct member *root) {
     }
 }
 
+void work_catch_up(struct member *member) {
+    struct work *work = member->work.current ? member->work.current : member->team->first_work;
+    for (struct work *next; work && (next = work->next); work = next)
+        if (atomic_fetch_sub(&work->members_left, 1) == 1) recycle(member, work);
+    member->work.current = work;
+}
+
 void work_begin(struct member *member, const struct loop *loop) {
     if (unlikely(member->started_solo)) solo_give_up(member->team);
     struct work *previous = member->work.current;

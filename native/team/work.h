@@ -52,6 +52,9 @@ struct work *work_create(struct member *member, const struct loop *loop, unsigne
 void work_enter(struct member *member, struct work *work);
 void work_end_region(struct member *root);
 
+// Passes the constructs that a member skipped by leaving a cancelled region, once no teammate can begin another.
+void work_catch_up(struct member *member);
+
 // Moves to the team's next construct, which the first member to get there describes.
 void work_begin(struct member *member, const struct loop *loop);
 

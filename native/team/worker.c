@@ -96,7 +96,7 @@ void *worker_main(void *argument) {
         await_mail(member);
         member->job = member->mail;
         tree_start_children(member, &member->job);
-        if (!member->job.body) return NULL;
+        if (!member->job.body) return member->next_life ? member->next_life(member->next_argument) : NULL;
         run_job(member, &state);
     }
 }

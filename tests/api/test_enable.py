@@ -104,9 +104,9 @@ def test_keep_threads_leaves_libraries_that_load_later_alone():
 
 @needs_two_cores
 def test_it_refuses_beside_a_construct_that_the_runtime_lacks(tmp_path):
-    source = tmp_path / "offload.c"
-    source.write_text("void GOMP_target_ext(void); void offload(void) { GOMP_target_ext(); }")
-    library = build(source, tmp_path / "offload.so", "-shared", "-fPIC")
+    source = tmp_path / "future.c"
+    source.write_text("void GOMP_future(void); void future(void) { GOMP_future(); }")
+    library = build(source, tmp_path / "future.so", "-shared", "-fPIC")
     code = f"""
         import ctypes, numpy
         ctypes.CDLL({str(library)!r})
@@ -114,7 +114,7 @@ def test_it_refuses_beside_a_construct_that_the_runtime_lacks(tmp_path):
         print(state.active, state.regions, 97 in [pool.threads for pool in unspin.pools()], state.reason)"""
     result = python(code)
     assert result.stdout.startswith("False 0 False refused")
-    assert "offload.so imports GOMP_target_ext" in result.stderr
+    assert "future.so imports GOMP_future" in result.stderr
 
 
 @needs_two_cores

@@ -1,6 +1,7 @@
 import pytest
 
 from tests.kmp.harness import clang_programs
+from tests.runtime.conftest import plugins  # noqa: F401 (a fixture)
 
 
 @pytest.fixture(scope="session")

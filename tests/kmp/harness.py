@@ -1,12 +1,11 @@
 """Builds programs with clang, and compares them on LLVM's runtime and on ours."""
 
 import platform
-from pathlib import Path
 
 import pytest
 
 from tests.runtime.harness import Programs
-from tests.support.commands import run
+from tests.runtime.plugins import llvms_runtime
 
 needs_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs x86-64")
 # The programs of tests/runtime that clang compiles, and that expect nothing of libgomp in particular.
@@ -26,14 +25,10 @@ FROM_GCC = [
 ]
 
 
-def llvms_library():
-    return Path(run("clang", "-print-file-name=libomp.so.5").stdout.strip())
-
-
 def as_in_conda(folder):
     """Settings under which libgomp.so.1 is LLVM's runtime."""
     if not (folder / "libgomp.so.1").exists():
-        (folder / "libgomp.so.1").symlink_to(llvms_library())
+        (folder / "libgomp.so.1").symlink_to(llvms_runtime())
     return {"LD_LIBRARY_PATH": folder}
 
 

@@ -135,15 +135,27 @@ def test_enable_stands_in_for_a_runtime_that_loads_later(tmp_path, is_first):
 
 
 @pytest.mark.parametrize("arguments", [(), ("serialised",)])
-@pytest.mark.parametrize(
-    ("feature", "reason", "cause"),
-    [("TOOL", "unsupported-setting", "OMPT"), ("TEAMS", "unsupported-symbol", "__kmpc_fork_teams")],
-)
-def test_what_we_do_not_serve_passes_through(tmp_path, feature, reason, cause, arguments):
-    _, stats = compare(clang_programs(tmp_path, f"-DWITH_{feature}")[OWN / "one_region.c"], *arguments)
+def test_regions_pass_through_to_a_tool(tmp_path, arguments):
+    _, stats = compare(clang_programs(tmp_path, "-DWITH_TOOL")[OWN / "one_region.c"], *arguments)
     assert stats["regions"] == 0
-    assert_passed_through(stats, reason)
-    assert cause in " ".join(stats["pass_through_causes"])
+    assert_passed_through(stats, "unsupported-setting")
+    assert "OMPT" in " ".join(stats["pass_through_causes"])
+
+
+@pytest.mark.parametrize("compiler", ["clang", "gcc"])
+def test_only_the_regions_of_a_league_pass_through(tmp_path, compiler):
+    binary = build(OWN / "one_region.c", tmp_path / "league", "-DWITH_TEAMS", compiler=compiler)
+    _, stats = compare(binary, env=as_in_conda(tmp_path) | {"KMP_TEAMS_THREAD_LIMIT": 4, "KMP_WARNINGS": 0})
+    assert (stats["regions"], stats["pass_through_reasons"]) == (1, {"inside-passed-region": 2})
+
+
+def test_cancellation_from_gcc(gcc_programs, in_conda):
+    output = served(gcc_programs["configured/cancellation.c"], env=in_conda | {"OMP_CANCELLATION": "true"})
+    assert output == "0 escaped\n0 cancelled tasks ran, and 1 later\n"
+
+
+def test_pausing(tmp_path):
+    assert served(clang_programs(tmp_path, "-DWITH_PAUSES")[OWN / "one_region.c"]) == "3 1 2 3 4 5\n"
 
 
 @pytest.mark.parametrize(("arguments", "size"), [((), 3), (("serialised",), 1)])

@@ -60,10 +60,10 @@ def test_the_launcher_lists_the_variables_that_the_runtime_does():
     assert set(re.findall(r'"(KMP_\w+)"', source)) == FOLLOWED_VARIABLES
 
 
-def test_code_that_cancels_is_served_only_while_cancellation_is_off(programs):
+def test_cancellation(programs):
     served_like_stock(programs["served/cancellation_off.c"], env={"OMP_CANCELLATION": "false"})
-    _, stats = compare(programs["passed/cancellation.c"], env={"OMP_CANCELLATION": "true"})
-    assert_passed_through(stats, "unsupported-setting")
+    output = served(programs["configured/cancellation.c"], env={"OMP_CANCELLATION": "true"})
+    assert output == "0 escaped\n0 cancelled tasks ran, and 1 later\n"
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,6 @@ import pytest
 
 from tests.kmp.harness import needs_x86
 from tests.runtime.harness import compare, on_ours, on_stock, served, served_like_stock
-from tests.runtime.plugins import Plugins
 from tests.runtime.test_loading import members
 from tests.support.commands import PYTHON
 from tests.support.compiling import build
@@ -39,11 +38,6 @@ print(sorted({line.split("/")[-1] for line in open("/proc/self/maps") if "_threa
 if "fork" in sys.argv and (os.fork() == 0 or os.wait()[1]):
     report()
 """
-
-
-@pytest.fixture(scope="module")
-def plugins(tmp_path_factory):
-    return Plugins(tmp_path_factory.mktemp("plugins"))
 
 
 def test_gnu_and_llvm_code_share_their_workers(plugins):

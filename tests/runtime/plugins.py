@@ -1,6 +1,7 @@
 """Libraries on separate OpenMP runtimes, and the host program that loads them."""
 
 import importlib.metadata
+import shutil
 from pathlib import Path
 
 import pytest
@@ -21,6 +22,9 @@ _GNU_PLUGINS = {
     "cancels": ("libgomp.so.1", ("-DCANCELS",)),
     "locking": ("libgomp-a.so", ()),
 }
+_FUNCTIONS = ("keep_state", "check_import", "omp_get_num_threads")
+# A name may end in one of these, for another way to link it.
+_LINKING = {"+init": ("-Wl,-init,set_up",), "+bare": ("-nostartfiles",), "+mkl": ("-Wl,-soname,libmkl_stand_in.so",)}
 
 
 class Plugins:
@@ -43,35 +47,50 @@ class Plugins:
         return output
 
     def _with_paths(self, action, *arguments):
-        return ":".join([action, *(word if word.isdigit() else str(self.path(word)) for word in arguments)])
+        return ":".join(
+            [action, *(word if word.isdigit() or word in _FUNCTIONS else str(self.path(word)) for word in arguments)]
+        )
 
     def _build(self, name, output):
-        if name in ("future", "bare_future"):
+        base, plus, way = name.partition("+")
+        shared = (*_SHARED, *_LINKING.get(plus + way, ()), "-ldl")
+        if base == "future":
             script = self._folder / "future.map"
             script.write_text("GOMP_99.0 { global: GOMP_*; };")
             runtime = self._folder / "libfuture.so"
-            build(_SOURCES / "future_runtime.c", runtime, *_SHARED, f"-Wl,--version-script={script}", "-ldl")
-            build(
-                _SOURCES / "future_plugin.c", output, *_SHARED, runtime, *(["-nostartfiles"] if "bare" in name else [])
-            )
-        elif name == "llvm":
-            try:
-                build(_SOURCES / "plugin.c", output, *_SHARED, compiler="clang")
-            except AssertionError as error:
-                if "omp.h" not in str(error):
-                    raise
-                pytest.skip("clang has no OpenMP runtime")
-        elif name == "intel":
-            files = importlib.metadata.files("intel-openmp")
-            runtime = next(file.locate() for file in files if file.name == "libiomp5.so")
-            code = build(_SOURCES / "plugin.c", output.with_suffix(".o"), "-c", "-fPIC", compiler="clang")
-            build(code, output, *_SHARED, runtime, f"-Wl,-rpath,{runtime.parent}", compiler="gcc", openmp=False)
-        elif name == "unversioned":
-            # As MKL's GNU layer is, it is linked to no runtime.
-            code = build(_SOURCES / "plugin.c", output.with_suffix(".o"), "-c", "-fPIC")
-            build(code, output, *_SHARED, compiler="gcc", openmp=False)
+            if not runtime.exists():
+                build(_SOURCES / "future_runtime.c", runtime, *_SHARED, f"-Wl,--version-script={script}", "-ldl")
+            build(_SOURCES / "future_plugin.c", output, *shared, runtime)
+            return
+        if base == "looks_up":
+            build(_SOURCES / "looks_up.c", output, *shared, "-Wl,--no-as-needed", "-l:libgomp.so.1", openmp=False)
+            return
+        kind, _, variant = base.partition("_")
+        source = _SOURCES / (
+            "unknown_plugin.c" if variant == "unknown" else "locking.c" if base == "locking" else "plugin.c"
+        )
+        defines = ["-DCHECKS_IMPORT"] if way == "mkl" else []
+        if kind in ("llvm", "intel"):
+            runtime = intels_runtime() if kind == "intel" else llvms_runtime()
+            compiler, libraries = "clang", [] if variant == "unversioned" else [runtime, f"-Wl,-rpath,{runtime.parent}"]
+        elif base.endswith("unversioned"):
+            # As MKL's layers are, it is linked to no runtime.
+            compiler, libraries, defines = "gcc", [], defines + ["-DNO_COUNT_QUERY"] * (kind == "silent")
         else:
-            runtime, defines = _GNU_PLUGINS[name]
-            source = _SOURCES / ("locking.c" if name == "locking" else "plugin.c")
-            code = build(source, output.with_suffix(".o"), "-c", "-fPIC", *defines)
-            build(code, output, *_SHARED, f"-L{self._folder}", f"-l:{runtime}", compiler="gcc", openmp=False)
+            runtime, more = _GNU_PLUGINS[base]
+            compiler, libraries, defines = "gcc", [f"-L{self._folder}", f"-l:{runtime}"], [*defines, *more]
+        code = build(source, output.with_suffix(".o"), "-c", "-fPIC", *defines, compiler=compiler)
+        build(code, output, *shared, *libraries, compiler="gcc", openmp=False)
+
+
+def llvms_runtime():
+    if not shutil.which("clang"):
+        pytest.skip("clang is not installed")
+    runtime = Path(run("clang", "-print-file-name=libomp.so.5").stdout.strip())
+    if not runtime.is_absolute():
+        pytest.skip("clang has no OpenMP runtime")
+    return runtime
+
+
+def intels_runtime():
+    return next(file.locate() for file in importlib.metadata.files("intel-openmp") if file.name == "libiomp5.so")

@@ -5,6 +5,7 @@ import importlib.metadata
 import pytest
 
 from tests.runtime.harness import ONE_CPU, assert_passed_through, compare, names_in, on_ours, served, served_like_stock
+from tests.support.cgroups import pids_limit
 
 SITUATIONS = {
     "one thread": ((), 1),
@@ -21,11 +22,15 @@ def test_program_runs_on_our_pool_as_on_stock(programs, name, situation):
     served_like_stock(*prefix, programs[name], env={"OMP_NUM_THREADS": threads})
 
 
-@pytest.mark.parametrize("name", names_in("passed"))
-def test_what_we_do_not_implement_goes_to_libgomp(programs, name):
-    _, stats = compare(programs[name], env={"OMP_CANCELLATION": "true"})
-    assert stats["regions"] == stats["threads_created"] == 0
-    assert_passed_through(stats, "unsupported-symbol")
+@pytest.mark.parametrize("prefix", [(), ONE_CPU])
+def test_cancellation(programs, prefix):
+    output = served_like_stock(*prefix, programs["configured/cancellation.c"], env={"OMP_CANCELLATION": "true"})
+    assert output == "0 escaped\n0 cancelled tasks ran, and 1 later\n"
+
+
+def test_spare_workers_end_where_threads_are_scarce(programs):
+    with pids_limit(24) as limited:
+        assert served_like_stock(*limited, programs["configured/scarce_threads.c"]) == "done\n"
 
 
 @pytest.mark.parametrize("name", ["doacross.c", "task_reductions.c", "detach.c", "teams.c", "affinity_format.c"])

@@ -7,6 +7,8 @@ import shutil
 import pytest
 
 from tests.runtime.harness import assert_passed_through, assert_served, compare, on_ours, served, served_like_stock
+from tests.support.commands import PYTHON, run
+from unspin.native import library_path
 
 THREE = {"OMP_NUM_THREADS": 3}
 
@@ -67,14 +69,56 @@ def test_unknown_symbol_sends_regions_to_libgomp(plugins, mode):
 
 
 def test_unknown_symbol_in_a_library_without_start_up_code(plugins):
-    _, stats = compare(*plugins.command("local:system run:system local:bare_future run:bare_future"), env=THREE)
+    _, stats = compare(*plugins.command("local:system run:system local:future+bare run:future+bare"), env=THREE)
     assert (stats["regions"], stats["passed_through"]) == (1, 1)
 
 
-def test_unsupported_library_loaded_inside_a_region(plugins):
-    command = plugins.command("local:system inside:system:cancels run:system")
-    _, stats = compare(*command, env=THREE | {"OMP_CANCELLATION": "true"})
+def test_library_that_cancels_is_loaded_inside_a_region(plugins):
+    command = plugins.command("local:system inside_call:system:cancels run:system")
+    assert "3 members, sum 1\n" in served_like_stock(*command, env=THREE | {"OMP_CANCELLATION": "true"})
+
+
+def test_threads_keep_their_state_when_the_runtime_takes_over(plugins):
+    steps = (
+        "local:system call:system:keep_state local:future call:system:keep_state limit:system:5 call:system:keep_state"
+    )
+    output, stats = compare(*plugins.command(steps), env=THREE)
+    assert [line.split()[-1] for line in output.splitlines()] == ["6", "12", "27"]
+    assert (stats["regions"], stats["passed_through"]) == (1, 2)
+
+
+def test_workers_that_two_runtimes_have_used_stay_ours(plugins):
+    keep = "call:system:keep_state call:a:keep_state"
+    _, stats = compare(*plugins.command(f"local:system local:a {keep} local:future run:future {keep}"), env=THREE)
+    assert (stats["regions"], stats["passed_through"]) == (4, 1)
+
+
+def test_unknown_symbol_leaves_other_copies_on_our_pool(plugins):
+    _, stats = compare(*plugins.command("local:future local:a run:future run:a"), env=THREE)
     assert (stats["regions"], stats["passed_through"]) == (1, 1)
+
+
+@pytest.mark.parametrize("mode", ["local", "lazy", "deep", "lazy_and_deep"])
+@pytest.mark.parametrize("helper", ["silent+init", "silent+bare"])
+def test_helper_without_start_up_code_shares_the_team(plugins, helper, mode):
+    served_like_stock(*plugins.command(f"local:a local:b {mode}:{helper} run:b:{helper}"), env=THREE)
+
+
+@pytest.mark.parametrize("where", ["libgomp.so.1", "default", "next", "libgomp.so.1@OMP_1.0"])
+def test_looked_up_function_sees_the_team_of_its_copy(plugins, where):
+    look = dict(zip(("LOOK_IN", "LOOK_FOR_VERSION"), where.split("@"), strict=False))
+    command = plugins.command("local:system local:a local:looks_up run:system:looks_up run:a:looks_up")
+    output = served_like_stock(*command, env=THREE | look)
+    assert [line.split()[-1] for line in output.splitlines()] == ["7", "3"]
+
+
+def test_looked_up_function_seems_to_lie_in_the_runtime(plugins):
+    assert served_like_stock(*plugins.command("global:a whose:omp_get_num_threads run:a")).startswith("libgomp-a.so")
+
+
+def test_library_that_needs_a_runtime_and_was_linked_to_none(plugins):
+    # Stock refuses to load it, and a program that then loads libgomp first would work.
+    assert members(served(*plugins.command("local:silent_unversioned run:silent_unversioned"), env=THREE)) == [3]
 
 
 @pytest.mark.parametrize("mode", ["local", "lazy"])
@@ -84,15 +128,13 @@ def test_imports_without_versions_share_the_team(plugins, mode):
     assert served(*plugins.command(f"{steps} fork run:unversioned"), env=THREE).count("4 members") == 4
 
 
-def test_deeply_bound_library_keeps_its_runtime(plugins):
-    output, stats = compare(*plugins.command("deep:a limit:a:4 run:a local:b run:b"), env=THREE)
-    assert members(output) == [4, 3]
-    assert_passed_through(stats, "bypassing-import")
+def test_deeply_bound_library_that_brings_its_runtime(plugins):
+    assert members(served_like_stock(*plugins.command("deep:a limit:a:4 run:a local:b run:b"), env=THREE)) == [4, 3]
 
 
 @pytest.mark.parametrize("mode", ["deep", "lazy_and_deep"])
 def test_deeply_bound_library_shares_a_team_on_the_same_copy(plugins, mode):
-    compare(*plugins.command(f"local:b {mode}:silent run:b:silent run:silent:b"), env=THREE)
+    served_like_stock(*plugins.command(f"local:b {mode}:silent run:b:silent run:silent:b"), env=THREE)
 
 
 @pytest.mark.parametrize("order", list(itertools.permutations(["a", "b", "llvm"])), ids="-".join)
@@ -134,3 +176,12 @@ def test_probes_for_openmp_do_not_find_us(plugins):
 def test_process_without_openmp_gets_no_thread(plugins):
     _, stats = on_ours(*plugins.command("probe fork probe"))
     assert stats["regions"] == stats["passed_through"] == stats["threads_created"] == 0
+
+
+def test_loaded_late_we_leave_all_static_tls_to_libgomp(tmp_path):
+    libgomp = run("gcc", "-print-file-name=libgomp.so.1").stdout.strip()
+    copies = [shutil.copy(libgomp, tmp_path / f"{number}.so") for number in range(40)]
+    script = "import ctypes, sys\nfor path in sys.argv[1:]: ctypes.CDLL(path); print(path)"
+    stock, ours = (run(PYTHON, "-c", script, *first, *copies, check=False) for first in ([], [library_path()]))
+    assert "static TLS" in stock.stderr
+    assert ours.stdout.splitlines()[1:] == stock.stdout.splitlines()

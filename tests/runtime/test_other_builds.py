@@ -121,6 +121,10 @@ def test_forks(variant):
     assert variant.run(variant.programs["surviving/forks_deep.c"], env={"ASAN_OPTIONS": "detect_leaks=0"}) == "done\n"
 
 
+def test_cancellation(variant):
+    assert "0 escaped" in variant.run(variant.programs["configured/cancellation.c"], env={"OMP_CANCELLATION": "true"})
+
+
 def test_rescue_of_a_tiny_region(variant):
     _, stats = on_ours(*variant.prefix, variant.programs["configured/tiny_regions.cpp"], "waits", env=SANITIZER_OPTIONS)
     assert stats["rescues"] > 0

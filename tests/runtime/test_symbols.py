@@ -12,16 +12,20 @@ WHEELS = ("torch", "scikit-learn", "xgboost-cpu", "lightgbm", "faiss-cpu", "numb
 # The system's gcc may be too old for these, so test_newest_gcc.py checks them.
 SINCE_GCC_13 = {
     "GOMP_taskwait_depend_nowait@GOMP_5.1.1",
+    "GOMP_interop@GOMP_5.1.3",
+    "omp_target_memcpy_async@OMP_5.1.1",
+    "omp_target_memcpy_rect_async@OMP_5.1.1",
+    "omp_target_memset_async@GOMP_6.0.1",
     "omp_in_explicit_task@OMP_5.2",
     "omp_in_explicit_task_@OMP_5.2",
 }
 
 
 def openmp_symbols(which, *files):
-    """NAME@VERSION of the strong OpenMP symbols; a default version keeps its second @."""
+    """NAME@VERSION of the strong symbols in libgomp's versions; a default version keeps its second @."""
     lines = run("nm", "--dynamic", f"--{which}-only", *files).stdout.splitlines()
     symbols = (line.split()[-2:] for line in lines if " GOMP_" in line or " omp_" in line)
-    return {name for kind, name in symbols if kind not in "wA"}
+    return {name for kind, name in symbols if kind not in "wA" and not name.endswith("@VERSION")}
 
 
 @pytest.fixture(scope="module")
@@ -41,11 +45,10 @@ def test_every_symbol_that_the_wheels_import_is_tested_on_our_pool(served_import
     assert imports - served_imports == set()
 
 
-def test_every_symbol_that_we_export_is_tested(programs, served_imports):
+def test_every_symbol_that_we_export_is_tested(served_imports):
     exports = openmp_symbols("defined", library_path())
-    passed_imports = openmp_symbols("undefined", *(programs[name] for name in names_in("passed")))
     assert "GOMP_parallel@GOMP_4.0" in exports
-    assert exports - served_imports - passed_imports - SINCE_GCC_13 == set()
+    assert exports - served_imports - SINCE_GCC_13 == set()
 
 
 def test_exports_have_libgomps_versions_but_not_as_defaults():

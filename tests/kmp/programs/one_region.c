@@ -24,8 +24,15 @@ void *ompt_start_tool(unsigned version, const char *runtime) {
 int main(int argument_count, char **arguments) {
     int a = 1, b = 2, c = 3, d = 4, e = 5;
 #ifdef WITH_TEAMS
-#pragma omp teams num_teams(1)
-    a = 6;
+#pragma omp teams num_teams(2) thread_limit(2)
+#pragma omp parallel
+    __atomic_fetch_add(&a, 10 * omp_get_team_num() + omp_get_thread_num(), __ATOMIC_RELAXED);
+#endif
+#ifdef WITH_PAUSES
+    for (omp_pause_resource_t kind = omp_pause_soft; kind <= omp_pause_hard; kind++) {
+        check_team_of(3);
+        CHECK(omp_pause_resource_all(kind) == 0);
+    }
 #endif
 #pragma omp parallel num_threads(1 + 2 * !omp_get_dynamic()) if (argument_count == 1)
 #pragma omp single

@@ -5,6 +5,8 @@
      run:L[:M]                           run L's team on its own constructs, or on M's
      inside:L:M                          run L's team, whose members load M and run its constructs
      beside:L:M                          run L's teams while another thread loads, runs and unloads M
+     call:L:F, inside_call:L:M           run L's team on its function F; as inside, on M's cancel_work
+     whose:F                             name the library in which dladdr puts what dlsym finds, as mkl-service does
      fork                                go on in a child
      probe                               look for OpenMP in the global scope, as mkl-service and OpenBLAS do */
 #include "../check.h"
@@ -40,6 +42,14 @@ static void run_and_print(const char *path, work *function) {
 }
 
 static void load_and_work(int *sum) { ((work *)dlsym(load(second, RTLD_NOW), "share_work"))(sum); }
+
+static void load_and_cancel(int *sum) { ((work *)dlsym(load(second, RTLD_NOW), "cancel_work"))(sum); }
+
+static void name_owner(void) {
+    Dl_info owner;
+    CHECK(dladdr(dlsym(RTLD_DEFAULT, first), &owner));
+    dprintf(1, "%s\n", basename(owner.dli_fname));
+}
 
 static void *load_repeatedly(void *expected) {
     for (int round = 0, sum; round < 100; round++) {
@@ -91,6 +101,9 @@ int main(int argc, char **argv) {
         if (!strcmp(step, "limit")) ((void (*)(int))find(first, "omp_set_num_threads"))(atoi(second));
         if (!strcmp(step, "run")) run_and_print(first, find(second ? second : first, "share_work"));
         if (!strcmp(step, "inside")) run_and_print(first, load_and_work);
+        if (!strcmp(step, "call")) run_and_print(first, find(first, second));
+        if (!strcmp(step, "inside_call")) run_and_print(first, load_and_cancel);
+        if (!strcmp(step, "whose")) name_owner();
         if (!strcmp(step, "beside")) run_beside_loading();
         if (!strcmp(step, "fork")) go_on_in_a_child();
         if (!strcmp(step, "probe"))

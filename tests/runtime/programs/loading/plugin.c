@@ -1,5 +1,6 @@
 /* A library that uses OpenMP, as a wheel's extension module does. */
 #include "../check.h"
+#include <dlfcn.h>
 
 /* A construct with no region around it in this library: every member of the caller's team calls this. */
 void share_work(int *sum) {
@@ -39,11 +40,36 @@ __attribute__((constructor)) static void at_load(void) { check_team_of(3); }
 __attribute__((destructor)) static void at_unload(void) { check_team_of(4); }
 #endif
 
+/* Stands in for the usual start-up code under -Wl,-init. */
+void set_up(void) {}
+
+/* Adds what this thread has kept from earlier regions. */
+void keep_state(int *sum) {
+    static __thread int state;
+    __atomic_fetch_add(sum, state += omp_get_thread_num() + 1, __ATOMIC_RELAXED);
+}
+
+#ifdef CHECKS_IMPORT
+/* 1 if this library's import leads to an export, as the loader binds it, and not to a private function. */
+void check_import(int *sum) {
+    void *bound_to = (void *)omp_get_thread_num;
+    __asm__("" : "+r"(bound_to));
+    Dl_info owner;
+    __atomic_store_n(sum, dladdr(bound_to, &owner) && owner.dli_saddr == bound_to, __ATOMIC_RELAXED);
+}
+#endif
+
 #ifdef CANCELS
-void never_called(void) {
-#pragma omp parallel
-    {
-#pragma omp cancel parallel
+void cancel_work(int *sum) {
+#pragma omp for schedule(monotonic : dynamic)
+    for (int i = 0; i < 1000; i++) {
+        if (i == 0) {
+            count(sum);
+#pragma omp cancel for
+        }
+        for (;;) {
+#pragma omp cancellation point for
+        }
     }
 }
 #endif

@@ -1,0 +1,10 @@
+// Makes a copy of libgomp give out our functions for its own.
+//
+// Not every caller comes by our exports: there are dlsym, RTLD_DEEPBIND, and a copy that is ahead of us in the global
+// scope. All of those read the copy's symbol table, so that is where the answers are changed.
+#pragma once
+
+#include "gomp/dispatch.h"
+
+// False if the table cannot be written.
+bool redirect_lookups(struct target *target);

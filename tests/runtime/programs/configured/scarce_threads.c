@@ -1,0 +1,30 @@
+/* Fits a limit of 24 threads only if a team's threads end when it shrinks, and when it was nested. */
+#include "../check.h"
+
+static int may_end;
+
+static void *stay(void *unused) {
+    await_flag(&may_end);
+    return NULL;
+}
+
+static void start_own_threads(void) {
+    pthread_t threads[16];
+    may_end = 0;
+    usleep(200 * 1000); /* libgomp does not wait for its threads to end */
+    for (int i = 0; i < LENGTH(threads); i++) threads[i] = start_thread(stay, NULL);
+    raise_flag(&may_end);
+    for (int i = 0; i < LENGTH(threads); i++) pthread_join(threads[i], NULL);
+}
+
+int main(void) {
+    check_team_of(18);
+    check_team_of(2);
+    start_own_threads();
+    omp_set_max_active_levels(2);
+#pragma omp parallel num_threads(2)
+    check_team_of(8);
+    start_own_threads();
+    check_team_of(18);
+    puts("done");
+}
