@@ -57,7 +57,7 @@ static void rewrite(struct adoption *adoption, const struct image *image) {
         const struct symbol *symbol = symbol_for(image, &import);
         imports_ours |= symbol != NULL;
         if (!symbol || symbol->starts_region != (adoption->step == REWRITE_REGION_STARTS)) continue;
-        adoption->is_kept = !image_rewrite_slot(image, import.slot, symbol->ours);
+        adoption->is_kept = !image_rewrite_slot(image, import.slot, function_for_import(adoption->target, symbol));
         if (adoption->is_kept) add_line(adoption, "the imports of %s cannot be written\n", image_title(image));
     }
     adoption->objects += imports_ours && !adoption->is_kept && adoption->step == REWRITE_REGION_STARTS;

@@ -40,7 +40,15 @@ void dispatch_delegate(const struct provider *provider, const struct front *fron
     }
 }
 
-void dispatch_expect(struct target *target) { last_target = target; }
+static THREAD_LOCAL struct expected_call {
+    struct target *target;
+    const struct symbol *symbol;
+    const void *return_address;
+} expected;
+
+void dispatch_expect(struct target *target, const struct symbol *symbol, const void *return_address) {
+    expected = (struct expected_call){last_target = target, symbol, return_address};
+}
 
 // The target of the calling thread's innermost team.
 static struct target *innermost_target(void) {
@@ -77,6 +85,7 @@ struct target *target_of_caller(const struct symbol *symbol, const void *return_
         if (!(first = loader_providers())) return NULL;
     }
     if (likely(!first->next)) return first->data;
+    if (expected.symbol == symbol && expected.return_address == return_address) return expected.target;
     // An object that does not import the symbol called something that ended in a jump to it.
     const struct client *client = client_at(return_address);
     if (client && client->provider && client->notes & symbol_bit(symbol)) return last_target = client->provider->data;

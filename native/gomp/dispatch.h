@@ -40,8 +40,8 @@ void dispatch_raise_state(enum process_state state);
 struct target *target_of_caller(const struct symbol *symbol, const void *return_address);
 // Never null: where the process has no runtime, this loads one.
 struct target *certain_target(struct target *target, const struct symbol *symbol);
-// For the calling thread's next call, should its return address say nothing.
-void dispatch_expect(struct target *target);
+// Says which runtime the call that is under way is meant for.
+void dispatch_expect(struct target *target, const struct symbol *symbol, const void *return_address);
 void *function_of(const struct target *target, const struct symbol *symbol);
 
 struct member *member_of_other_caller(const struct symbol *symbol, const void *return_address);

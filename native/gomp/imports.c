@@ -89,14 +89,37 @@ static void settle(const struct image *image, const struct import *import, const
     const char *version = image_import_version(image, import);
     void *bound_to = import_target(import);
     bool is_lazy = import->may_be_lazy && image_holds(image, bound_to) && !import->weak && we_come_first();
-    bool is_due =
-        symbol ? provider_at(bound_to) == provider : is_only_a_probe(import, version) && is_in_unspin(bound_to);
+    void *ours = symbol ? function_for_import(provider->data, symbol) : NULL;
+    bool is_due = symbol ? provider_at(bound_to) == provider || (ours != symbol->ours && is_in_unspin(bound_to))
+                         : is_only_a_probe(import, version) && is_in_unspin(bound_to);
     if (!(is_lazy || is_due) || is_llvms(import, version)) return;
     // An import without a version takes a function's first version, if that is libgomp's first of all.
-    void *function = symbol ? symbol->ours : image_find(&provider->image, import->name, version ? version : "OMP_1.0");
+    void *function = symbol ? ours : image_find(&provider->image, import->name, version ? version : "OMP_1.0");
     if (!function && !version) function = image_find(&provider->image, import->name, NULL);
     if (is_only_a_probe(import, version)) function = function_of(provider->data, symbol_named(import->name));
     if (function) image_rewrite_slot(image, import->slot, function);
+}
+
+static bool settle_again(const struct image *image, void *first) {
+    const struct client *client = loader_client_at(image->dynamic);
+    if (!client || client->provider != first || image_holds(image, ((struct provider *)first)->image.dynamic))
+        return false;
+    struct import import;
+    for (size_t cursor = 0; image_next_import(image, &cursor, &import);) {
+        const struct symbol *symbol = symbol_for(image, &import);
+        if (symbol) settle(image, &import, symbol, first);
+    }
+    return false;
+}
+
+// The first runtime's clients were bound while it was the only one.
+static void note_second_runtime(void) {
+    static bool is_noted;
+    struct provider *first = loader_providers();
+    if (is_noted || !first || !first->next) return;
+    is_noted = true;
+    if (first->is_gnu && ((struct target *)first->data)->host.front.obstacle == NO_OBSTACLE)
+        loader_each_image(settle_again, first);
 }
 
 static uint64_t pass_through(struct target *target, enum counter reason) {
@@ -105,6 +128,7 @@ static uint64_t pass_through(struct target *target, enum counter reason) {
 }
 
 uint64_t gomp_adopt(const struct image *image, const struct provider *provider) {
+    note_second_runtime();
     // A runtime's own code is the caller of regions that end in a jump to us.
     if (provider && provider->image.start == image->start) return ~(CLIENT_USES_PYTORCH | CLIENT_KEEPS_ITS_RUNTIME);
     struct target *target = provider ? provider->data : NULL;

@@ -15,25 +15,44 @@ static struct target *_Atomic owners[16];
 
 static bool is_query(const char *name) { return strncmp(name, "omp_get_", 8) == 0 || strncmp(name, "omp_in_", 7) == 0; }
 
+// A function may end in a jump to one of these, whose return address then lies in its caller's library.
+static bool may_be_jumped_to(const char *name) {
+    if (strstr(name, "critical") || strstr(name, "atomic") || strstr(name, "reduction_unregister")) return false;
+    return strstr(name, "_barrier") || strstr(name, "_end") || strstr(name, "_task") || strstr(name, "_post");
+}
+
+// For each symbol: it has nothing of ours to do outside its copy's teams.
+static bool needs_team[DOOR_COUNT];
+
 CHOOSER(choose_behind_door) {
     size_t door = ((char *)token - gomp_doors) / JUMP_BYTES, symbol_count = symbols_end - first_symbol;
     struct target *target = owners[door / symbol_count];
     const struct symbol *symbol = &first_symbol[door % symbol_count];
-    // Another copy's team is none of this one's.
-    if (!member_of_front(target->front) && is_query(symbol->name)) return function_of(target, symbol);
-    dispatch_expect(target);
+    if (needs_team[symbol - first_symbol] && !member_of_front(target->front)) return function_of(target, symbol);
+    dispatch_expect(target, symbol, return_address);
     return symbol->ours;
 }
 
+static void *door_to(const struct target *target, const struct symbol *symbol) {
+    size_t symbol_count = symbols_end - first_symbol;
+    for (size_t owner = 0; owner < COUNT_OF(owners) && (owner + 1) * symbol_count <= DOOR_COUNT; owner++) {
+        if (!owners[owner]) owners[owner] = (struct target *)target;
+        if (owners[owner] == target) return gomp_doors + (owner * symbol_count + (symbol - first_symbol)) * JUMP_BYTES;
+    }
+    return symbol->ours;
+}
+
+void *function_for_import(const struct target *target, const struct symbol *symbol) {
+    return loader_providers()->next && may_be_jumped_to(symbol->name) ? door_to(target, symbol) : symbol->ours;
+}
+
 bool redirect_lookups(struct target *target) {
-    size_t symbol_count = symbols_end - first_symbol, owner = 0;
-    while (owner < COUNT_OF(owners) && owners[owner] && owners[owner] != target) owner++;
-    bool has_doors = owner < COUNT_OF(owners) && (owner + 1) * symbol_count <= DOOR_COUNT;
-    if (has_doors) owners[owner] = target;
+    size_t symbol_count = symbols_end - first_symbol;
     struct export *exports = allocate_unaligned(symbol_count * sizeof *exports);
     for (size_t i = 0; i < symbol_count; i++) {
-        void *function = has_doors ? gomp_doors + (owner * symbol_count + i) * JUMP_BYTES : first_symbol[i].ours;
-        exports[i] = (struct export){first_symbol[i].name, first_symbol[i].version, function};
+        const struct symbol *symbol = &first_symbol[i];
+        if (!needs_team[i] && (is_query(symbol->name) || may_be_jumped_to(symbol->name))) needs_team[i] = true;
+        exports[i] = (struct export){symbol->name, symbol->version, door_to(target, symbol)};
     }
     bool succeeded = image_redirect_exports(&target->provider->image, exports, symbol_count);
     free(exports);

@@ -8,3 +8,7 @@
 
 // False if the table cannot be written.
 bool redirect_lookups(struct target *target);
+
+// What to bind an import of this copy's to. Among several runtimes, that has to say which copy is meant wherever the
+// return address may not.
+void *function_for_import(const struct target *target, const struct symbol *symbol);

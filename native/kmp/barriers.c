@@ -19,8 +19,10 @@ static void gather(struct member *member, void *partial, void (*combine)(void *i
     for (; !(member->id & distance) && distance < member->job.size; distance *= 2) {
         if (member->id + distance >= member->job.size) continue;
         struct member *child = members[member->id + distance];
-        WAIT_UNTIL(&member->bell, &member->wait_policy, child->partial_result);
-        combine(partial, atomic_exchange(&child->partial_result, NULL));
+        // A member that has cancelled the region brings none.
+        HELP_UNTIL(member, child->partial_result || is_cancelled(member, CONSTRUCT_REGION));
+        void *childs = atomic_exchange(&child->partial_result, NULL);
+        if (childs) combine(partial, childs);
     }
     if (!member->id) return;
     member->partial_result = partial;
@@ -38,6 +40,7 @@ static enum reduction_step reduce(struct member *member, bool waits, SITE, void 
         gather(member, partial, combine);
         // The others' partial results have to last until here. Member 0 of a waiting form arrives from the end call.
         if (member->id || !waits) tree_barrier(member);
+        if (unlikely(member->job.may_cancel)) member->partial_result = NULL;
         return member->id ? NOTHING_LEFT : COMBINE_PLAINLY;
     }
     if (!is_forced && location && location->flags & HAS_ATOMIC_FORM) return COMBINE_ATOMICALLY;

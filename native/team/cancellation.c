@@ -17,7 +17,9 @@ void cancel(struct member *member, enum construct construct) {
     struct task_group *group = named_group(member->tasks.running->group);
     if (construct == CONSTRUCT_LOOP) state->loop_phase = member->phase;
     if (construct == CONSTRUCT_TASK_GROUP && group) group->is_cancelled = true;
-    if (construct == CONSTRUCT_REGION && !region_is_cancelled(member)) state->region_phase = member->phase;
+    if (construct != CONSTRUCT_REGION || region_is_cancelled(member)) return;
+    state->region_phase = member->phase;
+    for (unsigned id = 0; id < member->job.size; id++) ring(&member->team->members[id]->bell);
 }
 
 bool is_cancelled(const struct member *member, enum construct construct) {

@@ -38,12 +38,6 @@ static bool root_reached(const struct member *root, uint32_t goal) {
     return (int32_t)(atomic_load_explicit(&root->arrivals, memory_order_acquire) - goal) >= 0;
 }
 
-#define HELP_UNTIL(member, condition)                                                                                  \
-    while (!(condition)) {                                                                                             \
-        WAIT_UNTIL(&(member)->bell, &(member)->wait_policy, (condition) || (member)->poked);                           \
-        if (!(condition)) tasks_help(member);                                                                          \
-    }
-
 void tree_dismiss(struct member *worker) {
     worker->mail = (struct job){.phase = ++worker->team->root->phase};
     worker->mail_phase = worker->mail.phase;

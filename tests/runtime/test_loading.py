@@ -93,6 +93,12 @@ def test_workers_that_two_runtimes_have_used_stay_ours(plugins):
     assert (stats["regions"], stats["passed_through"]) == (4, 1)
 
 
+@pytest.mark.parametrize("mode", ["local", "lazy"])
+def test_a_jump_to_one_copy_is_not_taken_for_anothers(plugins, mode):
+    command = plugins.command(f"{mode}:a run:a {mode}:b jumps:a:b jumps:b:a")
+    assert served_like_stock(*command, env=THREE).endswith("6 members, sum 2\n" * 2)
+
+
 def test_unknown_symbol_leaves_other_copies_on_our_pool(plugins):
     _, stats = compare(*plugins.command("local:future local:a run:future run:a"), env=THREE)
     assert (stats["regions"], stats["passed_through"]) == (1, 1)

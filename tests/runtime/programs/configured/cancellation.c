@@ -21,6 +21,17 @@ static void leave_others_behind(int canceller, int barriers_first) {
     CHECK(!escaped && passed > 0);
 }
 
+/* Whether a cancelled member's part counts is left open, but nobody may wait for it. */
+static void cancel_a_reduction(int canceller) {
+    int sum = 0;
+#pragma omp parallel num_threads(7) reduction(+ : sum)
+    {
+#pragma omp cancel parallel if (omp_get_thread_num() == canceller)
+        sum++;
+    }
+    CHECK(canceller < 0 ? sum == 7 : sum < 7);
+}
+
 static void cancel_tasks(void) {
     int ran = 0, ran_later = 0, running = 0;
 #pragma omp parallel num_threads(3)
@@ -99,6 +110,7 @@ int main(void) {
     printf("%d escaped\n", escaped);
     cancel_one_loop_of_two();
     cancel_tasks();
+    for (int canceller = 6; canceller >= -1; canceller--) cancel_a_reduction(canceller);
     for (int round = 0; round < 22; round++) leave_others_behind(round % 11, round % 3);
     check_team_of(3);
 }

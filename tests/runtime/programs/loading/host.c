@@ -6,6 +6,7 @@
      inside:L:M                          run L's team, whose members load M and run its constructs
      beside:L:M                          run L's teams while another thread loads, runs and unloads M
      call:L:F, inside_call:L:M           run L's team on its function F; as inside, on M's cancel_work
+     jumps:L:M                           have one member of L's team call M's functions that end in a jump
      whose:F                             name the library in which dladdr puts what dlsym finds, as mkl-service does
      fork                                go on in a child
      probe                               look for OpenMP in the global scope, as mkl-service and OpenBLAS do */
@@ -44,6 +45,12 @@ static void run_and_print(const char *path, work *function) {
 static void load_and_work(int *sum) { ((work *)dlsym(load(second, RTLD_NOW), "share_work"))(sum); }
 
 static void load_and_cancel(int *sum) { ((work *)dlsym(load(second, RTLD_NOW), "cancel_work"))(sum); }
+
+static void call_jumping_functions(void) {
+    int sum = 0, (*run)(work *, int *) = find(first, "run_on_one_member");
+    int members = run(find(second, "end_in_barrier"), &sum) + run(find(second, "end_in_task_group"), &sum);
+    dprintf(1, "%d members, sum %d\n", members, sum);
+}
 
 static void name_owner(void) {
     Dl_info owner;
@@ -103,6 +110,7 @@ int main(int argc, char **argv) {
         if (!strcmp(step, "inside")) run_and_print(first, load_and_work);
         if (!strcmp(step, "call")) run_and_print(first, find(first, second));
         if (!strcmp(step, "inside_call")) run_and_print(first, load_and_cancel);
+        if (!strcmp(step, "jumps")) call_jumping_functions();
         if (!strcmp(step, "whose")) name_owner();
         if (!strcmp(step, "beside")) run_beside_loading();
         if (!strcmp(step, "fork")) go_on_in_a_child();

@@ -40,6 +40,28 @@ __attribute__((constructor)) static void at_load(void) { check_team_of(3); }
 __attribute__((destructor)) static void at_unload(void) { check_team_of(4); }
 #endif
 
+/* Each ends in a jump to the runtime, which so gets the return address of another library. */
+void end_in_barrier(int *sum) {
+    count(sum);
+#pragma omp barrier
+}
+
+void end_in_task_group(int *sum) {
+#pragma omp taskgroup
+    count(sum);
+}
+
+/* Only member 0 calls `work`, which must not meet this team. */
+int run_on_one_member(void (*work)(int *), int *sum) {
+    int members = 0;
+#pragma omp parallel
+    {
+        if (omp_get_thread_num() == 0) work(sum);
+        count(&members);
+    }
+    return members;
+}
+
 /* Stands in for the usual start-up code under -Wl,-init. */
 void set_up(void) {}
 
