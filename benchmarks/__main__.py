@@ -14,6 +14,7 @@ SUITES = (
     "same_bits",
     "cases",
     "launch",
+    "harms",
     "compare",
     "tune",
     "overheads",
