@@ -66,7 +66,7 @@ def _measure(job: str, folder: Path, rounds: int) -> tuple[Samples, Samples]:
 def main(arguments: list[str]) -> None:
     parser = argparse.ArgumentParser("python -m benchmarks harms", description=__doc__)
     parser.add_argument("--jobs", nargs="+", choices=JOBS, default=list(JOBS))
-    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--rounds", type=int, default=6)
     parser.add_argument("--output", type=Path, default=RESULTS / "harms.json", help="where the raw samples go")
     options = parser.parse_args(arguments)
     cells: dict[str, Samples] = {}

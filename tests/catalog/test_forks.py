@@ -90,3 +90,13 @@ with multiprocessing.get_context("fork").Pool(2) as pool:
 def test_numbas_openmp_layer_still_refuses_a_fork_where_regions_pass_through(tmp_path):
     env = {"OMP_NUM_THREADS": ",".join("2" * 17)}  # more levels than our runtime takes
     assert printed("numba", "print(after_fork(work))", tmp_path, "omp", env=env)[-1] == "aborts"
+
+
+def test_a_worker_starts_numexprs_threads_only_as_it_uses_them(half_of_eight, tmp_path):
+    code = """import multiprocessing
+count_threads = lambda: len(os.listdir("/proc/self/task"))
+def job():
+    return count_threads(), work() == expected, count_threads(), numexpr.get_num_threads()
+with multiprocessing.get_context("fork").Pool(2) as pool:
+    print(*pool.apply(job))"""
+    assert printed("numexpr", code, tmp_path, env=half_of_eight) == ["1", "True", "3", "2"]

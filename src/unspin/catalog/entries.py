@@ -346,7 +346,12 @@ _ENTRIES = (
             Variable("NUMEXPR_MAX_THREADS", "count", COUNT, saved_as_count=True, is_maximum=True, stock_maximum=64),
         ),
         hook=("numexpr", "size_on_import"),
-        accessors=Accessors("get_num_threads", "set_num_threads", maximum="MAX_THREADS"),
+        accessors=Accessors(
+            "get_num_threads",
+            "set_num_threads",
+            maximum="MAX_THREADS",
+            first_uses=("utils._get_num_threads", "utils._set_num_threads", "necompiler.getType"),
+        ),
         ceiling=16,
         safety=Safety("survives"),
     ),

@@ -52,9 +52,10 @@ class Accessors:
         come_late: bool = False,  # they exist only once the pool has started
         per_thread: bool = False,  # each thread has a count of its own
         replace_variables: bool = False,  # the versions that have them no longer read the pool's variables
+        first_uses: "tuple[str, ...]" = (),  # where `put` starts threads, the functions that a default can wait for
     ) -> None:
         self.get, self.put, self.module, self.maximum, self.come_late = get, put, module, maximum, come_late
-        self.per_thread, self.replace_variables = per_thread, replace_variables
+        self.per_thread, self.replace_variables, self.first_uses = per_thread, replace_variables, first_uses
 
 
 class Safety:

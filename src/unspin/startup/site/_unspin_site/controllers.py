@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import _thread
 import os
 import sys
 
@@ -278,6 +279,36 @@ def set_default(controller: Controller, count: int) -> None:
         threads.add((controller.name, controller.per_thread_in), lambda: controller.put_in_new_thread(count))
 
 
+def _before_first_use(module: Any, names: tuple[str, ...], action: Callable[[], object]) -> None:
+    places = [(attribute(module, path), name) for path, _, name in (each.rpartition(".") for each in names)]
+    originals = [getattr(owner, name) for owner, name in places]
+    lock, pending = _thread.RLock(), [action]
+
+    def preceded(original: Any) -> Any:
+        def act_first(*arguments: Any, **options: Any) -> Any:
+            with lock:
+                if pending:
+                    pending.pop()()
+                    for place, function in zip(places, originals):  # noqa: B905 (Python 3.8)
+                        setattr(*place, function)
+            return original(*arguments, **options)
+
+        return act_first
+
+    for place, function in zip(places, originals):  # noqa: B905
+        setattr(*place, preceded(function))
+
+
+def _replace_default(controller: Controller, count: int) -> None:
+    """A worker may never use the pool, so it starts no thread for it."""
+    pool = POOLS[controller.name]
+    if count > 1 and pool.accessors and (uses := pool.accessors.first_uses):
+        module = sys.modules[pool.module or ""]
+        guarded(_before_first_use, module, uses, lambda: controller.put(count), what=f"resizing {pool.name}")
+    else:
+        set_default(controller, count)
+
+
 def resize(count: int, defaults: set[int] | None) -> None:
     """Gives `count` to each pool whose size is still one of `defaults`, or with None to every pool."""
     # All are read first, since PyTorch and an OpenMP runtime are two controllers on one pool.
@@ -290,7 +321,7 @@ def resize(count: int, defaults: set[int] | None) -> None:
         elif controller.is_chosen() or (torch_choice and controller.name in ("pytorch", "mkl")):
             chosen.append((controller, size))
         elif size != controller.default_for(count) and size in map(controller.default_for, defaults):
-            set_default(controller, controller.default_for(count))
+            _replace_default(controller, controller.default_for(count))
     for controller, size in chosen:
         if controller.name == "pytorch" and controller.get() != size:
             controller.put(size)
