@@ -1,5 +1,5 @@
 #include "pools/opencv.h"
-#include "loader/image.h"
+#include "loader/objects.h"
 
 #include <pthread.h>
 #include <string.h>
@@ -60,15 +60,9 @@ static bool find_slots(const struct image *image, void *address) {
     return true;
 }
 
-static int find_slots_in(struct dl_phdr_info *info, size_t size, void *address) {
-    (void)size;
-    struct image image;
-    return image_open(&image, info) && find_slots(&image, address);
-}
-
 bool unspin_watch_opencv(const void *address, void *throw_bad_alloc, bool may_have_threads) {
     slot_count = 0;
-    dl_iterate_phdr(find_slots_in, (void *)address);
+    loader_each_image(find_slots, (void *)address);
     unsigned found = 0;
     for (size_t i = 0; i < slot_count; i++) found |= 1u << slots[i].call;
     if (found != (1u << CALL_COUNT) - 1 || slot_count == COUNT_OF(slots)) return false;

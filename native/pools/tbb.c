@@ -1,4 +1,5 @@
 #include "pools/tbb.h"
+#include "loader/objects.h"
 #include "sizing/share.h"
 #include "wait/mutex.h"
 
@@ -162,8 +163,8 @@ static bool keep_loaded(void) {
 void size_if_tbb_client(const void *starting) {
     uintptr_t address = (uintptr_t)starting;
     if (!tbb.image.path || is_ready) return;
-    if (address >= tbb.image.start && address < tbb.image.end) has_started = true;
-    if (!has_started || address < client_start || address >= client_end || !keep_loaded()) return;
+    if (address >= tbb.image.start && address < tbb.image.end) has_started = keep_loaded();
+    if (!has_started || address < client_start || address >= client_end) return;
     claim_share();
     mutex_lock(&lock, NULL);
     is_ready = true;
@@ -179,29 +180,25 @@ static void leave_alone(void) {
     mutex_unlock(&lock);
 }
 
-static int is_other_copy(struct dl_phdr_info *info, size_t size, void *unused) {
-    (void)size, (void)unused;
-    struct image image;
-    return image_open(&image, info) && image.dynamic != tbb.image.dynamic && image_find(&image, ACTIVE_VALUE, NULL);
-}
-
-static bool is_intels(const struct image *image) {
-    const char *name = image_file_name(image);
-    return strstr(name, "libmkl") || strstr(name, "libonedal") || strstr(name, "libtbb");
+static bool is_other_copy(const struct image *image, void *unused) {
+    (void)unused;
+    return image->dynamic != tbb.image.dynamic && image_find(image, ACTIVE_VALUE, NULL);
 }
 
 // False if the client might make a control or an arena that we would not see.
 static bool redirect_client(const struct image *image) {
+    bool is_client = false;
     struct import import;
     for (size_t cursor = 0; image_next_import(image, &cursor, &import);) {
         if (strncmp(import.name, NAMESPACE, strlen(NAMESPACE)) || !*import.slot) continue;
         for (const struct entry *entry = entries; entry < entries + COUNT_OF(entries); entry++) {
             if (strcmp(import.name, entry->name)) continue;
             // With two copies loaded, the client's other imports may be bound to either.
-            if (dl_iterate_phdr(is_other_copy, NULL)) return false;
+            if (!is_client && loader_each_image(is_other_copy, NULL)) return false;
+            is_client = true;
             client_start = image->start;
             client_end = image->end;
-            if (!is_intels(image) && image_rewrite_slot(image, import.slot, entry->ours)) continue;
+            if (image_rewrite_slot(image, import.slot, entry->ours)) continue;
             if (!entry->only_gives_work) return false;
             has_had_work = true;
         }
@@ -209,10 +206,9 @@ static bool redirect_client(const struct image *image) {
     return true;
 }
 
-static int cannot_redirect(struct dl_phdr_info *info, size_t size, void *unused) {
-    (void)size, (void)unused;
-    struct image image;
-    return image_open(&image, info) && !redirect_client(&image);
+static bool cannot_redirect(const struct image *image, void *unused) {
+    (void)unused;
+    return !redirect_client(image);
 }
 
 // Wheels put a hash after the first word.
@@ -236,7 +232,7 @@ static void adopt(const struct image *image) {
     tbb.image = *image;
     tbb.image.path = strcpy(allocate(strlen(image->path) + 1), image->path);
     // Its clients were reported before it.
-    is_left_alone = dl_iterate_phdr(cannot_redirect, NULL);
+    is_left_alone = loader_each_image(cannot_redirect, NULL);
     pthread_atfork(NULL, NULL, after_fork);
 }
 
