@@ -12,6 +12,7 @@ from tests.install.environments import make_environment, site_packages
 from tests.observe.support import PASSIVE, needs_two_cpus, program
 from tests.support.commands import PYTHON, UNSPIN, run
 from tests.support.compiling import build
+from unspin.observe.shared import MEMORY_NAME
 from unspin.record.storage import load_record
 from unspin.system.optional_calls import process_descriptor
 
@@ -37,7 +38,7 @@ def test_doctor_still_sees_inside_each_process(refusing, tmp_path):
     run(refusing, refused, *doctor, env=PASSIVE | {"TMPDIR": scratch})
     processes = load_record(tmp_path / "record").processes
     assert [sum(site.calls for site in process.sites) for process in processes if process.sites] == [5, 7]
-    assert not [*scratch.iterdir(), *Path("/dev/shm").glob("unspin-*")]
+    assert not [*scratch.iterdir(), *Path("/dev/shm").glob(f"{MEMORY_NAME}*")]
 
 
 @pytest.mark.parametrize("refused", ["nothing", "madvise"])
