@@ -1,4 +1,4 @@
-"""What `unspin run` and `unspin install` cost before any work is done: time to start, and resident memory."""
+"""What `unspin run` and `unspin install` cost before any work is done: time to start, also a child, and memory."""
 
 import argparse
 import statistics
@@ -12,6 +12,7 @@ from pathlib import Path
 from benchmarks.paired import interleaved
 from benchmarks.reporting import RESULTS, print_table, print_target, save_samples
 from benchmarks.variants import OURS, STOCK, UNSPIN
+from unspin import native
 from unspin.plan.config import Config, write_config
 
 _BARE = [sys.executable, "-c", "pass"]
@@ -29,6 +30,16 @@ _INSTALLED_STARTS = {
     "import numpy with a config": ("import numpy", True),
 }
 
+# Each prints the median milliseconds of one way to start a child and wait for it.
+_TIME_CHILD = """import os, statistics, subprocess, sys, timeit
+print(1000 * statistics.median(timeit.repeat(lambda: {}, number=1, repeat=30)))"""
+_CHILD_STARTS = {
+    "true": "subprocess.run('/bin/true')",
+    "true by system": "os.system('/bin/true')",
+    "true in a cleared environment": "subprocess.run('/bin/true', env={})",
+    "Python": "subprocess.run([sys.executable, '-c', 'pass'])",
+}
+
 
 def main(arguments: list[str]) -> None:
     parser = argparse.ArgumentParser("python -m benchmarks launch", description=__doc__)
@@ -37,7 +48,9 @@ def main(arguments: list[str]) -> None:
     options = parser.parse_args(arguments)
     times, memory = _start_times(options.rounds), _resident_megabytes(max(1, options.rounds // 10))
     installed = _installed_start_times(options.rounds)
-    save_samples(options.output, {"start_ms": times, "resident_mb": memory, "installed_start_ms": installed})
+    children = _child_start_times(max(1, options.rounds // 4))
+    samples = {"start_ms": times, "resident_mb": memory, "installed_start_ms": installed, "child_start_ms": children}
+    save_samples(options.output, samples)
 
     added = {name: _differences(times[name], times["bare Python"]) for name in times if name != "bare Python"}
     rows = [[name, f"{statistics.median(times[name]):.1f}", _spread(added.get(name))] for name in times]
@@ -54,6 +67,26 @@ def main(arguments: list[str]) -> None:
     for title, (code, _) in _INSTALLED_STARTS.items():
         if code == "pass":
             print_target(f"{title} adds at most 3 ms", statistics.median(later[title]) <= 3, _spread(later[title]))
+    _report_children(children)
+
+
+def _report_children(children: dict[str, dict[str, list[float]]]) -> None:
+    medians = {title: {name: statistics.median(one[name]) for name in one} for title, one in children.items()}
+    rows = [[title, *(f"{value:.2f}" for value in one.values())] for title, one in medians.items()]
+    print_table(["child", "ms on stock", "ms with the preload alone", "ms under unspin"], rows)
+    for title, one in medians.items():
+        ratio, beyond = one["unspin"] / one["stock"], one["unspin"] / one["preload"]
+        print_target(f"starting {title} takes at most 1.2x", ratio <= 1.2, f"{ratio:.2f}x, {beyond:.2f}x the preload's")
+
+
+def _child_start_times(rounds: int) -> dict[str, dict[str, list[float]]]:
+    preload = STOCK.with_variables(LD_PRELOAD=native.library_path() or "")
+    variants = {"stock": STOCK, "preload": preload, "unspin": OURS}
+    times: dict[str, dict[str, list[float]]] = {title: {name: [] for name in variants} for title in _CHILD_STARTS}
+    for title, call in _CHILD_STARTS.items():
+        for name in interleaved(variants, rounds):
+            times[title][name].append(float(variants[name].output([sys.executable, "-c", _TIME_CHILD.format(call)])))
+    return times
 
 
 def _differences(these: list[float], those: list[float]) -> list[float]:

@@ -75,13 +75,14 @@ bool read_text_file(const char *path, char *text, size_t size) {
     return count == 0;
 }
 
-bool is_switched_on(const char *variable) {
+bool is_a_yes(const char *value) {
     static const char *const words_for_no[] = {"", "0", "false", "no", "off"};
-    const char *value = getenv(variable);
     for (size_t i = 0; value && i < COUNT_OF(words_for_no); i++)
         if (strcasecmp(value, words_for_no[i]) == 0) return false;
     return value != NULL;
 }
+
+bool is_switched_on(const char *variable) { return is_a_yes(getenv(variable)); }
 
 void fatal(const char *format, ...) {
     char message[1024];

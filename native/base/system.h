@@ -84,6 +84,7 @@ bool read_text_file(const char *path, char *text, size_t size);
 
 // The variable is set to something other than a word for no.
 bool is_switched_on(const char *variable);
+bool is_a_yes(const char *value);
 static inline bool unspin_is_disabled(void) { return is_switched_on("UNSPIN_DISABLE"); }
 
 // Prints "unspin: ..." and exits with status 1, as libgomp does when it cannot go on.

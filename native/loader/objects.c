@@ -13,6 +13,8 @@ USE_FIRST_VERSION(dladdr1);
 
 #ifdef unspin_observer_EXPORTS
 #define HOLDER "unspin_observer_holds_objects"
+#elif defined(unspin_relay_EXPORTS)
+#define HOLDER "unspin_relay_holds_objects"
 #else
 #define HOLDER "unspin_holds_objects"
 #endif

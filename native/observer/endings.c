@@ -16,7 +16,7 @@ void note_birth(struct shared_header *header, bool forked) {
     header->births[life.pid % MAX_BIRTHS] = life;
 }
 
-// For `system` and `pclose`, which keep the child's PID to themselves.
+// For `pclose`, which keeps the child's PID to itself.
 static struct shared_life youngest_child(const struct shared_header *header, uint64_t parent) {
     struct shared_life youngest = {0};
     for (const struct shared_life *life = header->births; life < header->births + MAX_BIRTHS; life++)

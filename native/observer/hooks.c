@@ -19,7 +19,7 @@
 // clang-format off
 #define HOOKED(X)                                                                                                      \
     X(pthread_create) X(fork) X(setenv) X(putenv) X(unsetenv) X(sched_setaffinity) X(pthread_setaffinity_np)           \
-    X(wait) X(waitpid) X(wait3) X(wait4) X(waitid) X(system) X(pclose) X(raise) X(abort) X(sem_wait) X(dlerror) X(mmap)
+    X(wait) X(waitpid) X(wait3) X(wait4) X(waitid) X(pclose) X(raise) X(abort) X(sem_wait) X(dlerror) X(mmap)
 // clang-format on
 #define DECLARE(name) static __typeof__(name) *_Atomic real_##name;
 #define REAL(name) (real_##name ? real_##name : (real_##name = next_definition(#name)))
@@ -97,12 +97,6 @@ HOOK int waitid(idtype_t kind, id_t id, siginfo_t *info, int options) {
     return result;
 }
 
-HOOK int system(const char *command) {
-    int status = REAL(system)(command);
-    if (command && status > 0) note_child_status(0, status);
-    return status;
-}
-
 HOOK int pclose(FILE *stream) {
     int status = REAL(pclose)(stream);
     if (status > 0) note_child_status(0, status);
@@ -138,8 +132,10 @@ HOOK __attribute__((no_sanitize("thread"))) void *mmap(void *address, size_t siz
     void *memory = real_mmap
                        ? real_mmap(address, size, protection, flags, file, offset)
                        : (void *)syscall(SYS_mmap, address, size, (long)protection, (long)flags, (long)file, offset);
-    if (memory == MAP_FAILED) note_refused_mapping(size, CALLER);
-    else if (size >= LEAST_BUFFER_BYTES) note_mapping(size, CALLER);
+    if (memory == MAP_FAILED)
+        note_refused_mapping(size, CALLER);
+    else if (size >= LEAST_BUFFER_BYTES)
+        note_mapping(size, CALLER);
     return memory;
 }
 

@@ -1,5 +1,6 @@
 // Receives the loader's notices.
 #include "observer/libraries.h"
+#include "handover/handover.h"
 #include "observer/python_line.h"
 #include "observer/runtimes.h"
 #include "observer/slot.h"
@@ -75,6 +76,7 @@ static struct library *remember(const struct image *image) {
 }
 
 bool on_first_survey(void) {
+    begin_hand_over();
     attach_to_doctor();
     // libunspin.so, when it is preloaded after us, needs these notices too.
     runtime_load_notice = dlsym(RTLD_NEXT, "unspin_load_notice");

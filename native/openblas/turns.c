@@ -1,18 +1,13 @@
 #include "openblas/turns.h"
 #include "base/cgroup.h"
 #include "base/stats.h"
-#include "sizing/budget.h"
-#include "sizing/environment.h"
+#include "openblas/timeout.h"
 #include "spin/copies.h"
 #include "spin/gate.h"
 #include "wait/waiting.h"
 
 #include <limits.h>
 #include <sched.h>
-#include <string.h>
-
-// The short timeout that unspin itself sets, for the copies that cannot be cured.
-#define OWN_TIMEOUT "OPENBLAS_THREAD_TIMEOUT=16"
 
 enum {
     SHORTEST_NAP_NS = 20 * 1000,
@@ -32,18 +27,6 @@ static const struct wait_policy without_end = {.spin_ns = SPIN_ADAPTIVELY / 2};
 static _Alignas(CACHE_LINE) struct bell nappers;
 
 static THREAD_LOCAL struct wait current;
-
-static bool is_marked_as_ours(const char *marker) {
-    const char *choices = get_variable(marker);
-    return choices && strstr(choices, OWN_TIMEOUT);
-}
-
-static bool user_chose_timeout(void) {
-    const char *value = get_variable("OPENBLAS_THREAD_TIMEOUT");
-    if (!parse_count(value)) return parse_count(get_variable("GOTO_THREAD_TIMEOUT"));
-    return strcmp(value, strchr(OWN_TIMEOUT, '=') + 1) ||
-           !(is_marked_as_ours("UNSPIN_EXPORTED") || is_marked_as_ours("UNSPIN_DEFAULTED"));
-}
 
 void choose_policy(size_t copy) {
     cpu_mask allowed;

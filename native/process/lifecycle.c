@@ -2,10 +2,12 @@
 #include "gomp/binding.h"
 #include "gomp/imports.h"
 #include "gomp/locks.h"
+#include "handover/handover.h"
 #include "kmp/imports.h"
 #include "kmp/lookups.h"
 #include "kmp/runtime.h"
 #include "openblas/cure.h"
+#include "openblas/timeout.h"
 #include "pools/tbb.h"
 #include "sizing/caps.h"
 #include "sizing/defaults.h"
@@ -27,7 +29,7 @@ static void after_fork(void) {
 
 bool on_first_survey(void) {
     thread_locals_start(we_were_preloaded());
-    drop_inherited_defaults();
+    begin_hand_over();
     return !unspin_is_disabled();
 }
 
@@ -50,6 +52,7 @@ uint64_t on_client_found(const struct image *image, const struct client *client)
 }
 
 void on_object_found(const struct image *image) {
+    hand_over_through(image);
     kmp_answer_lookups_of(image);
     size_pools_of(image);
     watch_if_r(image);
@@ -59,6 +62,8 @@ void on_object_found(const struct image *image) {
 }
 
 void on_load_notice(const void *starting) {
+    withdraw_counts_before_main(starting);
+    lend_timeout_to(starting);
     cure_if_openblas(starting);
     size_if_tbb_client(starting);
     // `pinned` turns true at the runtime's own notice, so the one after that follows its constructor.

@@ -1,6 +1,6 @@
 #include "sizing/address_space.h"
+#include "handover/variables.h"
 #include "sizing/budget.h"
-#include "sizing/environment.h"
 
 #include <ctype.h>
 #include <pthread.h>

@@ -1,7 +1,7 @@
 #include "sizing/budget.h"
 #include "base/cgroup.h"
+#include "handover/variables.h"
 #include "sizing/allocation.h"
-#include "sizing/environment.h"
 
 #include <limits.h>
 #include <stdio.h>

@@ -1,6 +1,6 @@
 #include "sizing/caps.h"
+#include "handover/variables.h"
 #include "sizing/budget.h"
-#include "sizing/environment.h"
 
 #include <sched.h>
 #include <string.h>

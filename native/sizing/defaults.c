@@ -1,38 +1,11 @@
 #include "sizing/defaults.h"
+#include "handover/variables.h"
 #include "sizing/address_space.h"
 #include "sizing/budget.h"
-#include "sizing/environment.h"
 #include "sizing/precedence.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-
-#define MARKER "UNSPIN_DEFAULTED"
-
-// Removes our defaults: those of one variable, or with NULL all.
-static void drop_defaults(const char *name) {
-    // An entry whose value has changed since is somebody's own choice, and does not match.
-    for (const char *choice = get_variable(MARKER); choice && *choice; choice += strspn(choice, ";")) {
-        size_t length = strcspn(choice, ";");
-        if (!name || has_name(choice, name)) remove_entry(choice, length);
-        choice += length;
-    }
-}
-
-void drop_inherited_defaults(void) {
-    drop_defaults(NULL);
-    remove_variable(MARKER);
-}
-
-void add_default(const char *name, const char *value) {
-    const char *earlier = get_variable(MARKER);
-    char *marks;
-    if (asprintf(&marks, "%s%s%s=%s", earlier ? earlier : "", earlier ? ";" : "", name, value) < 0) return;
-    put_variable(MARKER, marks);
-    put_variable(name, value);
-    free(marks);
-}
 
 static void add_count(const char *name, unsigned count) {
     char value[16];
@@ -56,8 +29,8 @@ static unsigned allowed_cpus(void) {
 
 unsigned default_count(void) {
     if (unspin_yields_openmp()) return 0;
-    if (!is_set("OMP_NUM_THREADS")) return allowed_cpus();
-    return count_in("OMP_NUM_THREADS") == given_count ? given_count : 0;
+    if (!is_set("OMP_NUM_THREADS")) return given_count ? given_count : allowed_cpus();
+    return get_default("OMP_NUM_THREADS") ? given_count : 0;
 }
 
 bool has_openblas_count(void) {
@@ -81,24 +54,42 @@ static void lower_default_to_fit(void) {
 }
 
 static void set_first_default(void) {
-    if (is_set("OMP_NUM_THREADS")) return;
+    if (!default_count()) return;
     unsigned count = (unsigned)unspin_budget();
-    if (count_in("UNSPIN_THREADS") || count < allowed_cpus()) give_count(count);
+    if (count_in("UNSPIN_THREADS") || count < allowed_cpus() || given_count) give_count(count);
 }
 
 // OpenBLAS's own pool knows nothing of the setting that sized OpenMP, and so needs a count by another name.
 static void leave_openmp_to_user(bool has_openblas) {
-    drop_defaults("OMP_NUM_THREADS");
+    withdraw_default("OMP_NUM_THREADS");
     if (!has_openblas) return;
-    drop_defaults("OPENBLAS_NUM_THREADS");
+    withdraw_default("OPENBLAS_NUM_THREADS");
     if (has_openblas_count() || is_set("OMP_NUM_THREADS")) return;
     unsigned count = (unsigned)unspin_budget();
     if (count < allowed_cpus()) add_count("OPENBLAS_NUM_THREADS", count);
 }
 
+// libgomp and OpenBLAS read their variables as they load. Others wait for their first call.
+static bool reads_at_load(const struct image *image) {
+    if (!image->path[0] || image_find(image, "__kmpc_fork_call", NULL)) return false;
+    return strstr(image_file_name(image), "openblas") || image_find(image, "GOMP_barrier", NULL);
+}
+
+static uintptr_t program_start, program_end;
+static bool has_late_reader, is_withdrawn;
+
+void withdraw_counts_before_main(const void *starting) {
+    if ((uintptr_t)starting - program_start >= program_end - program_start || has_late_reader) return;
+    withdraw_default("OMP_NUM_THREADS");
+    withdraw_default("OPENBLAS_NUM_THREADS");
+    is_withdrawn = true;
+}
+
 void size_pools_of(const struct image *image) {
     static bool sized, has_openblas;
+    if (!image->path[0]) program_start = image->start, program_end = image->end;
     if (!is_pool_library(image) || counts_are_kept()) return;
+    has_late_reader |= !reads_at_load(image);
     bool is_first = !sized;
     sized = true;
     has_openblas |= strstr(image_file_name(image), "openblas") != NULL;
@@ -110,9 +101,18 @@ void size_pools_of(const struct image *image) {
     }
     if (unspin_yields_openmp()) {
         leave_openmp_to_user(has_openblas);
-    } else if (is_first) {
+    } else if (is_first || is_withdrawn) {
         set_first_default();
     } else {
         lower_default_to_fit();
     }
+    is_withdrawn = false;
+}
+
+const char *unspin_get_default(const char *name) { return get_default(name); }
+
+void unspin_add_default(const char *name, const char *value) {
+    // That count is then settled.
+    if (strcmp(name, "OMP_NUM_THREADS") == 0) given_count = 0;
+    add_default(name, value);
 }

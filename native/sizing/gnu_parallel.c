@@ -1,6 +1,6 @@
 #include "sizing/gnu_parallel.h"
+#include "handover/variables.h"
 #include "sizing/budget.h"
-#include "sizing/environment.h"
 
 #include <limits.h>
 #include <stdio.h>

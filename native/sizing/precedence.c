@@ -1,6 +1,6 @@
 #include "sizing/precedence.h"
+#include "handover/variables.h"
 #include "sizing/budget.h"
-#include "sizing/environment.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 #include "sizing/r_workers.h"
+#include "handover/variables.h"
 #include "sizing/budget.h"
 #include "sizing/defaults.h"
-#include "sizing/environment.h"
 
 #include <dlfcn.h>
 #include <stdlib.h>

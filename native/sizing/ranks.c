@@ -1,6 +1,6 @@
 #include "sizing/ranks.h"
+#include "handover/variables.h"
 #include "sizing/budget.h"
-#include "sizing/environment.h"
 #include "sizing/gnu_parallel.h"
 
 #include <sched.h>

@@ -1,8 +1,9 @@
 #include "sizing/share.h"
+#include "handover/variables.h"
 #include "sizing/address_space.h"
 #include "sizing/allocation.h"
 #include "sizing/budget.h"
-#include "sizing/environment.h"
+#include "sizing/defaults.h"
 #include "sizing/pinning.h"
 #include "sizing/ranks.h"
 
@@ -125,7 +126,8 @@ static void claim_rank(const struct rank *rank) {
     share = tighter(share, divide(quota_threads(""), ranks));
     share = tighter(share, allocated_share(rank->launcher, ranks));
     record_share(tighter(share, divide(inherited_share(), ranks)));
-    if (launch.chose_one_thread) remove_entry("OMP_NUM_THREADS=1", strlen("OMP_NUM_THREADS=1"));
+    // The variable stays as torchrun set it, but as a default, which the share replaces when a pool loads.
+    if (launch.chose_one_thread && count_in("OMP_NUM_THREADS") == 1) give_count(1);
     if (pins() && !bound && own_cpus) {
         cpu_mask cpus = cpus_of_worker("", &allowed, rank->index, rank->count);
         pin_process(&cpus);

@@ -59,9 +59,12 @@ if not TYPE_CHECKING:  # so that a type checker still rejects unknown names
     def __getattr__(name):
         for home, names in _HOMES.items():
             if name in names:
-                import importlib  # only now, since `from unspin import MODULE` asks here first
+                # Only now, since `from unspin import MODULE` asks here first.
+                from unspin.startup.imports import StandardImports
 
-                return getattr(importlib.import_module(f"unspin.{home}"), name)
+                with StandardImports():
+                    globals()[name] = getattr(__import__(f"unspin.{home}", fromlist=[name]), name)
+                return globals()[name]
         raise AttributeError(f"module 'unspin' has no attribute {name!r}")
 
     def __dir__():

@@ -5,6 +5,8 @@ import sys
 
 RUNTIME = "libunspin.so"
 OBSERVER = "libunspin_observer.so"
+# The hand-over alone, for a program on another runtime.
+RELAY = "libunspin_relay.so"
 
 
 def package_folders() -> list[str]:

@@ -9,7 +9,7 @@ import unspin as package
 from tests.experiments.helpers import PROGRAMS, is_alive, numbers_in, report_of, shell, wait_for
 from tests.support.commands import PYTHON, UNSPIN, clean_environment, unspin
 
-UNDER_UNSPIN = 'echo "$LD_PRELOAD" | grep -q libunspin'
+UNDER_UNSPIN = "grep -q libunspin.so /proc/$$/maps"
 
 
 def either(stock, under_unspin):

@@ -43,11 +43,11 @@ def test_it_gives_what_the_launcher_gives_with_the_same_bits(python, tmp_path):
 
 def test_a_plain_start_loads_next_to_nothing(python, tmp_path):
     (tmp_path / "unspin.toml").write_text("threads = 3")
-    code = "import json, sys; print(*sys.modules, 'libunspin' in open('/proc/self/maps').read())"
+    code = "import json, sys; print(*sys.modules)"
     for folder in (tmp_path, "/"):
         result = run(python, "-c", code, cwd=folder)
         assert result.stderr == ""
-        assert {"_unspin_site", "_ctypes", "typing", "_unspin.plan.planner", "True"}.isdisjoint(result.stdout.split())
+        assert {"_unspin_site", "_ctypes", "typing", "_unspin.plan.planner"}.isdisjoint(result.stdout.split())
 
 
 @pytest.mark.parametrize("flags", [[], ["-I"]])
@@ -61,9 +61,6 @@ def test_a_quota_is_read_as_it_starts(python):
 
 
 def test_the_users_settings_win(python):
-    code = "import os; print(os.getenv('OPENBLAS_THREAD_TIMEOUT'), os.getenv('OMP_NUM_THREADS'))"
-    assert run(python, "-c", code, env={"SLURM_CPUS_PER_TASK": 1}).stdout == "16 None\n"
-    assert run(python, "-c", code, env={"GOTO_THREAD_TIMEOUT": 20}).stdout == "None None\n"
     code = f"import os; os.environ['OMP_NUM_THREADS'] = '2'; {PRINT_BLAS}"
     assert run(python, "-c", code, env={"SLURM_CPUS_PER_TASK": 1}).stdout == f"{min(2, CPUS)}\n"
 
@@ -74,6 +71,10 @@ def test_children_in_any_language_get_the_runtime(python, team, tmp_path, config
         (tmp_path / "unspin.toml").write_text(config)
     _, stats = counted(python, "-c", "import subprocess, sys; subprocess.run(sys.argv[1])", team, cwd=tmp_path)
     assert stats.regions > 0
+
+
+def test_a_child_gets_the_runtime_before_anything_is_imported(python, team):
+    assert counted(python, "-c", "import os, sys; os.system(sys.argv[1])", team)[1].regions > 0
 
 
 def test_a_rank_gets_its_share_and_passes_it_on(python):
@@ -132,9 +133,8 @@ def test_doctor_and_the_experiments_see_stock(python):
     assert "False\n" in unspin("doctor", "--", python, "-c", PRINT_IS_LOADED, check=False).stdout
     # Their own process may be one that unspin is on in.
     environ = json.loads(run(python, "-c", "import json, os; print(json.dumps(dict(os.environ)))").stdout)
-    assert "libunspin.so" in environ["LD_PRELOAD"]
-    code = f"{PRINT_IS_LOADED}; import os; print(os.getenv('OPENBLAS_THREAD_TIMEOUT'))"
-    assert run(python, "-c", code, env=user_environment(environ)).stdout == "False\nNone\n"
+    assert "libunspin.so" in environ["UNSPIN_PRELOAD"]
+    assert run(python, "-c", PRINT_IS_LOADED, env=user_environment(environ)).stdout == "False\n"
 
 
 def test_an_unspin_in_the_environment_is_not_hidden(python):

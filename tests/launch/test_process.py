@@ -62,19 +62,13 @@ def test_a_deleted_working_folder_does_not_stop_the_program(tmp_path):
     assert run("sh", "-c", 'cd gone; rmdir ../gone; "$0" run echo ran', UNSPIN, cwd=tmp_path).stdout == "ran\n"
 
 
-def test_only_threading_variables_change():
-    locale = {"LANG": "C", "LC_ALL": "", "LC_CTYPE": "POSIX"}
-    before, after = environment_under(env=locale), environment_under(UNSPIN, "run", env=locale)
-    changed = {name for name in before | after if before.get(name) != after.get(name)}
-    ours = {name for name in changed if name.startswith("UNSPIN_")}
-    assert changed - ours == {"LD_PRELOAD", "PYTHONPATH", "OPENBLAS_THREAD_TIMEOUT"}
-
-
-def test_existing_preloads_and_python_path_stay():
-    environ = environment_under(UNSPIN, "run", UNSPIN, "run", env={"LD_PRELOAD": "libm.so.6", "PYTHONPATH": "/mine"})
-    theirs, ours = environ["LD_PRELOAD"].split(":")
-    assert (theirs, ours.rpartition("/")[2]) == ("libm.so.6", "libunspin.so")
-    assert environ["PYTHONPATH"].split(":")[1:] == ["/mine"]
+@pytest.mark.parametrize("launcher", [[UNSPIN, "run"], [UNSPIN, "run", UNSPIN, "run"]], ids=len)
+@pytest.mark.parametrize("preload", [None, "", "libm.so.6 libdl.so.2:"])
+def test_only_unspins_own_variables_are_added(launcher, preload):
+    env = {"LANG": "C", "LC_ALL": "", "LC_CTYPE": "POSIX"}
+    env |= {} if preload is None else {"LD_PRELOAD": preload, "PYTHONPATH": preload}
+    before, after = environment_under(env=env), environment_under(*launcher, env=env)
+    assert {name: value for name, value in after.items() if not name.startswith("UNSPIN_")} == before
 
 
 def test_disable_turns_everything_off_even_inside_a_launch(tmp_path):

@@ -46,7 +46,7 @@ def test_a_config_chooses_the_runtime_by_name(tmp_path, team, runtime, library):
     (tmp_path / "unspin.toml").write_text(f"runtime = '{runtime}'\nthreads = 3")
     size, maps = unspin("run", "sh", "-c", f"{team}; cat /proc/self/maps", cwd=tmp_path).stdout.split("\n", 1)
     assert size == "3"
-    assert [name for name in ("libunspin", "libomp", "libiomp5") if name in maps] == ([library] if library else [])
+    assert [name for name in ("libunspin.so", "libomp", "libiomp5") if name in maps] == ([library] if library else [])
 
 
 def test_a_runtime_is_never_taken_from_the_checkout(tmp_path):

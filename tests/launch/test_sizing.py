@@ -102,19 +102,22 @@ def test_workers_and_pin_reach_the_program_and_not_a_nested_launch():
 
 @pytest.mark.heavy
 @pytest.mark.parametrize("has_library", [True, False], ids=["linux", "as on macos"])
-def test_joblibs_workers_keep_the_limits_that_nothing_stands_in_for(four_of_eight, has_library):
+def test_joblibs_workers_see_its_limits_and_their_libraries_the_share(four_of_eight, has_library):
     code = """import joblib
 joblib._parallel_backends.cpu_count = lambda: 8
 def limits():
-    import numba, os
+    import ctypes, numba, os
+    getenv = ctypes.CDLL(None).getenv
+    getenv.restype = ctypes.c_char_p
     start = numba.get_num_threads()
     numba.set_num_threads(4)
-    return os.environ["VECLIB_MAXIMUM_THREADS"], numba.config.NUMBA_NUM_THREADS, start
+    name = "VECLIB_MAXIMUM_THREADS"
+    return os.environ[name], int(getenv(name.encode())), numba.config.NUMBA_NUM_THREADS, start
 print(*joblib.Parallel(2)([joblib.delayed(limits)()])[0])"""
-    assert run(PYTHON, "-c", code, env=four_of_eight).stdout == "4 4 4\n"
+    assert run(PYTHON, "-c", code, env=four_of_eight).stdout == "4 4 4 4\n"
     exported = {"PYTHONPATH": FOLDER, "OMP_NUM_THREADS": 4, "UNSPIN_EXPORTED": "OMP_NUM_THREADS=4"}
     launcher, env = ((UNSPIN, "run"), {}) if has_library else ((), exported)
-    assert run(*launcher, PYTHON, "-c", code, env=four_of_eight | env).stdout == "2 4 2\n"
+    assert run(*launcher, PYTHON, "-c", code, env=four_of_eight | env).stdout == "4 2 4 2\n"
 
 
 @pytest.mark.heavy

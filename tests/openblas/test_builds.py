@@ -101,8 +101,8 @@ def test_the_option_turns_off_this_part_alone(builds, program):
     command = (program("client"), "once", builds["numpy"])
     assert refused(*command, flags=["--keep-openblas"]) == (run(*command).stdout, "UNSPIN_KEEP_OPENBLAS is set")
     assert refused(*command, env={"UNSPIN_KEEP_OPENBLAS": 1})[1] == "UNSPIN_KEEP_OPENBLAS is set"
-    kept = unspin("run", "--keep-openblas", "env")
-    assert "OPENBLAS_THREAD_TIMEOUT=16" in kept.stdout.split()
+    kept = unspin("run", "--keep-openblas", "true")
+    assert "short OpenBLAS spin" in kept.stderr
     assert "adaptive OpenMP runtime" in kept.stderr
     assert "adaptive OpenBLAS" not in kept.stderr
     assert "adaptive OpenBLAS" in unspin("run", "true").stderr

@@ -20,7 +20,7 @@ def assert_runs_on_the_runtime(unspin, program, folder, env=None):
 
 def test_the_wheel_built_from_the_sdist_runs_a_c_program(installed, team, tmp_path):
     assert_runs_on_the_runtime([installed / "unspin"], [team], tmp_path)
-    assert str(installed.parent) in run(installed / "unspin", "run", "printenv", "LD_PRELOAD").stdout
+    assert str(installed.parent) in run(installed / "unspin", "run", "printenv", "UNSPIN_PRELOAD").stdout
 
 
 def test_it_runs_a_program_of_an_environment_that_lacks_it(installed, tmp_path):

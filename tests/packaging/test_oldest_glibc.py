@@ -34,7 +34,11 @@ def test_the_libraries_build_without_warnings(toolchain, tmp_path):
     settings = (f"-DCMAKE_C_COMPILER={toolchain}/bin/{TARGET}-gcc", "-DCMAKE_BUILD_TYPE=Release", "-DUNSPIN_WERROR=ON")
     run("cmake", "-S", CHECKOUT, "-B", tmp_path, *settings)
     run("cmake", "--build", tmp_path, "--parallel", len(os.sched_getaffinity(0)), timeout=280)
-    assert {path.name for path in tmp_path.rglob("*.so")} == {"libunspin.so", "libunspin_observer.so"}
+    assert {path.name for path in tmp_path.rglob("*.so")} == {
+        "libunspin.so",
+        "libunspin_observer.so",
+        "libunspin_relay.so",
+    }
 
 
 @pytest.mark.parametrize(

@@ -13,12 +13,13 @@ from unspin.catalog import VARIABLES
 from unspin.errors import UnspinError
 from unspin.plan.deployment import Deployment
 from unspin.plan.deployment_formats import FORMATS, caveats, render
-from unspin.plan.environment import without_plan
+from unspin.startup.handover import without_plan
 from unspin.system.budget import read_budget
 
 
 def read_with_shell(text):
-    printed = run("env", "-i", "sh", "-c", f"{text}\nexec env -0").stdout
+    # As the kernel has them, since our library takes its entry in LD_PRELOAD back.
+    printed = run("env", "-i", "sh", "-c", f"{text}\nexec cat /proc/self/environ").stdout
     return dict(entry.split("=", 1) for entry in printed.split("\0")[:-1])
 
 

@@ -8,9 +8,10 @@ from hypothesis import strategies as st
 from tests.system.trees import machine, numa, smt, write
 from unspin.plan.config import Config, TunedFor
 from unspin.plan.describe import one_line
-from unspin.plan.environment import user_environment, without_plan
+from unspin.plan.environment import user_environment
 from unspin.plan.placement import useful_placements
 from unspin.plan.planner import Options, Runtime, make_plan
+from unspin.startup.handover import without_plan
 from unspin.system.budget import read_budget
 
 OURS = Runtime("/lib/libunspin.so")
@@ -57,9 +58,9 @@ def test_a_short_spin_is_set_and_announced_only_where_openblas_reads_it(server, 
 
 
 def test_the_runtime_knows_the_launchers_timeout_for_its_own(server):
-    source = (Path(__file__).parents[2] / "native/openblas/turns.c").read_text()
-    [(name, value)] = re.findall(r'#define OWN_TIMEOUT "(\w+)=(\d+)"', source)
-    assert make_plan(Options(), {}, server, OURS).apply({})[name] == value
+    source = (Path(__file__).parents[2] / "native/openblas/timeout.c").read_text()
+    name, value = re.findall(r'#define (?:TIMEOUT|SHORT) "(\w+)"', source)
+    assert make_plan(Options(), {}, server, NONE).apply({})[name] == value
 
 
 def test_the_block_time_is_left_alone(server):
@@ -120,8 +121,8 @@ def test_a_runtime_that_is_not_installed_is_reported(server):
 environments = st.fixed_dictionaries(
     {},
     optional={
-        "LD_PRELOAD": st.sampled_from(["a.so", "/b.so:/c.so", "/lib/libomp.so"]),
-        "PYTHONPATH": st.sampled_from(["src", ":src", "/a b:"]),
+        "LD_PRELOAD": st.sampled_from(["", "a.so", "/b.so /c.so:", "/lib/libomp.so"]),
+        "PYTHONPATH": st.sampled_from(["", "src", ":src", "/a b:"]),
         **dict.fromkeys(
             ["OMP_NUM_THREADS", "MKL_NUM_THREADS", "KMP_BLOCKTIME", "OMP_WAIT_POLICY", "OPENBLAS_THREAD_TIMEOUT"],
             st.sampled_from(["1", "16", "4,2"]) | st.text(min_size=1),

@@ -103,7 +103,12 @@ def script(folder, text):
 @needs_two_cpus
 @pytest.mark.parametrize(
     ("compiler", "setting"),
-    [("gcc", ""), ("clang", ""), ("clang", "export KMP_TASK_STEALING_CONSTRAINT=1"), ("gcc", "unset LD_PRELOAD")],
+    [
+        ("gcc", ""),
+        ("clang", ""),
+        ("clang", "export KMP_TASK_STEALING_CONSTRAINT=1"),
+        ("gcc", "unset UNSPIN_PRELOAD UNSPIN_PRELOAD_FIRST"),
+    ],
 )
 def test_the_claim_for_a_shell_script_is_what_happens(compiler, setting, tmp_path):
     job = script(tmp_path, f"{setting}\n{program(compiler=compiler)} tiny 1300")

@@ -12,7 +12,9 @@ STANDS_ON = {
     "wait": ("base",),
     "loader": ("base",),
     "spin": ("loader",),
-    "sizing": ("loader",),
+    "handover": ("loader",),
+    "relay": ("handover",),
+    "sizing": ("handover",),
     "team": ("wait", "loader"),
     "openmp": ("team",),
     "gcc": ("openmp",),
@@ -21,7 +23,7 @@ STANDS_ON = {
     "openblas": ("spin", "wait", "sizing"),
     "pools": ("wait", "sizing"),
     "process": ("gomp", "kmp", "openblas", "pools"),
-    "observer": ("spin",),
+    "observer": ("spin", "handover"),
 }
 
 

@@ -19,7 +19,8 @@ def layout(tmp_path_factory):
         path = root / "sys/devices/system" / name
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text + "\n")
-    sources = [NATIVE / f"sizing/{name}.c" for name in ("allocation", "budget", "environment", "pinning")]
+    sources = [NATIVE / f"sizing/{name}.c" for name in ("allocation", "budget", "pinning")]
+    sources.append(NATIVE / "handover/variables.c")
     flags = ("-D_GNU_SOURCE", f"-I{NATIVE}", *sources, NATIVE / "base/system.c", NATIVE / "base/cgroup.c")
     program = build(PROGRAMS / "layout.c", root / "layout", *flags, openmp=False)
 

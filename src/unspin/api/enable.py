@@ -17,7 +17,8 @@ from unspin.errors import UnspinWarning
 from unspin.launch import openblas
 from unspin.plan import environment
 from unspin.plan.variables import checked_count
-from unspin.startup import inside
+from unspin.startup import handover, inside
+from unspin.startup.imports import StandardImports
 from unspin.system.budget import read_budget
 
 _REPORT_BYTES = 1 << 16
@@ -70,7 +71,7 @@ def enable(threads: SupportsIndex | None = None, *, keep_threads: bool = False, 
         raise ValueError("threads changes counts and keep_threads forbids that: give one of them")
     if environment.is_disabled(os.environ):
         return Enabled(False, f"{environment.DISABLE} is set")
-    with _lock:
+    with _lock, StandardImports():
         if keep_openblas:
             os.environ[environment.KEEP_OPENBLAS] = "1"
         result = _enable(count, keep_threads)
@@ -81,13 +82,13 @@ def enable(threads: SupportsIndex | None = None, *, keep_threads: bool = False, 
 
 def _enable(count: int | None, keep_threads: bool) -> Enabled:
     global _settled
-    launched = any(os.path.basename(path) == native.RUNTIME for path in environment.preloads(os.environ))
+    launched = handover.asks_for_runtime(os.environ) and inside.budget.c_function("unspin_enable")
     if keep_threads:
         inside.budget.keeps_counts = True
-        os.putenv(environment.THREADS, "keep")
+        os.putenv(environment.THREADS, "keep")  # a library that is yet to load has no defaults
     library, reason = _load()
     if keep_threads:
-        inside.budget.put_default(environment.THREADS, "keep")  # only now, since loading drops what is marked
+        _keep_from_children(environment.THREADS, "keep")
     taken, left_out, cures = 0, [], []
     if library:
         report = ctypes.create_string_buffer(_REPORT_BYTES)
@@ -107,6 +108,11 @@ def _enable(count: int | None, keep_threads: bool) -> Enabled:
     inside.install()
     _settled = True
     return Enabled(library is not None, reason, taken, inside.budget.count(), tuple(left_out), library)
+
+
+def _keep_from_children(name: str, value: str) -> None:
+    os.putenv(name, os.environ[name]) if name in os.environ else os.unsetenv(name)
+    inside.variables.put_default(name, value)
 
 
 def _load() -> tuple[ctypes.CDLL | None, str | None]:
@@ -135,7 +141,7 @@ def _size_pools(asked: int | None, has_library: bool) -> Iterator[str]:
     if asked:
         # For libraries that load later: each pool's own variable beats OMP_NUM_THREADS.
         for name in {choice[0] for pool in POOLS.values() if (choice := pool.count_from(os.environ))}:
-            sizing.put_default(name, count)
+            inside.variables.put_default(name, count)
     inside.libraries.set_all_variables()
     library_defaults = {size for size in (whole.logical_cpus, whole.physical_cores, whole.online_cpus) if size}
     inside.controllers.resize(count, None if asked else library_defaults)

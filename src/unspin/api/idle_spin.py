@@ -19,9 +19,8 @@ def shorten_idle_spin(cured: Collection[str] = ()) -> Iterator[str]:
     """Leaves the user's own settings alone. Yields a line for each library that keeps its long spin."""
     plan = make_plan(Options(), os.environ, read_budget(), Runtime(None))
     wanted = {each.name: each.value for each in plan.settings if each.name == "OPENBLAS_THREAD_TIMEOUT"}
-    for name, value in wanted.items():
-        inside.budget.put_default(name, value)
     if exponent := wanted.get("OPENBLAS_THREAD_TIMEOUT"):
+        inside.variables.put_default("OPENBLAS_THREAD_TIMEOUT", exponent)
         for library in inside.controllers.pooled_openblas():
             if not (library._name in cured or _write_timeout(library, 1 << int(exponent)) or _restart_pool(library)):
                 name = os.path.basename(library._name)

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from unspin.catalog import POOLS, Pool, pool_for_library
+from unspin.catalog import POOLS, VARIABLES, Pool, pool_for_library
 from unspin.startup import inside
 from unspin.system.budget import Budget, read_budget
 
@@ -51,7 +51,7 @@ def _native_pools() -> Iterator[LoadedPool]:
 
 def _module_pools() -> Iterator[LoadedPool]:
     controllers = {controller.name: controller for controller in inside.controllers.module_controllers()}
-    environ = {**inside.budget.defaults(), **os.environ}
+    environ = {**os.environ, **{name: value for name in VARIABLES if (value := inside.variables.default(name))}}
     for pool in POOLS.values():
         if (module := sys.modules.get(pool.module or "")) is None:
             continue

@@ -22,9 +22,7 @@ from typing import NamedTuple
 from unspin import native
 from unspin.errors import UnspinError
 from unspin.launch.preload import library_for
-from unspin.plan.deployment import target_budget
 from unspin.plan.environment import user_environment
-from unspin.plan.planner import YIELDS_TO, Options, Runtime, make_plan
 from unspin.startup import inside
 from unspin.version import __version__
 
@@ -255,24 +253,22 @@ def _is_our_copy(target: Target) -> bool:
     return target.pth.exists() and target.package.is_dir() and not any(target.package.iterdir())
 
 
-def _entry_point(runtime: Runtime) -> str:
+def _entry_point() -> str:
     """The copy's `__init__.py`, which holds what no start has the time to work out."""
-    plan = make_plan(Options(), {}, target_budget(1), runtime)
-    defaults = {each.name: (each.value, YIELDS_TO[each.name]) for each in plan.settings if each.name in YIELDS_TO}
     hooked = (*inside.HOOKS, *inside.SIZED_BY_VARIABLE)
-    return f"{_ENTRY_START}\nstart({defaults!r}, {hooked!r})\n"
+    return f"{_ENTRY_START}\nstart({hooked!r})\n"
 
 
 def _files_for(target: Target) -> dict[str, bytes]:
     root = Path(native.__file__).parent
     sources = (path for name in _COPIED for path in (root / name, *(root / name).rglob("*")) if path.suffix == ".py")
     files = {path.relative_to(root).as_posix(): _renamed(path.read_bytes()) for path in sources}
-    runtime = library_for(target.python, os.environ)
-    files[_ENTRY_NAME] = _entry_point(runtime).encode()
+    files[_ENTRY_NAME] = _entry_point().encode()
     # Not imported, since that sets KMP_DUPLICATE_LIB_OK.
     files["threadpoolctl.py"] = Path(str(getattr(find_spec("threadpoolctl"), "origin", ""))).read_bytes()
-    if runtime.path:
-        files[f"lib/{native.RUNTIME}"] = Path(runtime.path).read_bytes()
+    for name in (native.RUNTIME, native.RELAY):
+        if library := library_for(target.python, os.environ, name).path:
+            files[f"lib/{name}"] = Path(library).read_bytes()
     return files
 
 

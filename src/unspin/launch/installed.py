@@ -1,52 +1,71 @@
 """What an environment's Python runs as it starts, after `unspin install`, from the environment's copy of the package.
 
-Every start pays for this file and its imports. So the plan without a config was worked out at install, and all else
-waits, in `in_place`, for the first import that could bring a pool or start a process.
+Every start pays for this file and its imports. So it only loads the library, which sizes pools and reaches children.
+All else waits, in `in_place`, for the first import that could bring a pool. With a config the library waits too.
 """
 
+import _imp
 import _thread
 import os
 import sys
 
 from unspin import native, startup
-from unspin.plan import environment
 from unspin.plan.config_search import nearest_config
+from unspin.startup import handover
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Collection, Mapping
+    from collections.abc import Callable, Collection
     from typing import Any
 
 # With these a program can load a library or start a process, unseen by the import system.
 _GATEWAYS = ("ctypes", "subprocess")
 
 
-def start(defaults: "Mapping[str, tuple[str, tuple[str, ...]]]", hooked: "Collection[str]") -> None:
-    """`defaults` has a value for each variable, and the user's that it yields to. `hooked` names modules."""
+def start(hooked: "Collection[str]") -> None:
+    """`hooked` names the modules that the start-up package waits for."""
     sys.meta_path.append(_StandIn())
-    if environment.is_disabled(os.environ) or _is_unspin_itself():
+    is_planned = handover.PLANNED in os.environ
+    if handover.is_disabled(os.environ) or _is_unspin_itself() or (is_planned and handover.STARTUP not in os.environ):
         return
-    if environment.PLANNED in os.environ:
-        # Python may have been told to ignore PYTHONPATH, or its parent may have replaced that.
-        if environment.STARTUP in os.environ:
-            _WhenNeeded(hooked, lambda in_place: in_place.start_hooks()).watch()
-        return
-    config, library = nearest_config(), native.library_path()
-    if config or not library or not environment.UNUSABLE_IN_PRELOAD.isdisjoint(library):
+    library = native.library_path()
+    if is_planned:
+        # The launcher's library is lost on the way through a static program, and its hooks under -I.
+        if library and handover.asks_for_runtime(os.environ):
+            _load(library)
+    elif (config := nearest_config()) or not library or not handover.UNUSABLE_IN_PRELOAD.isdisjoint(library):
         _WhenNeeded((*hooked, "subprocess"), lambda in_place: in_place.plan_and_enter(config)).watch()
         return
-    present = dict(os.environ)
-    own = environment.without_plan(present)
-    chosen = {name: value for name, (value, rivals) in defaults.items() if own.keys().isdisjoint(rivals)}
-    follow(present, environment.with_plan(own, chosen, library, startup.FOLDER))
-    _WhenNeeded(hooked, lambda in_place: in_place.enter(library)).watch()
+    else:
+        os.environ.update({handover.PRELOAD: library, handover.STARTUP: startup.FOLDER})
+        _load(library)
+    _WhenNeeded(hooked, lambda in_place: in_place.start_hooks()).watch()
 
 
-def follow(before: "Mapping[str, str]", after: "Mapping[str, str]") -> None:
-    """Makes the same change to this process's variables."""
-    for name in before.keys() - after.keys():
-        os.environ.pop(name, None)
-    os.environ.update(after.items() - before.items())
+def has_runtime() -> bool:
+    """Perhaps another installation's, and two must not compete."""
+    try:
+        with open("/proc/self/maps", "rb") as maps:
+            return f"/{native.RUNTIME}".encode() in maps.read()
+    except OSError:
+        return False
+
+
+def _load(library: str) -> None:
+    """Into the global scope, where libraries that load later find it first, as they would a preload.
+
+    As an extension module, which it then turns out not to be: ctypes would take several times as long.
+    """
+    if has_runtime():
+        return
+    flags = sys.getdlopenflags()
+    sys.setdlopenflags(os.RTLD_NOW | os.RTLD_GLOBAL)
+    try:
+        _imp.create_dynamic(type(sys.__spec__)("libunspin", None, origin=library))
+    except ImportError:
+        pass
+    finally:
+        sys.setdlopenflags(flags)
 
 
 def _is_unspin_itself() -> bool:
@@ -64,33 +83,41 @@ def _ask_later_finders(finder: object, name: str, *where: object) -> "Any":
 
 
 class _WhenNeeded:
-    """A finder that takes one step, given the module `in_place`, at the last moment that is early enough."""
+    """A finder that takes one step, given the module `in_place`, at the last moment that is early enough.
+
+    A thread that comes here holds the locks of the modules that it is importing, which the step may need in another.
+    So none waits: until the step has been taken once, each takes it.
+    """
 
     def __init__(self, hooked: "Collection[str]", step: "Callable[[Any], None]") -> None:
         self._names = {*hooked, "ctypes"}
-        self._steps = [step]
-        self._lock = _thread.RLock()
+        self._step = step
+        self._is_due = True
+        self._takers: set[int] = set()
 
     def watch(self) -> None:
-        # torchrun's count is dropped as the library loads, and must not by then be one that the program has set.
+        # torchrun's count is replaced as the library loads, and must not by then be one that the program has set.
         if "TORCHELASTIC_RUN_ID" in os.environ or not self._names.isdisjoint(sys.modules):
             self.take_step()
         else:
             sys.meta_path.insert(0, self)
 
     def take_step(self) -> None:
-        with self._lock:
-            if self._steps:
-                step = self._steps.pop()
-                try:
-                    from unspin.launch import in_place
+        thread = _thread.get_ident()
+        if not self._is_due or thread in self._takers:
+            return
+        self._takers.add(thread)
+        try:
+            from unspin.launch import in_place
 
-                    step(in_place)
-                except Exception:
-                    pass  # the environment must go on working; `unspin status` shows that unspin does not
+            self._step(in_place)
+        except Exception:
+            pass  # the environment must go on working; `unspin status` shows that unspin does not
+        finally:
+            self._is_due = False
 
     def find_spec(self, name: str, path: "Any" = None, target: "Any" = None) -> "Any":
-        spec = _ask_later_finders(self, name, path, target) if self._steps else None
+        spec = _ask_later_finders(self, name, path, target) if self._is_due else None
         if spec is not None and hasattr(spec.loader, "exec_module"):
             is_extension = (spec.origin or "").endswith((".so", ".pyd")) and name not in sys.stdlib_module_names
             if is_extension or name in self._names:

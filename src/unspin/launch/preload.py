@@ -3,28 +3,33 @@
 import os
 import stat
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from unspin import native, startup
 from unspin.launch.caveat import llvm_caveat
 from unspin.plan.config import OUR_RUNTIME, PROGRAM_RUNTIME, RUNTIMES
-from unspin.plan.environment import UNUSABLE_IN_PRELOAD
 from unspin.plan.planner import Runtime
+from unspin.startup import handover
+from unspin.startup.handover import UNUSABLE_IN_PRELOAD
 from unspin.system.elf import Elf
 from unspin.system.files import head
 
 _HEAD_BYTES = 8192
 _MAX_INTERPRETER_DEPTH = 4
 _IS_STATIC = "is statically linked"
+# Their first argument is an applet of their own.
+_TOOLBOXES = ("busybox", "toybox")
+_MAX_LAUNCHER_ARGUMENTS = 64
 
 
-def runtime_for(name: str, program: str | None, environ: Mapping[str, str]) -> Runtime:
+def runtime_for(name: str, program: str | None, environ: Mapping[str, str], arguments: Sequence[str] = ()) -> Runtime:
     """The runtime that a config names, or ours where that one is not installed."""
-    if name == PROGRAM_RUNTIME:
-        return Runtime(None, name=name)
-    if name != OUR_RUNTIME and (path := _find_rival(name, program, environ)):
-        return _preloadable(path, program, environ)._replace(name=name)
-    ours = library_for(program, environ)
+    rival = None if name in (OUR_RUNTIME, PROGRAM_RUNTIME) else _find_rival(name, program, environ)
+    if rival or name == PROGRAM_RUNTIME:
+        relay = library_for(program, environ, native.RELAY, arguments)
+        chosen = _preloadable(rival, program, environ, arguments) if rival else Runtime(None)
+        return chosen._replace(name=name, relay=relay.path or relay.for_children)
+    ours = library_for(program, environ, arguments=arguments)
     if not ours.path:
         return ours
     return ours._replace(caveat=llvm_caveat(program and behind_interpreters(program), environ))
@@ -62,25 +67,55 @@ def library_folders(program: str | None, environ: Mapping[str, str]) -> Iterator
     yield from ("/usr/local/lib", f"/usr/lib/{os.uname().machine}-linux-gnu", "/usr/lib64", "/usr/lib")
 
 
-def library_for(program: str | None, environ: Mapping[str, str], name: str = native.RUNTIME) -> Runtime:
+def library_for(
+    program: str | None, environ: Mapping[str, str], name: str = native.RUNTIME, arguments: Sequence[str] = ()
+) -> Runtime:
     """The library to preload into `program` (None for any program), or the obstacle."""
     path = native.library_path(name)
     if path is None:
         return Runtime(None, native.why_missing())
-    return _preloadable(path, program, environ)
+    return _preloadable(path, program, environ, arguments)
 
 
-def _preloadable(path: str, program: str | None, environ: Mapping[str, str]) -> Runtime:
+def _preloadable(path: str, program: str | None, environ: Mapping[str, str], arguments: Sequence[str]) -> Runtime:
     obstacle = _obstacle(program, path) if program else None
     if obstacle and not obstacle.endswith(_IS_STATIC):
         return Runtime(None, obstacle)
     usable = path if UNUSABLE_IN_PRELOAD.isdisjoint(path) else _plain_link(path, environ)
     if obstacle:
-        # Launchers are often static, as py-spy and Go programs are.
-        return Runtime(None, obstacle, for_children=usable)
+        is_launcher = program and usable and _launches_a_taker(program, arguments, usable, environ)
+        return Runtime(None, obstacle, for_children=usable if is_launcher else None)
     if usable:
         return Runtime(usable)
     return Runtime(None, f"LD_PRELOAD cannot hold the path {path!r}, and no cache folder is writable for a link")
+
+
+def _launches_a_taker(program: str, arguments: Sequence[str], library: str, environ: Mapping[str, str]) -> bool:
+    """Launchers are often static, as py-spy is. The rule is that of native/handover/programs.c."""
+    import shutil
+
+    if os.path.basename(program) in _TOOLBOXES or behind_interpreters(program) != program:
+        return False
+    words = (word for word in arguments[:_MAX_LAUNCHER_ARGUMENTS] if not word.startswith("-"))
+    child = next(filter(None, (shutil.which(word, path=environ.get("PATH")) for word in words)), None)
+    if not child or not head(child, 4).startswith((b"#!", b"\x7fELF")) or _obstacle(child, library):
+        return False
+    # Root's launchers, such as gosu, may change the user.
+    return os.geteuid() != 0 or _is_open_to_anyone(library)
+
+
+def _is_open_to_anyone(path: str, needed: int = stat.S_IROTH) -> bool:
+    folder = os.path.dirname(path)
+    return bool(os.stat(path).st_mode & needed) and (folder == path or _is_open_to_anyone(folder, stat.S_IXOTH))
+
+
+def python_path_for(program: str, command: Sequence[str], environ: Mapping[str, str]) -> str | None:
+    """For a program that gets no library, whose command or #! line may start a Python."""
+    line = head(program, _HEAD_BYTES).partition(b"\n")[0]
+    words = os.fsdecode(line[2:]).split() if line.startswith(b"#!") else []
+    if sys.platform == "win32":  # a command is an .exe, whatever it starts
+        words = ["python"]
+    return handover.python_path_for([*words, *command], environ)
 
 
 def startup_folder(environ: Mapping[str, str]) -> str | None:

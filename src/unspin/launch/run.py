@@ -5,7 +5,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple, NoReturn
 
-from unspin.launch.preload import runtime_for, startup_folder
+from unspin.launch.preload import python_path_for, runtime_for, startup_folder
 from unspin.plan import describe
 from unspin.plan.config import OUR_RUNTIME
 from unspin.plan.environment import DISABLE, is_disabled, user_environment
@@ -38,9 +38,12 @@ def prepare(command: Sequence[str], options: Options, environ: Mapping[str, str]
         return Launch(program, user_environ, None)
     budget = read_budget(environ=user_environ)
     config = applicable_config(options, budget)
-    runtime = runtime_for(config.runtime if config else OUR_RUNTIME, program, user_environ)
+    runtime = runtime_for(config.runtime if config else OUR_RUNTIME, program, user_environ, command[1:])
     plan = make_plan(options, user_environ, budget, runtime, startup_folder(user_environ))
-    return Launch(program, plan.apply(user_environ), plan)
+    planned = plan.apply(user_environ)
+    if not runtime.libraries and (path := python_path_for(program, command, planned)):
+        planned["PYTHONPATH"] = path
+    return Launch(program, planned, plan)
 
 
 def run(command: Sequence[str], options: Options, quiet: bool = False, stats_path: str | None = None) -> NoReturn:

@@ -14,6 +14,7 @@ from unspin.launch.run import prepare
 from unspin.plan import environment
 from unspin.plan.config import find_config
 from unspin.plan.planner import Options, Plan
+from unspin.startup.handover import without_plan
 from unspin.words import counted, printable
 
 _REINSTALL = "run `unspin install` again"
@@ -109,7 +110,7 @@ def _expected_plan(target: Target) -> tuple[Plan | None, list[str]]:
 
 
 def _run_proof(target: Target) -> tuple[str, str, Counts | None]:
-    environ = environment.without_plan(os.environ)
+    environ = without_plan(os.environ)
     if sys.platform != "linux":
         result = run_python(target.python, proof.__file__, environ=environ)
         return result.stdout, result.stderr, None

@@ -1,7 +1,6 @@
 """Runs a command on its own runtimes and watches it."""
 
 import contextlib
-import os
 import signal
 import time
 from collections.abc import Mapping, Sequence
@@ -13,14 +12,14 @@ from unspin.observe import shared
 from unspin.observe.context import machine_record
 from unspin.observe.sampler import check_can_watch, noting_interruptions, watch
 from unspin.observe.tree import WatchedTree
-from unspin.plan.environment import is_disabled, preloads, user_environment
+from unspin.plan.environment import is_disabled, user_environment
 from unspin.record.model import Record, Run
+from unspin.startup.handover import with_first_preload
 from unspin.system import procfs
 from unspin.system.program import find_program, starting_environment
 from unspin.system.supervisor import Supervisor, signal_name
 from unspin.words import as_text
 
-_SANITIZERS = ("libasan", "libtsan", "libclang_rt")
 _UNSEEN = "so its regions and events are unknown and only /proc was read."
 
 
@@ -36,7 +35,7 @@ def observe_command(
     record = machine_record(environ)
     record.kind = "command"
     with contextlib.ExitStack() as stack:
-        memory, obstacle = add_observer(program, environ, stack)
+        memory, obstacle = add_observer(program, command, environ, stack)
         interruptions = stack.enter_context(noting_interruptions())
         origin_ns = time.monotonic_ns()
         child = Supervisor(program, command, environ)
@@ -66,22 +65,19 @@ def observe_command(
 
 
 def add_observer(
-    program: str, environ: dict[str, str], stack: contextlib.ExitStack
+    program: str, command: Sequence[str], environ: dict[str, str], stack: contextlib.ExitStack
 ) -> tuple[shared.SharedMemory | None, str | None]:
     """Changes `environ`, and gives the reason if `program` itself will go without the observer."""
     if is_disabled(environ):
         return None, "UNSPIN_DISABLE is set"
-    library = library_for(program, environ, native.OBSERVER)
+    library = library_for(program, environ, native.OBSERVER, command[1:])
     if (observer := library.path or library.for_children) is None:
         return None, library.obstacle
     try:
         memory = stack.enter_context(contextlib.closing(shared.SharedMemory()))
     except OSError as error:
         return None, f"no shared memory: {error.strerror}"
-    # Ahead of any runtime that the user preloads, which it then forwards to. Sanitizers insist on being first.
-    others = [path for path in preloads(environ) if os.path.basename(path) != native.OBSERVER]
-    first = [path for path in others if os.path.basename(path).startswith(_SANITIZERS)]
-    environ["LD_PRELOAD"] = ":".join([*first, observer, *(path for path in others if path not in first)])
+    environ.update(with_first_preload(environ, observer))
     environ[shared.VARIABLE] = memory.path
     return memory, library.obstacle
 

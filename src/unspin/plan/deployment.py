@@ -7,11 +7,11 @@ from unspin.catalog import COUNT_VARIABLES, POOLS, VARIABLES
 from unspin.plan import environment
 from unspin.plan.config import KEEP, PROGRAM_RUNTIME
 from unspin.plan.planner import WEAK_OPENMP_COUNTS, Options, Plan
+from unspin.startup import handover
 from unspin.system.budget import Budget
 from unspin.system.files import format_cpu_list
 
 (_OPENMP_COUNT,) = POOLS["gnu-openmp"].count_names
-_IDLE_SPINS = [name for name, variable in VARIABLES.items() if variable.stock_spin]
 
 
 class Deployment(NamedTuple):
@@ -27,7 +27,7 @@ def target_budget(cpus: float) -> Budget:
 
 def deploy(plan: Plan, options: Options, user_environ: Mapping[str, str], is_this_machine: bool) -> Deployment:
     """Counts are spelled out, unless our runtime goes along and can work them out where the program runs."""
-    settings = {setting.name: setting.value for setting in plan.settings}
+    settings = {setting.name: setting.value for setting in plan.settings if setting.is_exported}
     own = {name: value for name, value in user_environ.items() if value and name in (*VARIABLES, *WEAK_OPENMP_COUNTS)}
     variables: dict[str, str] = {}
     counts: dict[str, str] = {}
@@ -46,15 +46,10 @@ def deploy(plan: Plan, options: Options, user_environ: Mapping[str, str], is_thi
     variables |= {name: value for name, value in settings.items() if name in VARIABLES} | own
     variables |= {name: value for name, value in settings.items() if name == environment.KEEP_OPENBLAS}
     variables |= _raised_maximums(variables)
-    # Unmarked, it would pass for the user's, and cut short the idle wait of a cured copy too.
-    ours = {name: settings[name] for name in _IDLE_SPINS if plan.cures_openblas and name in settings}
-    is_asked_for = bool(options.threads or options.workers)
-    if plan.startup and not is_asked_for:
-        # Likewise a count, which would then beat each worker's share.
-        ours |= {name: value for name, value in variables.items() if name in COUNT_VARIABLES and name not in own}
-    paths = {name: user_environ[name] for name in ("LD_PRELOAD", "PYTHONPATH") if name in user_environ}
-    added = environment.with_plan(paths, ours, plan.runtime.path, plan.startup)
-    variables |= {name: value for name, value in added.items() if paths.get(name) != value}
+    if plan.startup:
+        # Unmarked, a count would pass for the user's, and beat each worker's share.
+        counted = {name: value for name, value in variables.items() if name in COUNT_VARIABLES and name not in own}
+        variables |= _hand_over(plan, {} if options.threads or options.workers else counted, user_environ)
     notes = [*plan.warnings, *_notes(plan)]
     if counts and is_this_machine and not options.threads:
         notes.append(
@@ -62,6 +57,14 @@ def deploy(plan: Plan, options: Options, user_environ: Mapping[str, str], is_thi
             "--preload, `unspin install` and `unspin run` size pools where the program starts"
         )
     return Deployment(variables, plan.budget.threads, tuple(notes))
+
+
+def _hand_over(plan: Plan, ours: Mapping[str, str], user_environ: Mapping[str, str]) -> dict[str, str]:
+    paths = {name: user_environ[name] for name in ("LD_PRELOAD", "PYTHONPATH") if name in user_environ}
+    added = handover.with_plan(paths, ours, plan.runtime.libraries, plan.startup)
+    if not plan.runtime.libraries and (path := handover.python_path_for(["python"], added)):
+        added["PYTHONPATH"] = path
+    return dict(each for each in added.items() if each not in paths.items())
 
 
 def _sizing_variables(environ: Mapping[str, str], sizes_openmp: bool) -> list[str]:

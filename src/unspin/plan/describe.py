@@ -65,7 +65,10 @@ def _rows(plan: Plan, environ: Mapping[str, str]) -> Iterator[tuple[str, str]]:
     for setting in plan.settings:
         yield "set", f"{setting.name}={setting.value}: {setting.reason}"
     if plan.startup:
-        yield "python", f"{plan.startup} goes first on PYTHONPATH: it sizes workers, and pools that have no variable"
+        yield (
+            "python",
+            f"{plan.startup} starts in each Python: it sizes workers, and pools that have no variable",
+        )
     chosen = {setting.name for setting in plan.settings}
     theirs = {name: value for name, value in environ.items() if name not in chosen}
     for (name, _), pools in own_counts(theirs).items():

@@ -9,14 +9,14 @@ from unspin.plan.config import KEEP, OUR_RUNTIME, Config
 from unspin.plan.environment import KEEP_OPENBLAS
 from unspin.plan.exactness import mkl_cap, shortfalls
 from unspin.plan.variables import COUNT, is_count_variable, own_counts
+from unspin.startup import handover
 from unspin.system.budget import Budget
 from unspin.system.topology import Cpus
 
 # Every launch needs this, so it is here and not in the catalog, which a plain launch does not import.
-# 2^16 cycles instead of 2^28. Lower values slow NumPy on its own. native/openblas/turns.c knows it for ours.
+# 2^16 cycles instead of 2^28. Lower values slow NumPy on its own. native/openblas/timeout.c has it too.
 OPENBLAS_IDLE_EXPONENT = "16"
-# A default is left out where the user has set one of these.
-YIELDS_TO = {"OPENBLAS_THREAD_TIMEOUT": ("OPENBLAS_THREAD_TIMEOUT", "GOTO_THREAD_TIMEOUT")}
+_OPENBLAS_TIMEOUTS = {"OPENBLAS_THREAD_TIMEOUT", "GOTO_THREAD_TIMEOUT"}
 # These size OpenMP too, but lose to OMP_NUM_THREADS. native/sizing/precedence.c knows which runtime reads which.
 WEAK_OPENMP_COUNTS = ("OMP_NUM_THREADS_ALL", "KMP_HW_SUBSET", "KMP_PLACE_THREADS")
 
@@ -42,6 +42,7 @@ class Setting(NamedTuple):
     reason: str
     summary: str = ""  # its part of the launcher's one line
     changes_counts: bool = False
+    is_exported: bool = True  # or else the library gives it, inside each process
 
 
 class Runtime(NamedTuple):
@@ -51,7 +52,12 @@ class Runtime(NamedTuple):
     obstacle: str | None = None
     name: str = OUR_RUNTIME
     caveat: str | None = None  # why it may find nothing to do
-    for_children: str | None = None  # the library, where the program ignores it but may start others
+    for_children: str | None = None  # the library, where the program ignores it but starts one that does not
+    relay: str | None = None  # hands another runtime, and the start-up folder, on to children
+
+    @property
+    def libraries(self) -> list[str]:
+        return list(filter(None, (self.relay, self.path or self.for_children)))
 
     @property
     def sizes_pools(self) -> bool:
@@ -68,14 +74,14 @@ class Plan(NamedTuple):
     warnings: tuple[str, ...]
     config: Config | None = None  # where one is applied
     cpus: Cpus | None = None  # the affinity mask to start in, where the config narrows it
-    startup: str | None = None  # goes first on PYTHONPATH, for the pools and workers that only Python can reach
+    startup: str | None = None  # goes first on each Python's path, for the pools and workers that only Python can reach
     cures_openblas: bool = False
     cap: str | None = None  # a pool that stops short of --threads on this machine
 
     def apply(self, user_environ: Mapping[str, str]) -> dict[str, str]:
         """The environment to start the program in."""
-        chosen = {setting.name: setting.value for setting in self.settings}
-        return environment.with_plan(user_environ, chosen, self.runtime.path or self.runtime.for_children, self.startup)
+        chosen = {setting.name: setting.value for setting in self.settings if setting.is_exported}
+        return handover.with_plan(user_environ, chosen, self.runtime.libraries, self.startup)
 
 
 class _Count(NamedTuple):
@@ -107,7 +113,7 @@ def make_plan(
     cures = runtime.sizes_pools and not (
         options.keep_openblas or environment.is_switched_on(KEEP_OPENBLAS, user_environ)
     )
-    settings |= {setting.name: setting for setting in _idle_settings({**user_environ, **settings}, cures)}
+    settings |= {setting.name: setting for setting in _idle_settings({**user_environ, **settings}, runtime, cures)}
     warnings = (*_warnings(options, user_environ), *_config_warnings(options, user_environ, budget, runtime))
     if options.threads:
         warnings += tuple(shortfalls(options.threads, user_environ, budget, runtime.sizes_pools))
@@ -183,14 +189,16 @@ def _saved_settings(options: Options, saved: Config, environ: Mapping[str, str])
             yield Setting(name, value, f"from {saved.source}", f"{name}={value}", is_count_variable(name))
 
 
-def _idle_settings(chosen: Mapping[str, object], cures_openblas: bool) -> Iterator[Setting]:
+def _idle_settings(chosen: Mapping[str, object], runtime: Runtime, cures_openblas: bool) -> Iterator[Setting]:
     # On Windows, OpenBLAS's idle threads wait on an event, and never read this.
-    if sys.platform != "win32" and not chosen.keys() & YIELDS_TO["OPENBLAS_THREAD_TIMEOUT"]:
+    if sys.platform != "win32" and not chosen.keys() & _OPENBLAS_TIMEOUTS:
         reason = "OpenBLAS's idle threads sleep after microseconds, not after 0.1 s"
         reason, summary = (
             (f"{reason}, in a copy that cannot be cured", "") if cures_openblas else (reason, "short OpenBLAS spin")
         )
-        yield Setting("OPENBLAS_THREAD_TIMEOUT", OPENBLAS_IDLE_EXPONENT, reason, summary)
+        yield Setting(
+            "OPENBLAS_THREAD_TIMEOUT", OPENBLAS_IDLE_EXPONENT, reason, summary, is_exported=not runtime.sizes_pools
+        )
 
 
 def _warnings(options: Options, environ: Mapping[str, str]) -> Iterator[str]:

@@ -22,12 +22,13 @@ __all__ = [
     "mkl",
     "numba_layers",
     "threads",
+    "variables",
 ]
 
 
 def _sources(package: Path) -> dict[str, bytes]:
-    """With the catalog, which loads as part of it, and without the renaming that `unspin install` does."""
-    paths = (*package.glob("*.py"), *package.parents[2].glob("catalog/*.py"))
+    """With the files that load as part of it, and without the renaming that `unspin install` does."""
+    paths = (*package.glob("*.py"), *package.parents[1].glob("*.py"), *package.parents[2].glob("catalog/*.py"))
     return {f"{path.parent.name}/{path.name}": path.read_bytes().replace(b" _unspin", b" unspin") for path in paths}
 
 
@@ -49,6 +50,7 @@ if TYPE_CHECKING or not _can_share():
         mkl,
         numba_layers,
         threads,
+        variables,
     )
 else:
     from _unspin_site import (
@@ -62,4 +64,5 @@ else:
         mkl,
         numba_layers,
         threads,
+        variables,
     )

@@ -121,7 +121,9 @@ class ObserverInspection(LibraryInspection):
     def adapt(self, invocation: Invocation) -> Invocation:
         if self._additions is None:  # all copies report to the same memory
             environ = dict(invocation.environ)
-            self._memory, self._obstacle = add_observer(invocation.program, environ, self._resources)
+            self._memory, self._obstacle = add_observer(
+                invocation.program, invocation.command, environ, self._resources
+            )
             self._additions = dict(environ.items() - invocation.environ.items())
         return invocation._replace(environ={**invocation.environ, **self._additions})
 

@@ -11,6 +11,7 @@ from unspin.experiments.tune.search import Search, Standing
 from unspin.experiments.tune.space import STOCK_SPINS
 from unspin.plan.config import Config, TunedFor
 from unspin.plan.config_format import ALLOWED
+from unspin.startup.handover import preloads
 
 _ORDER: tuple[Status, ...] = ("best", "measured", "stopped early", "rejected")
 _GRAVITY = ("identical", "rounding drift", "varies", "wrong")
@@ -61,7 +62,7 @@ def _variables(settings: Settings, runner: Runner) -> dict[str, str]:
         if plan.threads:
             variables["OMP_NUM_THREADS"] = str(plan.threads)
         if plan.runtime.path:
-            variables["LD_PRELOAD"] = launch.environ["LD_PRELOAD"]
+            variables["LD_PRELOAD"] = ":".join([*preloads(runner.environ), plan.runtime.path])
     return variables | dict(settings.env)
 
 

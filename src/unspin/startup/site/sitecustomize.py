@@ -8,16 +8,12 @@ import sys
 
 _folder = os.path.dirname(os.path.abspath(__file__))
 _disabled = os.environ.get("UNSPIN_DISABLE", "").lower() not in ("", "0", "false", "no", "off")
-_first, _, _rest = os.environ.get("PYTHONPATH", "").partition(os.pathsep)
-if _first == _folder + "/":  # unspin's runtime put it there, for this start alone
-    del os.environ["PYTHONPATH"]
-    if _rest:
-        os.environ["PYTHONPATH"] = _rest
 try:
     if sys.version_info >= (3, 8) and not _disabled:
         __import__("_unspin_site").start()
 finally:
     sys.path[:] = [_entry for _entry in sys.path if os.path.abspath(_entry) != _folder]
+    sys.path_importer_cache.pop(_folder, None)
     _this = sys.modules.pop("sitecustomize")
     try:
         __import__("sitecustomize")

@@ -15,9 +15,34 @@ if TYPE_CHECKING:
     from typing import Any
 
     from unspin.catalog.entries import POOLS as POOLS
-else:
-    # That interpreter cannot import unspin, so the catalog's files load as modules of this package.
-    __path__.append(os.path.realpath(os.path.join(__path__[0], os.pardir, os.pardir, os.pardir, "catalog")))
+    from unspin.startup import handover as handover
+    from unspin.startup import imports as imports
+
+
+def _import(name: str, names: "Any" = None, local_names: "Any" = None, members: "Any" = (), level: int = 0) -> "Any":
+    """The `import` of this package's modules, which never takes a file of the program's for the standard library's."""
+    top = name.partition(".")[0]
+    if not level and top not in ("os", "sys", "_thread"):
+        from . import imports
+
+        if imports.is_standard_name(top) and (name not in sys.modules or imports.is_programs(top)):
+            with imports.StandardImports():
+                return __import__(name, names, local_names, members)
+    return __import__(name, names, local_names, members, level)
+
+
+if not TYPE_CHECKING:
+    _machinery = sys.modules["_frozen_importlib_external"]
+
+    class _OwnLoader(_machinery.SourceFileLoader):
+        def exec_module(self, module):
+            module.__builtins__ = {**vars(sys.modules["builtins"]), "__import__": _import}
+            super().exec_module(module)
+
+    sys.path_importer_cache[__path__[0]] = _machinery.FileFinder(__path__[0], (_OwnLoader, [".py"]))
+    # That interpreter cannot import unspin, so the files of the catalog and of startup/ load as part of this package.
+    _startup = os.path.realpath(os.path.join(__path__[0], os.pardir, os.pardir))
+    __path__ += [os.path.join(os.path.dirname(_startup), "catalog"), _startup]
     from .entries import POOLS
 
 # module: (our module, its function). The function takes the module, once that has run.
@@ -73,7 +98,7 @@ def around(owner: "Any", name: str) -> "Callable[[Callable[..., Any]], None]":
     The name, signature and pickling stay the original's. Where the decorated function does not fit the library, in its
     parameters or in what it reads, the caller gets what the original gives, and the original runs once.
     """
-    import functools
+    functools = _import("functools")
 
     def replace(wrapper: "Callable[..., Any]") -> None:
         original = getattr(owner, name)
@@ -83,7 +108,6 @@ def around(owner: "Any", name: str) -> "Callable[[Callable[..., Any]], None]":
         if not callable(original) or isinstance(stored, (staticmethod, classmethod, type)):
             raise TypeError(f"{name} is not a plain function")
 
-        @functools.wraps(original)
         def wrapped(*arguments: "Any", **options: "Any") -> "Any":
             calls: list[list[Any]] = []  # for each call of the original, its result once it has returned
 
@@ -103,6 +127,7 @@ def around(owner: "Any", name: str) -> "Callable[[Callable[..., Any]], None]":
             _warn(wrapper.__name__, mismatch)
             return result
 
+        functools.update_wrapper(wrapped, original)
         wrapped._unspin_wraps = True  # type: ignore[attr-defined]
         setattr(owner, name, wrapped)
 
@@ -163,8 +188,11 @@ def install() -> None:
 
 def start() -> None:
     divided = "UNSPIN_SHARE" in os.environ or "UNSPIN_WORKERS" in os.environ
-    inherited = ("UNSPIN_DEFAULTED", "TORCHELASTIC_RUN_ID", "OMPI_COMM_WORLD_LOCAL_SIZE")
-    if "libunspin.so" not in os.environ.get("LD_PRELOAD", "") and (divided or any(map(os.getenv, inherited))):
+    if "UNSPIN_PRELOAD" not in os.environ and "UNSPIN_STARTUP" in os.environ:
+        call("children", "hand_on_folder")
+    if "UNSPIN_LIMITS" in os.environ:
+        call("libraries", "replace_launchers_limits")
+    if divided or "TORCHELASTIC_RUN_ID" in os.environ or "OMPI_COMM_WORLD_LOCAL_SIZE" in os.environ:
         call("workers", "start_without_library")
     # rayon hides inside any Rust extension. It already follows the mask and the quota, but not these.
     if divided or os.environ.get("UNSPIN_THREADS", "keep") != "keep":

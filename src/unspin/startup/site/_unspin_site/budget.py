@@ -1,17 +1,14 @@
-"""This process's thread count, and the variables through which it becomes a default."""
+"""This process's thread count, and the settings that stand in its way."""
 
 from __future__ import annotations
 
 import os
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
+from . import variables
+from .foreign import c_function as c_function
 
 SHARE = "UNSPIN_SHARE"  # described in native/sizing/share.h
 WORKERS = "UNSPIN_WORKERS"
-DEFAULTED = "UNSPIN_DEFAULTED"
-EXPORTED = "UNSPIN_EXPORTED"
 _WEAK_OPENMP_COUNTS = ("OMP_NUM_THREADS_ALL", "KMP_HW_SUBSET", "KMP_PLACE_THREADS")
 
 # Replaces the budget in this process alone: set by enable(), and in a gunicorn master.
@@ -19,20 +16,6 @@ own_count: int | None = None
 # The program asked enable() for a count, which so beats the variables that its launcher set.
 overrides_variables = False
 keeps_counts = False
-_marks: dict[str, str] = {}
-_process: Any = None
-
-
-def c_function(name: str) -> Any:
-    """A function of the C library or of libunspin.so, or None where it or ctypes is missing."""
-    global _process
-    try:
-        import ctypes
-
-        _process = _process or ctypes.PyDLL(None)
-        return getattr(_process, name)
-    except (ImportError, OSError, TypeError, AttributeError):
-        return None
 
 
 def number(text: str | None) -> int | None:
@@ -69,7 +52,7 @@ def count() -> int | None:
     if native:
         return int(native())
     # Without its library, the launcher exports the budget when that is not simply the CPU count.
-    exported = number(parse_marks(os.environ.get(EXPORTED)).get("OMP_NUM_THREADS"))
+    exported = number(variables.exported().get("OMP_NUM_THREADS"))
     whole = recorded_share() or exported or logical_cpus()
     return max(1, whole // (number(os.environ.get(WORKERS)) or 1))
 
@@ -101,38 +84,18 @@ def share_among(workers: int) -> int | None:
     return min(threads, max(1, (cpu_share() if cpu_share else threads) // max(1, workers)))
 
 
-def parse_marks(text: str | None) -> dict[str, str]:
-    return dict(choice.partition("=")[::2] for choice in (text or "").replace("+", ";").split(";") if choice)
-
-
-def format_marks(marks: dict[str, str]) -> str:
-    return ";".join(f"{name}={value}" for name, value in marks.items())
-
-
-def is_exported(name: str) -> bool:
-    """Whether this variable has the value that unspin gave it when it started the process."""
-    return name in os.environ and parse_marks(os.environ.get(EXPORTED)).get(name) == os.environ[name]
-
-
-def is_set_by_user(*names: str) -> bool:
-    """Whether the user or the program set one of these. Our own defaults never enter os.environ unmarked."""
-    ours = {**parse_marks(os.environ.get(EXPORTED)), **parse_marks(os.environ.get(DEFAULTED))}
-    return any(os.environ.get(name) and os.environ[name] != ours.get(name) for name in names)
-
-
 def _is_saved(*names: str) -> bool:
     """Whether a config gave one of these. That beats the count of the process, but not a worker's share."""
-    saved = parse_marks(os.environ.get(EXPORTED))
+    saved = variables.exported()
     saved.pop("OMP_NUM_THREADS", None)  # the budget, where no library of ours can give it
-    is_set = any(name in saved and os.environ.get(name) == saved[name] for name in names)
-    return is_set and not (own_count or recorded_share())
+    return any(name in saved for name in names) and not (own_count or recorded_share())
 
 
 def is_chosen(*names: str) -> bool:
     """Whether one of these count variables stands in the way of our count."""
     if overrides_variables:
         return False
-    return is_set_by_user(*names) or _is_saved(*names) or (_follows_openmp(names) and _yields_openmp())
+    return variables.is_set_by_user(*names) or _is_saved(*names) or (_follows_openmp(names) and _yields_openmp())
 
 
 def _follows_openmp(names: tuple[str, ...]) -> bool:
@@ -145,38 +108,3 @@ def _yields_openmp() -> bool:
     if native:
         return bool(native())
     return not number(os.environ.get("UNSPIN_THREADS")) and any(map(os.environ.get, _WEAK_OPENMP_COUNTS))
-
-
-def defaults() -> dict[str, str]:
-    """What we, or the native library, have put into the C environment."""
-    getenv = c_function("getenv")
-    if not getenv:
-        return dict(_marks)
-    import ctypes
-
-    getenv.restype = ctypes.c_char_p
-    return parse_marks(os.fsdecode(getenv(DEFAULTED.encode()) or b""))
-
-
-def _mark(marks: dict[str, str]) -> None:
-    _marks.clear()
-    _marks.update(marks)
-    os.putenv(DEFAULTED, format_marks(marks))
-
-
-def put_default(name: str, value: object, for_python: bool = False) -> None:
-    """Sets a variable for this process's C libraries, or for Python's too, marked so that children drop it."""
-    _mark({**defaults(), name: str(value)})
-    os.putenv(name, str(value))
-    if (for_python or name in os.environ) and not is_set_by_user(name):
-        # The launcher's export is visible to Python's libraries too, which must not go on reading the old value.
-        os.environ[name] = str(value)
-        os.environ[DEFAULTED] = format_marks(dict(_marks))
-
-
-def unmark_choices() -> None:
-    """Keeps children from dropping a variable that the program has since set to the very value that we gave it."""
-    marks = defaults()
-    ours = {name: value for name, value in marks.items() if not is_chosen(name)}
-    if ours != marks:
-        _mark(ours)

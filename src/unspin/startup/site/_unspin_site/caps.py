@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from . import POOLS, around, budget
+from . import POOLS, around, budget, variables
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -25,5 +25,5 @@ def lift_numba(parallel: Any) -> None:
     if count and count > parallel.NUM_THREADS and not parallel._is_initialized:
         (name,) = POOLS["numba"].count_names
         if not budget.is_chosen(name):
-            budget.put_default(name, count, for_python=True)
+            variables.put_default(name, count, for_python=True)
             parallel.NUM_THREADS = parallel.config.NUMBA_NUM_THREADS = count

@@ -6,7 +6,7 @@ import _thread
 import os
 import sys
 
-from . import POOLS, around, budget, call, guarded, workers
+from . import around, budget, call, guarded, libraries, variables, workers
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -82,7 +82,6 @@ def _ticket_from(caller: FrameType) -> Ticket | None:
 def _start_with(ticket: Ticket | None, start: Callable[[], Any]) -> Any:
     if ticket is None:
         return start()
-    budget.unmark_choices()
     guarded(workers.prepare)
     _starting.ticket = ticket
     try:
@@ -138,23 +137,8 @@ def correct_joblib_limits(module: Any) -> None:
         share = backend.inner_max_num_threads is None and budget.share_among(n_jobs)
         if not share:
             return environ
-        names = [name for name in backend.MAX_NUM_THREADS_VARS if not budget.is_set_by_user(name)]
-        # A worker drops these and sets OMP_NUM_THREADS for itself. The others have nothing to stand in for them.
-        dropped = {name: str(share) for name in names if "OMP_NUM_THREADS" in _rivals_of(name)}
-        kept = {name: str(_lasting_limit(name, share, environ)) for name in names if name not in dropped}
-        exported = {**budget.parse_marks(os.environ.get(budget.EXPORTED)), **kept}
-        marks = {budget.DEFAULTED: budget.format_marks(dropped), budget.EXPORTED: budget.format_marks(exported)}
-        return {**environ, **dropped, **kept, **marks, **budget.share_entry(share)}
-
-
-def _rivals_of(variable: str) -> set[str]:
-    return {name for pool in POOLS.values() if variable in pool.count_names for name in pool.count_names}
-
-
-def _lasting_limit(variable: str, share: int, joblibs: dict[str, str]) -> int:
-    # numba's is a maximum: lowering it would make a set_num_threads raise that works without unspin.
-    is_maximum = variable in POOLS["numba"].count_names
-    return max(share, budget.number(joblibs.get(variable)) or 1) if is_maximum else share
+        names = [name for name in backend.MAX_NUM_THREADS_VARS if not variables.is_set_by_user(name)]
+        return {**environ, libraries.LIMITS: "+".join(names), **budget.share_entry(share)}
 
 
 def number_xdist_workers(config: Any) -> None:

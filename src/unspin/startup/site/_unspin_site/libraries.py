@@ -5,13 +5,17 @@ from __future__ import annotations
 import os
 import sys
 
-from . import POOLS, around, budget, caps, controllers, forks, numba_layers
+from . import POOLS, around, budget, caps, controllers, forks, numba_layers, variables
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
 ONNX_SPIN_KEYS = ("force_spinning_stop", "intra_op.allow_spinning", "intra_op.spin_duration_us")
+# The names of the variables that joblib chose for this worker, joined by plus signs.
+LIMITS = "UNSPIN_LIMITS"
+_MAXIMUM = "NUMBA_NUM_THREADS"
+_replaced_limits: list[str] = []
 
 
 def set_variables(pool_name: str, count: int | None = None) -> None:
@@ -20,15 +24,28 @@ def set_variables(pool_name: str, count: int | None = None) -> None:
         return
     for variable in pool.variables:
         if (name := variable.name) in pool.sized_by:
-            differs = count != budget.logical_cpus() or name in os.environ or name in budget.defaults()
+            differs = count != budget.logical_cpus() or name in os.environ or variables.default(name)
             if differs and not budget.is_chosen(*(pool.count_names if variable.role == "count" else [name])):
-                budget.put_default(name, max(count, variable.least_default))
+                variables.put_default(name, max(count, variable.least_default))
+
+
+def replace_launchers_limits() -> None:
+    """They stay in os.environ, and for children, as the launcher set them. This process's libraries get the share."""
+    count = budget.count()
+    for name in os.environ.pop(LIMITS, "").split("+"):
+        if count and name in os.environ:
+            # Lowering numba's would make a set_num_threads raise that works without unspin.
+            variables.put_default(name, os.environ[name] if name == _MAXIMUM else count)
+            _replaced_limits.extend({name} - {_MAXIMUM})
 
 
 def set_all_variables(count: int | None = None) -> None:
     """After this process's count has changed. Giving it saves reading the machine again."""
     if not (count := count or budget.count()):
         return
+    for name in _replaced_limits:
+        if not variables.is_set_by_user(name):
+            variables.put_default(name, count)
     for pool in POOLS.values():
         if pool.sized_by and (pool.module is None or pool.module in sys.modules):
             set_variables(pool.name, count)
@@ -73,7 +90,7 @@ def size_numba(parallel: Any) -> None:
     @around(parallel, "_load_threading_functions")
     def mask_threads(load: Any, *arguments: Any, **options: Any) -> Any:
         result = load(*arguments, **options)
-        is_joblibs = budget.recorded_share() and budget.is_exported("NUMBA_NUM_THREADS")
+        is_joblibs = budget.recorded_share() and _MAXIMUM in os.environ and not variables.is_set_by_user(_MAXIMUM)
         if is_joblibs or parallel.NUM_THREADS == parallel.config.NUMBA_DEFAULT_NUM_THREADS:
             _size("numba")
             numba_layers.restore_openmp_count()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 
-from . import POOLS, budget, controllers, libraries
+from . import POOLS, budget, controllers, libraries, variables
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -17,8 +17,8 @@ def _present_defaults() -> set[int]:
     """The sizes that a loaded pool may have had from us. Empty where there is no pool to resize."""
     if not (controllers.native_controllers() or any(pool.module in sys.modules for pool in POOLS.values())):
         return set()
-    counts = (budget.count(), budget.number(budget.defaults().get("OMP_NUM_THREADS")))
-    return {count for count in counts if count}
+    given = variables.default("OMP_NUM_THREADS") or variables.exported().get("OMP_NUM_THREADS")
+    return {count for count in (budget.count(), budget.number(given)) if count}
 
 
 def _apply(count: int | None, defaults: set[int]) -> None:
@@ -54,9 +54,8 @@ def take_count(count: int | None) -> None:
 
 def start_without_library() -> None:
     """Does what native/sizing does before main, for the launchers that exist beyond Linux."""
-    for name, value in budget.parse_marks(os.environ.pop(budget.DEFAULTED, None)).items():
-        if os.environ.get(name) == value:
-            del os.environ[name]
+    if budget.c_function("unspin_budget"):
+        return
     variable = "LOCAL_WORLD_SIZE" if "TORCHELASTIC_RUN_ID" in os.environ else "OMPI_COMM_WORLD_LOCAL_SIZE"
     ranks = budget.number(os.environ.get(variable))
     share = ranks and not budget.recorded_share() and budget.share_among(ranks)

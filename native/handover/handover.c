@@ -1,0 +1,35 @@
+#include "handover/handover.h"
+#include "handover/libc.h"
+#include "handover/preloads.h"
+#include "handover/programs.h"
+#include "handover/python.h"
+#include "loader/objects.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+// Where the kernel left the number of arguments, which the arguments follow. Constructors would be told too late.
+extern void *__libc_stack_end;
+
+static char *const *starting_arguments(void) {
+    char *const *arguments = (char *const *)__libc_stack_end + 1;
+    return arguments[0] == program_invocation_name ? arguments : NULL;
+}
+
+__attribute__((constructor)) void begin_hand_over(void) {
+    static bool has_begun;
+    if (has_begun) return;
+    has_begun = true;
+    int saved_errno = errno;
+    find_libc_functions();
+    if (we_were_preloaded()) {
+        note_python_flags(starting_arguments());
+        if (!is_courier(starting_arguments())) take_back_preloads();
+    }
+    errno = saved_errno;
+}
+
+void hand_over_through(const struct image *image) {
+    redirect_starts_of(image);
+    offer_start_up_to(image);
+}

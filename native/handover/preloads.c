@@ -1,0 +1,120 @@
+#include "handover/preloads.h"
+#include "handover/programs.h"
+#include "handover/variables.h"
+
+#include <string.h>
+#include <unistd.h>
+
+// Before each path. The file is the same, and the entry differs from any that the program may set for it.
+#define MARK "/."
+#define SEPARATORS ": "
+#define LENGTH(text) (sizeof(text) - 1)
+
+// Steps through a list: each turn has the path at `path`, and its `length`.
+#define FOR_EACH_PATH(path, length, list)                                                                              \
+    for (const char *path = list; (length = strcspn(path, ":")); path += length + (path[length] != '\0'))
+
+struct preloads preloads_of(char *const *entries) {
+    const char *first = value_in(entries, "UNSPIN_PRELOAD_FIRST"), *last = value_in(entries, "UNSPIN_PRELOAD");
+    return (struct preloads){first ? first : "", last ? last : ""};
+}
+
+static bool can_load_list(const char *list, bool as_any_user) {
+    size_t length;
+    FOR_EACH_PATH(path, length, list) {
+        if (*path != '/' || length >= LONGEST_PATH) return false;
+        char file[length + 1];
+        *(char *)mempcpy(file, path, length) = '\0';
+        if (strpbrk(file, " $") || !is_readable(file) || (as_any_user && !is_open_to_anyone(file))) return false;
+    }
+    return true;
+}
+
+bool can_load(struct preloads preloads, bool as_any_user) {
+    return can_load_list(preloads.first, as_any_user) && can_load_list(preloads.last, as_any_user);
+}
+
+static size_t list_size(const char *list) {
+    size_t size = 0, length;
+    FOR_EACH_PATH(path, length, list) size += LENGTH(":" MARK) + length;
+    return size;
+}
+
+size_t preload_size(const char *value, struct preloads preloads) {
+    return sizeof PRELOAD "=" + (value ? strlen(value) : 0) + list_size(preloads.first) + list_size(preloads.last);
+}
+
+static bool is_listed(const char *word, size_t word_length, const char *list) {
+    if (strncmp(word, MARK, LENGTH(MARK))) return false;
+    size_t length;
+    FOR_EACH_PATH(path, length, list) {
+        if (LENGTH(MARK) + length == word_length && memcmp(word + LENGTH(MARK), path, length) == 0) return true;
+    }
+    return false;
+}
+
+// Each entry goes with one separator, so an empty value comes back empty. False if there was no value.
+static bool remove_preloads(char *value, struct preloads preloads) {
+    for (char *word = value; *word;) {
+        size_t length = strcspn(word, SEPARATORS);
+        char *end = word + length;
+        if (!is_listed(word, length, preloads.first) && !is_listed(word, length, preloads.last)) {
+            word = end + (*end != '\0');
+        } else if (word > value) {
+            memmove(word - 1, end, strlen(end) + 1);
+            word--;
+        } else if (*end) {
+            memmove(word, end + 1, strlen(end));
+        } else {
+            return false;
+        }
+    }
+    return true;
+}
+
+// Inserts a list at `place`, which is the start of the value or the end of one of its words.
+static void insert_preloads(bool *has_value, char *place, bool is_in_front, const char *list) {
+    size_t length;
+    FOR_EACH_PATH(path, length, list) {
+        size_t size = *has_value + LENGTH(MARK) + length;
+        memmove(place + size, place, strlen(place) + 1);
+        if (*has_value && !is_in_front) *place++ = ':';
+        place = mempcpy(mempcpy(place, MARK, LENGTH(MARK)), path, length);
+        if (*has_value && is_in_front) *place = ':';
+        *has_value = true;
+        is_in_front = false;
+    }
+}
+
+// Sanitizers insist on being first.
+static char *end_of_sanitizers(char *value) {
+    static const char *const names[] = {"libasan", "libtsan", "libclang_rt"};
+    for (char *end = value;;) {
+        char *word = end + strspn(end, SEPARATORS);
+        size_t length = strcspn(word, SEPARATORS), name = 0;
+        while (name < COUNT_OF(names) && !memmem(word, length, names[name], strlen(names[name]))) name++;
+        if (name == COUNT_OF(names)) return end;
+        end = word + length;
+    }
+}
+
+bool write_preload(char *entry, const char *value, struct preloads removed, struct preloads added) {
+    char *text = stpcpy(entry, PRELOAD "=");
+    bool has_value = value && remove_preloads(strcpy(text, value), removed);
+    if (!has_value) *text = '\0';
+    char *place = end_of_sanitizers(text);
+    insert_preloads(&has_value, place, place == text, added.first);
+    insert_preloads(&has_value, text + strlen(text), false, added.last);
+    return has_value;
+}
+
+void take_back_preloads(void) {
+    static char placeholder[] = PLACEHOLDER "=1"; // bash writes into its entries
+    struct preloads preloads = preloads_of(environ);
+    for (char **entry = environ; has_preloads(preloads) && *entry; entry++) {
+        if (!has_name(*entry, PRELOAD)) continue;
+        // A copy, so that /proc/PID/environ goes on showing how the process started.
+        char *copy = keep_forever(strcpy(allocate_unaligned(strlen(*entry) + 1), *entry));
+        *entry = remove_preloads(copy + sizeof PRELOAD, preloads) ? copy : placeholder;
+    }
+}

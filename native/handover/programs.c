@@ -1,0 +1,194 @@
+#include "handover/programs.h"
+#include "handover/variables.h"
+
+#include <fcntl.h>
+#include <link.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#if defined(__x86_64__)
+#define OWN_MACHINE EM_X86_64
+#else
+#define OWN_MACHINE EM_AARCH64
+#endif
+
+enum { HEAD_BYTES = 256, MOST_INTERPRETERS = 4, MOST_LAUNCHER_ARGUMENTS = 64, LOADER_NAMES_BYTES = 8192 };
+
+enum kind { NO_PROGRAM, REFUSES, IS_STATIC, TAKES };
+
+static struct stat own_loader;
+// What our libraries need beside libc itself. A small root folder may lack them.
+static const char *libc_parts[2];
+
+// Raw system calls are no cancellation points, and other preloads' versions may allocate.
+static bool get_status(int folder, const char *path, struct stat *status) {
+    return syscall(SYS_newfstatat, folder, path, status, AT_EMPTY_PATH) == 0;
+}
+
+static bool is_permitted(int folder, const char *path, int mode) {
+    return syscall(SYS_faccessat, folder, path, mode) == 0;
+}
+
+static int open_file(int folder, const char *path) {
+    return (int)syscall(SYS_openat, folder, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+}
+
+static size_t read_at(int file, void *bytes, size_t size, uint64_t offset) {
+    long count = syscall(SYS_pread64, file, bytes, size, offset);
+    return count < 0 ? 0 : (size_t)count;
+}
+
+static const char *file_name(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+static bool is_among(const char *name, const char *const *names) {
+    while (*names && strcmp(name, *names)) names++;
+    return *names;
+}
+
+void note_own_libc(void) {
+    for (const struct link_map *object = _r_debug.r_map; object; object = object->l_next) {
+        const char *name = file_name(object->l_name);
+        if (object->l_addr == _r_debug.r_ldbase) get_status(AT_FDCWD, object->l_name, &own_loader);
+        if (strcmp(name, "libpthread.so.0") == 0) libc_parts[0] = object->l_name;
+        if (strcmp(name, "libdl.so.2") == 0) libc_parts[1] = object->l_name;
+    }
+}
+
+bool is_readable(const char *path) {
+    // `access` leaves out the capabilities that a changed user loses at exec, and only `open` meets a sandbox's rules.
+    int file = is_permitted(AT_FDCWD, path, R_OK) ? open_file(AT_FDCWD, path) : -1;
+    return file >= 0 && syscall(SYS_close, file) == 0;
+}
+
+// Another glibc, such as Nix's or a container's, has to be recent. Its loader names its versions near the start.
+static bool is_recent_glibc(const char *loader) {
+    static const char version[] = "GLIBC_2.34";
+    int file = open_file(AT_FDCWD, loader);
+    if (file < 0) return false;
+    char bytes[HEAD_BYTES];
+    bool is_found = false;
+    for (size_t offset = 0; !is_found && offset < LOADER_NAMES_BYTES; offset += sizeof bytes - sizeof version)
+        is_found = memmem(bytes, read_at(file, bytes, sizeof bytes, offset), version, sizeof version);
+    syscall(SYS_close, file);
+    return is_found;
+}
+
+static bool suits_our_libraries(const char *loader) {
+    struct stat status;
+    if (!get_status(AT_FDCWD, loader, &status)) return false;
+    for (size_t i = 0; i < COUNT_OF(libc_parts); i++)
+        if (libc_parts[i] && !is_permitted(AT_FDCWD, libc_parts[i], R_OK)) return false;
+    return (status.st_dev == own_loader.st_dev && status.st_ino == own_loader.st_ino) || is_recent_glibc(loader);
+}
+
+static enum kind judge_elf(int file, const Elf64_Ehdr *header) {
+    if (header->e_ident[EI_CLASS] != ELFCLASS64 || header->e_machine != OWN_MACHINE) return REFUSES;
+    for (size_t index = 0; index < header->e_phnum; index++) {
+        Elf64_Phdr segment;
+        if (read_at(file, &segment, sizeof segment, header->e_phoff + index * sizeof segment) < sizeof segment)
+            return REFUSES;
+        if (segment.p_type != PT_INTERP) continue;
+        char loader[HEAD_BYTES];
+        loader[read_at(file, loader, sizeof loader - 1, segment.p_offset)] = '\0';
+        return *loader && suits_our_libraries(loader) ? TAKES : REFUSES;
+    }
+    return IS_STATIC;
+}
+
+static enum kind judge_file(int folder, const char *path, bool falls_back_to_shell) {
+    union {
+        char text[HEAD_BYTES];
+        Elf64_Ehdr header;
+    } head;
+    for (int depth = 0; depth <= MOST_INTERPRETERS; depth++) {
+        struct stat status;
+        if (!get_status(folder, path, &status) || !S_ISREG(status.st_mode) || !(status.st_mode & 0111))
+            return depth ? REFUSES : NO_PROGRAM;
+        bool is_opened = *path;
+        int file = is_opened ? open_file(folder, path) : folder;
+        if (file < 0) return REFUSES;
+        size_t length = read_at(file, head.text, sizeof head.text - 1, 0);
+        head.text[length] = '\0';
+        bool is_elf = length >= sizeof head.header && memcmp(head.text, ELFMAG, SELFMAG) == 0;
+        enum kind kind = is_elf && !(status.st_mode & (S_ISUID | S_ISGID)) ? judge_elf(file, &head.header) : REFUSES;
+        if (is_opened) syscall(SYS_close, file);
+        // What a static interpreter starts is in the script, not in the arguments.
+        if (is_elf) return depth && kind == IS_STATIC ? REFUSES : kind;
+        if (strncmp(head.text, "#!", 2) == 0) {
+            char *interpreter = head.text + 2 + strspn(head.text + 2, " \t");
+            interpreter[strcspn(interpreter, " \t\n")] = '\0';
+            path = interpreter;
+        } else if (falls_back_to_shell && length && strlen(head.text) == length) {
+            path = "/bin/sh";
+        } else {
+            return REFUSES;
+        }
+        folder = AT_FDCWD;
+    }
+    return REFUSES;
+}
+
+static enum kind judge_on_path(const char *name, bool falls_back_to_shell) {
+    size_t name_length = strlen(name);
+    if (!name_length || name_length >= LONGEST_PATH) return NO_PROGRAM;
+    if (strchr(name, '/')) return judge_file(AT_FDCWD, name, falls_back_to_shell);
+    const char *folder = get_variable("PATH");
+    for (folder = folder ? folder : "/bin:/usr/bin";; folder++) {
+        size_t length = strcspn(folder, ":");
+        if (length + name_length < LONGEST_PATH) {
+            char path[length + name_length + sizeof "/"], *end = mempcpy(path, folder, length);
+            if (length) *end++ = '/';
+            strcpy(end, name);
+            enum kind kind = NO_PROGRAM;
+            if (is_permitted(AT_FDCWD, path, X_OK)) kind = judge_file(AT_FDCWD, path, falls_back_to_shell);
+            if (kind != NO_PROGRAM) return kind;
+        }
+        if (!*(folder += length)) return NO_PROGRAM;
+    }
+}
+
+// We cannot stand in front of a launcher's own exec, so the program that its arguments name is judged in its place.
+static bool launches_a_taker(char *const *arguments) {
+    // Their first argument is an applet of their own.
+    static const char *const toolboxes[] = {"busybox", "toybox", NULL};
+    if (!arguments || !*arguments || is_among(file_name(*arguments), toolboxes)) return false;
+    enum kind kind = NO_PROGRAM;
+    for (int index = 1; kind == NO_PROGRAM && index <= MOST_LAUNCHER_ARGUMENTS && arguments[index]; index++)
+        if (*arguments[index] != '-') kind = judge_on_path(arguments[index], false);
+    return kind == TAKES;
+}
+
+bool is_open_to_anyone(char *path) {
+    for (char *end = path + 1;; end++) {
+        char letter = *end;
+        if (letter && letter != '/') continue;
+        struct stat status;
+        *end = '\0';
+        bool is_open = get_status(AT_FDCWD, path, &status) && status.st_mode & (letter ? S_IXOTH : S_IROTH);
+        *end = letter;
+        if (!is_open || !letter) return is_open;
+    }
+}
+
+enum reach judge_program(const struct program *program) {
+    // The loader would run in its secure mode.
+    if (getuid() != geteuid() || getgid() != getegid()) return REACHES_NOBODY;
+    enum kind kind = program->is_searched ? judge_on_path(program->path, program->falls_back_to_shell)
+                                          : judge_file(program->folder, program->path, false);
+    if (kind == TAKES) return REACHES_PROGRAM;
+    return kind == IS_STATIC && launches_a_taker(program->arguments) ? REACHES_ITS_CHILD : REACHES_NOBODY;
+}
+
+bool is_courier(char *const *arguments) {
+    static const char *const for_scripts[] = {"sbatch", "qsub", "bsub", NULL};
+    static const char *const for_programs[] = {"srun",          "mpirun", "mpirun_rsh", "mpiexec",
+                                               "mpiexec.hydra", "qrsh",   NULL};
+    if (!arguments || !*arguments) return false;
+    const char *name = file_name(*arguments);
+    return is_among(name, for_scripts) || (is_among(name, for_programs) && launches_a_taker(arguments));
+}
