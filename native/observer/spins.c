@@ -5,6 +5,7 @@
 #include "observer/threads.h"
 #include "spin/copies.h"
 #include "spin/gate.h"
+#include "spin/jobs.h"
 
 #include <sched.h>
 
@@ -23,8 +24,10 @@ void time_waits_if_openblas(const void *starting) {
     struct copy *copy = starting_copy(starting);
     if (!copy || unspin_is_disabled() || is_kept_by_user(copy)) return;
     struct shared_slot *slot = claim_slot();
-    if (!slot || !redirect_waits(copy, false)) return;
+    if (!slot) return;
     struct library *library = library_of[copy - copies] = library_at(starting);
+    redirect_copy(copy, false);
+    if (!copy->wait_count) return;
     library->has_timed_waits = true;
     uint64_t index = publish_library(slot, library);
     if (index) slot->libraries[index].has_timed_waits = true;
@@ -54,4 +57,24 @@ bool on_spin_turn(unsigned turn, struct turn_state *state) {
         self.unbooked_ns[kind] = 0;
     }
     return turn & TURN_EXPIRED;
+}
+
+const unsigned detoured_roles = RUNS_JOBS;
+
+// Counts the rounds of jobs that relied on a worker's buffer while another caller could be given that worker.
+long on_entry(long count, long jobs, long c, long d, long e, long f, const struct detour *detour) {
+    static _Atomic uint64_t starts_and_ends[MOST_COPIES];
+    const struct job *first = (struct job *)jobs, *second = second_job(count, first);
+    if (!second || !copies[detour->copy].has_own_pool) return detour->original(count, jobs, c, d, e, f);
+    bool is_stale = has_stale_buffer(second, first);
+    long earlier_worker = is_stale ? second->worker : 0;
+    uint64_t start = ++starts_and_ends[detour->copy];
+    long result = detour->original(count, jobs, c, d, e, f);
+    bool was_alone = starts_and_ends[detour->copy]++ == start;
+    // Where there is one worker, each round gets the same.
+    if (was_alone || !is_stale || (count == 2 && second->worker == earlier_worker)) return result;
+    struct shared_slot *slot = claim_slot();
+    uint64_t index = slot ? publish_library(slot, library_of[detour->copy]) : 0;
+    if (index) count_up(&slot->libraries[index].risky_rounds, 1);
+    return result;
 }

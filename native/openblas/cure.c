@@ -1,22 +1,30 @@
 #include "openblas/cure.h"
 #include "base/stats.h"
+#include "openblas/forks.h"
 #include "openblas/turns.h"
 #include "spin/copies.h"
 
 #include <dlfcn.h>
 #include <errno.h>
 #include <stdio.h>
+#include <string.h>
 
 USE_FIRST_VERSION(dlclose);
+
+static void word_refusals(char *text, size_t size, const char *of_waits, const char *of_detours) {
+    snprintf(text, size, "%s%s%s", of_waits, *of_detours ? "\n" : "", of_detours);
+}
 
 static void cure(struct copy *copy, bool has_started) {
     int saved_errno = errno;
     if (!is_kept_by_user(copy)) {
         choose_policy(copy - copies);
-        redirect_waits(copy, has_started);
+        if (redirect_copy(copy, has_started)) watch_forks(copy, has_started);
     }
     stats_attach();
-    note_openblas(copy->image.path[0] ? copy->image.path : "the program", copy->wait_count, copy->refusal);
+    char refusals[2 * REFUSAL_SIZE];
+    word_refusals(refusals, sizeof refusals, copy->refusal, copy->detour_refusal);
+    note_openblas(copy->image.path[0] ? copy->image.path : "the program", copy->wait_count, refusals);
     errno = saved_errno;
 }
 
@@ -37,7 +45,7 @@ long unspin_cure_openblas(const char *path, char *refusal, size_t size) {
     struct link_map *handle = dlopen(path, RTLD_LAZY | RTLD_NOLOAD);
     struct copy *copy = handle ? copy_at(handle->l_ld) : NULL;
     if (copy && copy->state == COPY_UNTOUCHED) cure(copy, true);
-    snprintf(refusal, size, "%s", copy ? copy->refusal : "");
+    word_refusals(refusal, size, copy ? copy->refusal : "", copy ? copy->detour_refusal : "");
     long count = copy ? copy->wait_count : 0;
     if (!handle || dlclose(handle)) dlerror();
     return count;
@@ -46,7 +54,11 @@ long unspin_cure_openblas(const char *path, char *refusal, size_t size) {
 long unspin_examine_openblas(const char *path, char *refusal, size_t size) {
     struct waits waits;
     long count = find_waits(&waits, path) && may_add_code(&waits) ? waits.count : 0;
-    snprintf(refusal, size, "%s", waits.refusal);
+    char of_waits[REFUSAL_SIZE];
+    strcpy(of_waits, waits.refusal);
+    if (waits.entry_count) waits.refusal[0] = '\0';
+    if (can_detour(&waits)) may_add_code(&waits);
+    word_refusals(refusal, size, of_waits, waits.refusal);
     release_waits(&waits);
     return count;
 }

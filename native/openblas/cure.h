@@ -1,4 +1,4 @@
-// Decides whether a copy of OpenBLAS gets our waits, and says what came of it.
+// Decides whether a copy of OpenBLAS gets our waits and guards, and says what came of it.
 #pragma once
 
 #include "base/system.h"
@@ -9,7 +9,8 @@ void cure_if_openblas(const void *starting);
 // The path of a loaded copy, by its number from 0. Empty where the number is unused, and null after the last.
 EXPORT const char *unspin_openblas_path(size_t number);
 
-// Both return the number of waits, or 0 with the reason in `refusal`, which holds `size` bytes.
+// Both return the number of waits, or 0 with the reason in `refusal`, which holds `size` bytes. Where its calls
+// are not guarded, a second line gives the reason for that.
 // For unspin.enable(): cures a loaded copy, if it is not cured yet. Any other library has no reason.
 EXPORT long unspin_cure_openblas(const char *path, char *refusal, size_t size);
 // For --dry-run: what would come of loading this file.

@@ -42,3 +42,9 @@ void emit_turn(struct assembler *code, unsigned turn, uintptr_t literals);
 
 // After a timed turn, goes to `target` if the gate said to give up.
 void emit_give_up(struct assembler *code, uintptr_t target);
+
+// Undoes the instructions before an entry's jump, which are the `size` first bytes of its function.
+void emit_undo(struct assembler *code, const uint8_t *bytes, size_t size);
+
+// Goes to the gate whose address is stored at `gate`, with the address of a struct detour.
+void emit_detour(struct assembler *code, uintptr_t detour, uintptr_t gate);

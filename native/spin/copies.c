@@ -17,8 +17,10 @@ static bool is_openblas(const struct image *image) {
 }
 
 static void forget(struct copy *copy, enum copy_state state) {
-    free_stubs(&copy->stubs);
-    copy->wait_count = copy->refusal[0] = 0;
+    free_stubs(&copy->loop_stubs);
+    free_stubs(&copy->entry_stubs);
+    copy->wait_count = copy->refusal[0] = copy->detour_refusal[0] = 0;
+    copy->has_detours = false;
     copy->state = state;
 }
 
@@ -61,27 +63,76 @@ struct copy *starting_copy(const void *starting) {
     return copy;
 }
 
-static bool change(struct copy *copy, bool has_started) {
-    int saved_errno = errno;
-    struct waits waits;
-    struct stubs stubs = {0};
-    bool is_touched = false;
-    bool is_done = find_waits(&waits, copy->image.path[0] ? copy->image.path : "/proc/self/exe") &&
-                   make_stubs(&stubs, &waits, copy->image.base, copy - copies) &&
-                   redirect_loops(&waits, &copy->image, has_started, &is_touched);
-    if (is_touched)
-        copy->stubs = stubs;
+static const struct entry_point *entry_with(const struct waits *waits, enum role role) {
+    for (const struct entry_point *entry = waits->entries; entry < waits->entries + waits->entry_count; entry++)
+        if (entry->role == role) return entry;
+    return NULL;
+}
+
+static entry_function *function_with(const struct copy *copy, const struct waits *waits, enum role role) {
+    const struct entry_point *entry = waits->has_own_pool ? entry_with(waits, role) : NULL;
+    return entry ? (entry_function *)(copy->image.base + entry->function.address) : NULL;
+}
+
+bool can_detour(struct waits *waits) {
+    const struct entry_point *runner = entry_with(waits, RUNS_JOBS);
+    if (!runner || !entry_with(waits, STOPS_POOL)) return false;
+    return runner->moved || refuse(waits, "no jump fits at the start of exec_blas");
+}
+
+static bool patch_with(struct stubs *record, struct stubs stubs, bool is_made, struct patch patch, struct waits *waits,
+                       const struct image *image) {
+    bool is_done = is_made && apply_patch(&patch, waits, image);
+    if (patch.is_touched)
+        *record = stubs;
     else
         free_stubs(&stubs);
-    copy->wait_count = is_done ? waits.count : 0;
-    strcpy(copy->refusal, waits.refusal);
-    release_waits(&waits);
-    copy->state = is_done ? COPY_REDIRECTED : COPY_UNTOUCHED;
-    errno = saved_errno;
     return is_done;
 }
 
-// A child forked while the loops are held would keep them so for good.
+static bool redirect_entries(struct copy *copy, struct waits *waits, bool has_started) {
+    if (!can_detour(waits)) return false;
+    copy->has_own_pool = waits->has_own_pool;
+    copy->start_pool = function_with(copy, waits, STARTS_POOL);
+    copy->await_jobs = function_with(copy, waits, AWAITS_JOBS);
+    struct stubs stubs = {0};
+    bool is_made = make_entry_stubs(&stubs, waits, copy->image.base, copy - copies);
+    struct patch patch = {&waits->entry_jumps, &(struct jumps){0}, has_started, false};
+    return patch_with(&copy->entry_stubs, stubs, is_made, patch, waits, &copy->image);
+}
+
+static bool redirect_loops(struct copy *copy, struct waits *waits, bool has_started) {
+    struct stubs stubs = {0};
+    bool is_made = make_loop_stubs(&stubs, waits, copy->image.base, copy - copies);
+    if (!copy->has_detours) waits->entry_jumps.count = 0;
+    struct patch patch = {&waits->loop_jumps, &waits->entry_jumps, has_started, false};
+    return patch_with(&copy->loop_stubs, stubs, is_made, patch, waits, &copy->image);
+}
+
+static bool change(struct copy *copy, bool has_started) {
+    int saved_errno = errno;
+    struct waits waits;
+    bool is_proved = find_waits(&waits, copy->image.path[0] ? copy->image.path : "/proc/self/exe");
+    bool had_detours = copy->has_detours;
+    strcpy(copy->refusal, waits.refusal);
+    if (waits.entry_count) waits.refusal[0] = '\0';
+    if (!had_detours) {
+        copy->has_detours = redirect_entries(copy, &waits, has_started);
+        strcpy(copy->detour_refusal, waits.refusal);
+    }
+    if (is_proved) {
+        waits.refusal[0] = '\0';
+        bool is_done = redirect_loops(copy, &waits, has_started);
+        copy->wait_count = is_done ? waits.count : 0;
+        strcpy(copy->refusal, waits.refusal);
+        copy->state = is_done ? COPY_REDIRECTED : COPY_UNTOUCHED;
+    }
+    release_waits(&waits);
+    errno = saved_errno;
+    return copy->has_detours && !had_detours;
+}
+
+// A child forked while the jumps are held would keep them so for good.
 static pthread_mutex_t changing = PTHREAD_MUTEX_INITIALIZER;
 static void lock(void) { pthread_mutex_lock(&changing); }
 static void unlock(void) { pthread_mutex_unlock(&changing); }
@@ -90,15 +141,16 @@ static void make_forks_wait(void) { pthread_atfork(lock, unlock, unlock); }
 bool is_kept_by_user(struct copy *copy) {
     if (!is_switched_on(SWITCH)) return false;
     strcpy(copy->refusal, SWITCH " is set");
+    strcpy(copy->detour_refusal, copy->has_detours ? "" : copy->refusal);
     return true;
 }
 
-bool redirect_waits(struct copy *copy, bool has_started) {
+bool redirect_copy(struct copy *copy, bool has_started) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     if (!has_started) return change(copy, false);
     pthread_once(&once, make_forks_wait);
     lock();
-    bool is_done = copy->state == COPY_REDIRECTED || change(copy, true);
+    bool has_new_detours = copy->state != COPY_REDIRECTED && change(copy, true);
     unlock();
-    return is_done;
+    return has_new_detours;
 }

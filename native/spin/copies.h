@@ -1,18 +1,20 @@
-// The copies of OpenBLAS in this process, and whether the waits of each have been redirected.
+// The copies of OpenBLAS in this process, and whether the entries and waits of each have been redirected.
 #pragma once
 
 #include "loader/image.h"
 #include "spin/stubs.h"
 
-enum copy_state { COPY_GONE, COPY_UNTOUCHED, COPY_REDIRECTED };
+enum copy_state { COPY_GONE, COPY_UNTOUCHED, COPY_REDIRECTED }; // of its waits
 
 // Records are reused and never freed, so they can be read without a lock.
 struct copy {
     _Atomic enum copy_state state;
     struct image image;
-    struct stubs stubs;
+    struct stubs loop_stubs, entry_stubs;
     size_t wait_count;
-    char refusal[REFUSAL_SIZE];
+    bool has_detours, has_own_pool;
+    entry_function *start_pool, *await_jobs;                  // of its own pool, or null
+    char refusal[REFUSAL_SIZE], detour_refusal[REFUSAL_SIZE]; // BLIS has neither detours nor a refusal of them
 };
 
 enum { MOST_COPIES = 32 };
@@ -30,5 +32,9 @@ struct copy *starting_copy(const void *starting);
 // Whether the user wants every copy left as it is. If so, the record says that.
 bool is_kept_by_user(struct copy *copy);
 
-// False, with a refusal in the record, where the copy stays as it was.
-bool redirect_waits(struct copy *copy, bool has_started);
+// Redirects its entries, then its waits. Either may be refused alone, which the record then says. Returns whether this
+// call gave it its detours.
+bool redirect_copy(struct copy *copy, bool has_started);
+
+// Whether its entries could be redirected. False, with a refusal, unless there are none to redirect.
+bool can_detour(struct waits *waits);

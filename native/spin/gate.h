@@ -22,6 +22,9 @@ bool on_spin_turn(unsigned turn, struct turn_state *state);
 // Readies the gate, and returns its address.
 uintptr_t open_gate(void);
 
+// The address that leads from a detour to on_entry.
+uintptr_t open_entry_gate(void);
+
 // For each architecture's gate.
 void prepare_turn_states(void);
 bool take_full_turn(unsigned turn); // with every register saved

@@ -9,7 +9,7 @@ enum instruction_kind {
     SELECTS,        // the same, choosing one of two values by the flags
     PAUSES,         // does nothing at all
     BRANCHES,       // to `target`, depending on `reads`
-    JUMPS,          // to `target`
+    JUMPS,          // to `target`; from here on, none simply goes on to the next
     JUMPS_ANYWHERE, // through a register or a table
     CALLS,          // `target`, or something unknown where that is 0
     CALLS_BY_SLOT,  // the function whose address is stored at `target`
@@ -43,3 +43,9 @@ bool decode_instruction(struct decoder *decoder, const uint8_t *bytes, size_t ro
 
 // The slot that the linker's stub at this address jumps through, or 0 if it is no such stub.
 uint64_t slot_of_import_stub(const uint8_t *bytes, size_t room, uint64_t address);
+
+// Whether it goes on to the next or branches, and a copy of it elsewhere can do the same.
+bool can_move(const struct instruction *instruction, const uint8_t *bytes);
+
+// Whether a function's jump has to come after this, its first instruction or one of the next.
+bool precedes_entry_jump(const uint8_t *bytes);

@@ -12,7 +12,6 @@ enum { MOST_STEPS = 40, MOST_INSTRUCTIONS = 16384, MOST_CYCLES = 256 };
 
 struct spin_loop {
     uint64_t address;          // a jump fits here, over instructions of this loop that nothing else enters
-    uintptr_t stub;            // where that jump is to go
     int32_t steps[MOST_STEPS]; // its instructions in the order that they run, as distances from `address`
     uint8_t step_count;
     uint8_t turn_after; // the step after which the wait is known to go on

@@ -12,14 +12,15 @@ enum { ATTEMPTS_TO_RESTORE = 500 };
 enum version { REDIRECTED, HELD, ORIGINAL, VERSIONS };
 enum { JOINED_GAP = 64 * 1024 }; // fewer mappings, at no cost: the pages between stay the file's
 
-// A stretch of pages with loops in it, in the file's addresses.
+// A stretch of pages with jumps in it, in the file's addresses.
 struct run {
     uint64_t start, end;
-    size_t first_loop, end_loop;
+    size_t first_jump, end_jump;
 };
 
 struct drafts {
     struct waits *waits;
+    const struct jumps *jumps, *kept;
     uintptr_t base;
     uint64_t start, end;
     uint8_t *pages[VERSIONS]; // each maps the file from `start` to `end`
@@ -28,17 +29,26 @@ struct drafts {
 
 static uint64_t page_of(uint64_t address) { return address & -(uint64_t)getpagesize(); }
 
-static uint64_t page_after(const struct spin_loop *loop) {
-    return page_of(loop->address + JUMP_BYTES - 1) + getpagesize();
-}
+static uint64_t page_after(const struct jump *jump) { return page_of(jump->address + JUMP_BYTES - 1) + getpagesize(); }
 
 // Starts from zeroes.
-static bool next_run(const struct waits *waits, struct run *run) {
-    if ((run->first_loop = run->end_loop) == waits->count) return false;
-    run->start = run->end = page_of(waits->loops[run->first_loop].address);
-    while (run->end_loop < waits->count && waits->loops[run->end_loop].address < run->end + JOINED_GAP)
-        run->end = page_after(&waits->loops[run->end_loop++]);
+static bool next_run(const struct jumps *jumps, struct run *run) {
+    if ((run->first_jump = run->end_jump) == jumps->count) return false;
+    run->start = run->end = page_of(jumps->list[run->first_jump].address);
+    while (run->end_jump < jumps->count && jumps->list[run->end_jump].address < run->end + JOINED_GAP)
+        run->end = page_after(&jumps->list[run->end_jump++]);
     return true;
+}
+
+// Steps through the parts of the kept jumps that lie in a run, starting from *cursor == 0.
+static bool next_kept(const struct drafts *drafts, struct run run, size_t *cursor, struct run *part) {
+    while (*cursor < drafts->kept->count) {
+        uint64_t address = drafts->kept->list[(*cursor)++].address;
+        part->start = address < run.start ? run.start : address;
+        part->end = smaller(address + JUMP_BYTES, run.end);
+        if (part->start < part->end) return true;
+    }
+    return false;
 }
 
 // The loader guards a library's branches where the library and the processor can, and our pages keep that.
@@ -62,10 +72,17 @@ static bool draft_run(struct drafts *drafts, enum version version, struct run ru
     uint8_t *pages = drafts->pages[version] + (run.start - drafts->start);
     size_t size = run.end - run.start;
     if (mprotect(pages, size, PROT_READ | PROT_WRITE)) return false;
-    for (size_t i = run.first_loop; i < run.end_loop && version != ORIGINAL; i++) {
-        uint8_t *place = pages + (waits->loops[i].address - run.start);
+    struct run part;
+    for (size_t cursor = 0; next_kept(drafts, run, &cursor, &part);) {
+        char *place = (char *)pages + (part.start - run.start);
+        memcpy(place, (void *)(drafts->base + part.start), part.end - part.start);
+        __builtin___clear_cache(place, place + (part.end - part.start));
+    }
+    for (size_t i = run.first_jump; i < run.end_jump && version != ORIGINAL; i++) {
+        const struct jump *jump = &drafts->jumps->list[i];
+        uint8_t *place = pages + (jump->address - run.start);
         struct assembler code = {place, drafts->base + run.start - (uintptr_t)pages};
-        version == HELD ? emit_hold(&code) : emit_jump(&code, waits->loops[i].stub);
+        version == HELD ? emit_hold(&code) : emit_jump(&code, jump->stub);
         __builtin___clear_cache((char *)place, (char *)code.at);
     }
     return mprotect(pages, size, code_protection(&waits->file)) == 0;
@@ -77,7 +94,7 @@ static bool make_draft(struct drafts *drafts, enum version version) {
     uint8_t *pages = mmap(NULL, drafts->end - drafts->start, PROT_READ, MAP_PRIVATE, file->descriptor, offset);
     bool is_made = pages != MAP_FAILED && (drafts->pages[version] = pages);
     drafts->moved[version] = drafts->start;
-    for (struct run run = {0}; is_made && next_run(drafts->waits, &run);) is_made = draft_run(drafts, version, run);
+    for (struct run run = {0}; is_made && next_run(drafts->jumps, &run);) is_made = draft_run(drafts, version, run);
     return is_made || refuse(drafts->waits, "the system forbids changing its code (%s)", strerror(errno));
 }
 
@@ -101,45 +118,65 @@ static bool move_run(struct drafts *drafts, enum version version, struct run run
 }
 
 static bool move_in(struct drafts *drafts, enum version version) {
-    for (struct run run = {0}; next_run(drafts->waits, &run);) {
+    for (struct run run = {0}; next_run(drafts->jumps, &run);) {
         drop_draft(drafts, version, run.start);
         if (!move_run(drafts, version, run)) return false;
     }
     return true;
 }
 
+static bool is_as_in_file(const struct drafts *drafts, uint64_t start, uint64_t end) {
+    const struct elf_file *file = &drafts->waits->file;
+    const uint8_t *bytes = file->bytes + (start - file->code->p_vaddr + file->code->p_offset);
+    return memcmp((void *)(drafts->base + start), bytes, end - start) == 0;
+}
+
 static bool matches_file(const struct drafts *drafts, const struct image *image) {
     const struct elf_file *file = &drafts->waits->file;
     if (!image->code || memcmp(image->code, file->code, sizeof *file->code)) return false;
-    for (struct run run = {0}; next_run(drafts->waits, &run);) {
+    for (struct run run = {0}; next_run(drafts->jumps, &run);) {
         uint64_t offset = run.start - file->code->p_vaddr + file->code->p_offset;
         if (offset > file->size || run.end - run.start > file->size - offset) return false;
         // The advice makes the run a mapping of its own, so that reading it brings in no neighbours.
         madvise((void *)(drafts->base + run.start), run.end - run.start, MADV_RANDOM);
-        if (memcmp((void *)(drafts->base + run.start), file->bytes + offset, run.end - run.start)) return false;
+        struct run part;
+        uint64_t checked = run.start;
+        for (size_t cursor = 0; next_kept(drafts, run, &cursor, &part); checked = part.end)
+            if (!is_as_in_file(drafts, checked, part.start)) return false;
+        if (!is_as_in_file(drafts, checked, run.end)) return false;
     }
     return true;
 }
 
-// A thread that sleeps in the kernel is in no spin loop, but may wake. So each loop's entrance is closed first, by a
-// change to that one instruction, and every thread is seen asleep once more. None can then be where a jump will go.
-static bool clear_the_loops(struct drafts *drafts) {
-    if (!make_draft(drafts, HELD) || !make_draft(drafts, ORIGINAL)) return false;
-    if (others_are_seen_asleep(drafts->waits, drafts->base, LONG_PATIENCE_NS)) {
-        if (move_in(drafts, HELD) && others_are_seen_asleep(drafts->waits, drafts->base, SHORT_PATIENCE_NS))
+// A thread that sleeps in the kernel is in no spin loop, but may wake. So each jump's entrance is closed first, by a
+// change to that one instruction, and every thread is seen once more. None can then be where a jump will go.
+static bool clear_the_way(struct drafts *drafts) {
+    const struct jumps *jumps = drafts->jumps;
+    bool are_loops = jumps == &drafts->waits->loop_jumps;
+    if (!make_draft(drafts, ORIGINAL)) return false;
+    if (!are_loops && JUMP_BYTES == HOLD_BYTES) return true;
+    if (!make_draft(drafts, HELD)) return false;
+    if (!are_loops || others_are_seen_asleep(jumps, drafts->base, LONG_PATIENCE_NS)) {
+        if (move_in(drafts, HELD) && (are_loops ? others_are_seen_asleep(jumps, drafts->base, SHORT_PATIENCE_NS)
+                                                : others_have_moved_on(jumps, drafts->base)))
             return true;
         move_in(drafts, ORIGINAL);
     }
     return refuse(drafts->waits, "another thread was running, and could have been in its code");
 }
 
-bool redirect_loops(struct waits *waits, const struct image *image, bool has_started, bool *is_touched) {
-    struct drafts drafts = {waits, image->base, page_of(waits->loops[0].address),
-                            .end = page_after(&waits->loops[waits->count - 1])};
-    *is_touched = (matches_file(&drafts, image) || refuse(waits, "its code in memory differs from its file")) &&
-                  make_draft(&drafts, REDIRECTED) && (!has_started || clear_the_loops(&drafts));
-    bool is_done = *is_touched && move_in(&drafts, REDIRECTED);
-    if (*is_touched && !is_done && has_started) move_in(&drafts, ORIGINAL);
+bool apply_patch(struct patch *patch, struct waits *waits, const struct image *image) {
+    const struct jumps *jumps = patch->jumps;
+    struct drafts drafts = {waits,
+                            jumps,
+                            patch->kept,
+                            image->base,
+                            page_of(jumps->list[0].address),
+                            .end = page_after(&jumps->list[jumps->count - 1])};
+    patch->is_touched = (matches_file(&drafts, image) || refuse(waits, "its code in memory differs from its file")) &&
+                        make_draft(&drafts, REDIRECTED) && (!patch->has_started || clear_the_way(&drafts));
+    bool is_done = patch->is_touched && move_in(&drafts, REDIRECTED);
+    if (patch->is_touched && !is_done && patch->has_started) move_in(&drafts, ORIGINAL);
     for (enum version version = 0; version < VERSIONS; version++) drop_draft(&drafts, version, drafts.end);
     return is_done;
 }

@@ -7,26 +7,30 @@
 #include <string.h>
 #include <sys/mman.h>
 
-enum need { MAY_WAIT, WAITS, WAITS_IN_OWN_POOL }; // an OpenMP build has no pool of its own, and another LU
+// An OpenMP build has no pool of its own, and another LU.
+enum need { NEVER_WAITS, MAY_WAIT, WAITS, WAITS_IN_OWN_POOL };
 
 // The waits are in these functions, or in unnamed ones that they call or hand to the threads. The
 // extended precisions, q and x, are a third of the code and no standard BLAS or LAPACK function reaches them.
 static const struct routine {
     const char *pattern;
     enum need need;
+    enum role role;
     bool has_search;
 } routines[] = {
-    {"exec_blas_async", WAITS, true}, // for a free worker
-    {"exec_blas_async_wait", WAITS, false},
-    {"exec_blas", MAY_WAIT, false},
-    {"blas_thread_init", WAITS_IN_OWN_POOL, false}, // the idle wait
-    {"blas_memory_alloc", MAY_WAIT, false},
-    {"[sdczb]*mm_thread_??", WAITS, false},
-    {"[cz]*mm3m_thread_??", WAITS, false},
-    {"[sdcz]*rk_thread_??", WAITS, false},
-    {"[sdcz]getrf_parallel", WAITS_IN_OWN_POOL, false},
-    {"[sdcz]potrf_?_parallel", MAY_WAIT, false},
-    {BLIS_BARRIER, WAITS, false},
+    {"exec_blas_async", WAITS, NO_ROLE, true}, // for a free worker
+    {"exec_blas_async_wait", WAITS, AWAITS_JOBS, false},
+    {"exec_blas", MAY_WAIT, RUNS_JOBS, false},
+    {"blas_thread_init", WAITS_IN_OWN_POOL, STARTS_POOL, false}, // the idle wait
+    {"blas_thread_shutdown*", NEVER_WAITS, STOPS_POOL, false},
+    {"*goto_set_num_threads*", NEVER_WAITS, USES_POOL, false},
+    {"blas_memory_alloc", MAY_WAIT, NO_ROLE, false},
+    {"[sdczb]*mm_thread_??", WAITS, USES_POOL, false},
+    {"[cz]*mm3m_thread_??", WAITS, USES_POOL, false},
+    {"[sdcz]*rk_thread_??", WAITS, USES_POOL, false},
+    {"[sdcz]getrf_parallel", WAITS_IN_OWN_POOL, USES_POOL, false},
+    {"[sdcz]potrf_?_parallel", MAY_WAIT, NO_ROLE, false},
+    {BLIS_BARRIER, WAITS, NO_ROLE, false},
 };
 
 enum {
@@ -41,6 +45,8 @@ enum outcome { UNSEEN, NO_WAIT, HAS_WAIT };
 // Mapped rather than allocated: it is used sparsely, and freeing a large block would retune the program's malloc.
 struct workspace {
     struct spin_loop loops[MOST_LOOPS];
+    struct entry_point entries[MOST_ROOTS];
+    struct jump loop_jumps[MOST_LOOPS], entry_jumps[MOST_ROOTS];
     struct root {
         const char *name;
         uint64_t address;
@@ -62,7 +68,7 @@ bool refuse(struct waits *waits, const char *format, ...) {
 
 static const struct routine *routine_named(const char *name) {
     // This spares most of 30,000 names the patterns.
-    if (name[0] != 'b' && name[0] != 'e' && !strstr(name, "_thread_") && !strstr(name, "_parallel")) return NULL;
+    if (name[0] != 'b' && name[0] != 'e' && !strstr(name, "_thread") && !strstr(name, "_parallel")) return NULL;
     for (const struct routine *routine = routines; routine < routines + COUNT_OF(routines); routine++)
         if (fnmatch(routine->pattern, name, 0) == 0) return routine;
     return NULL;
@@ -103,13 +109,13 @@ static bool is_root(const struct workspace *space, uint64_t address) {
     return false;
 }
 
-// Whether there is a wait in this function, or in one that it leads to.
+// Whether there is a wait in this function, or in one that it leads to. A root is listed already.
 static bool examine(struct waits *waits, struct workspace *space, const struct root *root, struct function function,
                     int depth) {
     uint8_t *outcome = &space->outcomes[function.number];
     if (*outcome != UNSEEN || depth > MOST_DEPTH) return *outcome == HAS_WAIT;
     *outcome = NO_WAIT;
-    if (!list_function(&space->listing, &waits->file, function, space->yield_slot)) return false;
+    if (depth && !list_function(&space->listing, &waits->file, function, space->yield_slot)) return false;
     size_t room = MOST_LOOPS - waits->count;
     size_t found =
         find_spin_loops(&space->listing, !depth && root->routine->has_search, waits->loops + waits->count, room);
@@ -131,15 +137,29 @@ static bool examine(struct waits *waits, struct workspace *space, const struct r
         (items)[place] = item;                                                                                         \
     }
 
+static bool examine_root(struct waits *waits, struct workspace *space, const struct root *root) {
+    struct function function;
+    if (!elf_function_at(&waits->file, root->address, &function) || function.address != root->address) return false;
+    enum role role = root->routine->role;
+    bool is_listed = list_function(&space->listing, &waits->file, function, space->yield_slot);
+    bool is_alias = root > space->roots && root[-1].address == root->address;
+    if (role && !is_alias) {
+        struct entry_point *entry = &waits->entries[waits->entry_count++];
+        *entry = (struct entry_point){.function = function, .role = role};
+        plan_entry(entry, &waits->file, is_listed ? &space->listing : NULL);
+        if (has_detour(entry))
+            waits->entry_jumps.list[waits->entry_jumps.count++].address = function.address + entry->skipped;
+    }
+    return is_listed && root->routine->need != NEVER_WAITS && examine(waits, space, root, function, 0);
+}
+
 static bool examine_roots(struct waits *waits, struct workspace *space) {
-    bool has_own_pool = has_root(space, "exec_blas_async"), has_idle_wait = false;
+    bool has_own_pool = waits->has_own_pool = has_root(space, "exec_blas_async"), has_idle_wait = false;
     SORT_BY_ADDRESS(space->roots, space->root_count)
     for (const struct root *root = space->roots; root < space->roots + space->root_count; root++) {
-        struct function function;
-        bool is_known = elf_function_at(&waits->file, root->address, &function) && function.address == root->address;
         bool is_needed = root->routine->need == WAITS || (root->routine->need == WAITS_IN_OWN_POOL && has_own_pool);
-        if (!(is_known && examine(waits, space, root, function, 0)) && is_needed)
-            return refuse(waits, "no loop in %s could be proved to be its wait", root->name);
+        if (!examine_root(waits, space, root) && is_needed)
+            refuse(waits, "no loop in %s could be proved to be its wait", root->name);
     }
     SORT_BY_ADDRESS(waits->loops, waits->count)
     for (size_t i = 0; i < waits->count; i++) has_idle_wait |= waits->loops[i].turn & TURN_TIMED;
@@ -155,6 +175,9 @@ bool find_waits(struct waits *waits, const char *path) {
     struct workspace *space = mmap(NULL, sizeof *space, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (space == MAP_FAILED) return refuse(waits, "there is no memory left to read it");
     waits->loops = space->loops;
+    waits->entries = space->entries;
+    waits->loop_jumps.list = space->loop_jumps;
+    waits->entry_jumps.list = space->entry_jumps;
     if (!find_roots(space, &waits->file, SHT_DYNSYM) && !find_roots(space, &waits->file, SHT_SYMTAB))
         return refuse(waits, "it has no threads, or no symbols that name its threaded routines");
     space->yield_slot = elf_import_slot(&waits->file, "sched_yield");

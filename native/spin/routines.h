@@ -1,17 +1,31 @@
-// Finds every wait in an OpenBLAS, starting from the names of its threaded routines.
+// Finds every wait in an OpenBLAS, and its entries, starting from the names of its threaded routines.
 #pragma once
 
-#include "spin/loops.h"
+#include "spin/entries.h"
 
 // BLIS has the same fault in this one function, and is treated as another build.
 #define BLIS_BARRIER "bli_thrcomm_barrier"
 
 enum { MOST_LOOPS = 4096, REFUSAL_SIZE = 160 };
 
+struct jump {
+    uint64_t address;
+    uintptr_t stub;
+};
+
+struct jumps {
+    size_t count;
+    struct jump *list; // in order of address
+};
+
 struct waits {
     struct elf_file file;
     size_t count;
     struct spin_loop *loops; // in order of address
+    size_t entry_count;
+    struct entry_point *entries;          // likewise; these are found even where no wait is proved
+    struct jumps loop_jumps, entry_jumps; // whose stubs are filled in as they are made
+    bool has_own_pool;                    // unlike an OpenMP build
     char refusal[REFUSAL_SIZE];
 };
 

@@ -7,23 +7,26 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 enum { SEARCHED_PAGES = 16, PAGE_WORDS = 512 };
+enum { A_WHILE_NS = 1000 * 1000, PATIENCES_FOR_PROGRESS = 5 };
 
 struct look {
-    const struct waits *waits;
+    const struct jumps *jumps;
     uintptr_t base;
-    const char *own;
     uint64_t deadline_ns;
+    bool accepts_progress;
+    const char *own;
 };
 
 static bool is_inside_a_jump(const struct look *look, uintptr_t address) {
-    const struct spin_loop *loop = look->waits->loops, *end = loop + look->waits->count;
+    const struct jump *jump = look->jumps->list, *end = jump + look->jumps->count;
     address -= look->base;
-    if (address < loop->address || address >= end[-1].address + JUMP_BYTES) return false;
-    while (address >= loop->address + JUMP_BYTES) loop++;
-    return address >= loop->address + HOLD_BYTES;
+    if (address < jump->address || address >= end[-1].address + JUMP_BYTES) return false;
+    while (address >= jump->address + JUMP_BYTES) jump++;
+    return address >= jump->address + HOLD_BYTES;
 }
 
 // A signal handler that sleeps, as a collector's does, has left the place that it interrupted on the thread's stack.
@@ -58,32 +61,56 @@ static bool is_asleep(const struct look *look, const char *thread) {
     return state == 'Z' || (state == 'S' && !was_interrupted_in_a_jump(look, thread));
 }
 
-static size_t count_seen_asleep(DIR *threads, const struct look *look) {
+// 0 where that is not known, or not wanted.
+static uint64_t time_run_ns(const struct look *look, const char *thread) {
+    enum { ID_SHIFT = 3, THREADS_CPU_TIME = 6 }; // how the kernel numbers a thread's clock
+    struct timespec time = {0};
+    if (look->accepts_progress) clock_gettime(~strtoul(thread, NULL, 10) << ID_SHIFT | THREADS_CPU_TIME, &time);
+    return time.tv_sec * UINT64_C(1000000000) + time.tv_nsec;
+}
+
+static bool wait_for(const struct look *look, const char *thread) {
+    uint64_t enough_ns = time_run_ns(look, thread) + A_WHILE_NS;
+    while (!is_asleep(look, thread) && time_run_ns(look, thread) < enough_ns) {
+        if (monotonic_ns() > look->deadline_ns) return false;
+        usleep(500);
+    }
+    return true;
+}
+
+static size_t count_seen(DIR *threads, const struct look *look) {
     size_t count = 0;
     rewinddir(threads);
     for (struct dirent *thread; (thread = readdir(threads));) {
         if (thread->d_name[0] == '.') continue;
-        while (strcmp(thread->d_name, look->own) && !is_asleep(look, thread->d_name)) {
-            if (monotonic_ns() > look->deadline_ns) return 0;
-            usleep(500);
-        }
+        if (strcmp(thread->d_name, look->own) && !wait_for(look, thread->d_name)) return 0;
         count++;
     }
     return count;
 }
 
-bool others_are_seen_asleep(const struct waits *waits, uintptr_t base, uint64_t patience_ns) {
-    // By the number that /proc knows it by, which in a container need not be gettid's.
+static bool see_others(struct look look) {
+    // By the number that /proc knows it by, which in a container need not be gettid's. Clocks go by gettid's.
     char own[64] = "";
     DIR *threads = readlink("/proc/thread-self", own, sizeof own - 1) > 0 ? opendir("/proc/self/task") : NULL;
     if (!threads) return false;
+    look.own = strrchr(own, '/') + 1;
+    look.accepts_progress &= atol(look.own) == syscall(SYS_gettid);
     // A listing can skip a thread when another ends meanwhile, so it is repeated until two agree.
-    struct look look = {waits, base, strrchr(own, '/') + 1, monotonic_ns() + patience_ns};
     size_t before, count = SIZE_MAX;
     do {
         before = count;
-        count = monotonic_ns() > look.deadline_ns ? 0 : count_seen_asleep(threads, &look);
+        count = monotonic_ns() > look.deadline_ns ? 0 : count_seen(threads, &look);
     } while (count && count != before);
     closedir(threads);
     return count;
+}
+
+bool others_are_seen_asleep(const struct jumps *jumps, uintptr_t base, uint64_t patience_ns) {
+    return see_others((struct look){jumps, base, monotonic_ns() + patience_ns, .accepts_progress = false});
+}
+
+bool others_have_moved_on(const struct jumps *jumps, uintptr_t base) {
+    uint64_t deadline_ns = monotonic_ns() + (uint64_t)PATIENCES_FOR_PROGRESS * LONG_PATIENCE_NS;
+    return see_others((struct look){jumps, base, deadline_ns, .accepts_progress = true});
 }

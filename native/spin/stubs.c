@@ -7,7 +7,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { LITERALS_SIZE = 16, FORMS_PER_TURN = 5 };
+enum { LITERALS_SIZE = 16, FORMS_PER_TURN = 5, FORMS_PER_ENTRY = 8 };
 
 struct source {
     const struct elf_file *file;
@@ -50,18 +50,42 @@ static void emit_lap(struct assembler *code, const struct source *source, unsign
     }
 }
 
-static void emit_stub(struct assembler *code, const struct elf_file *file, struct spin_loop *loop, uintptr_t base,
-                      unsigned copy) {
+static uintptr_t emit_loop_stub(struct assembler *code, const struct elf_file *file, const struct spin_loop *loop,
+                                uintptr_t base, unsigned copy) {
     code->at += -next_address(code) % LITERALS_SIZE;
     struct source source = {file, loop, base, next_address(code)};
     // As a return address, the first has to lie after the start of an instruction.
     emit_bytes(code, (uintptr_t[]){base + loop->address + HOLD_BYTES, open_gate()}, LITERALS_SIZE);
-    loop->stub = next_address(code);
+    uintptr_t stub = next_address(code);
     unsigned turn = loop->turn | copy << TURN_COPY_SHIFT;
     emit_lap(code, &source, turn | TURN_FIRST);
     uintptr_t again = next_address(code);
     emit_lap(code, &source, turn);
     emit_jump(code, again);
+    return stub;
+}
+
+static uintptr_t emit_entry_stub(struct assembler *code, const struct elf_file *file, const struct entry_point *entry,
+                                 uintptr_t base, unsigned copy) {
+    uint64_t address = entry->function.address;
+    const uint8_t *bytes = elf_bytes(file, address, entry->moved);
+    code->at += -next_address(code) % LITERALS_SIZE;
+    uintptr_t detour = next_address(code);
+    entry_function *original = (entry_function *)(detour + sizeof(struct detour));
+    emit_bytes(code, &(struct detour){original, copy, entry->role, open_entry_gate()}, sizeof(struct detour));
+    struct instruction step;
+    for (size_t at = 0; at < entry->moved; at += step.length) {
+        decode_instruction(&(struct decoder){0}, bytes + at, entry->moved - at, address + at, &step);
+        if (step.kind == BRANCHES)
+            emit_branch(code, &step, bytes + at, true, base + step.target);
+        else
+            emit_copy(code, &step, bytes + at, base);
+    }
+    emit_jump(code, base + address + entry->moved);
+    uintptr_t stub = next_address(code);
+    emit_undo(code, bytes, entry->skipped);
+    emit_detour(code, detour, detour + offsetof(struct detour, gate));
+    return stub;
 }
 
 static uint8_t *map_at(uintptr_t hint, size_t size) {
@@ -87,19 +111,41 @@ static bool make_executable(struct waits *waits, void *start, size_t size) {
     return refuse(waits, "the system forbids new code (%s)", strerror(errno));
 }
 
-bool make_stubs(struct stubs *stubs, struct waits *waits, uintptr_t base, unsigned copy) {
-    size_t forms = 0, page = getpagesize();
-    for (size_t i = 0; i < waits->count; i++) forms += 2 * (waits->loops[i].step_count + FORMS_PER_TURN) + 2;
-    size_t room = (forms * MOST_BYTES_PER_FORM + page - 1) & -page;
+static bool map_stubs(struct stubs *stubs, struct waits *waits, uintptr_t base, size_t forms) {
+    size_t page = getpagesize();
     uintptr_t code_start = base + waits->file.code->p_vaddr;
-    uint8_t *start = map_near(code_start, code_start + waits->file.code->p_filesz, room);
-    if (!start) return refuse(waits, "no address space is free near it");
-    struct assembler code = {start, 0};
-    for (size_t i = 0; i < waits->count; i++) emit_stub(&code, &waits->file, &waits->loops[i], base, copy);
-    __builtin___clear_cache((char *)start, (char *)code.at);
-    *stubs = (struct stubs){start, (code.at - start + page - 1) & -page};
-    munmap(start + stubs->size, room - stubs->size);
-    return make_executable(waits, start, stubs->size);
+    stubs->size = (forms * MOST_BYTES_PER_FORM + page - 1) & -page;
+    stubs->start = map_near(code_start, code_start + waits->file.code->p_filesz, stubs->size);
+    return stubs->start || refuse(waits, "no address space is free near it");
+}
+
+static bool seal_stubs(struct stubs *stubs, struct waits *waits, uint8_t *end) {
+    size_t page = getpagesize(), room = stubs->size;
+    __builtin___clear_cache((char *)stubs->start, (char *)end);
+    stubs->size = (end - stubs->start + page - 1) & -page;
+    if (room > stubs->size) munmap(stubs->start + stubs->size, room - stubs->size);
+    return make_executable(waits, stubs->start, stubs->size);
+}
+
+bool make_loop_stubs(struct stubs *stubs, struct waits *waits, uintptr_t base, unsigned copy) {
+    size_t forms = 0;
+    for (size_t i = 0; i < waits->count; i++) forms += 2 * (waits->loops[i].step_count + FORMS_PER_TURN) + 2;
+    if (!map_stubs(stubs, waits, base, forms)) return false;
+    struct assembler code = {stubs->start, 0};
+    struct jumps *jumps = &waits->loop_jumps;
+    for (const struct spin_loop *loop = waits->loops; loop < waits->loops + waits->count; loop++)
+        jumps->list[jumps->count++] =
+            (struct jump){loop->address, emit_loop_stub(&code, &waits->file, loop, base, copy)};
+    return seal_stubs(stubs, waits, code.at);
+}
+
+bool make_entry_stubs(struct stubs *stubs, struct waits *waits, uintptr_t base, unsigned copy) {
+    if (!map_stubs(stubs, waits, base, waits->entry_count * FORMS_PER_ENTRY)) return false;
+    struct assembler code = {stubs->start, 0};
+    struct jump *jump = waits->entry_jumps.list;
+    for (const struct entry_point *entry = waits->entries; entry < waits->entries + waits->entry_count; entry++)
+        if (has_detour(entry)) jump++->stub = emit_entry_stub(&code, &waits->file, entry, base, copy);
+    return seal_stubs(stubs, waits, code.at);
 }
 
 void free_stubs(struct stubs *stubs) {

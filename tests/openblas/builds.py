@@ -17,7 +17,7 @@ PROGRAMS = Path(__file__).parent / "programs"
 _INSTALLED = {"numpy": "numpy", "scipy": "scipy", "faiss": "faiss-cpu", "opencv": "opencv-python-headless"}
 _WHEELS = {
     "numpy-1.26": ("numpy==1.26.4", "--python-version=3.11"),
-    "numpy-2.0": ("numpy==2.0.2", "--python-version=3.11"),
+    "numpy-2.2": ("numpy==2.2.6", "--python-version=3.11"),
     "numpy-newest": ("numpy", "--python-version=3.14"),
     "numpy-aarch64": ("numpy", "--python-version=3.14", "--platform=manylinux_2_28_aarch64"),
 }
@@ -25,6 +25,8 @@ _heavy = functools.partial(pytest.param, marks=pytest.mark.heavy)
 WITH_OWN_POOL = ["numpy", "debian-pthread", *map(_heavy, ["scipy", "opencv", "conda-pthreads", *list(_WHEELS)[:-1]])]
 # conda's OpenMP build hangs on stock with more threads than CPUs, and fails in a forked child.
 ROBUST = [*WITH_OWN_POOL, *map(_heavy, ["faiss", "debian-openmp"])]
+# The first two and Debian's have the race. The newest have another layout of jobs.
+GUARDED = ["numpy", *map(_heavy, ["numpy-2.2", "numpy-newest", "debian-pthread", "conda-pthreads"])]
 ALL = [*ROBUST, _heavy("conda-openmp")]
 
 
@@ -67,6 +69,7 @@ def cured(*command, flags=(), **options):
     result, stats = run_with_stats(*command, flags=["--keep-threads", *flags], **options)
     assert stats["openblas"], stats
     assert all(copy["cured"] and copy["loops"] and copy["reason"] is None for copy in stats["openblas"]), stats
+    assert all(copy["guarded"] for copy in stats["openblas"]), stats
     assert stats["openblas_waits"] > 0
     return result.stdout
 

@@ -55,3 +55,23 @@ def test_watching_changes_no_bits(builds, program, tmp_path, name):
     record = observe("sh", "-c", f'"$@" > {tmp_path}/digests', "-", *command)
     assert (tmp_path / "digests").read_text() == run(*command).stdout
     assert any(library.call_spin_seconds is not None for process in record.processes for library in process.libraries)
+
+
+def test_wide_products_from_several_threads_are_named(builds, program):
+    command = (program("crowd"), builds["numpy"], 3, 6, 0, "nt")
+    finding = faults(observe(*command))["concurrent-products"]
+    assert "libscipy_openblas" in finding.evidence[0]
+    assert (finding.severity, finding.cured_by_run) == ("error", True)
+    assert "export OPENBLAS_NUM_THREADS=1" in finding.fix
+    assert "concurrent-products" not in faults(observe(UNSPIN, "run", *command))
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [(3, 2, 0, "n"), (2, 6, 0, "nt"), (3, 20, 0, "vl"), (1, 10, 0, "nt")],
+    ids=["one-caller", "one-worker", "one-round", "one-thread"],
+)
+def test_calls_that_share_no_buffer_are_not(builds, program, arguments):
+    record = observe(program("crowd"), builds["numpy"], *arguments)
+    assert any(library.call_spin_seconds is not None for process in record.processes for library in process.libraries)
+    assert "concurrent-products" not in faults(record)

@@ -8,6 +8,8 @@ from tests.support.commands import run
 
 pytestmark = pytest.mark.heavy
 CROSS = CROSS_COMPILERS[".c"]
+# Emulating the vector kernels of a newer processor takes many times as long.
+SIMPLE_ARM = {"QEMU_CPU": "cortex-a72", "OPENBLAS_CORETYPE": "ARMV8"}
 
 
 @pytest.fixture(scope="module")
@@ -18,11 +20,20 @@ def on_aarch64(tmp_path_factory):
 @pytest.mark.parametrize("scenario", ["callers", "resize", "dlclose"])
 def test_numpys_aarch64_wheel_gives_stocks_bits(builds, program, on_aarch64, scenario):
     command = (program("client", compiler=CROSS), scenario, builds["numpy-aarch64"])
-    # Emulating the vector kernels of a newer processor takes many times as long.
-    env = {"QEMU_CPU": "cortex-a72", "OPENBLAS_CORETYPE": "ARMV8"}
-    expected = run(*on_aarch64[:-2], *command, env=env, timeout=250).stdout
+    expected = run(*on_aarch64[:-2], *command, env=SIMPLE_ARM, timeout=250).stdout
     assert len(expected.split()) > 3
-    assert cured(*on_aarch64, *command, env=env, timeout=250) == expected
+    assert cured(*on_aarch64, *command, env=SIMPLE_ARM, timeout=250) == expected
+
+
+def test_wide_products_on_aarch64(builds, program, on_aarch64):
+    command = (program("crowd", compiler=CROSS), builds["numpy-aarch64"], 3, 6, 0, "nt")
+    assert cured(*on_aarch64, *command, env=SIMPLE_ARM, timeout=250) == "0\n"
+
+
+@pytest.mark.parametrize("protection", ["none", "standard"])
+def test_a_stale_buffer_is_taken_away_on_aarch64(program, on_aarch64, tmp_path, protection):
+    library = stand_in(tmp_path, "waits", "-DHAS_POOL", f"-mbranch-protection={protection}", compiler=CROSS)
+    assert cured(*on_aarch64, program("run_stand_in", compiler=CROSS), library) == "no stale buffer\n1\n"
 
 
 def test_registers_and_flags_survive_on_aarch64(program, on_aarch64, tmp_path):

@@ -20,7 +20,7 @@ pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="the loop
 
 @pytest.fixture(scope="module")
 def loops_of(program):
-    sources = [NATIVE / f"spin/{name}.c" for name in ("routines", "loops", "elf_file", "x86_64/decode")]
+    sources = [NATIVE / f"spin/{name}.c" for name in ("routines", "entries", "loops", "elf_file", "x86_64/decode")]
     checks = ("-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-O1")
     lister = program("list_loops", "-D_GNU_SOURCE", f"-I{NATIVE}", *checks, *sources)
     return lambda library: run("setarch", "--addr-no-randomize", lister, library).stdout.splitlines()

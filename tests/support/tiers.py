@@ -42,6 +42,8 @@ SLOW = (
     "openblas/test_builds.py::test_concurrent_callers",
     "openblas/test_builds.py::test_a_count_that_changes",
     "openblas/test_enable.py",
+    "openblas/test_guards.py::test_*_beside_",
+    "openblas/test_guards.py::test_a_fork_[hw]",
     "openblas/test_proof.py::test_every_pause",
     "openblas/test_proof.py::test_a_damaged_file",
     "plan/test_config_file.py::test_what_is_written_reads_back",

@@ -52,3 +52,16 @@ void emit_give_up(struct assembler *code, uintptr_t target) {
     emit(code, 0x54000003 | OVER_THE_NEXT); // b.cc
     emit_jump(code, target);
 }
+
+void emit_undo(struct assembler *code, const uint8_t *bytes, size_t size) {
+    for (uint32_t word; size; size -= sizeof word) {
+        memcpy(&word, bytes + size - sizeof word, sizeof word);
+        if ((word & 0xffffffbf) == 0xd503233f) emit(code, word | 0x80); // autiasp or autibsp
+    }
+}
+
+void emit_detour(struct assembler *code, uintptr_t detour, uintptr_t gate) {
+    emit(code, 0x10000006 | words_to(code, detour, 19) << 5); // adr x6
+    emit(code, 0x58000010 | words_to(code, gate, 19) << 5);   // ldr x16
+    emit(code, 0xd61f0200);                                   // br x16
+}

@@ -120,3 +120,18 @@ uint64_t slot_of_import_stub(const uint8_t *bytes, size_t room, uint64_t address
     // adrp x16, PAGE; ldr x17, [x16, OFFSET]
     return decoder.pages[16] && MATCHES(0xffc003ff, 0xf9400211) ? decoder.pages[16] + 8 * (word >> 10 & 4095) : 0;
 }
+
+bool can_move(const struct instruction *instruction, const uint8_t *bytes) {
+    uint32_t word;
+    memcpy(&word, bytes, sizeof word);
+    bool reads_own_address =
+        MATCHES(0x9f000000, 0x10000000) || MATCHES(0x3b000000, 0x18000000); // adr, ldr of a literal
+    return instruction->kind <= BRANCHES && !reads_own_address;
+}
+
+// An indirect call may land only on these: bti, paciasp, pacibsp.
+bool precedes_entry_jump(const uint8_t *bytes) {
+    uint32_t word;
+    memcpy(&word, bytes, sizeof word);
+    return MATCHES(0xffffff3f, 0xd503241f) || MATCHES(0xffffffbf, 0xd503233f);
+}

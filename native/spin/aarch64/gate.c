@@ -1,4 +1,5 @@
 #include "spin/gate.h"
+#include "spin/entries.h"
 
 extern const char spin_gate[] __attribute__((visibility("hidden")));
 
@@ -90,3 +91,5 @@ uintptr_t open_gate(void) {
     prepare_turn_states();
     return (uintptr_t)spin_gate;
 }
+
+uintptr_t open_entry_gate(void) { return (uintptr_t)on_entry; }

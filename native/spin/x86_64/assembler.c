@@ -44,3 +44,14 @@ void emit_turn(struct assembler *code, unsigned turn, uintptr_t literals) {
 }
 
 void emit_give_up(struct assembler *code, uintptr_t target) { emit_jump_if(code, IF_CARRY, target); }
+
+void emit_undo(struct assembler *code, const uint8_t *bytes, size_t size) {
+    // Each push becomes a pop. No byte of endbr64 looks like one.
+    while (size--)
+        if (bytes[size] >> 3 == 0x50 >> 3) emit_bytes(code, &(uint8_t){bytes[size] | 8}, 1);
+}
+
+void emit_detour(struct assembler *code, uintptr_t detour, uintptr_t gate) {
+    emit_distance(code, "\x4c\x8d\x1d", detour); // lea, to %r11
+    emit_distance(code, "\xff\x25", gate);       // jmp
+}

@@ -204,3 +204,13 @@ uint64_t slot_of_import_stub(const uint8_t *bytes, size_t room, uint64_t address
     bool is_known = decode_instruction(NULL, bytes + skipped, room - skipped, address + skipped, &jump);
     return is_known && jump.kind == ENDS ? jump.target : 0;
 }
+
+bool can_move(const struct instruction *instruction, const uint8_t *bytes) {
+    (void)bytes;
+    return instruction->kind <= BRANCHES;
+}
+
+// endbr64 has to stay, and a push of one byte is too short for a hold.
+bool precedes_entry_jump(const uint8_t *bytes) {
+    return *bytes >> 3 == 0x50 >> 3 || (bytes[0] == 0xf3 && bytes[1] == 0x0f && bytes[2] == 0x1e && bytes[3] == 0xfa);
+}

@@ -102,3 +102,27 @@ uintptr_t open_gate(void) {
     __atomic_store_n(&gate_area_size, end, __ATOMIC_RELEASE);
     return (uintptr_t)spin_gate;
 }
+
+extern const char entry_gate[] __attribute__((visibility("hidden")));
+
+// Adds the detour, from %r11, as a seventh argument.
+// clang-format off
+__asm__(
+    ".pushsection .text\n"
+    ".p2align 4\n"
+    ".type entry_gate, @function\n"
+    "entry_gate:\n"
+    ".cfi_startproc\n"
+    "    endbr64\n"
+    "    push %r11\n"
+    ".cfi_adjust_cfa_offset 8\n"
+    "    call on_entry\n"
+    "    pop %r11\n"
+    ".cfi_adjust_cfa_offset -8\n"
+    "    ret\n"
+    ".cfi_endproc\n"
+    ".size entry_gate, . - entry_gate\n"
+    ".popsection\n");
+// clang-format on
+
+uintptr_t open_entry_gate(void) { return (uintptr_t)entry_gate; }

@@ -98,9 +98,7 @@ def _enable(count: int | None, keep_threads: bool) -> Enabled:
             return Enabled(False, f"refused, since that would be unsafe: {'; '.join(left_out)}")
         if not environment.is_switched_on(environment.KEEP_OPENBLAS, os.environ):
             cures = openblas.cure_loaded(library)
-    left_out += [
-        f"{os.path.basename(one.library)} keeps its own waits: {one.refusal}" for one in cures if not one.loops
-    ]
+    left_out += [line for cure in cures for line in cure.left_out()]
     if not (_settled or launched):
         left_out += shorten_idle_spin([os.path.realpath(cure.library) for cure in cures if cure.loops])
     if count or not (_settled or launched):

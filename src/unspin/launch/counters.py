@@ -67,7 +67,7 @@ def read_counts(memory: mmap.mmap) -> Counts:
     waits, *copies = _OPENBLAS.unpack_from(memory, _REGIONS.size)
     # A process that outlives the command may be half way through a line.
     fields = (line.split("\t", 2) for line in _lines(copies) if line.count("\t") >= 2)
-    cures = sorted(Cure(path, int(loops), refusal) for loops, refusal, path in fields)
+    cures = sorted(Cure.from_native(path, int(loops), refusal) for loops, refusal, path in fields)
     return Counts(regions, by_caller, rescues, threads, processes, sum(reasons.values()), reasons, causes, cures, waits)
 
 

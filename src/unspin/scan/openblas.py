@@ -26,7 +26,7 @@ def forecast(launch: Launch) -> list[openblas.Cure]:
     runtime = launch.plan.runtime
     if not launch.plan.cures_openblas:
         reason = f"{KEEP_OPENBLAS} is set" if runtime.sizes_pools else "unspin's library is not preloaded"
-        return [openblas.Cure(path, 0, reason) for path in paths]
+        return [openblas.Cure(path, 0, reason, reason) for path in paths]
     library = ctypes.CDLL(runtime.path)
     return [openblas.examine(library, path) for path in paths]
 

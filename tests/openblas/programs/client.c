@@ -1,6 +1,7 @@
 // client SCENARIO LIBRARY: calls any build of OpenBLAS, whatever its names and integer size, and prints digests.
 #define _GNU_SOURCE
-#include <dlfcn.h>
+#include "any_build.h"
+
 #include <pthread.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -10,23 +11,8 @@
 #include <unistd.h>
 
 enum { N = 208, CALLERS = 3 };
-typedef void routine();
 
 static const char *path;
-static void *library;
-
-static routine *find(const char *name) {
-    const char *forms[] = {"%s", "%s64_", "scipy_%s", "scipy_%s64_"};
-    for (int i = 0; i < 4; i++) {
-        char symbol[80];
-        snprintf(symbol, sizeof symbol, forms[i], name);
-        if (dlsym(library, symbol)) return (routine *)dlsym(library, symbol);
-    }
-    fprintf(stderr, "no %s\n", name);
-    exit(2);
-}
-
-static void set_threads(int count) { ((void (*)(int))find("openblas_set_num_threads"))(count); }
 
 static void load(void) {
     if ((library = dlopen(path, RTLD_NOW))) return set_threads(2);

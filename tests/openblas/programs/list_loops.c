@@ -3,6 +3,8 @@
 
 #include <stdio.h>
 
+const unsigned detoured_roles = 0;
+
 int main(int count, char **arguments) {
     struct waits waits;
     if (!find_waits(&waits, arguments[1])) printf("refused: %s\n", waits.refusal);

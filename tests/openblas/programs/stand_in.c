@@ -8,7 +8,24 @@
 
 volatile long flag, laps;
 
+#if defined(HAS_POOL)
+// The second round of a wide product, whose second job still names a worker's buffer.
+static struct job {
+    void *routine, *unused[2], *arguments, *rows, *columns, *buffer_a, *buffer_b;
+    struct job *next;
+} jobs[] = {{.columns = jobs, .buffer_a = jobs, .buffer_b = jobs, .next = jobs + 1},
+            {.rows = jobs, .columns = jobs, .buffer_b = jobs}};
+
+__attribute__((noipa)) long exec_blas(long count, struct job *first) {
+    return printf("%sstale buffer\n", first[count - 1].buffer_b ? "" : "no ") < 0;
+}
+
+void blas_thread_shutdown_(void) { laps = 0; }
+
+__attribute__((constructor)) static void run_a_round(void) { exec_blas(2, jobs); }
+#else
 void exec_blas(void) {}
+#endif
 
 __attribute__((noinline)) void report_lap(void) { laps++; }
 

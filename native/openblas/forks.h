@@ -1,0 +1,17 @@
+// Makes a fork wait for the threaded calls that are under way, and later calls wait for the fork.
+//
+// OpenBLAS ends its workers before each fork, whatever they are doing. The wait comes at just that moment, and not in a
+// handler of our own, so the program's handlers keep their order with it.
+#pragma once
+
+#include "spin/copies.h"
+
+// Call once a copy has its detours.
+void watch_forks(const struct copy *copy, bool has_started);
+
+// Around each threaded call. They nest. `is_round` is for the jobs of a level-3 driver.
+void begin_call(size_t copy, bool is_round);
+void end_call(size_t copy);
+
+// Call before a copy ends its workers. If that is for a fork, no call runs from here until the fork is over.
+void hold_calls_if_forking(size_t copy);
