@@ -1,4 +1,5 @@
 #include "spin/copies.h"
+#include "loader/objects.h"
 #include "spin/pages.h"
 
 #include <errno.h>
@@ -24,9 +25,8 @@ static void forget(struct copy *copy, enum copy_state state) {
     copy->state = state;
 }
 
-static int holds(struct dl_phdr_info *info, size_t size, void *copy) {
-    (void)size;
-    return info->dlpi_addr == ((struct copy *)copy)->image.base;
+static bool has_same_base(const struct image *image, void *other) {
+    return image->base == ((struct image *)other)->base;
 }
 
 void note_if_openblas(const struct image *image) {
@@ -39,7 +39,7 @@ void note_if_openblas(const struct image *image) {
             if (is_copy && known->start == image->start && known->end == image->end)
                 same = copy;
             else if ((known->start < image->end && image->start < known->end) ||
-                     (is_copy && !dl_iterate_phdr(holds, copy)))
+                     (is_copy && !loader_each_image(has_same_base, &copy->image)))
                 forget(copy, COPY_GONE);
         }
         if (copy->state == COPY_GONE) record = copy;
