@@ -61,7 +61,7 @@ def _ticket_from(caller: FrameType) -> Ticket | None:
     module = caller.f_globals.get("__name__", "")
     if module == "torch.utils.data.dataloader":
         # PyTorch gives its own pool one thread there, since the cores are the training loop's.
-        share = budget.share_among(sys.maxsize)
+        share = workers.share_among(sys.maxsize)
         return (share, 0, 0) if share else None
     for frame in (caller, caller.f_back):
         try:
@@ -74,7 +74,7 @@ def _ticket_from(caller: FrameType) -> Ticket | None:
                 return None
         except (KeyError, AttributeError, TypeError):
             continue  # a helper of the launcher's, or a version that we do not know
-        share = budget.share_among(count)
+        share = workers.share_among(count)
         return (share, index, count) if share else None
     return None
 
