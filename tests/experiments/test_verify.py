@@ -68,7 +68,8 @@ def test_it_works_without_the_native_libraries(split_work, harmonic_sum, monkeyp
 def test_pytorch_training_with_a_real_log_is_rounding_drift():
     report = report_of("verify", "--repeats", 2, PYTHON, PROGRAMS / "training.py", timeout=280)
     assert report["present"]["verdict"] == "identical"
-    drifted = [check for check in report["checks"] if "thread" in check["name"] and check["verdict"] != "identical"]
+    agreeing = ("identical", "not exercised")  # MKL holds PyTorch to the cores
+    drifted = [check for check in report["checks"] if "thread" in check["name"] and check["verdict"] not in agreeing]
     assert {check["verdict"] for check in drifted} == {"rounding drift"}
     assert "loss" in drifted[0]["difference"]["found"]
 

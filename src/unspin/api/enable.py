@@ -154,9 +154,10 @@ def _resize_with_threadpoolctl(count: int, defaults: set[int]) -> None:
     """Where there is no /proc to list the loaded libraries."""
     import threadpoolctl
 
-    for library in threadpoolctl.ThreadpoolController().lib_controllers:
+    libraries = threadpoolctl.ThreadpoolController().lib_controllers
+    for library in sorted(libraries, key=lambda one: one.internal_api == "mkl"):  # last, since it follows OpenMP
         names = POOLS.get(library.internal_api, POOLS["pytorch"]).count_names
         if inside.budget.overrides_variables or (
             library.num_threads in defaults and not inside.budget.is_chosen(*names)
         ):
-            library.set_num_threads(count)
+            (inside.mkl.Mkl(library.dynlib).put if library.internal_api == "mkl" else library.set_num_threads)(count)
