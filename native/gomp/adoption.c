@@ -1,6 +1,7 @@
 #include "gomp/adoption.h"
 #include "gomp/imports.h"
 #include "gomp/lookups.h"
+#include "gomp/thread_state.h"
 #include "loader/scope.h"
 
 #include <stdarg.h>
@@ -15,7 +16,7 @@ struct adoption {
     char *report;
     size_t room;
     int objects;
-    bool refused;
+    bool refused, is_last_round;
     struct target *target; // the copy that is being taken over
     bool is_kept;          // it has to keep its regions
 };
@@ -44,9 +45,15 @@ static void check(struct adoption *adoption, const struct image *image) {
         adoption->refused = true;
         return;
     }
-    if (!imports_ours || !image_is_intels(image) || adoption->target->host.front.obstacle == NO_OBSTACLE) return;
-    add_line(adoption, "%s is Intel's and is bound already, so all code on %s keeps that runtime\n", image_title(image),
-             image_title(&adoption->target->provider->image));
+    if (!imports_ours || adoption->is_kept || adoption->target->host.front.obstacle != PASS_BYPASSING_IMPORT) return;
+    const struct image *runtime = &adoption->target->provider->image;
+    const char *reason = image_is_intels(image) ? "is Intel's and is bound already"
+                         : adoption->is_last_round && may_keep_thread_state(image) && may_have_workers(runtime)
+                             ? "may have left state in threads that have started"
+                             : NULL;
+    if (!reason) return;
+    add_line(adoption, "%s %s, so all code on %s keeps that runtime\n", image_title(image), reason,
+             image_title(runtime));
     adoption->is_kept = true;
 }
 
@@ -76,7 +83,7 @@ static void take_over(struct adoption *adoption) {
     struct front *front = &adoption->target->host.front;
     if (front->obstacle != PASS_BYPASSING_IMPORT || adoption->is_kept) return;
     begun = true;
-    adoption->is_kept = !redirect_lookups(adoption->target);
+    adoption->is_kept = !redirect_lookups(adoption->target, true);
     if (adoption->is_kept)
         add_line(adoption, "the symbols of %s cannot be redirected\n", image_title(&adoption->target->provider->image));
     while (!adoption->is_kept && adoption->step++ < REWRITE_REGION_STARTS) loader_each_image(visit_client, adoption);
@@ -90,6 +97,7 @@ static void adopt_all(void *argument) {
     bool all_are_served = true;
     for (int round = 0; round < 2 && !adoption->refused; round++) {
         *adoption = start;
+        adoption->is_last_round = round;
         add_line(adoption, "%s", "");
         for (const struct provider *provider = loader_providers(); provider; provider = provider->next) {
             if (!provider->is_served)

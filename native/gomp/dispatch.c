@@ -1,4 +1,5 @@
 #include "gomp/dispatch.h"
+#include "openmp/strays.h"
 #include "team/region.h"
 
 _Atomic enum process_state process_state;
@@ -78,10 +79,16 @@ static const struct client *client_at(const void *address) {
     return last_client = loader_learn_client_at(address);
 }
 
+CHOOSER(choose_unless_stray) {
+    const struct symbol *symbol = token;
+    void *definition = stray_definition(client_at(return_address), symbol->name);
+    return definition ? definition : symbol->ours;
+}
+
 struct target *target_of_caller(const struct symbol *symbol, const void *return_address) {
     const struct provider *first = loader_providers();
     if (unlikely(!first)) {
-        loader_refresh();
+        loader_hears_of_loads() ? (void)client_at(return_address) : loader_refresh();
         if (!(first = loader_providers())) return NULL;
     }
     if (likely(!first->next)) return first->data;

@@ -14,7 +14,7 @@ static enum counter first_obstacle(struct target *target) {
     if (!loader_hears_of_loads()) return PASS_UNSEEN_LOADS;
     if (!target->host.understood) return PASS_UNSUPPORTED_SETTING;
     bool came_first = came_before_us(image);
-    if (!came_first && redirect_lookups(target)) return NO_OBSTACLE;
+    if (!came_first && redirect_lookups(target, false)) return NO_OBSTACLE;
     note_cause(came_first ? "%s was loaded before unspin" : "the symbols of %s cannot be redirected",
                image_file_name(image));
     return PASS_BYPASSING_IMPORT;
@@ -90,7 +90,7 @@ static void settle(const struct image *image, const struct import *import, const
     void *bound_to = import_target(import);
     bool is_lazy = import->may_be_lazy && image_holds(image, bound_to) && !import->weak && we_come_first();
     void *ours = symbol ? function_for_import(provider->data, symbol) : NULL;
-    bool is_due = symbol ? provider_at(bound_to) == provider || (ours != symbol->ours && is_in_unspin(bound_to))
+    bool is_due = symbol ? provider_at(bound_to) == provider || is_in_unspin(bound_to)
                          : is_only_a_probe(import, version) && is_in_unspin(bound_to);
     if (!(is_lazy || is_due) || is_llvms(import, version)) return;
     // An import without a version takes a function's first version, if that is libgomp's first of all.
@@ -136,9 +136,6 @@ uint64_t gomp_adopt(const struct image *image, const struct provider *provider) 
     struct import import;
     for (size_t cursor = 0; image_next_import(image, &cursor, &import);) {
         if (!is_openmp_symbol(import.name)) continue;
-        // A weak import is a probe, and finds no runtime here without us.
-        if (!provider && import.weak && is_in_unspin(import_target(&import)))
-            image_rewrite_slot(image, import.slot, NULL);
         bool is_gnu = provider && provider->is_gnu;
         const struct symbol *symbol = is_gnu ? symbol_for(image, &import) : NULL, *named = symbol_named(import.name);
         if (named) notes |= symbol_bit(named);

@@ -46,13 +46,14 @@ void *function_for_import(const struct target *target, const struct symbol *symb
     return loader_providers()->next && may_be_jumped_to(symbol->name) ? door_to(target, symbol) : symbol->ours;
 }
 
-bool redirect_lookups(struct target *target) {
+bool redirect_lookups(struct target *target, bool has_run) {
     size_t symbol_count = symbols_end - first_symbol;
     struct export *exports = allocate_unaligned(symbol_count * sizeof *exports);
     for (size_t i = 0; i < symbol_count; i++) {
         const struct symbol *symbol = &first_symbol[i];
         if (!needs_team[i] && (is_query(symbol->name) || may_be_jumped_to(symbol->name))) needs_team[i] = true;
-        exports[i] = (struct export){symbol->name, symbol->version, door_to(target, symbol)};
+        exports[i] = (struct export){symbol->name, symbol->version, door_to(target, symbol),
+                                     has_run && is_query(symbol->name) ? &target->functions[i] : NULL};
     }
     bool succeeded = image_redirect_exports(&target->provider->image, exports, symbol_count);
     free(exports);

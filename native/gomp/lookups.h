@@ -6,8 +6,9 @@
 
 #include "gomp/dispatch.h"
 
-// False if the table cannot be written.
-bool redirect_lookups(struct target *target);
+// False if the table cannot be written. In a copy that has run, the program may have kept pointers to the commonest
+// queries, so their code is led to us too.
+bool redirect_lookups(struct target *target, bool has_run);
 
 // What to bind an import of this copy's to. Among several runtimes, that has to say which copy is meant wherever the
 // return address may not.

@@ -80,10 +80,13 @@ static size_t pack_offload(void *memory, const struct offload *from) {
 static void copy_offload(void *to, void *from) { pack_offload(to, from); }
 
 static void submit(struct member *member, struct offload construct, void **depend) {
-    struct task_request request = {.body = run_offload, .data = &construct};
-    if (construct.flags & NOWAIT)
-        request = (struct task_request){run_offload,    &construct,       copy_offload, pack_offload(NULL, &construct),
-                                        sizeof(void *), .may_defer = true};
+    if (!(construct.flags & NOWAIT)) {
+        if (depend) gcc_empty_task(member, depend, false);
+        run_offload(&construct);
+        return;
+    }
+    struct task_request request = {run_offload,    &construct,       copy_offload, pack_offload(NULL, &construct),
+                                   sizeof(void *), .may_defer = true};
     gcc_task(member, &request, depend ? TASK_DEPEND : 0, depend, 0, NULL);
 }
 

@@ -6,7 +6,7 @@
     ENTRY(name, "OMP_5.0", int, SPREAD parameters) {                                                                   \
         if (MEMBER(name)) return -1;                                                                                   \
         int result = THEIRS(name) arguments;                                                                           \
-        if (result == 0 && !current_member) pool_release();                                                            \
+        if (result == 0 && !current_member) pool_release(TARGET(name)->front);                                         \
         return result;                                                                                                 \
     }
 

@@ -16,14 +16,9 @@ struct symbol {
 extern const struct symbol first_symbol[] __asm__("__start_unspin_symbols") __attribute__((visibility("hidden")));
 extern const struct symbol symbols_end[] __asm__("__stop_unspin_symbols") __attribute__((visibility("hidden")));
 
-// Old linkers allow a function only one versioned name, so the second goes to a jump.
-#if defined(__x86_64__)
-#define JUMP_TO(function) "endbr64\n jmp " function "\n"
-#else
-#define JUMP_TO(function) "hint 34\n b " function "\n"
-#endif
 #define IN_FIRST_VERSION_true(name)                                                                                    \
-    IN_ASSEMBLY("entry_any_" name, JUMP_TO("entry_" name)) ".symver entry_any_" name "," name "@VERSION"
+    IN_ASSEMBLY("entry_any_" name, JUMP_AS_CHOSEN("choose_unless_stray", "symbol_" name))                              \
+    ".symver entry_any_" name "," name "@VERSION"
 #define IN_FIRST_VERSION_false(name) ""
 
 #define DEFINE_SYMBOL(name, version, starts_region, is_in_first_version, result, ...)                                  \

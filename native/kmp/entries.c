@@ -1,5 +1,6 @@
 #include "kmp/runtime.h"
 #include "loader/scope.h"
+#include "openmp/strays.h"
 
 DEFINE_QUICK_THREAD_LOCAL(uint8_t, door_taken)
 
@@ -38,6 +39,8 @@ static const struct provider *likeliest_provider(void) {
 CHOOSER(choose_by_caller) {
     const struct entry *entry = token;
     const struct client *client = is_in_unspin(return_address) ? NULL : loader_learn_client_at(return_address);
+    void *stray = stray_definition(client, entry->name);
+    if (unlikely(stray)) return stray;
     const struct provider *provider = client && client->llvm_provider ? client->llvm_provider : likeliest_provider();
     if (unlikely(!provider)) {
         loader_supply_runtime("libomp.so.5");

@@ -51,7 +51,7 @@ KMP_ENTRY(GOMP_teams_reg, void, void (*body)(void *), void *data, unsigned teams
     IN_LEAGUE(KMP_THEIRS(GOMP_teams_reg)(run_gnu_team, &(struct gnu_league){body, data}, teams, limit, flags));
 }
 
-#define HARD_PAUSE 2
+enum { SOFT_PAUSE = 1, HARD_PAUSE };
 
 static int note_pause(struct kmp_runtime *kmp, int failure) {
     if (failure) return failure;
@@ -60,11 +60,13 @@ static int note_pause(struct kmp_runtime *kmp, int failure) {
     return 0;
 }
 
-// A hard pause frees what the runtime knows of every thread, so our workers end first. A soft one keeps their state.
+// A hard pause frees what the runtime knows of every thread, so our workers end first. A soft one keeps their state,
+// which has to do where they hold another runtime's.
 #define PAUSE(name, parameters, arguments)                                                                             \
     KMP_ENTRY(name, int, UNWRAP parameters) {                                                                          \
         struct kmp_runtime *kmp = kmp_called();                                                                        \
-        if (kind == HARD_PAUSE && !current_member) pool_release();                                                     \
+        if (kind == HARD_PAUSE && other_fronts_have_used_workers(&kmp->front)) kind = SOFT_PAUSE;                      \
+        if (kind == HARD_PAUSE && !current_member) pool_release(&kmp->front);                                          \
         return note_pause(kmp, KMP_THEIRS(name) arguments);                                                            \
     }
 

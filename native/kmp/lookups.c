@@ -81,7 +81,8 @@ bool kmp_redirect_lookups(const struct kmp_runtime *kmp) {
     for (const struct entry *entry = first_entry; entry < entries_end; entry++)
         for (size_t i = 0; entry->theirs[kmp->index] && i < COUNT_OF(versions); i++)
             if (image_find(image, entry->name, versions[i]))
-                exports[count++] = (struct export){entry->name, versions[i], entry_for_runtime(entry, kmp->index)};
+                exports[count++] =
+                    (struct export){entry->name, versions[i], entry_for_runtime(entry, kmp->index), NULL};
     bool succeeded = image_redirect_exports(image, exports, count);
     free(exports);
     return succeeded;

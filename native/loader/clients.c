@@ -59,6 +59,8 @@ void record_object(const struct image *image, const struct client *facts) {
     record->provider = facts->provider;
     record->llvm_provider = facts->llvm_provider;
     record->notes = facts->notes;
+    free(record->strays);
+    record->strays = facts->strays;
     record->serial = ++serial;
     record->object = facts->object;
     record->has_started = false;

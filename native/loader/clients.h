@@ -14,6 +14,7 @@ struct client {
     struct provider *provider;      // null if its imports found no runtime
     struct provider *llvm_provider; // where its imports go that libgomp lacks; null if that is not certain
     uint64_t notes;                 // what on_client_found returned
+    struct stray *strays;           // on_client_found's too; freed with the object
     uint64_t serial;                // tells it from the others that had this record
     char *path;
 
@@ -29,5 +30,5 @@ static inline bool client_holds(const struct client *client, const void *address
 
 struct client *record_at(const void *address);
 
-// For surveys. Takes the fields from `uses_openmp` to `notes`, and `object`, from `facts`.
+// For surveys. Takes the fields from `uses_openmp` to `strays`, and `object`, from `facts`.
 void record_object(const struct image *image, const struct client *facts);

@@ -28,11 +28,6 @@ static void read_segments(struct image *image, const struct dl_phdr_info *info) 
     }
 }
 
-void image_find_headers(struct dl_phdr_info *info, const Elf64_Ehdr *header) {
-    info->dlpi_phdr = (const Elf64_Phdr *)((const char *)header + header->e_phoff);
-    info->dlpi_phnum = header->e_phnum;
-}
-
 bool image_open(struct image *image, const struct dl_phdr_info *info) {
     *image = (struct image){.path = info->dlpi_name ? info->dlpi_name : "",
                             .base = info->dlpi_addr,
@@ -124,20 +119,28 @@ void *image_find(const struct image *image, const char *name, const char *versio
     return symbol ? (void *)(image->base + symbol->st_value) : NULL;
 }
 
-bool image_next_import(const struct image *image, size_t *cursor, struct import *import) {
+static inline bool next_reference(const struct image *image, size_t *cursor, struct import *import, bool only_imports) {
     size_t data_count = image->relocations[0].count, total = data_count + image->relocations[1].count;
     while (*cursor < total) {
         size_t at = (*cursor)++;
         const Elf64_Rela *relocation =
             at < data_count ? &image->relocations[0].first[at] : &image->relocations[1].first[at - data_count];
         const Elf64_Sym *symbol = &image->symbols[ELF64_R_SYM(relocation->r_info)];
-        if (symbol->st_shndx != SHN_UNDEF || !symbol->st_name) continue;
+        if ((only_imports && symbol->st_shndx != SHN_UNDEF) || !symbol->st_name) continue;
         *import =
             (struct import){image->strings + symbol->st_name, symbol, (void **)(image->base + relocation->r_offset),
                             ELF64_ST_BIND(symbol->st_info) == STB_WEAK, at >= data_count};
         return true;
     }
     return false;
+}
+
+bool image_next_import(const struct image *image, size_t *cursor, struct import *import) {
+    return next_reference(image, cursor, import, true);
+}
+
+bool image_next_reference(const struct image *image, size_t *cursor, struct import *import) {
+    return next_reference(image, cursor, import, false);
 }
 
 const char *image_import_version(const struct image *image, const struct import *import) {

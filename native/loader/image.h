@@ -52,9 +52,6 @@ static inline bool image_holds(const struct image *image, const void *address) {
     return (uintptr_t)address - image->start < image->end - image->start;
 }
 
-// Fills in the program headers of an object that is mapped at `header`.
-void image_find_headers(struct dl_phdr_info *info, const Elf64_Ehdr *header);
-
 // False for an object without a dynamic symbol table.
 bool image_open(struct image *image, const struct dl_phdr_info *info);
 
@@ -70,6 +67,9 @@ const Elf64_Sym *image_find_symbol(const struct image *image, const char *name, 
 
 // Steps through the imports, starting from *cursor == 0. A symbol appears once for each slot that it has.
 bool image_next_import(const struct image *image, size_t *cursor, struct import *import);
+
+// The same with the symbols that the image defines itself, and yet reaches through the loader.
+bool image_next_reference(const struct image *image, size_t *cursor, struct import *import);
 
 // Null for an unversioned import.
 const char *image_import_version(const struct image *image, const struct import *import);
@@ -91,6 +91,7 @@ bool image_rewrite_slot(const struct image *image, void **slot, void *function);
 struct export {
     const char *name, *version;
     void *function;
+    void **original; // if given, its code is led there too where that can be done, and this then gets a way to run it
 };
 
 // False, having changed nothing, if the symbol table cannot be written. Names that the image lacks are left out.

@@ -33,7 +33,7 @@ bool is_openmp_symbol(const char *name) {
 
 static bool imports_openmp(const struct image *image) {
     struct import import;
-    for (size_t cursor = 0; image_next_import(image, &cursor, &import);)
+    for (size_t cursor = 0; image_next_reference(image, &cursor, &import);)
         if (is_openmp_symbol(import.name)) return true;
     return false;
 }
@@ -46,18 +46,18 @@ static void consider_as_provider(const struct image *image) {
     provider->image = *image;
     provider->image.path = strcpy(allocate(strlen(image->path) + 1), image->path);
     provider->is_gnu = !is_llvm;
+    provider->was_running = came_before_us(image) && !we_were_preloaded();
     on_provider_found(provider);
     struct provider *_Atomic *last = &providers;
     while (*last) last = &(*last)->next;
     *last = provider;
 }
 
-static void examine(const struct batch *batch, size_t index, const struct link_map *object) {
-    const struct image *image = &batch->images[index];
+static void examine(const struct image *image, const struct link_map *object) {
     struct client facts = {.provider = provider_at(image->dynamic), .object = object};
     facts.uses_openmp = facts.provider || imports_openmp(image);
     if (facts.uses_openmp) {
-        if (!facts.provider && providers) facts.provider = provider_for(batch, index);
+        if (!facts.provider && providers) facts.provider = provider_for(image);
         facts.llvm_provider = llvm_provider_for(image, facts.provider);
         facts.notes = on_client_found(image, &facts);
     }
@@ -81,13 +81,13 @@ static void survey(struct link_map *from, const struct link_map *reloaded) {
 
     struct image *images = allocate_unaligned(room * (sizeof *images + sizeof first));
     struct link_map **objects = (struct link_map **)(images + room);
-    struct batch batch = {images, 0};
+    size_t count = 0;
     for (struct link_map *object = first; object; object = object->l_next)
-        if ((object == reloaded || !record_of(object)) && image_of(object, &images[batch.count]))
-            objects[batch.count++] = object;
-    for (size_t index = 0; index < batch.count; index++) consider_as_provider(&images[index]);
-    for (size_t index = 0; index < batch.count; index++) examine(&batch, index, objects[index]);
-    for (size_t index = 0; active && index < batch.count; index++) on_object_found(&images[index]);
+        if ((object == reloaded || !record_of(object)) && image_of(object, &images[count])) objects[count++] = object;
+    for (size_t index = 0; index < count; index++) note_dependencies(&images[index]);
+    for (size_t index = 0; index < count; index++) consider_as_provider(&images[index]);
+    for (size_t index = 0; index < count; index++) examine(&images[index], objects[index]);
+    for (size_t index = 0; active && index < count; index++) on_object_found(&images[index]);
     free(images);
 }
 
@@ -112,27 +112,51 @@ static void while_held(void (*action)(void *), const void *argument) {
     errno = saved_errno;
 }
 
-void loader_refresh(void) { while_held(survey_all, NULL); }
+// Not before the provider's own start-up code, or dlopen would run its constructors out of order.
+static void keep_loaded(struct provider *provider) {
+    if (!provider || provider->pinned || !provider->image.path[0]) return;
+    provider->pinned = true;
+    if (!dlopen(provider->image.path, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE)) dlerror();
+}
+
+// For those that gave us no notice.
+static void keep_all_loaded(void) {
+    for (struct provider *provider = providers; provider; provider = provider->next)
+        if (!heard_of_a_load || provider->was_running) keep_loaded(provider);
+}
+
+__attribute__((constructor)) static void keep_earlier_providers(void) {
+    if (heard_of_a_load) keep_all_loaded();
+}
+
+void loader_refresh(void) {
+    while_held(survey_all, NULL);
+    keep_all_loaded();
+}
+
+// Where asking takes a lock, each page is asked about once.
+static bool is_generated(const void *address) {
+    static _Atomic uintptr_t pages[256];
+    uintptr_t page = (uintptr_t)address / 4096;
+    if (pages[page % COUNT_OF(pages)] == page) return true;
+    if (object_at(address)) return false;
+    pages[page % COUNT_OF(pages)] = page;
+    return true;
+}
 
 const struct client *loader_learn_client_at(const void *address) {
     const struct client *client = loader_client_at(address);
-    if (client) return client;
+    if (client || record_at(address)) return client;
     // Generated code lies in no object, and must not wait for the lock at every call.
-    bool is_in_object = objects_are_found_freely() ? object_at(address) != NULL : !heard_of_a_load;
-    if (!providers || (is_in_object && !record_at(address))) loader_refresh();
+    bool may_be_in_object =
+        !started || (objects_are_found_freely() ? object_at(address) != NULL : !is_generated(address));
+    if (may_be_in_object) loader_refresh();
     return loader_client_at(address);
 }
 
 void loader_supply_runtime(const char *file_name) {
     if (!dlopen(file_name, RTLD_LAZY | RTLD_GLOBAL)) dlerror();
     loader_refresh();
-}
-
-// Done from the provider's own start-up code: any earlier, dlopen would run its constructors out of order.
-static void keep_loaded(struct provider *provider) {
-    if (!provider || provider->pinned || !provider->image.path[0]) return;
-    provider->pinned = true;
-    if (!dlopen(provider->image.path, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE)) dlerror();
 }
 
 static void notice_load(const void *starting) {

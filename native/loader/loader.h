@@ -16,6 +16,7 @@ struct provider {
     void *data;     // for on_provider_found to fill in
     bool is_served; // likewise: a front runs its regions
     struct provider *_Atomic next;
+    bool was_running; // when dlopen brought us
     bool pinned;
 };
 
@@ -52,6 +53,6 @@ bool is_openmp_symbol(const char *name);
 // An object may be reported more than once.
 bool on_first_survey(void); // false if on_object_found is not wanted
 void on_provider_found(struct provider *provider);
-uint64_t on_client_found(const struct image *image, const struct client *client); // whose providers are filled in
+uint64_t on_client_found(const struct image *image, struct client *client); // whose providers are filled in
 void on_object_found(const struct image *image);
 void on_load_notice(const void *starting); // once for each object, just before its constructors, with an address in it

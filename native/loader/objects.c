@@ -3,13 +3,15 @@
 #include <dlfcn.h>
 #include <gnu/libc-version.h>
 #include <string.h>
-#include <sys/auxv.h>
 
 #if defined(__x86_64__)
-__asm__(".symver dladdr1,dladdr1@GLIBC_2.3.3");
+__asm__(".symver dladdr1,dladdr1@GLIBC_2.3.3\n .symver dlinfo,dlinfo@GLIBC_2.3.3");
 #else
 USE_FIRST_VERSION(dladdr1);
+USE_FIRST_VERSION(dlinfo);
 #endif
+
+#define ASK_FOR_HEADERS 11 // RTLD_DI_PHDR, since glibc 2.36
 
 #ifdef unspin_observer_EXPORTS
 #define HOLDER "unspin_observer_holds_objects"
@@ -94,16 +96,39 @@ struct link_map *object_at(const void *address) {
 
 bool objects_are_found_freely(void) { return find_object; }
 
+static int take_if_wanted(struct dl_phdr_info *each, size_t size, void *argument) {
+    (void)size;
+    struct dl_phdr_info *wanted = argument;
+    if (each->dlpi_name != wanted->dlpi_name || each->dlpi_addr != wanted->dlpi_addr) return 0;
+    wanted->dlpi_phdr = each->dlpi_phdr;
+    wanted->dlpi_phnum = each->dlpi_phnum;
+    return 1;
+}
+
+static void find_headers(struct link_map *object, struct dl_phdr_info *info) {
+    static bool is_too_old;
+    int count = is_too_old ? -1 : dlinfo(object, ASK_FOR_HEADERS, &info->dlpi_phdr);
+    if (count > 0) {
+        info->dlpi_phnum = count;
+        return;
+    }
+    if (count < 0 && !is_too_old) dlerror();
+    is_too_old = count < 0;
+    struct found_object found;
+    const Elf64_Ehdr *header = object->l_ld && locate(object->l_ld, &found) ? found.start : NULL;
+    // Tools such as patchelf move them, and then only the loader knows where they lie.
+    if (header && memcmp(header, ELFMAG, SELFMAG) == 0 && header->e_phoff == sizeof *header) {
+        info->dlpi_phdr = (const Elf64_Phdr *)(header + 1);
+        info->dlpi_phnum = header->e_phnum;
+    } else {
+        dl_iterate_phdr(take_if_wanted, info);
+    }
+}
+
 bool image_of(struct link_map *object, struct image *image) {
     struct dl_phdr_info info = {.dlpi_addr = object->l_addr, .dlpi_name = object->l_name};
-    struct found_object found;
-    if (object == _r_debug.r_map) {
-        info.dlpi_phdr = (const Elf64_Phdr *)getauxval(AT_PHDR);
-        info.dlpi_phnum = getauxval(AT_PHNUM);
-    } else if (object->l_ld && locate(object->l_ld, &found) && memcmp(found.start, ELFMAG, SELFMAG) == 0) {
-        image_find_headers(&info, found.start);
-    }
-    return image_open(image, &info) && image->dynamic == object->l_ld;
+    find_headers(object, &info);
+    return image_open(image, &info);
 }
 
 static bool is_before_us(const void *dynamic) {

@@ -7,11 +7,11 @@
 #define RELAY_BYTES 24
 
 bool image_is_intels(const struct image *image) {
-    // Open builds of TBB and MPI have the same names as Intel's. _mklinit is mkl-service's probe.
+    // Open builds of TBB, MPI and hwloc have the same names as Intel's. _mklinit is mkl-service's probe.
     static const char *const prefixes[] = {
-        "libmkl",   "_mklinit", "libiomp", "libipp",      "libonedal",  "libtbb",      "libimf", "libsvml",
-        "libintlc", "libirc",   "libirng", "libifcore",   "libifport",  "libsycl",     "libur_", "libumf",
-        "libtcm",   "libccl",   "libmpi.", "libintelocl", "libimalloc", "libomptarget"};
+        "libmkl",   "_mklinit", "libiomp", "libipp",      "libonedal",  "libtbb",       "libimf",    "libsvml",
+        "libintlc", "libirc",   "libirng", "libifcore",   "libifport",  "libsycl",      "libur_",    "libumf",
+        "libtcm",   "libccl",   "libmpi.", "libintelocl", "libimalloc", "libomptarget", "libarcher", "libhwloc"};
     // By its own name first, since libiomp5.so is often a link to LLVM's library.
     const char *name = image->soname ? image->soname : image_file_name(image);
     for (size_t i = 0; i < COUNT_OF(prefixes); i++)
@@ -36,11 +36,13 @@ static int protection_at(const struct image *image, uintptr_t page) {
 
 // Code stays executable throughout: other threads may be in it, and some systems would not let it become so again.
 static bool set_writable(const struct image *image, const void *first, const void *last, bool is_writable) {
-    for (uintptr_t page = page_of((uintptr_t)first); page <= (uintptr_t)last; page += getpagesize()) {
+    for (uintptr_t page = page_of((uintptr_t)first), end; page <= (uintptr_t)last; page = end) {
         int protection = protection_at(image, page);
+        for (end = page + getpagesize(); end <= (uintptr_t)last && protection_at(image, end) == protection;)
+            end += getpagesize();
         if (protection < 0) return false;
         if (protection & PROT_WRITE) continue;
-        if (mprotect((void *)page, getpagesize(), protection | (is_writable ? PROT_WRITE : 0))) return false;
+        if (mprotect((void *)page, end - page, protection | (is_writable ? PROT_WRITE : 0))) return false;
     }
     return true;
 }
@@ -55,7 +57,7 @@ bool image_rewrite_slot(const struct image *image, void **slot, void *function) 
 }
 
 // ThreadSanitizer takes code segments for constant, and crashes on a write that it sees.
-__attribute__((no_sanitize("thread"), noinline)) static void write_word(void *to, uint64_t word) {
+__attribute__((no_sanitize("thread", "undefined"), noinline)) static void write_word(void *to, uint64_t word) {
     *(volatile uint64_t *)to = word;
 }
 
@@ -92,11 +94,61 @@ static struct room open_room(const struct image *image) {
 static const char *const probed_names[] = {"omp_get_num_threads", "omp_get_thread_num", "omp_in_parallel",
                                            "GOMP_parallel",       "GOMP_barrier",       "__kmpc_fork_call"};
 
-static void *through_relay(const struct export *export, struct room room) {
-    for (size_t i = 0; i < COUNT_OF(probed_names) && (i + 1) * RELAY_BYTES <= (size_t)(room.end - room.next); i++) {
+#if defined(__x86_64__)
+#define PATCH_OFFSET(entry) (memcmp(entry, "\xf3\x0f\x1e\xfa", 4) ? 0 : 4)
+// Only a `mov offset(%rip), %rax` is moved.
+static bool move_instruction(const uint8_t *from, uint8_t *to, const uint8_t *relay, uint8_t *code, uint64_t *patch) {
+    if (memcmp(from, "\x48\x8b\x05", 3) || (uintptr_t)from % 64 > 56) return false;
+    int32_t offset, back = from + 7 - (to + 16), onward = relay - (from + 5);
+    memcpy(&offset, from + 3, 4);
+    offset += from - (to + 4);
+    memcpy(code, "\xf3\x0f\x1e\xfa\x48\x8b\x05....\xe9", 12);
+    memcpy(code + 7, &offset, 4);
+    memcpy(code + 12, &back, 4);
+    *patch = (uint64_t)from[7] << 56 | (uint64_t)(uint32_t)onward << 8 | 0xe9;
+    return true;
+}
+#else
+#define PATCH_OFFSET(entry) (*(const uint32_t *)(entry) == 0xd503245f ? 4 : 0)
+static uint32_t branch(const uint8_t *from, const uint8_t *to) { return 0x14000000 | ((to - from) / 4 & 0x3ffffff); }
+
+// Only an `adrp` is moved.
+static bool move_instruction(const uint8_t *from, uint8_t *to, const uint8_t *relay, uint8_t *code, uint64_t *patch) {
+    uint32_t first = *(const uint32_t *)from;
+    if ((first & 0x9f000000) != 0x90000000) return false;
+    uint32_t pages =
+        ((first >> 5 & 0x7ffff) << 2 | (first >> 29 & 3)) + ((uintptr_t)from >> 12) - ((uintptr_t)(to + 4) >> 12);
+    uint32_t moved[] = {0xd503245f, (first & 0x9f00001f) | (pages & 3) << 29 | (pages >> 2 & 0x7ffff) << 5,
+                        branch(to + 8, from + 4)};
+    memcpy(code, moved, sizeof moved);
+    *patch = (uint64_t)((const uint32_t *)from)[1] << 32 | branch(from, relay);
+    return true;
+}
+#endif
+
+// One instruction is replaced in one store, so a thread that is running the function meets either.
+static void lead_code_to(const struct image *image, uint8_t *entry, const uint8_t *relay, uint8_t *spare,
+                         void **original) {
+    uint8_t *place = entry + PATCH_OFFSET(entry);
+    uint64_t code[RELAY_BYTES / 8] = {0}, patch;
+    if (!move_instruction(place, spare, relay, (uint8_t *)code, &patch)) return;
+    for (size_t i = 0; i < COUNT_OF(code); i++) write_word(spare + 8 * i, code[i]);
+    __builtin___clear_cache((char *)spare, (char *)spare + RELAY_BYTES);
+    if (!set_writable(image, place, place + 7, true)) return;
+    __atomic_store_n(original, spare, __ATOMIC_SEQ_CST);
+    write_word(place, patch);
+    __builtin___clear_cache((char *)place, (char *)place + 8);
+}
+
+static void *through_relay(const struct image *image, const struct export *export, void *entry, struct room room) {
+    size_t places = (room.end - room.next) / RELAY_BYTES;
+    for (size_t i = 0; i < smaller(COUNT_OF(probed_names), places); i++) {
         if (strcmp(export->name, probed_names[i])) continue;
-        write_relay(room.next + i * RELAY_BYTES, export->function);
-        return room.next + i * RELAY_BYTES;
+        uint8_t *relay = room.next + i * RELAY_BYTES;
+        write_relay(relay, export->function);
+        if (export->original && COUNT_OF(probed_names) + i < places && entry != relay)
+            lead_code_to(image, entry, relay, relay + COUNT_OF(probed_names) * RELAY_BYTES, export->original);
+        return relay;
     }
     return export->function;
 }
@@ -118,10 +170,11 @@ bool image_redirect_exports(const struct image *image, const struct export *expo
     for (const struct export *export = exports; export < exports + count; export ++) {
         Elf64_Sym *symbol = (Elf64_Sym *)image_find_symbol(image, export->name, export->version);
         if (!symbol || ELF64_ST_TYPE(symbol->st_info) != STT_FUNC) continue;
-        void *function = through_relay(export, room);
+        void *function = through_relay(image, export, (void *)(image->base + symbol->st_value), room);
         write_word(&symbol->st_value, (uintptr_t)function - image->base);
     }
-    if (room.next) set_writable(image, room.next, room.next, false);
+    // Only now, since one page may hold symbols, code and relays.
+    if (room.next) set_writable(image, (void *)(image->base + image->code->p_vaddr), room.next, false);
     set_writable(image, first, &last->st_size, false);
     return true;
 }

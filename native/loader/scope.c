@@ -35,17 +35,15 @@ static size_t root_of(const struct image *images, size_t index) {
 }
 
 // A local scope is its root's dependencies, breadth first.
-static struct provider *first_in_local_scope(const struct image *images, size_t count, size_t root) {
+static void *first_in_local_scope(const struct image *images, size_t count, size_t root, const char *name) {
     size_t *queue = allocate(count * (sizeof *queue + sizeof(bool))), length = 0;
     bool *queued = (bool *)(queue + count);
     queue[length++] = root;
     queued[root] = true;
-    struct provider *provider = NULL;
-    for (size_t head = 0; head < length && !provider; head++) {
-        const struct image *image = &images[queue[head]];
-        provider = provider_at(image->dynamic);
+    void *definition = NULL;
+    for (size_t head = 0; head < length && !(definition = image_find(&images[queue[head]], name, NULL)); head++) {
         const char *dependency;
-        for (size_t cursor = 0; (dependency = image_next_dependency(image, &cursor));) {
+        for (size_t cursor = 0; (dependency = image_next_dependency(&images[queue[head]], &cursor));) {
             size_t found = 0;
             while (found < count && !image_answers_to(&images[found], dependency)) found++;
             if (found < count && !queued[found]) {
@@ -55,7 +53,35 @@ static struct provider *first_in_local_scope(const struct image *images, size_t 
         }
     }
     free(queue);
-    return provider;
+    return definition;
+}
+
+// A bit for each name that any object has needed. Names may share one, which only costs a longer search.
+static uint64_t needed_names[1024];
+
+static uint64_t *word_for(const char *name, uint64_t *bit) {
+    uint32_t hash = 5381;
+    while (*name) hash = hash * 33 + (unsigned char)*name++;
+    *bit = (uint64_t)1 << hash % 64;
+    return &needed_names[hash / 64 % COUNT_OF(needed_names)];
+}
+
+void note_dependencies(const struct image *image) {
+    const char *dependency;
+    uint64_t bit;
+    for (size_t cursor = 0; (dependency = image_next_dependency(image, &cursor));) {
+        uint64_t *word = word_for(dependency, &bit);
+        *word |= bit;
+    }
+}
+
+static bool may_be_needed(const char *name) {
+    uint64_t bit, *word = name ? word_for(name, &bit) : NULL;
+    return word && *word & bit;
+}
+
+static bool is_surely_a_root(const struct image *image) {
+    return !may_be_needed(image->soname) && !may_be_needed(image->path) && !may_be_needed(image_file_name(image));
 }
 
 static bool has_versioned_openmp_import(const struct image *image) {
@@ -65,12 +91,14 @@ static bool has_versioned_openmp_import(const struct image *image) {
     return false;
 }
 
-// By a function that no front stands in for.
-static struct provider *global_provider(const char *name) {
+static void *global_definition(const char *name) {
     void *definition = dlsym(RTLD_DEFAULT, name);
     if (!definition) dlerror();
-    return provider_at(definition);
+    return definition;
 }
+
+// By a function that no front stands in for.
+static struct provider *global_provider(const char *name) { return provider_at(global_definition(name)); }
 
 static struct provider *provider_needed_by(const struct image *image) {
     const char *dependency;
@@ -94,15 +122,28 @@ static bool add_to_census(const struct image *image, void *argument) {
     return false;
 }
 
-static struct provider *local_provider(const void *address) {
+static void *local_definition(const void *address, const char *name) {
     struct census census = {0};
     loader_each_image(add_to_census, &census);
     size_t index = 0;
     while (index < census.count && !image_holds(&census.images[index], address)) index++;
-    struct provider *provider =
-        index < census.count ? first_in_local_scope(census.images, census.count, root_of(census.images, index)) : NULL;
+    void *definition = index < census.count
+                           ? first_in_local_scope(census.images, census.count, root_of(census.images, index), name)
+                           : NULL;
     free(census.images);
-    return provider;
+    return definition;
+}
+
+void *definition_for(const struct image *image, const char *name) {
+    void *definition = global_definition(name);
+    if (!definition && is_surely_a_root(image)) definition = image_find(image, name, NULL);
+    return definition ? definition : local_definition(image->dynamic, name);
+}
+
+// A library of stubs may hide the first of these.
+static struct provider *local_provider(const void *address) {
+    struct provider *provider = provider_at(local_definition(address, "omp_get_max_threads"));
+    return provider ? provider : provider_at(local_definition(address, "omp_get_schedule"));
 }
 
 struct provider *provider_in_scope_of(const void *address) {
@@ -110,13 +151,12 @@ struct provider *provider_in_scope_of(const void *address) {
     return provider ? provider : global_provider("omp_get_max_threads");
 }
 
-struct provider *provider_for(const struct batch *batch, size_t index) {
-    const struct image *image = &batch->images[index];
+struct provider *provider_for(const struct image *image) {
     bool was_linked_to_one = has_versioned_openmp_import(image);
     if (was_linked_to_one && !loader_providers()->next) return loader_providers();
     struct provider *provider = provider_in_import_table(image);
     if (!provider) provider = global_provider("omp_get_max_threads");
-    if (!provider) provider = provider_needed_by(&batch->images[root_of(batch->images, index)]);
+    if (!provider && is_surely_a_root(image)) provider = provider_needed_by(image);
     if (!provider) provider = local_provider(image->dynamic);
     // Its runtime goes by another name here, as through conda's symbolic links.
     if (!provider && was_linked_to_one)

@@ -3,16 +3,16 @@
 
 #include "loader/loader.h"
 
-// Objects that were loaded together, in load order.
-struct batch {
-    const struct image *images;
-    size_t count;
-};
-
 struct provider *provider_at(const void *address);
 
 // The rest need the list of objects held.
-struct provider *provider_for(const struct batch *batch, size_t index);
+// Call for each new object, before any of them is asked about.
+void note_dependencies(const struct image *image);
+
+struct provider *provider_for(const struct image *image);
+
+// What the loader would bind an object's import to without us, leaving versions aside. Null if there is no definition.
+void *definition_for(const struct image *image, const char *name);
 
 // Where an object's imports go that only LLVM's or Intel's runtime has, given its provider. Null if that is not
 // certain.

@@ -92,7 +92,7 @@ void on_provider_found(struct provider *provider) {
     provider->data = describe_runtime(provider, library);
 }
 
-uint64_t on_client_found(const struct image *image, const struct client *client) {
+uint64_t on_client_found(const struct image *image, struct client *client) {
     const struct provider *provider = client->provider;
     if (provider && provider->image.start != image->start && enters_unseen(image)) {
         struct library *runtime = ((struct runtime *)provider->data)->library;

@@ -18,10 +18,10 @@ static bool offer_workers(const struct image *runtime) {
 }
 
 bool give_up_runtime(struct front *front, const struct provider *provider, enum counter reason) {
-    if (front->obstacle == NO_OBSTACLE && front_has_used_workers(front) &&
-        (other_fronts_have_used_workers(front) || !offer_workers(&provider->image)))
-        return false;
+    bool hands_over = front->obstacle == NO_OBSTACLE && front_has_used_workers(front);
+    if (hands_over && (other_fronts_have_used_workers(front) || !offer_workers(&provider->image))) return false;
     // unspin.enable() lifts this one, so it must not hide another.
     if (front->obstacle == NO_OBSTACLE || front->obstacle == PASS_BYPASSING_IMPORT) front->obstacle = reason;
+    if (hands_over) pool_promise_workers();
     return true;
 }

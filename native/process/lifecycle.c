@@ -8,6 +8,7 @@
 #include "kmp/runtime.h"
 #include "openblas/cure.h"
 #include "openblas/timeout.h"
+#include "openmp/strays.h"
 #include "pools/tbb.h"
 #include "sizing/caps.h"
 #include "sizing/defaults.h"
@@ -46,7 +47,8 @@ void on_provider_found(struct provider *provider) {
     if (!provider->is_served) note_cause("%s is LLVM's or Intel's runtime", image_file_name(&provider->image));
 }
 
-uint64_t on_client_found(const struct image *image, const struct client *client) {
+uint64_t on_client_found(const struct image *image, struct client *client) {
+    client->strays = find_strays(image, client->provider);
     uint64_t notes = gomp_adopt(image, client->provider);
     return notes | kmp_adopt(image, client);
 }

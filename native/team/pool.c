@@ -15,6 +15,8 @@ enum { PLENTY_OF_THREADS = 1000, PLENTY_PER_WORKER = 32 };
 static THREAD_LOCAL struct team *outermost_team;
 static THREAD_LOCAL struct team *given_up_team;
 static THREAD_LOCAL unsigned given_workers;
+static THREAD_LOCAL bool has_set_aside;
+static _Atomic bool workers_are_promised;
 static pthread_key_t thread_exit_key;
 static _Atomic double quota = -1, pids_limit;
 
@@ -29,13 +31,14 @@ static struct member *new_member(struct team *team, unsigned id) {
     return member;
 }
 
-// Those of `first` and above.
-static void end_workers_from(struct team *team, unsigned first) {
+// A thread's destructors may need a lock that the caller holds, so only a pause waits for those, as on stock.
+static void end_workers_from(struct team *team, unsigned first, bool joins) {
     for (unsigned id = first; id < team->member_count; id++) tree_dismiss(team->members[id]);
-    int cancel_state;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    for (unsigned id = first; id < team->member_count; id++) pthread_join(team->members[id]->thread, NULL);
-    pthread_setcancelstate(cancel_state, &cancel_state);
+    for (unsigned id = first; id < team->member_count; id++) {
+        struct member *worker = team->members[id];
+        while (!worker->has_left) futex_wait(&worker->has_left, false, 0);
+        joins ? pthread_join(worker->thread, NULL) : pthread_detach(worker->thread);
+    }
     mutex_lock(&team->tasks.lock, NULL);
     while (team->member_count > first) {
         struct member *member = team->members[--team->member_count];
@@ -46,16 +49,16 @@ static void end_workers_from(struct team *team, unsigned first) {
     mutex_unlock(&team->tasks.lock);
 }
 
-static void end_workers(struct team *team) {
-    end_workers_from(team, 1);
+static void end_workers(struct team *team, bool joins) {
+    end_workers_from(team, 1, joins);
     memset(team->histories, 0, sizeof team->histories);
 }
 
-static void end_teams(void *outermost) {
+static void end_teams(struct team *outermost, bool joins) {
     // A thread that exits inside a region leaves workers that may never finish.
     for (struct team *team = outermost, *inner; team && !team->in_region; team = inner) {
         inner = team->inner;
-        end_workers(team);
+        end_workers(team, joins);
         solo_release(&team->solo);
         free(team->tasks.dependences);
         free(team->spare_work);
@@ -66,29 +69,39 @@ static void end_teams(void *outermost) {
     }
 }
 
-void pool_release(void) {
+static void end_all(bool joins) {
     struct team *outermost = outermost_team;
     outermost_team = NULL;
-    end_teams(outermost);
-    if (given_up_team) end_workers_from(given_up_team, given_workers + 1);
+    end_teams(outermost, joins);
+    if (given_up_team) end_workers_from(given_up_team, given_workers + 1, joins);
     given_up_team = NULL;
+}
+
+void pool_release(const struct front *front) {
+    if (!other_fronts_have_used_workers(front)) end_all(true);
 }
 
 static void at_thread_exit(void *unused) {
     (void)unused;
-    pool_release();
+    end_all(false);
+}
+
+void pool_promise_workers(void) { workers_are_promised = true; }
+
+// Before any other front can use them.
+static void set_promised_workers_aside(void) {
+    if (has_set_aside || (outermost_team && outermost_team->in_region)) return;
+    has_set_aside = true;
+    // Never freed, since nothing tells when the workers have last looked at it.
+    given_up_team = keep_forever(outermost_team);
+    given_workers = 0;
+    outermost_team = NULL;
+    if (given_up_team) end_teams(given_up_team->inner, false);
 }
 
 bool pool_give_worker(pthread_t *thread, void *(*start)(void *), void *argument) {
-    if (!given_up_team) {
-        if (!outermost_team || outermost_team->in_region) return false;
-        // Never freed, since nothing tells when the workers have last looked at it.
-        given_up_team = keep_forever(outermost_team);
-        given_workers = 0;
-        outermost_team = NULL;
-        end_teams(given_up_team->inner);
-    }
-    if (given_workers + 1 >= given_up_team->member_count) return false;
+    set_promised_workers_aside();
+    if (!given_up_team || given_workers + 1 >= given_up_team->member_count) return false;
     struct member *worker = given_up_team->members[++given_workers];
     *thread = worker->thread;
     worker->next_life = start;
@@ -102,6 +115,7 @@ static void create_thread_exit_key(void) {
 }
 
 struct team *pool_free_team(void) {
+    if (unlikely(atomic_load_explicit(&workers_are_promised, memory_order_relaxed))) set_promised_workers_aside();
     struct team **slot = &outermost_team;
     while (*slot && (*slot)->in_region) slot = &(*slot)->inner;
     if (likely(*slot)) return *slot;
@@ -156,7 +170,7 @@ void pool_hold(struct team *team, unsigned size, const struct front *front) {
     if (!team->threads_are_scarce) return;
     for (size_t i = 0; i < TRACKED_FRONTS; i++)
         if (team->histories[i].threads_held > size) size = team->histories[i].threads_held;
-    end_workers_from(team, size);
+    end_workers_from(team, size, false);
 }
 
 static void grow(struct team *team, unsigned size, const struct front *front) {
@@ -164,7 +178,7 @@ static void grow(struct team *team, unsigned size, const struct front *front) {
     // Runtimes that loaded at different times may want different stacks. The largest serves all.
     if (unlikely(stack_size != team->stack_size) &&
         (team->member_count == 1 || stack_bytes(stack_size) > stack_bytes(team->stack_size))) {
-        end_workers(team);
+        end_workers(team, false);
         team->stack_size = stack_size;
     }
     if (likely(size <= team->member_count)) return;
@@ -206,5 +220,6 @@ void pool_after_fork(void) {
     // Not freed: the child may be inside one of their regions.
     keep_forever(outermost_team);
     outermost_team = given_up_team = NULL;
+    workers_are_promised = has_set_aside = false;
     quota = -1;
 }

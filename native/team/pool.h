@@ -13,12 +13,15 @@ void pool_grow(struct team *team, unsigned size, const struct front *front);
 // next large team, unless threads are scarce. The team must be outside a region.
 void pool_hold(struct team *team, unsigned size, const struct front *front);
 
+// Keeps every thread's present workers for pool_give_worker. Later regions get new ones.
+void pool_promise_workers(void);
+
 // Hands the calling thread's next worker, in the order of their numbers, to `start` for good, with the thread-local
 // state that it has. False if there is none left.
 bool pool_give_worker(pthread_t *thread, void *(*start)(void *), void *argument);
 
-// Ends the calling thread's workers now. It must be outside any region of ours.
-void pool_release(void);
+// Ends the calling thread's workers now, unless they hold another front's state. It must be outside our regions.
+void pool_release(const struct front *front);
 
 // The cgroup quota in CPUs, or 0 for none. Known once any team has grown.
 double pool_quota(void);

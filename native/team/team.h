@@ -68,6 +68,7 @@ struct member {
     unsigned id;
     pthread_t thread;
     void *(*next_life)(void *), *next_argument; // what the thread runs once it has left the team, if anything
+    _Atomic uint32_t has_left;                  // the thread's last write to this record
 
     // The member's own, but for the fields that work.h and tasks.h mark as shared.
     _Alignas(CACHE_LINE) struct job job;

@@ -96,7 +96,12 @@ void *worker_main(void *argument) {
         await_mail(member);
         member->job = member->mail;
         tree_start_children(member, &member->job);
-        if (!member->job.body) return member->next_life ? member->next_life(member->next_argument) : NULL;
+        if (!member->job.body) break;
         run_job(member, &state);
     }
+    void *(*next_life)(void *) = member->next_life, *next_argument = member->next_argument;
+    _Atomic uint32_t *has_left = &member->has_left;
+    *has_left = true;
+    futex_wake(has_left, 1);
+    return next_life ? next_life(next_argument) : NULL;
 }

@@ -1,5 +1,9 @@
 """Every way into LLVM's or Intel's runtime leads to our teams, and nothing is written into what Intel ships."""
 
+import importlib.metadata
+import re
+from pathlib import Path
+
 import pytest
 
 from tests.kmp.harness import needs_x86
@@ -47,6 +51,28 @@ def test_threads_keep_their_state_after_an_unknown_import(plugins, runtime):
     output, stats = compare(*plugins.command(f"local:{runtime} {keep} local:{unknown} run:{unknown} {keep}"), env=THREE)
     assert sums(output)[::2] == [6, 12]
     assert "__kmpc_barrier_master_nowait" in " ".join(stats["pass_through_causes"])
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        "call:llvm:keep_state local:llvm_unknown call:a:keep_state call:llvm:keep_state call:a:keep_state",
+        "call:a:keep_state run:llvm pause:llvm call:a:keep_state",
+        "call:llvm:keep_state run:a pause:a call:llvm:keep_state",
+    ],
+)
+def test_one_runtime_does_not_take_anothers_threads_away(plugins, steps):
+    assert sums(compare(*plugins.command(f"local:a local:llvm {steps}"), env=THREE)[0])[-1] == 12
+
+
+@pytest.mark.heavy
+def test_every_library_in_intels_wheels_is_known_as_theirs():
+    source = (Path(__file__).parents[2] / "native/loader/rewriting.c").read_text()
+    prefixes = tuple(re.findall(r'"([\w.]+)"', source.partition("prefixes[]")[2].partition(";")[0]))
+    wheels = ("mkl", "intel-openmp", "tbb", "tcmlib", "umf", "intel-cmplr-lib-ur")
+    names = {file.name for wheel in wheels for file in importlib.metadata.files(wheel) if ".so" in file.suffixes}
+    assert "libiomp5.so" in names
+    assert {name for name in names if not name.startswith(prefixes)} == set()
 
 
 @pytest.mark.parametrize("mode", ["local", "lazy"])

@@ -20,9 +20,10 @@ _GNU_PLUGINS = {
     "silent": ("libgomp-b.so", ("-DNO_COUNT_QUERY",)),
     "eager": ("libgomp-a.so", ("-DREGION_AT_LOAD",)),
     "cancels": ("libgomp.so.1", ("-DCANCELS",)),
+    "pointer": ("libgomp.so.1", ("-DKEEPS_POINTER",)),
     "locking": ("libgomp-a.so", ()),
 }
-_FUNCTIONS = ("keep_state", "check_import", "omp_get_num_threads")
+_FUNCTIONS = ("keep_state", "check_import", "probe_for_llvm", "omp_get_num_threads")
 # A name may end in one of these, for another way to link it.
 _LINKING = {"+init": ("-Wl,-init,set_up",), "+bare": ("-nostartfiles",), "+mkl": ("-Wl,-soname,libmkl_stand_in.so",)}
 
@@ -61,6 +62,9 @@ class Plugins:
             if not runtime.exists():
                 build(_SOURCES / "future_runtime.c", runtime, *_SHARED, f"-Wl,--version-script={script}", "-ldl")
             build(_SOURCES / "future_plugin.c", output, *shared, runtime)
+            return
+        if base == "stubs":
+            build(_SOURCES / "stubs.c", output, *shared, openmp=False)
             return
         if base == "looks_up":
             build(_SOURCES / "looks_up.c", output, *shared, "-Wl,--no-as-needed", "-l:libgomp.so.1", openmp=False)

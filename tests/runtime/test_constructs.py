@@ -28,6 +28,10 @@ def test_cancellation(programs, prefix):
     assert output == "0 escaped\n0 cancelled tasks ran, and 1 later\n"
 
 
+def test_offloading_beside_cancellation(programs):
+    served_like_stock(programs["served/offload.c"], env={"OMP_CANCELLATION": "true"})
+
+
 def test_spare_workers_end_where_threads_are_scarce(programs):
     with pids_limit(24) as limited:
         assert served_like_stock(*limited, programs["configured/scarce_threads.c"]) == "done\n"

@@ -3,11 +3,21 @@
 import itertools
 import re
 import shutil
+import struct
 
 import pytest
 
-from tests.runtime.harness import assert_passed_through, assert_served, compare, on_ours, served, served_like_stock
+from tests.runtime.harness import (
+    PROGRAMS,
+    assert_passed_through,
+    assert_served,
+    compare,
+    on_ours,
+    served,
+    served_like_stock,
+)
 from tests.support.commands import PYTHON, run
+from tests.support.compiling import build
 from unspin.native import library_path
 
 THREE = {"OMP_NUM_THREADS": 3}
@@ -97,6 +107,54 @@ def test_workers_that_two_runtimes_have_used_stay_ours(plugins):
 def test_a_jump_to_one_copy_is_not_taken_for_anothers(plugins, mode):
     command = plugins.command(f"{mode}:a run:a {mode}:b jumps:a:b jumps:b:a")
     assert served_like_stock(*command, env=THREE).endswith("6 members, sum 2\n" * 2)
+
+
+@pytest.mark.parametrize("step", ["local:stubs", "lazy:stubs", "local:stubs+init"])
+def test_a_librarys_own_stubs_stay_its_own(plugins, step):
+    command = plugins.command(f"local:a {step} run:a:{step.partition(':')[2]}")
+    assert served_like_stock(*command, env=THREE).endswith("sum 14850\n")
+
+
+def test_weak_probe_for_another_runtime_finds_none(plugins):
+    assert served_like_stock(*plugins.command("local:pointer call:pointer:probe_for_llvm")).endswith("sum 0\n")
+
+
+def test_reloaded_dependency_keeps_the_copy_of_its_root(plugins, tmp_path):
+    needs = ("-Wl,--no-as-needed", plugins.path("a").parent / "libgomp-a.so", plugins.path("silent"), "-ldl")
+    code = build(PROGRAMS / "loading/plugin.c", tmp_path / "root.o", "-c", "-fPIC")
+    root = build(code, tmp_path / "root.so", "-shared", *needs, compiler="gcc", openmp=False)
+    steps = [f"local:{root}", f"run:{root}:{plugins.path('silent')}", f"close:{root}"] * 6
+    served_like_stock(*plugins.command("local:a local:b"), *steps, env=THREE)
+
+
+def test_library_whose_program_headers_were_moved(plugins, tmp_path):
+    data = bytearray(plugins.path("system").read_bytes())
+    data += bytes(1 << 20 | -len(data) % 8)
+    (count,) = struct.unpack_from("H", data, 56)
+    headers = data[64 : 64 + 56 * count]
+    struct.pack_into("Q", data, 32, len(data))
+    (moved := tmp_path / "moved.so").write_bytes(data + headers)
+    served_like_stock(*plugins.command("probe"), f"local:{moved}", f"run:{moved}", env=THREE)
+
+
+@pytest.mark.parametrize(
+    ("before", "regions"),
+    [("", 1), ("library.run_team(library.keep_state, byref(total))", 0), ("close(library)", 1)],
+)
+def test_enable_beside_what_a_library_has_kept(plugins, before, regions):
+    script = f"""
+import _ctypes, sys, unspin
+from ctypes import CDLL, byref, c_int
+library, total = CDLL(sys.argv[1]), c_int()
+close = lambda library: (unspin.enable(keep_threads=True), _ctypes.dlclose(library._handle))
+{before}
+state, total = unspin.enable(keep_threads=True), c_int()
+library = CDLL(sys.argv[1])
+library.run_team(library.use_kept_pointer, byref(total))
+print(state.regions, total.value, "may have left state" in str(state))
+"""
+    output = run(PYTHON, "-c", script, plugins.path("pointer"), env=THREE).stdout
+    assert output == f"{regions} 7 {not regions}\n"
 
 
 def test_unknown_symbol_leaves_other_copies_on_our_pool(plugins):

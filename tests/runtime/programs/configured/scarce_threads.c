@@ -17,9 +17,21 @@ static void start_own_threads(void) {
     for (int i = 0; i < LENGTH(threads); i++) pthread_join(threads[i], NULL);
 }
 
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+static void at_thread_exit(void *unused) {
+    pthread_mutex_lock(&lock);
+    pthread_mutex_unlock(&lock);
+}
+
 int main(void) {
-    check_team_of(18);
+    pthread_key_t key;
+    pthread_key_create(&key, at_thread_exit);
+#pragma omp parallel num_threads(18)
+    pthread_setspecific(key, &key);
+    pthread_mutex_lock(&lock); /* so nobody may wait for those threads to end */
     check_team_of(2);
+    pthread_mutex_unlock(&lock);
     start_own_threads();
     omp_set_max_active_levels(2);
 #pragma omp parallel num_threads(2)

@@ -7,6 +7,7 @@
      beside:L:M                          run L's teams while another thread loads, runs and unloads M
      call:L:F, inside_call:L:M           run L's team on its function F; as inside, on M's cancel_work
      jumps:L:M                           have one member of L's team call M's functions that end in a jump
+     pause:L                             pause L's runtime for good
      whose:F                             name the library in which dladdr puts what dlsym finds, as mkl-service does
      fork                                go on in a child
      probe                               look for OpenMP in the global scope, as mkl-service and OpenBLAS do */
@@ -111,6 +112,7 @@ int main(int argc, char **argv) {
         if (!strcmp(step, "call")) run_and_print(first, find(first, second));
         if (!strcmp(step, "inside_call")) run_and_print(first, load_and_cancel);
         if (!strcmp(step, "jumps")) call_jumping_functions();
+        if (!strcmp(step, "pause")) CHECK(((int (*)(int))find(first, "omp_pause_resource_all"))(2) == 0);
         if (!strcmp(step, "whose")) name_owner();
         if (!strcmp(step, "beside")) run_beside_loading();
         if (!strcmp(step, "fork")) go_on_in_a_child();

@@ -62,6 +62,19 @@ int run_on_one_member(void (*work)(int *), int *sum) {
     return members;
 }
 
+#ifdef KEEPS_POINTER
+/* Only LLVM's and Intel's runtimes have this. */
+extern void weak_set_blocktime(int) __asm__("kmp_set_blocktime") __attribute__((weak));
+
+void probe_for_llvm(int *sum) { __atomic_store_n(sum, weak_set_blocktime != NULL, __ATOMIC_RELAXED); }
+
+static int (*kept_thread_num)(void);
+
+__attribute__((constructor)) static void keep_pointer(void) { kept_thread_num = omp_get_thread_num; }
+
+void use_kept_pointer(int *sum) { __atomic_fetch_add(sum, 1 << kept_thread_num(), __ATOMIC_RELAXED); }
+#endif
+
 /* Stands in for the usual start-up code under -Wl,-init. */
 void set_up(void) {}
 

@@ -65,6 +65,23 @@ static void with_the_callers_device(void) {
     printf("devices %d\n", devices);
 }
 
+/* With OMP_CANCELLATION=true too, a target that is not deferred runs. */
+static void in_a_cancelled_group(void) {
+    int value = 0;
+#pragma omp parallel num_threads(2)
+#pragma omp single
+#pragma omp taskgroup
+    {
+#pragma omp task if (0)
+        {
+#pragma omp cancel taskgroup
+        }
+#pragma omp target map(value)
+        value = 1;
+    }
+    CHECK(value == 1);
+}
+
 /* As gcc called it before version 6. */
 void GOMP_target(int, void (*)(void *), const void *, size_t, void **, size_t *, unsigned char *);
 
@@ -75,6 +92,7 @@ int main(void) {
     in_leagues();
     inside_a_team();
     among_tasks();
+    in_a_cancelled_group();
     with_the_callers_device();
 #pragma omp parallel num_threads(2)
     GOMP_target(-1, check_level, NULL, 0, NULL, NULL, NULL);
