@@ -106,7 +106,7 @@ def test_keep_threads_leaves_libraries_that_load_later_alone():
 def test_it_refuses_beside_a_construct_that_the_runtime_lacks(tmp_path):
     source = tmp_path / "future.c"
     source.write_text("__attribute__((weak)) void GOMP_future(void); void future(void) { GOMP_future(); }")
-    library = build(source, tmp_path / "future.so", "-shared", "-fPIC")
+    library = build(source, tmp_path / "future.so", "-shared", "-fPIC", "-Wl,--no-as-needed", "-lgomp")
     code = f"""
         import ctypes, numpy
         ctypes.CDLL({str(library)!r})

@@ -51,6 +51,12 @@ def test_up_to_four_copies_of_llvms_runtime_are_served(copies, is_served):
     assert cures.serves(record, process, "llvm-openmp") == is_served
 
 
+@pytest.mark.parametrize(("affinity", "is_served"), [("none", True), ("compact", False)])
+def test_intels_runtime_is_served_only_without_binding(affinity, is_served):
+    record = run_record(KMP_AFFINITY=affinity)
+    assert cures.serves(record, record.processes[0], "intel-openmp") == is_served
+
+
 def test_an_obstacle_is_recorded_without_what_may_be_secret():
     environ = {"KMP_SIGNING_KEY": "hunter2", "KMP_TASKING": "0", "OMP_TOOL_LIBRARIES": "/home/me/t.so", "KEY": "1"}
     assert threading_variables(environ) == {

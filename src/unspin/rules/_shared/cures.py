@@ -1,7 +1,7 @@
 """Whether each part of `unspin run` would reach a process, given how that process was started and set up."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from unspin.catalog import POOLS
 from unspin.plan.environment import KEEP_OPENBLAS, is_disabled, is_switched_on
@@ -36,12 +36,19 @@ def serves(record: Record, process: Process | None, pool: str) -> bool:
     if pool == "gnu-openmp":
         return True
     variables = measures.final_variables(record, process) if process else record.variables
+    if pool == "intel-openmp" and _binds_threads(variables):
+        return False
     copies = [library for library in process.libraries if library.openmp in ("llvm", "intel")] if process else []
     return (
         pool in ("llvm-openmp", "intel-openmp")
         and len(copies) <= MAX_RUNTIMES
         and not why_llvm_keeps_its_regions(variables, record.machine.architecture or "x86_64")
     )
+
+
+def _binds_threads(variables: Mapping[str, str]) -> bool:
+    names = ("OMP_PROC_BIND", "OMP_PLACES", "KMP_AFFINITY", "GOMP_CPU_AFFINITY", "KMP_HW_SUBSET", "KMP_PLACE_THREADS")
+    return any(variables.get(name, "").strip().lower() not in ("", "false", "none", "disabled") for name in names)
 
 
 def cures_openblas(record: Record, process: Process) -> bool:
