@@ -153,14 +153,19 @@ static enum kind judge_on_path(const char *name, bool falls_back_to_shell) {
 }
 
 // We cannot stand in front of a launcher's own exec, so the program that its arguments name is judged in its place.
-static bool launches_a_taker(char *const *arguments) {
-    // Their first argument is an applet of their own.
-    static const char *const toolboxes[] = {"busybox", "toybox", NULL};
-    if (!arguments || !*arguments || is_among(file_name(*arguments), toolboxes)) return false;
+static bool names_a_taker(char *const *arguments) {
     enum kind kind = NO_PROGRAM;
-    for (int index = 1; kind == NO_PROGRAM && index <= MOST_LAUNCHER_ARGUMENTS && arguments[index]; index++)
+    for (int index = 0; kind == NO_PROGRAM && index < MOST_LAUNCHER_ARGUMENTS && arguments[index]; index++)
         if (*arguments[index] != '-') kind = judge_on_path(arguments[index], false);
     return kind == TAKES;
+}
+
+static bool launches_a_taker(char *const *arguments) {
+    static const char *const shells[] = {"sh", "ash", "bash", "busybox", NULL};
+    if (!arguments || !arguments[0] || !arguments[1] || is_among(file_name(*arguments), shells)) return false;
+    // As in `go test`.
+    bool has_subcommand = !strchr(arguments[1], '/') && strncmp(arguments[1], "python", strlen("python"));
+    return names_a_taker(arguments + 1 + has_subcommand);
 }
 
 bool is_open_to_anyone(char *path) {
@@ -190,5 +195,5 @@ bool is_courier(char *const *arguments) {
                                                "mpiexec.hydra", "qrsh",   NULL};
     if (!arguments || !*arguments) return false;
     const char *name = file_name(*arguments);
-    return is_among(name, for_scripts) || (is_among(name, for_programs) && launches_a_taker(arguments));
+    return is_among(name, for_scripts) || (is_among(name, for_programs) && names_a_taker(arguments + 1));
 }

@@ -101,6 +101,12 @@ def test_a_child_is_judged_by_what_will_run(folder, children, state):
     assert seen(run(UNSPIN, "run", "-q", *command, env=env)) == (seen(run(*command, env=env))[0], state)
 
 
+def test_a_static_programs_subcommand_is_not_taken_for_a_child(folder):
+    env = {"OMP_NUM_THREADS": 2, "OPENBLAS_THREAD_TIMEOUT": 20}
+    for between in ([], ["env"]):
+        assert "LD_PRELOAD" not in run(*RUN, *between, folder / "static", "test", env=env).stdout
+
+
 def test_a_32_bit_child_gets_no_error_from_its_loader(tmp_path):
     if os.uname().machine != "x86_64":
         pytest.skip("needs x86-64")

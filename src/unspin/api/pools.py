@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from unspin.catalog import POOLS, VARIABLES, Pool, pool_for_library
 from unspin.startup import inside
+from unspin.startup.imports import StandardImports
 from unspin.system.budget import Budget, read_budget
 
 
@@ -40,7 +41,8 @@ def pools() -> list[LoadedPool]:
 
 
 def _native_pools() -> Iterator[LoadedPool]:
-    import threadpoolctl
+    with StandardImports():
+        import threadpoolctl
 
     for library in threadpoolctl.threadpool_info():
         pool = pool_for_library(library["filepath"]) or POOLS.get(library["internal_api"])

@@ -17,8 +17,7 @@ from unspin.system.files import head
 _HEAD_BYTES = 8192
 _MAX_INTERPRETER_DEPTH = 4
 _IS_STATIC = "is statically linked"
-# Their first argument is an applet of their own.
-_TOOLBOXES = ("busybox", "toybox")
+_SHELLS = ("sh", "ash", "bash", "busybox")
 _MAX_LAUNCHER_ARGUMENTS = 64
 
 
@@ -94,8 +93,10 @@ def _launches_a_taker(program: str, arguments: Sequence[str], library: str, envi
     """Launchers are often static, as py-spy is. The rule is that of native/handover/programs.c."""
     import shutil
 
-    if os.path.basename(program) in _TOOLBOXES or behind_interpreters(program) != program:
+    if os.path.basename(program) in _SHELLS or behind_interpreters(program) != program:
         return False
+    if arguments and "/" not in arguments[0] and not arguments[0].startswith("python"):
+        arguments = arguments[1:]  # a subcommand, as in `go test`
     words = (word for word in arguments[:_MAX_LAUNCHER_ARGUMENTS] if not word.startswith("-"))
     child = next(filter(None, (shutil.which(word, path=environ.get("PATH")) for word in words)), None)
     if not child or not head(child, 4).startswith((b"#!", b"\x7fELF")) or _obstacle(child, library):
@@ -165,6 +166,8 @@ def _obstacle(program: str, library: str) -> str | None:
         loader = theirs.interpreter()
     except ValueError:
         return None
+    if name.startswith("ld-musl"):
+        loader = b"musl"
     if loader is None:
         # The loader itself has no loader, and does preload.
         return None if name.startswith(("ld-", "ld.so")) else f"{name} {_IS_STATIC}"

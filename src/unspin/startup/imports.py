@@ -106,5 +106,7 @@ class StandardImports:
             return
         found = [name for name in _found.pop(_thread.get_ident()) if not is_programs(name)]
         is_alone = not _thread._count()
-        _set_aside.update(_take_out({name for name in found if (self._leaves_none and is_alone) or _is_shadowed(name)}))
+        # There can be only one `threading`, which owns the main thread and our hook on new ones.
+        hidden = {*found} - {"threading"} if self._leaves_none and is_alone else set()
+        _set_aside.update(_take_out(hidden | set(filter(_is_shadowed, {*found} - hidden))))
         sys.modules.update(self._programs)
