@@ -43,6 +43,7 @@ USE_FIRST_VERSION(pthread_detach);
 USE_FIRST_VERSION(pthread_getspecific);
 USE_FIRST_VERSION(pthread_join);
 USE_FIRST_VERSION(pthread_key_create);
+USE_FIRST_VERSION(pthread_mutex_trylock);
 USE_FIRST_VERSION(pthread_once);
 USE_FIRST_VERSION(pthread_setspecific);
 USE_FIRST_VERSION(pthread_sigmask);

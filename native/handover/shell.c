@@ -12,12 +12,15 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+// What pthread_cleanup_push calls, in the versions that glibc had before 2.34.
 #if defined(__x86_64__)
 __asm__(".symver __pthread_register_cancel,__pthread_register_cancel@GLIBC_2.3.3");
 __asm__(".symver __pthread_unregister_cancel,__pthread_unregister_cancel@GLIBC_2.3.3");
+__asm__(".symver __pthread_unwind_next,__pthread_unwind_next@GLIBC_2.3.3");
 #else
 USE_FIRST_VERSION(__pthread_register_cancel);
 USE_FIRST_VERSION(__pthread_unregister_cancel);
+USE_FIRST_VERSION(__pthread_unwind_next);
 #endif
 
 #define SHELL "/bin/sh"

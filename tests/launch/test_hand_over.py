@@ -101,6 +101,10 @@ def test_a_child_is_judged_by_what_will_run(folder, children, state):
     assert seen(run(UNSPIN, "run", "-q", *command, env=env)) == (seen(run(*command, env=env))[0], state)
 
 
+def test_a_disabled_child_gets_no_library(folder):
+    assert seen(run(*RUN, "env", "UNSPIN_DISABLE=1", folder / "glibc"))[1] == "stock"
+
+
 def test_a_static_programs_subcommand_is_not_taken_for_a_child(folder):
     env = {"OMP_NUM_THREADS": 2, "OPENBLAS_THREAD_TIMEOUT": 20}
     for between in ([], ["env"]):

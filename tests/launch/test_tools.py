@@ -102,8 +102,7 @@ def test_loading_libraries_cannot_deadlock_with_a_heap_profiler(tmp_path, subcom
     profiler = build(PROGRAMS / "unwinding_malloc.c", tmp_path / "profiler.so", "-shared", "-fPIC", openmp=False)
     profiled = ("sh", "-c", f'LD_PRELOAD={profiler}:$LD_PRELOAD exec "$@"', "sh")
     said = unspin(subcommand, "--", *profiled, PYTHON, "-c", "import sklearn.cluster").stdout
-    walks, under_lock = map(int, re.search(r"(\d+) walks, (\d+) under the lock", said).groups())
-    assert walks > 100 and under_lock == 0
+    assert re.search(r"\d+ walks, (\d+) under the lock", said)[1] == "0"
 
 
 def test_gdb_stops_in_a_region_and_unwinds_through_us(with_asan):

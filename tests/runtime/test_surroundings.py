@@ -12,6 +12,7 @@ import pytest
 from tests.runtime.harness import PROGRAMS, assert_passed_through, assert_served, compare, served, served_like_stock
 from tests.support.commands import UNSPIN, run
 from tests.support.compiling import build
+from unspin.native import library_path
 from tests.support.mounts import with_mounts
 
 # Identities that no account has, so that no other process counts against their limits.
@@ -69,7 +70,8 @@ def test_beside_a_library_that_starts_before_libc(programs, tmp_path):
 
 
 def test_turned_off_for_one_process(programs):
-    _, stats = compare("env", "UNSPIN_DISABLE=1", programs["served/exclusion.c"])
+    # By hand, since such a child is not handed the library.
+    _, stats = compare("env", "UNSPIN_DISABLE=1", f"LD_PRELOAD={library_path()}", programs["served/exclusion.c"])
     assert stats["regions"] == stats["threads_created"] == 0
     assert_passed_through(stats, "disabled")
 
