@@ -12,8 +12,8 @@ import pytest
 from tests.runtime.harness import PROGRAMS, assert_passed_through, assert_served, compare, served, served_like_stock
 from tests.support.commands import UNSPIN, run
 from tests.support.compiling import build
-from unspin.native import library_path
 from tests.support.mounts import with_mounts
+from unspin.native import library_path
 
 # Identities that no account has, so that no other process counts against their limits.
 USER, OTHER_USER = 61001, 61002

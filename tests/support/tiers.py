@@ -26,6 +26,7 @@ SLOW = (
     "experiments/test_trial.py",
     "experiments/test_tune.py",
     "experiments/test_verify.py",
+    "launch/test_hand_over.py::test_a_python_",
     "launch/test_sizing.py::test_a_real_quota",
     "observe/test_attach.py",
     "observe/test_command.py",
