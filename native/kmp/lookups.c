@@ -20,7 +20,7 @@ static void find_answer(void *argument) {
     // What dlsym searches for these two depends on its caller.
     const struct provider *provider =
         !found && is_by_scope ? provider_in_scope_of(question->caller) : provider_at(found);
-    if (provider && image_is_intels(&provider->image)) question->answer = kmp_stand_in(provider, question->name);
+    if (provider && image_is_closed(&provider->image)) question->answer = kmp_stand_in(provider, question->name);
     dlerror();
 }
 
@@ -67,7 +67,7 @@ static bool answer_lookups_of_each(const struct image *image, void *unused) {
 
 bool kmp_redirect_lookups(const struct kmp_runtime *kmp) {
     const struct image *image = &kmp->provider->image;
-    if (image_is_intels(image)) {
+    if (image_is_closed(image)) {
         answers_callers = true;
         loader_each_image(answer_lookups_of_each, NULL);
         return true;

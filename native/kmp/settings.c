@@ -139,7 +139,7 @@ static void read_lists(struct kmp_runtime *kmp) {
 // Intel's runtime binds a thread only as a region of its own begins.
 static void check_binding(struct kmp_runtime *kmp) {
     bool binds = kmp->get_proc_bind() || getenv("KMP_HW_SUBSET") || getenv("KMP_PLACE_THREADS");
-    if (binds && image_is_intels(&kmp->provider->image)) refuse_setting(kmp, "binding");
+    if (binds && image_is_closed(&kmp->provider->image)) refuse_setting(kmp, "binding");
 }
 
 void kmp_read_settings(struct kmp_runtime *kmp) {

@@ -82,7 +82,7 @@ bool image_answers_to(const struct image *image, const char *dependency);
 
 // Whether it is one of the libraries that Intel ships, whose licences forbid altering them. Nothing below writes to
 // one.
-bool image_is_intels(const struct image *image);
+bool image_is_closed(const struct image *image);
 
 // Points an import at another function. False if its slot cannot be written.
 bool image_rewrite_slot(const struct image *image, void **slot, void *function);

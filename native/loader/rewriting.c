@@ -6,12 +6,17 @@
 
 #define RELAY_BYTES 24
 
-bool image_is_intels(const struct image *image) {
-    // Open builds of TBB, MPI and hwloc have the same names as Intel's. _mklinit is mkl-service's probe.
+bool image_is_closed(const struct image *image) {
+    // clang-format off
     static const char *const prefixes[] = {
-        "libmkl",   "_mklinit", "libiomp", "libipp",      "libonedal",  "libtbb",       "libimf",    "libsvml",
-        "libintlc", "libirc",   "libirng", "libifcore",   "libifport",  "libsycl",      "libur_",    "libumf",
-        "libtcm",   "libccl",   "libmpi.", "libintelocl", "libimalloc", "libomptarget", "libarcher", "libhwloc"};
+        // Intel's. Open builds of TBB, MPI and hwloc have the same names. _mklinit is mkl-service's probe.
+        "libmkl", "_mklinit", "libiomp", "libipp", "libonedal", "libtbb", "libimf", "libsvml", "libintlc", "libirc",
+        "libirng", "libifcore", "libifport", "libsycl", "libur_", "libumf", "libtcm", "libccl", "libmpi.", "libintelocl",
+        "libimalloc", "libomptarget", "libarcher", "libhwloc",
+        // NVIDIA's, Arm's, and other makers' OpenMP runtimes.
+        "libcuda", "libcublas", "libcudnn", "libcufft", "libcufile", "libcupti", "libcurand", "libcusolver", "libcusparse",
+        "libcutensor", "libnpp", "libnv", "libarmpl", "libamath", "libcraymp", "libfjomp"};
+    // clang-format on
     // By its own name first, since libiomp5.so is often a link to LLVM's library.
     const char *name = image->soname ? image->soname : image_file_name(image);
     for (size_t i = 0; i < COUNT_OF(prefixes); i++)
@@ -50,7 +55,7 @@ static bool set_writable(const struct image *image, const void *first, const voi
 bool image_rewrite_slot(const struct image *image, void **slot, void *function) {
     if ((uintptr_t)slot % sizeof *slot) return false;
     if (*slot == function) return true;
-    if (image_is_intels(image) || !set_writable(image, slot, slot, true)) return false;
+    if (image_is_closed(image) || !set_writable(image, slot, slot, true)) return false;
     __atomic_store_n(slot, function, __ATOMIC_SEQ_CST);
     set_writable(image, slot, slot, false);
     return true;
@@ -161,7 +166,7 @@ bool image_redirect_exports(const struct image *image, const struct export *expo
         if (symbol > last) last = symbol;
     }
     if (!first) return true;
-    if (image_is_intels(image)) return false;
+    if (image_is_closed(image)) return false;
     if (!set_writable(image, first, &last->st_size, true)) {
         set_writable(image, first, &last->st_size, false);
         return false;

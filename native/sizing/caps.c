@@ -72,7 +72,7 @@ static void hide_quota(const struct image *image) {
 void lift_caps_of(const struct image *image, bool is_openblas) {
     int count = (int)parse_count(get_variable("UNSPIN_THREADS"));
     // MKL keeps its cap, also where it is linked in: with more threads than CPUs, its factorisations stall.
-    if (!count || image_is_intels(image) || image_find(image, "MKL_Get_Max_Threads", NULL)) return;
+    if (!count || image_is_closed(image) || image_find(image, "MKL_Get_Max_Threads", NULL)) return;
     asked = count;
     if (image_find(image, "XGBoosterCreate", NULL)) hide_quota(image);
     // Code that pins threads needs the true CPUs. OpenBLAS's pthread_setaffinity_np only takes its caller's masks.
