@@ -21,6 +21,10 @@ void thread_locals_start(bool is_static) {
     has_key = !is_static && pthread_key_create(&block_key, NULL) == 0;
 }
 
+bool thread_locals_swap(void *expected, void *block) {
+    return has_key && pthread_getspecific(block_key) == expected && pthread_setspecific(block_key, block) == 0;
+}
+
 // Older compilers call with a stack that is not aligned.
 #if defined(__x86_64__)
 __attribute__((force_align_arg_pointer))

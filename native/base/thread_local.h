@@ -10,6 +10,9 @@
 // Call once, before the library starts a thread. A preloaded library's block is static whatever its code says.
 void thread_locals_start(bool is_static);
 
+// Gives the calling thread another block, if its own is `expected`: null for none yet. False where blocks are static.
+bool thread_locals_swap(void *expected, void *block);
+
 extern _Atomic bool thread_locals_are_static;
 
 static inline char *thread_pointer(void) {
