@@ -45,6 +45,31 @@ def test_a_python_thread_in_a_call_is_waited_for(stock):
     assert len(counts.openblas) == 2
 
 
+_ARENAS = """
+import ctypes, os, sys, unspin
+if sys.argv[1] == "enabled":
+    unspin.enable(keep_threads=True)
+for _ in range(40):
+    ctypes.CDLL(None).pthread_key_create(ctypes.byref(ctypes.c_uint()), None)
+import numpy as np, threadpoolctl
+threadpoolctl.threadpool_limits(4)
+ones = np.ones((400, 400))
+for _ in range(3):  # a fork ends the workers
+    assert (ones @ ones == 400).all()
+    os.waitpid(os.fork() or os._exit(0), 0)
+ctypes.CDLL(None).malloc_stats()
+"""
+
+
+def test_workers_reserve_no_arenas_of_malloc():
+    with shared_counters() as (address, memory):
+        stock, enabled = (
+            run(PYTHON, "-c", _ARENAS, how, env={"UNSPIN_STATS": address}).stderr for how in ["stock", "enabled"]
+        )
+        assert read_counts(memory).openblas_waits > 0
+    assert 0 < enabled.count("Arena") == stock.count("Arena")
+
+
 _BESIDE_A_SPINNER = """
 import ctypes, sys, threading, time, unspin, warnings
 library = ctypes.CDLL(sys.argv[1])
