@@ -31,9 +31,10 @@ long on_entry(long a, long b, long c, long d, long e, long f, const struct detou
     }
     const struct job *first = (struct job *)b, *second = detour->role == RUNS_JOBS ? second_job(a, first) : NULL;
     if (second) drop_stale_buffers(a, first);
-    begin_call(detour->copy, second && is_level_3(second, first));
+    struct call call;
+    begin_call(&call, detour->copy, second && is_level_3(second, first));
     if (is_stopped[detour->copy] && copies[detour->copy].start_pool) restart_pool(detour->copy);
     long result = detour->original(a, b, c, d, e, f);
-    end_call(detour->copy);
+    end_call(&call);
     return result;
 }

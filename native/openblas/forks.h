@@ -6,12 +6,21 @@
 
 #include "spin/copies.h"
 
+#include <pthread.h>
+
+struct call {
+    size_t copy;
+    bool is_counted;
+    struct _pthread_cleanup_buffer cleanup;
+};
+
 // Call once a copy has its detours.
 void watch_forks(const struct copy *copy, bool has_started);
 
-// Around each threaded call. They nest. `is_round` is for the jobs of a level-3 driver.
-void begin_call(size_t copy, bool is_round);
-void end_call(size_t copy);
+// Around each threaded call. They nest, and a longjmp or the thread's end also ends them. `is_round` is for the jobs of
+// a level-3 driver.
+void begin_call(struct call *call, size_t copy, bool is_round);
+void end_call(struct call *call);
 
-// Call before a copy ends its workers. If that is for a fork, no call runs from here until the fork is over.
+// Call before a copy ends its workers. If that is for a fork, calls wait from here until it is over or stuck.
 void hold_calls_if_forking(size_t copy);

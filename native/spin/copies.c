@@ -30,7 +30,7 @@ static bool has_same_base(const struct image *image, void *other) {
 }
 
 void note_if_openblas(const struct image *image) {
-    bool is_copy = is_openblas(image);
+    bool is_copy = is_openblas(image) && !image_is_intels(image);
     struct copy *record = NULL, *same = NULL;
     for (struct copy *copy = copies + MOST_COPIES; copy-- > copies;) {
         const struct image *known = &copy->image;
@@ -94,6 +94,7 @@ static bool redirect_entries(struct copy *copy, struct waits *waits, bool has_st
     if (!can_detour(waits)) return false;
     copy->has_own_pool = waits->has_own_pool;
     copy->start_pool = function_with(copy, waits, STARTS_POOL);
+    copy->stop_pool = function_with(copy, waits, STOPS_POOL);
     copy->await_jobs = function_with(copy, waits, AWAITS_JOBS);
     struct stubs stubs = {0};
     bool is_made = make_entry_stubs(&stubs, waits, copy->image.base, copy - copies);

@@ -13,7 +13,7 @@ struct copy {
     struct stubs loop_stubs, entry_stubs;
     size_t wait_count;
     bool has_detours, has_own_pool;
-    entry_function *start_pool, *await_jobs;                  // of its own pool, or null
+    entry_function *start_pool, *stop_pool, *await_jobs;      // of its own pool, or null
     char refusal[REFUSAL_SIZE], detour_refusal[REFUSAL_SIZE]; // BLIS has neither detours nor a refusal of them
 };
 

@@ -63,9 +63,8 @@ static bool is_asleep(const struct look *look, const char *thread) {
 
 // 0 where that is not known, or not wanted.
 static uint64_t time_run_ns(const struct look *look, const char *thread) {
-    enum { ID_SHIFT = 3, THREADS_CPU_TIME = 6 }; // how the kernel numbers a thread's clock
     struct timespec time = {0};
-    if (look->accepts_progress) clock_gettime(~strtoul(thread, NULL, 10) << ID_SHIFT | THREADS_CPU_TIME, &time);
+    if (look->accepts_progress) clock_gettime(cpu_clock_of(strtoul(thread, NULL, 10)), &time);
     return time.tv_sec * UINT64_C(1000000000) + time.tv_nsec;
 }
 

@@ -49,6 +49,11 @@ def test_a_fork_handler_may_wait_for_a_lock_that_callers_hold(builds, program, l
     assert (run(*command).stdout if late else cured(*command)) == "0\n"
 
 
+@pytest.mark.parametrize("mishap", ["lock", "jump", "exit"])
+def test_a_fork_waits_for_no_call_that_cannot_end(builds, program, mishap):
+    assert cured(program("awkward_fork"), builds["debian-pthread"], mishap, timeout=30) == "right\n"
+
+
 @pytest.mark.parametrize("name", GUARDED[:2])
 def test_the_guards_go_in_beside_threads_that_never_rest(builds, program, name):
     command = (program("crowd"), builds[name], 3, 6, 1, "ntu", library_path())
@@ -72,6 +77,12 @@ def test_the_option_leaves_the_guards_out_too(program, tmp_path):
     result, stats = run_with_stats(*command, flags=["--keep-openblas"])
     assert result.stdout == "stale buffer\n1\n"
     assert [copy["unguarded_reason"] for copy in stats["openblas"]] == ["UNSPIN_KEEP_OPENBLAS is set"]
+
+
+def test_a_library_of_intels_is_left_alone(program, tmp_path):
+    library = stand_in(tmp_path, "waits", "-DHAS_POOL", "-Wl,-soname,libmkl_stand_in.so")
+    result, stats = run_with_stats(program("run_stand_in"), library)
+    assert (result.stdout, stats["openblas"]) == ("stale buffer\n1\n", [])
 
 
 def test_python_forks_beside_products_after_a_late_enable():
