@@ -47,7 +47,7 @@ static void check(struct adoption *adoption, const struct image *image) {
     }
     if (!imports_ours || adoption->is_kept || adoption->target->host.front.obstacle != PASS_BYPASSING_IMPORT) return;
     const struct image *runtime = &adoption->target->provider->image;
-    const char *reason = image_is_closed(image) ? "is Intel's and is bound already"
+    const char *reason = image_is_closed(image) ? "is closed and is bound already"
                          : adoption->is_last_round && may_keep_thread_state(image) && may_have_workers(runtime)
                              ? "may have left state in threads that have started"
                              : NULL;

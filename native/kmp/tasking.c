@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #define TASKLOOP_PARTS_PER_MEMBER 10
+#define PROXY_BYTES 64 // more than the runtime's own part of a task
 #define QUEUED_TASKS_PER_MEMBER 256
 // Tells an event of ours from the runtime's, and from those that gcc's code gets.
 #define OUR_KMP_EVENT 2
@@ -56,7 +57,7 @@ struct header {
     const struct kmp_runtime *kmp; // once submitted; the thread's innermost team may be another runtime's
     struct event *event;           // of a detached task
     int32_t flags;
-    bool has_begun;
+    bool has_begun, is_target;
     bool continues;           // an untied task submits itself again at each point where it could move
     struct settings settings; // to go back to, after a task that the program runs itself
 };
@@ -94,13 +95,38 @@ static void finish(const struct kmp_runtime *kmp, struct kmp_task *task) {
     free(header->block);
 }
 
+static int32_t finish_for_runtime(int32_t thread, struct kmp_task *proxy) {
+    (void)thread;
+    struct kmp_task *task = *(struct kmp_task **)proxy->shared;
+    finish(header_of(task)->kmp, task);
+    return 0;
+}
+
+// The runtime runs a target on a hidden thread of its own, outside the team. The member waits for that.
+static void finish_target(const struct kmp_runtime *kmp, struct kmp_task *task) {
+    struct kmp_task *(*create)(SITE, int32_t flags, size_t size, size_t shared, task_routine, int64_t device) =
+        entry_named("__kmpc_omp_target_task_alloc")->theirs[kmp->index];
+    int32_t (*start)(SITE, struct kmp_task *) = entry_named("__kmpc_omp_task")->theirs[kmp->index];
+    int32_t (*await)(SITE) = entry_named("__kmpc_omp_taskwait")->theirs[kmp->index];
+    int32_t thread = kmp->thread_number(NULL);
+    struct kmp_task *proxy = create(NULL, thread, 0, PROXY_BYTES, sizeof task, finish_for_runtime, -1);
+    *(struct kmp_task **)proxy->shared = task;
+    start(NULL, thread, proxy);
+    await(NULL, thread);
+}
+
+static struct kmp_task *as_target(struct kmp_task *task) {
+    header_of(task)->is_target = true;
+    return task;
+}
+
 static void run(void *pointer) {
     struct kmp_task *task = *(struct kmp_task **)pointer;
     header_of(task)->has_begun = true;
     // One without a routine stands for `taskwait nowait`.
     header_of(task)->continues = task->routine && (header_of(task)->event ||
                                                    !task_is_cancelled(kmp_member(header_of(task)->kmp)->tasks.running));
-    finish(header_of(task)->kmp, task);
+    (unlikely(header_of(task)->is_target) ? finish_target : finish)(header_of(task)->kmp, task);
 }
 
 static void do_nothing(void *data) { (void)data; }
@@ -139,7 +165,7 @@ static int32_t submit(struct member *member, struct kmp_task *task, bool may_def
         return 0;
     }
     uint64_t size = member->job.size;
-    may_defer &= (size > 1 && member->team->tasks.unfinished < QUEUED_TASKS_PER_MEMBER * size) ||
+    may_defer &= header->is_target || (size > 1 && member->team->tasks.unfinished < QUEUED_TASKS_PER_MEMBER * size) ||
                  task_may_await_event(member, header->event, first_count + second_count);
     header->kmp = kmp_of(member);
     struct task_request request = {.body = run,
@@ -246,7 +272,7 @@ IN_TEAM(__kmpc_omp_task_alloc, struct kmp_task *, (SITE, int32_t flags, size_t s
         (location, thread, flags, size, shared, routine), new_task(flags, size, shared, routine))
 IN_TEAM(__kmpc_omp_target_task_alloc, struct kmp_task *,
         (SITE, int32_t flags, size_t size, size_t shared, task_routine routine, int64_t device),
-        (location, thread, flags, size, shared, routine, device), new_task(flags, size, shared, routine))
+        (location, thread, flags, size, shared, routine, device), as_target(new_task(flags, size, shared, routine)))
 IN_TEAM(__kmpc_omp_task, int32_t, (TASK), (location, thread, task), submit(member, task, true, 0, NULL, 0, NULL))
 IN_TEAM(__kmpc_omp_task_with_deps, int32_t, (TASK, DEPENDENCES), (location, thread, task, DEPENDENCE_ARGUMENTS),
         submit(member, task, true, DEPENDENCE_ARGUMENTS))

@@ -80,8 +80,7 @@ const char *image_next_dependency(const struct image *image, size_t *cursor);
 // Whether the loader would take this image for a dependency of that name.
 bool image_answers_to(const struct image *image, const char *dependency);
 
-// Whether it is one of the libraries that Intel ships, whose licences forbid altering them. Nothing below writes to
-// one.
+// Whether Intel or another maker ships it under a licence that forbids altering it. Nothing below writes to those.
 bool image_is_closed(const struct image *image);
 
 // Points an import at another function. False if its slot cannot be written.

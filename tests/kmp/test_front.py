@@ -154,6 +154,10 @@ def test_cancellation_from_gcc(gcc_programs, in_conda):
     assert output == "0 escaped\n0 cancelled tasks ran, and 1 later\n"
 
 
+def test_deferred_target_runs_on_a_thread_of_the_runtimes(programs):
+    assert served(programs[OWN / "deferred_target.c"]) == "4 ran apart\n"
+
+
 def test_pausing(tmp_path):
     assert served(clang_programs(tmp_path, "-DWITH_PAUSES")[OWN / "one_region.c"]) == "3 1 2 3 4 5\n"
 
