@@ -30,7 +30,7 @@ static bool has_same_base(const struct image *image, void *other) {
 }
 
 void note_if_openblas(const struct image *image) {
-    bool is_copy = is_openblas(image) && !image_is_intels(image);
+    bool is_copy = is_openblas(image) && !image_is_closed(image);
     struct copy *record = NULL, *same = NULL;
     for (struct copy *copy = copies + MOST_COPIES; copy-- > copies;) {
         const struct image *known = &copy->image;
