@@ -3,9 +3,11 @@
 #include "handover/preloads.h"
 #include "handover/programs.h"
 #include "handover/python.h"
+#include "handover/variables.h"
 #include "loader/objects.h"
 
 #include <errno.h>
+#include <string.h>
 #include <unistd.h>
 
 // Where the kernel left the number of arguments, which the arguments follow. Constructors would be told too late.
@@ -29,7 +31,17 @@ __attribute__((constructor)) void begin_hand_over(void) {
     errno = saved_errno;
 }
 
+// Python's setproctitle, which gunicorn and Celery use.
+static void keep_defaults_in(const struct image *image) {
+    if (!strstr(image_file_name(image), "setproctitle")) return;
+    struct import import;
+    for (size_t cursor = 0; image_next_import(image, &cursor, &import);)
+        if (strcmp(import.name, "strdup") == 0 || strcmp(import.name, "__strdup") == 0)
+            image_rewrite_slot(image, import.slot, copy_unless_default);
+}
+
 void hand_over_through(const struct image *image) {
+    keep_defaults_in(image);
     redirect_starts_of(image);
     offer_start_up_to(image);
 }

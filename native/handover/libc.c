@@ -6,6 +6,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <gnu/libc-version.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,17 +14,33 @@
 #include <unistd.h>
 
 // Unversioned, so that every import binds to them.
-#define EXPORT_AS(name) EXPORT __typeof__(hand_over_##name) exported_##name __asm__(#name) ALIAS(hand_over_##name);
+#define EXPORT_AS(name, number)                                                                                        \
+    EXPORT __typeof__(hand_over_##name) exported_##name __asm__(#name) ALIAS(hand_over_##name);
 #define ALIAS(function) __attribute__((alias(#function)))
 
-enum function { EXECVE, EXECVPE, FEXECVE, EXECVEAT, SPAWN, SPAWNP, POPEN, FUNCTION_COUNT };
+// clang-format off
+#define HOOKS(X)                                                                                                       \
+    X(execve, EXECVE) X(execvpe, EXECVPE) X(fexecve, FEXECVE) X(execveat, EXECVEAT) X(posix_spawn, SPAWN)              \
+    X(posix_spawnp, SPAWNP) X(popen, POPEN) X(execv, EXECV) X(execvp, EXECVP) X(system, SYSTEM) X(execl, EXECL)        \
+    X(execle, EXECLE) X(execlp, EXECLP)
+// clang-format on
+#define NUMBER(name, number) number,
+#define NAME(name, number) #name,
+#define OURS(name, number) hand_over_##name,
 
-static const char *const names[FUNCTION_COUNT] = {"execve",      "execvpe",      "fexecve", "execveat",
-                                                  "posix_spawn", "posix_spawnp", "popen"};
+// From EXECV on, ours are built on the others, and a function has a next one only where that is not libc's.
+enum function { HOOKS(NUMBER) FUNCTION_COUNT };
+
+static const char *const names[FUNCTION_COUNT] = {HOOKS(NAME)};
 static void *_Atomic next_functions[FUNCTION_COUNT];
 static _Atomic bool has_functions, was_preloaded;
 
-static void *find_next(enum function function) {
+static bool is_replacement(const void *address, const struct image *libc) {
+    const struct link_map *object = image_holds(libc, address) ? NULL : object_at(address);
+    return object && !strstr(object->l_name, "/libunspin");
+}
+
+static void *find_next(enum function function, const struct image *libc) {
     // After a dlopen, all that the program calls comes before us, other preloads included.
     void *scope = was_preloaded ? RTLD_NEXT : RTLD_DEFAULT, *address = dlsym(scope, names[function]);
 #if defined(__x86_64__)
@@ -33,6 +50,7 @@ static void *find_next(enum function function) {
         if (current) address = current;
     }
 #endif
+    if (function >= EXECV && !is_replacement(address, libc)) return NULL;
     // Only execveat can be missing, and then a dlopened library finds its own.
     return is_in_unspin(address) ? NULL : address;
 }
@@ -41,8 +59,11 @@ void find_libc_functions(void) {
     if (has_functions) return;
     was_preloaded = we_were_preloaded();
     note_own_libc();
+    struct link_map *object = object_at(gnu_get_libc_version());
+    struct image libc = {0};
+    if (object) image_of(object, &libc);
     for (enum function function = 0; function < FUNCTION_COUNT; function++)
-        next_functions[function] = find_next(function);
+        next_functions[function] = find_next(function, &libc);
     dlerror();
     has_functions = true;
 }
@@ -54,12 +75,13 @@ struct request {
     pid_t *child;
     const posix_spawn_file_actions_t *actions;
     const posix_spawnattr_t *attributes;
+    void *old_version;
 };
 
 static int call_next(void *argument, char *const *entries) {
     const struct request *request = argument;
     const struct program *program = &request->program;
-    void *next = next_functions[request->function];
+    void *next = request->old_version ? request->old_version : next_functions[request->function];
     switch (request->function) {
     case SPAWN:
     case SPAWNP:
@@ -103,12 +125,20 @@ static int hand_over_execvpe(const char *name, char *const *arguments, char *con
     return execute(EXECVPE, AT_FDCWD, name, arguments, entries, 0);
 }
 
+// Another library's own version, which the program would have called without us.
+static void *replacement_of(enum function function) {
+    find_libc_functions();
+    return next_functions[function];
+}
+
 static int hand_over_execv(const char *path, char *const *arguments) {
-    return hand_over_execve(path, arguments, environ);
+    __typeof__(execv) *theirs = replacement_of(EXECV);
+    return theirs ? theirs(path, arguments) : hand_over_execve(path, arguments, environ);
 }
 
 static int hand_over_execvp(const char *name, char *const *arguments) {
-    return hand_over_execvpe(name, arguments, environ);
+    __typeof__(execvp) *theirs = replacement_of(EXECVP);
+    return theirs ? theirs(name, arguments) : hand_over_execvpe(name, arguments, environ);
 }
 
 static int hand_over_fexecve(int file, char *const *arguments, char *const *entries) {
@@ -144,46 +174,76 @@ DEFINE_LIST_FORM(execl, EXECVE, false)
 DEFINE_LIST_FORM(execle, EXECVE, true)
 DEFINE_LIST_FORM(execlp, EXECVPE, false)
 
-static int hand_over_posix_spawn(pid_t *child, const char *path, const posix_spawn_file_actions_t *actions,
-                                 const posix_spawnattr_t *attributes, char *const *arguments, char *const *entries) {
-    return start(&(struct request){SPAWN, {AT_FDCWD, path, false, false, arguments}, 0, child, actions, attributes},
-                 entries);
+// glibc's struct __spawn_action, which has kept this form since it gained the two that change the folder.
+struct file_action {
+    enum { CLOSES, DUPLICATES, OPENS, CHANGES_FOLDER, CHANGES_TO_OPEN_FOLDER } kind;
+    uint64_t details[3];
+};
+
+// Where a relative path leads from. After a change that is no folder, so only an absolute path finds a program.
+static int folder_after(const posix_spawn_file_actions_t *actions) {
+    for (int i = 0; actions && i < actions->__used; i++) {
+        const struct file_action *action = (const struct file_action *)actions->__actions + i;
+        if (action->kind == CHANGES_FOLDER || action->kind == CHANGES_TO_OPEN_FOLDER) return -1;
+    }
+    return AT_FDCWD;
 }
 
-static int hand_over_posix_spawnp(pid_t *child, const char *name, const posix_spawn_file_actions_t *actions,
-                                  const posix_spawnattr_t *attributes, char *const *arguments, char *const *entries) {
-    return start(&(struct request){SPAWNP, {AT_FDCWD, name, true, false, arguments}, 0, child, actions, attributes},
-                 entries);
+// Before glibc 2.15, a script without #! was given to the shell, and code that was linked then still has that.
+static void *old_version_for(enum function function, const void *caller) {
+    struct link_map *object = object_at(caller);
+    struct image image;
+    if (!object || !image_of(object, &image)) return NULL;
+    struct import import;
+    for (size_t cursor = 0; image_next_import(&image, &cursor, &import);) {
+        const char *version = strcmp(import.name, names[function]) ? NULL : image_import_version(&image, &import);
+        if (version && strcmp(version, "GLIBC_2.2.5") == 0)
+            return dlvsym(was_preloaded ? RTLD_NEXT : RTLD_DEFAULT, names[function], version);
+    }
+    return NULL;
 }
 
-static int hand_over_system(const char *command) { return run_in_shell(hand_over_posix_spawn, command); }
+static int spawn(struct request *request, char *const *entries, const void *caller) {
+    request->program.folder = folder_after(request->actions);
+    int error = start(request, entries);
+    if (error != ENOEXEC || !(request->old_version = old_version_for(request->function, caller))) return error;
+    request->program.falls_back_to_shell = true;
+    return start(request, entries);
+}
+
+#define DEFINE_SPAWN(name, function)                                                                                   \
+    static int hand_over_##name(pid_t *child, const char *path, const posix_spawn_file_actions_t *actions,             \
+                                const posix_spawnattr_t *attributes, char *const *arguments, char *const *entries) {   \
+        struct program program = {.path = path, .is_searched = function == SPAWNP, .arguments = arguments};            \
+        struct request request = {function, program, 0, child, actions, attributes, NULL};                             \
+        return spawn(&request, entries, __builtin_return_address(0));                                                  \
+    }
+
+DEFINE_SPAWN(posix_spawn, SPAWN)
+DEFINE_SPAWN(posix_spawnp, SPAWNP)
+
+static int hand_over_system(const char *command) {
+    __typeof__(system) *theirs = replacement_of(SYSTEM);
+    return theirs ? theirs(command) : run_in_shell(hand_over_posix_spawn, command);
+}
 
 static FILE *hand_over_popen(const char *command, const char *mode) {
     find_libc_functions();
     return open_shell(next_functions[POPEN], command, mode);
 }
 
-// clang-format off
-#define HOOKS(X)                                                                                                       \
-    X(execve) X(execv) X(execvp) X(execvpe) X(execl) X(execle) X(execlp) X(fexecve) X(execveat)                        \
-    X(posix_spawn) X(posix_spawnp) X(system) X(popen)
-// clang-format on
-#define ROW(name) {#name, hand_over_##name},
-
 HOOKS(EXPORT_AS)
 
 void redirect_starts_of(const struct image *image) {
-    static const struct {
-        const char *name;
-        void *function;
-    } hooks[] = {HOOKS(ROW)};
+    static void *const ours[FUNCTION_COUNT] = {HOOKS(OURS)};
     if (was_preloaded) return;
     // Its calls come from ours. Or it is a program whose own stub stands for the function, and would lead back to us.
-    for (enum function function = 0; function < FUNCTION_COUNT; function++)
+    for (enum function function = 0; function < EXECV; function++)
         if (image_holds(image, next_functions[function])) return;
     struct import import;
     for (size_t cursor = 0; image_next_import(image, &cursor, &import);)
-        for (size_t i = 0; i < COUNT_OF(hooks); i++)
-            if (*import.name == *hooks[i].name && strcmp(import.name, hooks[i].name) == 0)
-                image_rewrite_slot(image, import.slot, hooks[i].function);
+        for (enum function function = 0; function < FUNCTION_COUNT; function++) {
+            if (*import.name != *names[function] || strcmp(import.name, names[function])) continue;
+            if (function < EXECV || !next_functions[function]) image_rewrite_slot(image, import.slot, ours[function]);
+        }
 }

@@ -108,13 +108,26 @@ bool write_preload(char *entry, const char *value, struct preloads removed, stru
     return has_value;
 }
 
-void take_back_preloads(void) {
+// Programs that set their title take the array's first and last entries for the bounds of the kernel's strings.
+static void take_back(char **entry, struct preloads preloads) {
     static char placeholder[] = PLACEHOLDER "=1"; // bash writes into its entries
-    struct preloads preloads = preloads_of(environ);
-    for (char **entry = environ; has_preloads(preloads) && *entry; entry++) {
-        if (!has_name(*entry, PRELOAD)) continue;
-        // A copy, so that /proc/PID/environ goes on showing how the process started.
-        char *copy = keep_forever(strcpy(allocate_unaligned(strlen(*entry) + 1), *entry));
-        *entry = remove_preloads(copy + sizeof PRELOAD, preloads) ? copy : placeholder;
+    char *end = strchr(*entry, '\0');
+    if (remove_preloads(*entry + sizeof PRELOAD, preloads)) {
+        // So that /proc/PID/environ holds nothing but whole entries.
+        char *rest = strchr(*entry, '\0') + 1;
+        if (rest >= end) return;
+        memset(rest, '_', end - rest);
+        if ((size_t)(end - rest) >= sizeof PLACEHOLDER) memcpy(rest, placeholder, sizeof PLACEHOLDER);
+    } else if (entry[1] || entry == environ) {
+        *entry = placeholder;
+    } else {
+        *entry = entry[-1];
+        entry[-1] = placeholder;
     }
+}
+
+void take_back_preloads(void) {
+    struct preloads preloads = preloads_of(environ);
+    for (char **entry = environ; has_preloads(preloads) && *entry; entry++)
+        if (has_name(*entry, PRELOAD)) take_back(entry, preloads);
 }

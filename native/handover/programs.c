@@ -128,15 +128,15 @@ static enum kind judge_file(int folder, const char *path, bool falls_back_to_she
         } else {
             return REFUSES;
         }
-        folder = AT_FDCWD;
+        if (folder >= 0) folder = AT_FDCWD;
     }
     return REFUSES;
 }
 
-static enum kind judge_on_path(const char *name, bool falls_back_to_shell) {
+static enum kind judge_on_path(int working_folder, const char *name, bool falls_back_to_shell) {
     size_t name_length = strlen(name);
     if (!name_length || name_length >= LONGEST_PATH) return NO_PROGRAM;
-    if (strchr(name, '/')) return judge_file(AT_FDCWD, name, falls_back_to_shell);
+    if (strchr(name, '/')) return judge_file(working_folder, name, falls_back_to_shell);
     const char *folder = get_variable("PATH");
     for (folder = folder ? folder : "/bin:/usr/bin";; folder++) {
         size_t length = strcspn(folder, ":");
@@ -144,8 +144,9 @@ static enum kind judge_on_path(const char *name, bool falls_back_to_shell) {
             char path[length + name_length + sizeof "/"], *end = mempcpy(path, folder, length);
             if (length) *end++ = '/';
             strcpy(end, name);
+            if (*path != '/' && working_folder != AT_FDCWD) return REFUSES;
             enum kind kind = NO_PROGRAM;
-            if (is_permitted(AT_FDCWD, path, X_OK)) kind = judge_file(AT_FDCWD, path, falls_back_to_shell);
+            if (is_permitted(AT_FDCWD, path, X_OK)) kind = judge_file(working_folder, path, falls_back_to_shell);
             if (kind != NO_PROGRAM) return kind;
         }
         if (!*(folder += length)) return NO_PROGRAM;
@@ -156,7 +157,7 @@ static enum kind judge_on_path(const char *name, bool falls_back_to_shell) {
 static bool names_a_taker(char *const *arguments) {
     enum kind kind = NO_PROGRAM;
     for (int index = 0; kind == NO_PROGRAM && index < MOST_LAUNCHER_ARGUMENTS && arguments[index]; index++)
-        if (*arguments[index] != '-') kind = judge_on_path(arguments[index], false);
+        if (*arguments[index] != '-') kind = judge_on_path(AT_FDCWD, arguments[index], false);
     return kind == TAKES;
 }
 
@@ -183,8 +184,8 @@ bool is_open_to_anyone(char *path) {
 enum reach judge_program(const struct program *program) {
     // The loader would run in its secure mode.
     if (getuid() != geteuid() || getgid() != getegid()) return REACHES_NOBODY;
-    enum kind kind = program->is_searched ? judge_on_path(program->path, program->falls_back_to_shell)
-                                          : judge_file(program->folder, program->path, false);
+    enum kind kind = program->is_searched ? judge_on_path(program->folder, program->path, program->falls_back_to_shell)
+                                          : judge_file(program->folder, program->path, program->falls_back_to_shell);
     if (kind == TAKES) return REACHES_PROGRAM;
     return kind == IS_STATIC && launches_a_taker(program->arguments) ? REACHES_ITS_CHILD : REACHES_NOBODY;
 }

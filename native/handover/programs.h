@@ -7,6 +7,7 @@
 #define LONGEST_PATH 4096
 
 // A file, named as for execveat. With `is_searched` it is looked for on PATH, unless it has a slash.
+// A folder of -1 is a working folder that is unknown.
 struct program {
     int folder;
     const char *path;

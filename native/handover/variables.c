@@ -1,13 +1,18 @@
 #include "handover/variables.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <unistd.h>
 
-// Never changed or freed once published: the environment, and copies of its array, may point into one.
+// An entry is longer than its text, so that malloc does not give its address to the same text of the program's.
+enum { SPARE_BYTES = 256, MOST_AUXILIARY_TYPES = 64 };
+
+// Never freed once published. Perl frees the entries of the environment, so that is a block of its own.
 struct default_entry {
     struct default_entry *earlier;
-    char *hidden;
+    char *entry, *hidden;
     char text[];
 };
 
@@ -37,6 +42,17 @@ bool is_set(const char *name) {
     return value && *value;
 }
 
+// An array that is made before main becomes its third argument, and programs look for this after that one's end.
+static void write_auxiliary_vector(unsigned long *words) {
+    int saved_errno = errno;
+    for (unsigned long type = 1; type < MOST_AUXILIARY_TYPES; type++) {
+        errno = 0;
+        unsigned long value = getauxval(type);
+        if (!errno) *words++ = type, *words++ = value;
+    }
+    errno = saved_errno;
+}
+
 // setenv may free the array that another thread's getenv is reading. This leaves the old one whole.
 static void replace_entry(const char *name, char *entry) {
     char **old = environ;
@@ -46,10 +62,16 @@ static void replace_entry(const char *name, char *entry) {
         __atomic_store_n(&old[length], entry, __ATOMIC_RELEASE);
         return;
     }
-    char **entries = keep_forever(allocate((length + 2) * sizeof *entries));
+    char **entries = keep_forever(allocate((length + 2 + 2 * MOST_AUXILIARY_TYPES) * sizeof *entries));
     for (size_t i = 0; i < length; i++)
         if (!has_name(old[i], name)) entries[kept++] = old[i];
-    entries[kept] = entry;
+    if (entry) {
+        // Not last, nor first: programs that set their title take those two for the bounds of the kernel's strings.
+        size_t place = kept < 2 ? kept : kept - 1;
+        entries[kept++] = entries[place];
+        entries[place] = entry;
+    }
+    write_auxiliary_vector((unsigned long *)(entries + kept + 1));
     __atomic_store_n(&environ, entries, __ATOMIC_RELEASE);
 }
 
@@ -62,10 +84,22 @@ void remove_variable(const char *name) {
     if (get_variable(name)) replace_entry(name, NULL);
 }
 
+static struct default_entry *default_at(const char *entry) {
+    struct default_entry *each = newest_default;
+    while (each && (each->entry != entry || strcmp(each->text, entry))) each = each->earlier;
+    return each;
+}
+
 char *programs_entry(char *entry) {
-    for (const struct default_entry *each = newest_default; each; each = each->earlier)
-        if (each->text == entry) return each->hidden;
-    return entry;
+    const struct default_entry *found = default_at(entry);
+    return found ? found->hidden : entry;
+}
+
+char *copy_unless_default(const char *text) {
+    struct default_entry *found = default_at(text);
+    if (!found) return strdup(text);
+    if (found->hidden) found->hidden = strdup(found->hidden);
+    return found->entry;
 }
 
 bool has_had_defaults(void) { return newest_default; }
@@ -75,21 +109,17 @@ const char *get_default(const char *name) {
     return programs_entry(entry) != entry ? entry + strlen(name) + 1 : NULL;
 }
 
-static char *default_text(const char *name, const char *value, char *hidden) {
-    struct default_entry *each = newest_default;
-    for (; each; each = each->earlier)
-        if (each->hidden == hidden && has_name(each->text, name) && strcmp(each->text + strlen(name) + 1, value) == 0)
-            return each->text;
-    each = allocate_unaligned(sizeof *each + strlen(name) + strlen(value) + sizeof "=");
-    sprintf(each->text, "%s=%s", name, value);
-    each->hidden = hidden;
-    each->earlier = newest_default;
-    while (!atomic_compare_exchange_weak(&newest_default, &each->earlier, each)) continue;
-    return each->text;
-}
-
 void add_default(const char *name, const char *value) {
-    replace_entry(name, default_text(name, value, programs_entry(entry_in(environ, name))));
+    const char *present = get_default(name);
+    if (present && strcmp(present, value) == 0) return;
+    size_t size = strlen(name) + strlen(value) + sizeof "=";
+    struct default_entry *added = allocate_unaligned(sizeof *added + size);
+    sprintf(added->text, "%s=%s", name, value);
+    added->entry = strcpy(allocate_unaligned(size + SPARE_BYTES), added->text);
+    added->hidden = programs_entry(entry_in(environ, name));
+    added->earlier = newest_default;
+    while (!atomic_compare_exchange_weak(&newest_default, &added->earlier, added)) continue;
+    replace_entry(name, added->entry);
 }
 
 void withdraw_default(const char *name) {

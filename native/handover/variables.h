@@ -32,3 +32,6 @@ bool is_exported(const char *name);
 // The program's own entry: the given one, or for a default what that hides, or null. Safe in a signal handler.
 char *programs_entry(char *entry);
 bool has_had_defaults(void);
+
+// strdup, for code that moves every entry and then overwrites the old ones. A default stays one.
+char *copy_unless_default(const char *text);

@@ -163,6 +163,54 @@ def test_a_program_that_is_linked_to_its_pools_sees_no_default(tmp_path, four_of
     assert ({*stock} - {*ours}, {*ours} - {*stock}) == ({"8"}, {"4"})
 
 
+@pytest.mark.parametrize("own", [[], ["LD_PRELOAD=libm.so.6"]], ids=["no preload", "a preload"])
+@pytest.mark.parametrize("has_default", [False, True])
+def test_mains_third_argument_keeps_the_kernels_layout(tmp_path, own, has_default):
+    program = build(PROGRAMS / "sets_title.c", tmp_path / "sets_title", openmp=has_default)
+    assert run(*RUN, "env", *own, program).stdout == f"{os.sysconf('SC_PAGE_SIZE')}\n"
+
+
+@pytest.mark.parametrize(("change", "said"), [("", "none"), ("$ENV{OMP_NUM_THREADS} = 3", "3")])
+def test_perl_may_free_a_default(change, said):
+    code = f"DynaLoader::dl_load_file('libgomp.so.1') or die; {change}; system 'echo ${{OMP_NUM_THREADS-none}}'"
+    assert run(*RUN, "perl", "-MDynaLoader", "-e", code).stdout == f"{said}\n"
+
+
+def test_setproctitles_copy_of_a_default_is_kept_from_children(tmp_path):
+    (source := tmp_path / "move.c").write_text(
+        "char *strdup(const char *); extern char **environ;"
+        "void move(void) { for (char **e = environ; *e; e++) *e = strdup(*e); }"
+    )
+    library = build(source, tmp_path / "_setproctitle.so", "-shared", "-fPIC", openmp=False)
+    code = f"{WITH_POOLS}ctypes.CDLL(sys.argv[1]).move(); os.system('echo ${{OMP_NUM_THREADS-none}}')"
+    assert run(*RUN, PYTHON, "-c", code, library).stdout == "none\n"
+
+
+def test_a_spawn_that_changes_folder_is_not_judged_from_the_old_one(folder, tmp_path):
+    program = build(PROGRAMS / "spawns_in.c", tmp_path / "spawns_in", openmp=False)
+    (tmp_path / "musl").symlink_to(folder / "glibc")
+    for child, state in (("./musl", "stock"), ("musl", "stock"), (folder / "glibc", "loaded")):
+        assert seen(run(*RUN, program, folder, child, cwd=tmp_path, env={"PATH": ".:/bin"}))[1] == state
+
+
+@pytest.mark.skipif(os.uname().machine != "x86_64", reason="needs x86-64")
+def test_the_old_posix_spawn_still_runs_a_script_without_an_interpreter(tmp_path):
+    (script := tmp_path / "script").write_text("echo ran")
+    script.chmod(0o755)
+    for flags, said in (([], "failed\n"), (["-DOLD"], "ran\n")):
+        program = build(PROGRAMS / "spawns_in.c", tmp_path / "spawns_in", *flags, openmp=False)
+        assert run(*RUN, program, "/", script).stdout == said
+
+
+def test_a_librarys_own_system_is_still_called(tmp_path):
+    (source := tmp_path / "own.c").write_text('int puts(const char *); int system(const char *c) { puts("own"); }')
+    library = build(source, tmp_path / "libown.so", "-shared", "-fPIC", openmp=False)
+    source.write_text('int system(const char *); int main(void) { system("true"); }')
+    assert run(*RUN, build(source, tmp_path / "linked", library, openmp=False)).stdout == "own\n"
+    code = "import os, unspin; unspin.enable(); os.system('true')"
+    assert run(PYTHON, "-c", code, env={"LD_PRELOAD": library}).stdout == "own\n"
+
+
 def test_openblas_alone_sees_the_short_timeout(tmp_path):
     source = 'int timeout; __attribute__((constructor)) void start(void) { timeout = atoi(getenv(NAME) ?: "0"); }'
     (tmp_path / "reader.c").write_text(f'#include <stdlib.h>\n#define NAME "OPENBLAS_THREAD_TIMEOUT"\n{source}')
