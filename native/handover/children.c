@@ -46,13 +46,16 @@ static struct mapping *map_memory(size_t size, struct mapping *spare) {
     return NULL;
 }
 
-static bool gets_preloads(const struct program *program, char *const *entries, struct preloads preloads) {
+static const struct preloads none = {"", "", false};
+
+static struct preloads preloads_for(const struct program *program, char *const *entries, struct preloads preloads) {
     // `ldd` would list them.
-    if (!has_preloads(preloads) || value_in(entries, "LD_TRACE_LOADED_OBJECTS")) return false;
-    if (is_a_yes(value_in(entries, "UNSPIN_DISABLE"))) return false;
+    if (!has_preloads(preloads) || value_in(entries, "LD_TRACE_LOADED_OBJECTS")) return none;
+    if (is_a_yes(value_in(entries, "UNSPIN_DISABLE"))) return none;
     enum reach reach = judge_program(program);
+    preloads.are_passed_on = reach == REACHES_ITS_CHILD;
     // Root's launchers, such as gosu, may change the user.
-    return reach != REACHES_NOBODY && can_load(preloads, reach == REACHES_ITS_CHILD && geteuid() == 0);
+    return reach != REACHES_NOBODY && can_load(preloads, preloads.are_passed_on && geteuid() == 0) ? preloads : none;
 }
 
 // The loader reads the last LD_PRELOAD, if there are several.
@@ -63,7 +66,8 @@ static size_t count_entries(char *const *entries, char *const **preload) {
     return count;
 }
 
-static int start_with(char *const *entries, struct preloads listed, bool adds, child_starter *start, void *request) {
+static int start_with(char *const *entries, struct preloads listed, struct preloads added, child_starter *start,
+                      void *request) {
     char *const *preload = NULL;
     size_t count = count_entries(entries, &preload), kept = 0;
     const char *value = preload ? *preload + sizeof PRELOAD : NULL;
@@ -72,7 +76,7 @@ static int start_with(char *const *entries, struct preloads listed, bool adds, c
     if (size > MOST_STACK_BYTES && !(mapping = map_memory(size, &spare))) return start(request, entries);
     char *on_stack[mapping ? 1 : size / sizeof(char *) + 1];
     char **changed = mapping ? mapping->memory : on_stack, *text = (char *)(changed + count + 2);
-    bool has_preload = write_preload(text, value, listed, adds ? listed : (struct preloads){"", ""});
+    bool has_preload = write_preload(text, value, listed, added);
     for (size_t index = 0; index < count && entries[index]; index++) {
         char *entry = &entries[index] != preload ? programs_entry(entries[index]) : has_preload ? text : NULL;
         if (entry && !has_name(entry, PLACEHOLDER)) changed[kept++] = entry;
@@ -88,9 +92,9 @@ int start_child(const struct program *program, char *const *entries, child_start
     struct preloads listed = preloads_of(entries);
     if (!entries || (!has_preloads(listed) && !has_had_defaults())) return start(request, entries);
     int saved_errno = errno;
-    bool adds = gets_preloads(program, entries, listed);
+    struct preloads added = preloads_for(program, entries, listed);
     errno = saved_errno;
-    int error = start_with(entries, listed, adds, start, request);
+    int error = start_with(entries, listed, added, start, request);
     // The arguments may fit only without us.
-    return error == E2BIG && adds ? start_with(entries, listed, false, start, request) : error;
+    return error == E2BIG && has_preloads(added) ? start_with(entries, listed, none, start, request) : error;
 }

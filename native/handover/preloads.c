@@ -2,11 +2,16 @@
 #include "handover/programs.h"
 #include "handover/variables.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 // Before each path. The file is the same, and the entry differs from any that the program may set for it.
 #define MARK "/."
+// Before the mark, where we will not see which program gets the entry. To glibc's loader this leads from the program's
+// folder up to the root. To musl's it is a missing file, which that passes over in silence.
+#define UP "/../../../../../../../.."
+#define FOR_GLIBC "/$ORIGIN" UP UP UP UP
 #define SEPARATORS ": "
 #define LENGTH(text) (sizeof(text) - 1)
 
@@ -16,7 +21,7 @@
 
 struct preloads preloads_of(char *const *entries) {
     const char *first = value_in(entries, "UNSPIN_PRELOAD_FIRST"), *last = value_in(entries, "UNSPIN_PRELOAD");
-    return (struct preloads){first ? first : "", last ? last : ""};
+    return (struct preloads){first ? first : "", last ? last : "", false};
 }
 
 static bool can_load_list(const char *list, bool as_any_user) {
@@ -36,7 +41,7 @@ bool can_load(struct preloads preloads, bool as_any_user) {
 
 static size_t list_size(const char *list) {
     size_t size = 0, length;
-    FOR_EACH_PATH(path, length, list) size += LENGTH(":" MARK) + length;
+    FOR_EACH_PATH(path, length, list) size += LENGTH(":" FOR_GLIBC MARK) + length;
     return size;
 }
 
@@ -45,6 +50,7 @@ size_t preload_size(const char *value, struct preloads preloads) {
 }
 
 static bool is_listed(const char *word, size_t word_length, const char *list) {
+    if (strncmp(word, FOR_GLIBC, LENGTH(FOR_GLIBC)) == 0) word += LENGTH(FOR_GLIBC), word_length -= LENGTH(FOR_GLIBC);
     if (strncmp(word, MARK, LENGTH(MARK))) return false;
     size_t length;
     FOR_EACH_PATH(path, length, list) {
@@ -73,13 +79,13 @@ static bool remove_preloads(char *value, struct preloads preloads) {
 }
 
 // Inserts a list at `place`, which is the start of the value or the end of one of its words.
-static void insert_preloads(bool *has_value, char *place, bool is_in_front, const char *list) {
+static void insert_preloads(bool *has_value, char *place, bool is_in_front, const char *mark, const char *list) {
     size_t length;
     FOR_EACH_PATH(path, length, list) {
-        size_t size = *has_value + LENGTH(MARK) + length;
+        size_t size = *has_value + strlen(mark) + length;
         memmove(place + size, place, strlen(place) + 1);
         if (*has_value && !is_in_front) *place++ = ':';
-        place = mempcpy(mempcpy(place, MARK, LENGTH(MARK)), path, length);
+        place = mempcpy(mempcpy(place, mark, strlen(mark)), path, length);
         if (*has_value && is_in_front) *place = ':';
         *has_value = true;
         is_in_front = false;
@@ -103,8 +109,10 @@ bool write_preload(char *entry, const char *value, struct preloads removed, stru
     bool has_value = value && remove_preloads(strcpy(text, value), removed);
     if (!has_value) *text = '\0';
     char *place = end_of_sanitizers(text);
-    insert_preloads(&has_value, place, place == text, added.first);
-    insert_preloads(&has_value, text + strlen(text), false, added.last);
+    // The loader finds the program's folder in /proc.
+    const char *mark = added.are_passed_on && is_readable("/proc/self/maps") ? FOR_GLIBC MARK : MARK;
+    insert_preloads(&has_value, place, place == text, mark, added.first);
+    insert_preloads(&has_value, text + strlen(text), false, mark, added.last);
     return has_value;
 }
 
@@ -124,6 +132,17 @@ static void take_back(char **entry, struct preloads preloads) {
         *entry = entry[-1];
         entry[-1] = placeholder;
     }
+}
+
+void pass_on_preloads(void) {
+    struct preloads preloads = preloads_of(environ);
+    const char *value = get_variable(PRELOAD);
+    if (!value || !has_preloads(preloads)) return;
+    preloads.are_passed_on = true;
+    char *entry = allocate_unaligned(preload_size(value, preloads));
+    write_preload(entry, value, preloads, preloads);
+    put_variable(PRELOAD, entry + sizeof PRELOAD);
+    free(entry);
 }
 
 void take_back_preloads(void) {

@@ -11,6 +11,7 @@
 // The libraries that an environment asks for, as lists with colons. Either may be empty.
 struct preloads {
     const char *first, *last;
+    bool are_passed_on; // by a launcher, to programs that may have another libc
 };
 
 struct preloads preloads_of(char *const *entries);
@@ -26,6 +27,9 @@ size_t preload_size(const char *value, struct preloads preloads);
 // Writes LD_PRELOAD's entry: `value`, which may be null, without any of `removed` and with all of `added`.
 // False where the variable is to be unset.
 bool write_preload(char *entry, const char *value, struct preloads removed, struct preloads added);
+
+// For a courier, in place of taking them back.
+void pass_on_preloads(void);
 
 // Gives this process the LD_PRELOAD that its parent meant it to have. In place, since shells read main's own array.
 void take_back_preloads(void);

@@ -153,11 +153,26 @@ static enum kind judge_on_path(int working_folder, const char *name, bool falls_
     }
 }
 
+static bool names_a_container(const char *argument) {
+    return strncmp(argument, "--container", strlen("--container")) == 0;
+}
+
+static bool may_name_another_root(const char *argument) {
+    if (names_a_container(argument)) return true;
+    int folder = (int)syscall(SYS_openat, AT_FDCWD, argument, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (folder < 0) return false;
+    bool has_libraries = is_permitted(folder, "lib", F_OK) || is_permitted(folder, "lib64", F_OK);
+    syscall(SYS_close, folder);
+    return has_libraries;
+}
+
 // We cannot stand in front of a launcher's own exec, so the program that its arguments name is judged in its place.
-static bool names_a_taker(char *const *arguments) {
+static bool names_a_taker(char *const *arguments, bool (*is_obstacle)(const char *)) {
     enum kind kind = NO_PROGRAM;
-    for (int index = 0; kind == NO_PROGRAM && index < MOST_LAUNCHER_ARGUMENTS && arguments[index]; index++)
+    for (int index = 0; kind == NO_PROGRAM && index < MOST_LAUNCHER_ARGUMENTS && arguments[index]; index++) {
+        if (is_obstacle(arguments[index])) return false;
         if (*arguments[index] != '-') kind = judge_on_path(AT_FDCWD, arguments[index], false);
+    }
     return kind == TAKES;
 }
 
@@ -166,7 +181,7 @@ static bool launches_a_taker(char *const *arguments) {
     if (!arguments || !arguments[0] || !arguments[1] || is_among(file_name(*arguments), shells)) return false;
     // As in `go test`.
     bool has_subcommand = !strchr(arguments[1], '/') && strncmp(arguments[1], "python", strlen("python"));
-    return names_a_taker(arguments + 1 + has_subcommand);
+    return !may_name_another_root(arguments[1]) && names_a_taker(arguments + 1 + has_subcommand, may_name_another_root);
 }
 
 bool is_open_to_anyone(char *path) {
@@ -190,11 +205,13 @@ enum reach judge_program(const struct program *program) {
     return kind == IS_STATIC && launches_a_taker(program->arguments) ? REACHES_ITS_CHILD : REACHES_NOBODY;
 }
 
-bool is_courier(char *const *arguments) {
-    static const char *const for_scripts[] = {"sbatch", "qsub", "bsub", NULL};
-    static const char *const for_programs[] = {"srun",          "mpirun", "mpirun_rsh", "mpiexec",
-                                               "mpiexec.hydra", "qrsh",   NULL};
-    if (!arguments || !*arguments) return false;
-    const char *name = file_name(*arguments);
-    return is_among(name, for_scripts) || (is_among(name, for_programs) && names_a_taker(arguments + 1));
+bool sends_a_script(char *const *arguments) {
+    static const char *const names[] = {"sbatch", "qsub", "bsub", NULL};
+    return arguments && *arguments && is_among(file_name(*arguments), names);
+}
+
+bool sends_a_program(char *const *arguments) {
+    static const char *const names[] = {"srun", "mpirun", "mpirun_rsh", "mpiexec", "mpiexec.hydra", "qrsh", NULL};
+    return arguments && *arguments && is_among(file_name(*arguments), names) &&
+           names_a_taker(arguments + 1, names_a_container);
 }

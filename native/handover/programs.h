@@ -30,5 +30,6 @@ enum reach { REACHES_NOBODY, REACHES_PROGRAM, REACHES_ITS_CHILD };
 
 enum reach judge_program(const struct program *program);
 
-// Whether this process sends its environment to another machine, for a program that takes them there.
-bool is_courier(char *const *arguments);
+// Whether this process sends its environment to another machine, for a job's script or a program that takes them there.
+bool sends_a_script(char *const *arguments);
+bool sends_a_program(char *const *arguments);

@@ -225,6 +225,22 @@ def test_a_courier_carries_the_library_for_a_program_that_takes_it(folder, tmp_p
     srun = shutil.copy(folder / "glibc", tmp_path / "srun")
     assert "LD_PRELOAD=" in run(*RUN, srun, "-n", "2", folder / "glibc").stdout
     assert "LD_PRELOAD=" not in run(*RUN, srun, "-n", "2", folder / "musl").stdout
+    assert "LD_PRELOAD=" not in run(*RUN, srun, "--container-image=x", folder / "glibc").stdout
+
+
+@pytest.mark.parametrize("between", [[], ["env"]])
+def test_what_a_launcher_passes_on_harms_no_other_child(folder, tmp_path, between):
+    launcher = (UNSPIN, "run", "-q", *between)
+    env = {"OMP_NUM_THREADS": 2, "OPENBLAS_THREAD_TIMEOUT": 20}
+    source = "#include <unistd.h>\nint main(int n, char **w) { execl(w[n - 1], w[n - 1], (char *)0); }"
+    (tmp_path / "last.c").write_text(source)
+    last = build(tmp_path / "last.c", tmp_path / "last", "-static", openmp=False)
+    assert seen(run(*launcher, last, folder / "glibc", folder / "musl", env=env))[1] == "stock"
+    assert seen(run(*launcher, last, "/usr", folder / "glibc", env=env))[1] == "stock"
+    srun = shutil.copy(folder / "glibc", tmp_path / "srun")
+    carried = dict(line.split("=", 1) for line in seen(run(*launcher, srun, folder / "glibc"))[0])
+    for child, state in (("glibc", "loaded"), ("musl", "stock")):
+        assert seen(run(folder / child, env={"LD_PRELOAD": carried["LD_PRELOAD"]}))[1] == state
 
 
 @pytest.mark.parametrize("env", [{}, {"LD_PRELOAD": "libm.so.6", "PYTHONPATH": ""}], ids=["unset", "set"])

@@ -95,14 +95,23 @@ def _launches_a_taker(program: str, arguments: Sequence[str], library: str, envi
 
     if os.path.basename(program) in _SHELLS or behind_interpreters(program) != program:
         return False
-    if arguments and "/" not in arguments[0] and not arguments[0].startswith("python"):
-        arguments = arguments[1:]  # a subcommand, as in `go test`
-    words = (word for word in arguments[:_MAX_LAUNCHER_ARGUMENTS] if not word.startswith("-"))
-    child = next(filter(None, (shutil.which(word, path=environ.get("PATH")) for word in words)), None)
+    # A subcommand, as in `go test`, names no program.
+    has_subcommand = bool(arguments) and "/" not in arguments[0] and not arguments[0].startswith("python")
+    child = None
+    for index, word in enumerate(arguments[: _MAX_LAUNCHER_ARGUMENTS + has_subcommand]):
+        if _may_name_another_root(word):
+            return False
+        may_be_program = index >= has_subcommand and not word.startswith("-")
+        if may_be_program and (child := shutil.which(word, path=environ.get("PATH"))):
+            break
     if not child or not head(child, 4).startswith((b"#!", b"\x7fELF")) or _obstacle(child, library):
         return False
     # Root's launchers, such as gosu, may change the user.
     return os.geteuid() != 0 or _is_open_to_anyone(library)
+
+
+def _may_name_another_root(word: str) -> bool:
+    return word.startswith("--container") or any(os.path.exists(f"{word}/{name}") for name in ("lib", "lib64") if word)
 
 
 def _is_open_to_anyone(path: str, needed: int = stat.S_IROTH) -> bool:

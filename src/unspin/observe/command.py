@@ -14,7 +14,7 @@ from unspin.observe.sampler import check_can_watch, noting_interruptions, watch
 from unspin.observe.tree import WatchedTree
 from unspin.plan.environment import is_disabled, user_environment
 from unspin.record.model import Record, Run
-from unspin.startup.handover import with_first_preload
+from unspin.startup.handover import passed_on, with_first_preload
 from unspin.system import procfs
 from unspin.system.program import find_program, starting_environment
 from unspin.system.supervisor import Supervisor, signal_name
@@ -78,6 +78,8 @@ def add_observer(
     except OSError as error:
         return None, f"no shared memory: {error.strerror}"
     environ.update(with_first_preload(environ, observer))
+    if library.for_children:
+        environ.update(passed_on(environ))
     environ[shared.VARIABLE] = memory.path
     return memory, library.obstacle
 

@@ -81,7 +81,8 @@ class Plan(NamedTuple):
     def apply(self, user_environ: Mapping[str, str]) -> dict[str, str]:
         """The environment to start the program in."""
         chosen = {setting.name: setting.value for setting in self.settings if setting.is_exported}
-        return handover.with_plan(user_environ, chosen, self.runtime.libraries, self.startup)
+        planned = handover.with_plan(user_environ, chosen, self.runtime.libraries, self.startup)
+        return handover.passed_on(planned) if self.runtime.for_children else planned
 
 
 class _Count(NamedTuple):

@@ -25,6 +25,8 @@ UNUSABLE_IN_PRELOAD = frozenset(" :$\t\n")
 _PLACEHOLDER = "UNSPIN_TAKEN_BACK"
 # Before a library and after the folder, so that our entry differs from any that the program may set.
 _LIBRARY_MARK, _FOLDER_MARK = "/.", os.sep
+# Before that mark. To glibc's loader it leads to the root folder, and musl's passes over it as a missing file.
+_FOR_GLIBC = "/$ORIGIN" + "/.." * 32
 _RUNTIME = "libunspin.so"
 _SANITIZERS = ("libasan", "libtsan", "libclang_rt")
 
@@ -71,6 +73,15 @@ def with_plan(
         theirs = [environ["LD_PRELOAD"]] if "LD_PRELOAD" in environ else []
         result["LD_PRELOAD"] = ":".join([*theirs, *(_LIBRARY_MARK + path for path in libraries)])
     return result
+
+
+def passed_on(environ: "Mapping[str, str]") -> "dict[str, str]":
+    """`environ` for a static launcher, which may give our entries to a program of another libc."""
+    ours = [_LIBRARY_MARK + path for name in (PRELOAD, PRELOAD_FIRST) for path in preloads(environ, name)]
+    if not os.path.exists("/proc/self/maps"):  # where the loader finds a program's folder
+        return dict(environ)
+    entries = (_FOR_GLIBC + entry if entry in ours else entry for entry in environ["LD_PRELOAD"].split(":"))
+    return {**environ, "LD_PRELOAD": ":".join(entries)}
 
 
 def with_first_preload(environ: "Mapping[str, str]", library: str) -> "dict[str, str]":
@@ -134,7 +145,7 @@ def _is_runtime(library: str) -> bool:
 
 def _remove_entries(environ: "MutableMapping[str, str]", name: str, is_ours: "Callable[[str], bool]") -> None:
     entries = environ.get(name, "").split(os.pathsep)
-    kept = [entry for entry in entries if not is_ours(entry)]
+    kept = [entry for entry in entries if not is_ours(entry.replace(_FOR_GLIBC, "", 1))]
     if not kept:
         del environ[name]
     elif kept != entries:
