@@ -78,10 +78,21 @@ static bool remove_preloads(char *value, struct preloads preloads) {
     return true;
 }
 
+// Whether the value has a library of this path's file name. Two copies of ours must not compete.
+static bool has_copy_of(const char *value, const char *path, size_t length) {
+    const char *name = memrchr(path, '/', length);
+    size_t name_length = name ? path + length - name : 0;
+    for (const char *slash = value; name && (slash = strchr(slash, '/')); slash++)
+        if (strcspn(slash, SEPARATORS) == name_length && memcmp(slash, name, name_length) == 0) return true;
+    return false;
+}
+
 // Inserts a list at `place`, which is the start of the value or the end of one of its words.
-static void insert_preloads(bool *has_value, char *place, bool is_in_front, const char *mark, const char *list) {
+static void insert_preloads(const char *value, bool *has_value, char *place, bool is_in_front, const char *mark,
+                            const char *list) {
     size_t length;
     FOR_EACH_PATH(path, length, list) {
+        if (has_copy_of(value, path, length)) continue;
         size_t size = *has_value + strlen(mark) + length;
         memmove(place + size, place, strlen(place) + 1);
         if (*has_value && !is_in_front) *place++ = ':';
@@ -111,8 +122,8 @@ bool write_preload(char *entry, const char *value, struct preloads removed, stru
     char *place = end_of_sanitizers(text);
     // The loader finds the program's folder in /proc.
     const char *mark = added.are_passed_on && is_readable("/proc/self/maps") ? FOR_GLIBC MARK : MARK;
-    insert_preloads(&has_value, place, place == text, mark, added.first);
-    insert_preloads(&has_value, text + strlen(text), false, mark, added.last);
+    insert_preloads(text, &has_value, place, place == text, mark, added.first);
+    insert_preloads(text, &has_value, text + strlen(text), false, mark, added.last);
     return has_value;
 }
 

@@ -3,8 +3,6 @@
 #include "kmp/runtime.h"
 #include "team/pool.h"
 
-#include <stdarg.h>
-
 THREAD_LOCAL bool kmp_is_in_league;
 
 #define IN_LEAGUE(call)                                                                                                \
@@ -25,12 +23,7 @@ static void run_team(const int32_t *thread, const int32_t *id, void **words, siz
 
 KMP_ENTRY(__kmpc_fork_teams, void, const struct location *location, int32_t word_count, void *body, ...) {
     struct kmp_runtime *kmp = kmp_called();
-    void *words[1 + word_count + REGISTER_WORDS];
-    words[0] = body;
-    va_list arguments;
-    va_start(arguments, body);
-    for (int32_t i = 1; i <= word_count; i++) words[i] = va_arg(arguments, void *);
-    va_end(arguments);
+    COLLECT_WORDS(words, body, word_count);
     kmp->has_run_regions = true;
     IN_LEAGUE(KMP_THEIRS(__kmpc_fork_teams)(location, 2, run_team, words, (size_t)word_count));
 }

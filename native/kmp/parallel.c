@@ -8,8 +8,6 @@
 #include "team/pool.h"
 #include "team/tree.h"
 
-#include <stdarg.h>
-
 #define BINDING_BITS 7 // of gcc's flags
 
 // The num_threads and proc_bind clauses of the calling thread's next region, or 0.
@@ -169,12 +167,7 @@ static void hand_on_clauses(const struct region *region, const struct location *
 
 REGION_ENTRY(__kmpc_fork_call, void, const struct location *location, int32_t word_count, void *body, ...) {
     struct kmp_runtime *kmp = kmp_called();
-    void *words[1 + word_count + REGISTER_WORDS];
-    words[0] = body;
-    va_list arguments;
-    va_start(arguments, body);
-    for (int32_t i = 1; i <= word_count; i++) words[i] = va_arg(arguments, void *);
-    va_end(arguments);
+    COLLECT_WORDS(words, body, word_count);
 
     struct region region = region_with_clauses(kmp);
     if (is_ours(&region)) {

@@ -1,6 +1,9 @@
 /* Device calls that wait for tasks. */
 #include "../check.h"
 
+/* gcc 16.2 crashes on the directive with a depend clause. */
+void GOMP_interop(int, int, void *, int *, char **, int, void *, int, void *, unsigned, void **);
+
 int main(void) {
     int source = 0, copy = 0, block = 0, filled = 0, host = omp_get_initial_device();
     size_t one[] = {1}, zero[] = {0};
@@ -8,7 +11,6 @@ int main(void) {
 #pragma omp single
     {
         omp_depend_t after;
-        omp_interop_t object = omp_interop_none;
 #pragma omp depobj(after) depend(in : source)
 #define LATER(statement) _Pragma("omp task depend(inout : source)")(usleep(5000), statement)
         LATER(source = 1);
@@ -18,7 +20,7 @@ int main(void) {
         LATER(filled = 3);
         omp_target_memset_async(&filled, 0, sizeof filled, host, 1, &after);
         LATER(source = 4);
-#pragma omp interop init(targetsync : object) depend(in : source)
+        GOMP_interop(host, 0, NULL, NULL, NULL, 0, NULL, 0, NULL, 0, (void *[]){(void *)1, 0, &source});
         CHECK(source == 4);
     }
     printf("%d %d %d\n", copy, block, filled);
