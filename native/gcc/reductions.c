@@ -104,6 +104,7 @@ void reductions_unregister_together(struct member *member) {
     task_group_end(member);
     disown(reductions);
     // After a cancellation, teammates may still be destroying their copies.
-    tree_barrier(member);
+    if (member->job.may_cancel) tree_barrier(member);
     if (member->id == 0) free(reductions->blocks);
+    tree_barrier(member);
 }
