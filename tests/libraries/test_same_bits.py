@@ -67,5 +67,6 @@ def test_only_code_that_does_not_pin_is_told_of_more_processors(tmp_path, flags,
 
 
 def test_a_child_does_not_inherit_what_lifts_the_caps():
-    code = "import os, numpy, numba; numba.get_num_threads(); os.system('echo /$NUMBA_NUM_THREADS')"
-    assert unspin("run", "--threads", 3, *ONE_CPU, PYTHON, "-c", code).stdout == "/\n"
+    code = "import os, numba; numba.get_num_threads(); os.environ['NUMBA_OPT'] = '1'; numba.config.reload_config()"
+    code += "; os.system(f'echo {numba.get_num_threads()}/$NUMBA_NUM_THREADS')"
+    assert unspin("run", "--threads", 3, *ONE_CPU, PYTHON, "-c", code).stdout == "3/\n"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from . import POOLS, around, budget, variables
+from . import POOLS, around, budget
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -22,8 +22,12 @@ def lift_scikit_learn(helpers: Any) -> None:
 def lift_numba(parallel: Any) -> None:
     """Its pool is as large as NUMBA_NUM_THREADS, which it reads again later and which must then agree."""
     count = budget.exact_count()
-    if count and count > parallel.NUM_THREADS and not parallel._is_initialized:
-        (name,) = POOLS["numba"].count_names
-        if not budget.is_chosen(name):
-            variables.put_default(name, count, for_python=True)
-            parallel.NUM_THREADS = parallel.config.NUMBA_NUM_THREADS = count
+    (name,) = POOLS["numba"].count_names
+    if not count or count <= parallel.NUM_THREADS or parallel._is_initialized or budget.is_chosen(name):
+        return
+
+    @around(parallel.config._EnvReloader, "process_environ")
+    def supply_maximum(process: Any, reloader: Any, environ: dict[str, str]) -> Any:
+        return process(reloader, environ if budget.is_chosen(name) else {**environ, name: str(count)})
+
+    parallel.NUM_THREADS = parallel.config.NUMBA_NUM_THREADS = count

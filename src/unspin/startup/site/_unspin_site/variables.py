@@ -29,10 +29,10 @@ def is_set_by_user(*names: str) -> bool:
     return any(os.environ.get(name) and name not in exported() and default(name) is None for name in names)
 
 
-def put_default(name: str, value: object, for_python: bool = False) -> None:
-    """Sets a variable for this process's C libraries. One that Python's must read too has to be exported."""
+def put_default(name: str, value: object) -> None:
+    """Sets a variable for this process's C libraries."""
     text = str(value)
-    if name in exported() or (for_python and not is_set_by_user(name)):
+    if name in exported():
         os.environ.update(handover.exporting(os.environ, {name: text}))
     elif add_default := c_function("unspin_add_default"):
         add_default(name.encode(), text.encode())
