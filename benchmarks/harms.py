@@ -12,10 +12,12 @@ from pathlib import Path
 from benchmarks.paired import interleaved, paired_ratio
 from benchmarks.reporting import RESULTS, print_ratio_target, print_table, progress, save_samples
 from benchmarks.variants import OURS, ROOT, STOCK, UNSPIN, program
+from unspin.startup.handover import PLANNED
 
 # For each job of programs/harms.py, its title.
 JOBS = {
-    "forks": "40 forks with OpenCV and a busy thread",
+    "forks": "100 forks with OpenCV and a busy thread",
+    "forks_after_a_job": "40 such after an OpenCV job, until the children end",
     "forked_workers": "120 forked workers with scikit-learn",
     "spawned_workers": "20 spawned workers",
     "plugins": "3,000 OpenMP libraries and 200 reloads",
@@ -57,7 +59,11 @@ def _measure(job: str, folder: Path, rounds: int) -> tuple[Samples, Samples]:
     for route in interleaved(ROUTES, rounds):
         variant, environment = ROUTES[route]
         command = program("harms", job, folder, python=str(folder / environment / "bin/python"))
-        took, peak = map(float, variant.output(command).split())
+        if environment == "installed":
+            command = ["env", "-u", PLANNED, *command]  # a variant starts with any installation switched off
+        took, peak, has_unspin = map(float, variant.output(command).split())
+        if has_unspin != (route != "stock"):
+            raise SystemExit(f"unspin was {'on' if has_unspin else 'off'} in {job} on the route {route}")
         seconds[route].append(took)
         megabytes[route].append(peak)
     return seconds, megabytes
@@ -66,7 +72,7 @@ def _measure(job: str, folder: Path, rounds: int) -> tuple[Samples, Samples]:
 def main(arguments: list[str]) -> None:
     parser = argparse.ArgumentParser("python -m benchmarks harms", description=__doc__)
     parser.add_argument("--jobs", nargs="+", choices=JOBS, default=list(JOBS))
-    parser.add_argument("--rounds", type=int, default=6)
+    parser.add_argument("--rounds", type=int, default=20)
     parser.add_argument("--output", type=Path, default=RESULTS / "harms.json", help="where the raw samples go")
     options = parser.parse_args(arguments)
     cells: dict[str, Samples] = {}

@@ -1,4 +1,4 @@
-"""Usage: harms.py JOB [FOLDER]. Prints its seconds and peak resident MB. With ENABLE set it calls enable()."""
+"""Usage: harms.py JOB [FOLDER]. Prints seconds, peak MB and 1 if unspin is on. With ENABLE set it calls enable()."""
 
 import _ctypes
 import ctypes
@@ -15,24 +15,28 @@ from pathlib import Path
 Job = Callable[[], object]
 
 
-def forks() -> Job:
-    import cv2
-    import numpy
-
+def _fork_beside_a_busy_thread(count: int) -> Callable[[], list[int]]:
     def stay_busy() -> None:
         while True:
             sum(range(1000))
 
-    def fork_many() -> None:
-        for _ in range(40):
-            if not (child := os.fork()):
-                os._exit(0)
-            children.append(child)
-
-    children: list[int] = []
-    cv2.GaussianBlur(numpy.zeros((600, 800, 3), "u1"), (5, 5), 0)
     threading.Thread(target=stay_busy, daemon=True).start()
-    return lambda: (fork_many(), [os.waitpid(child, 0) for child in children])
+    return lambda: [os.fork() or os._exit(0) for _ in range(count)]
+
+
+def forks() -> Job:
+    import cv2  # noqa: F401 (unspin follows its pool across forks)
+
+    return _fork_beside_a_busy_thread(100)
+
+
+def forks_after_a_job() -> Job:
+    import cv2
+    import numpy
+
+    cv2.GaussianBlur(numpy.zeros((600, 800, 3), "u1"), (5, 5), 0)
+    fork_many = _fork_beside_a_busy_thread(40)
+    return lambda: [os.waitpid(child, 0) for child in fork_many()]
 
 
 def _fresh_workers(method: str, tasks: int) -> Job:
@@ -80,3 +84,4 @@ if __name__ == "__main__":
     start = time.perf_counter()
     job()
     print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)
+    print(int("unspin" in sys.modules or "libunspin" in Path("/proc/self/maps").read_text()))

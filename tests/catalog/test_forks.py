@@ -45,6 +45,17 @@ print(after_fork(work, expected), before == (work(), os.listdir("/proc/self/task
     assert printed("opencv", code, tmp_path, flags=None) == ["survives", "True", "True"]
 
 
+def test_a_late_enable_follows_an_opencv_pool_that_was_empty_at_the_first_fork():
+    code = """import cv2, numpy, time, unspin
+from outcomes import after_fork
+unspin.enable(keep_threads=True, keep_openblas=True)
+work = lambda: int(cv2.GaussianBlur(numpy.ones((600, 800, 3), "u1"), (5, 5), 0).sum())
+print(after_fork(work, 1440000), after_fork(lambda: (work(), after_fork(work, 1440000)), (1440000, "survives")))
+work(), time.sleep(0.5)
+print(after_fork(work, 1440000), after_fork(lambda: cv2.setNumThreads(1) or work(), 1440000))"""
+    assert python(code, None).stdout.split() == ["survives", "survives", "survives", "serial"]
+
+
 @pytest.mark.parametrize("step", ["results.add(work())", "cv2.setNumThreads(1), cv2.setNumThreads(9), small()"])
 def test_forks_beside_a_thread_that_is_using_opencv_harm_neither_side(step, tmp_path):
     code = f"""results, done = {{expected}}, threading.Event()
