@@ -117,7 +117,9 @@ def test_its_shares_nest(parallel, rank):
 
 def test_a_task_that_a_job_hands_to_a_scheduler_keeps_its_own_allocation(parallel, rank, tmp_path):
     saved = tmp_path / "environment"
-    parallel(UNSPIN, "run", "parallel", "-j8", f"cat /proc/self/environ > {saved}; :", input="a\n")
+    # Like the real one, this srun is given the task's program and sends its own environment on.
+    srun = shutil.copy(shutil.which("env"), tmp_path / "srun")
+    parallel(UNSPIN, "run", "parallel", "-j8", f"{srun} -0 -u {rank} > {saved}; :", input="a\n")
     env = dict(entry.split("=", 1) for entry in saved.read_text().split("\0") if entry)
     assert env["UNSPIN_SHARE"].startswith("1@")
     env["SLURM_CPUS_PER_TASK"] = "4"
