@@ -50,15 +50,11 @@ const struct symbol *symbol_for(const struct image *image, const struct import *
     return symbol && (!version || strcmp(symbol->version, version) == 0) ? symbol : NULL;
 }
 
-// These can only mean LLVM's or Intel's runtime, which never saw libgomp's teams either.
-static bool is_llvms(const struct import *import, const char *version) {
-    return (import->name[0] != 'G' && strncmp(import->name, "omp_", 4)) || (version && strcmp(version, "VERSION") == 0);
-}
-
 bool import_is_understood(const struct image *image, const struct import *import) {
     if (!is_openmp_symbol(import->name) || works_in_any_team(import->name) || symbol_for(image, import)) return true;
     const char *version = image_import_version(image, import);
-    return is_llvms(import, version) || is_old_nest_lock(import, version) || is_only_a_probe(import, version);
+    return is_llvms_import(import->name, version) || is_old_nest_lock(import, version) ||
+           is_only_a_probe(import, version);
 }
 
 bool goes_around_us(const struct import *import, const struct symbol *symbol) {
@@ -92,7 +88,7 @@ static void settle(const struct image *image, const struct import *import, const
     void *ours = symbol ? function_for_import(provider->data, symbol) : NULL;
     bool is_due = symbol ? provider_at(bound_to) == provider || is_in_unspin(bound_to)
                          : is_only_a_probe(import, version) && is_in_unspin(bound_to);
-    if (!(is_lazy || is_due) || is_llvms(import, version)) return;
+    if (!(is_lazy || is_due) || is_llvms_import(import->name, version)) return;
     // An import without a version takes a function's first version, if that is libgomp's first of all.
     void *function = symbol ? ours : image_find(&provider->image, import->name, version ? version : "OMP_1.0");
     if (!function && !version) function = image_find(&provider->image, import->name, NULL);

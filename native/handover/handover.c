@@ -38,10 +38,8 @@ __attribute__((constructor)) void begin_hand_over(void) {
 // Python's setproctitle, which gunicorn and Celery use.
 static void keep_defaults_in(const struct image *image) {
     if (!strstr(image_file_name(image), "setproctitle")) return;
-    struct import import;
-    for (size_t cursor = 0; image_next_import(image, &cursor, &import);)
-        if (strcmp(import.name, "strdup") == 0 || strcmp(import.name, "__strdup") == 0)
-            image_rewrite_slot(image, import.slot, copy_unless_default);
+    image_rewrite_import(image, "strdup", copy_unless_default);
+    image_rewrite_import(image, "__strdup", copy_unless_default);
 }
 
 void hand_over_through(const struct image *image) {

@@ -32,7 +32,5 @@ void offer_start_up_to(const struct image *image) {
     int (*test)(void) = image_find(image, "Py_IsInitialized", NULL);
     if (!test || test()) return;
     is_initialized = test;
-    struct import import;
-    for (size_t cursor = 0; image_next_import(image, &cursor, &import);)
-        if (strcmp(import.name, "getenv") == 0) image_rewrite_slot(image, import.slot, get_for_python);
+    image_rewrite_import(image, "getenv", get_for_python);
 }

@@ -85,9 +85,7 @@ static bool is_meant_for_runtime(const struct image *image, const struct import 
                                  const struct provider *provider) {
     const char *name = import->name;
     if (!provider || !is_openmp_symbol(name)) return false;
-    const char *version = image_import_version(image, import);
-    return !provider->is_gnu || (name[0] != 'G' && strncmp(name, "omp_", 4)) ||
-           (version && strcmp(version, "VERSION") == 0);
+    return !provider->is_gnu || is_llvms_import(name, image_import_version(image, import));
 }
 
 // The runtime that an import means, given where it leads now. Null if we cannot tell.

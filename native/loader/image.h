@@ -85,6 +85,8 @@ bool image_is_closed(const struct image *image);
 
 // Points an import at another function. False if its slot cannot be written.
 bool image_rewrite_slot(const struct image *image, void **slot, void *function);
+// The same for each slot of this import that can be written.
+void image_rewrite_import(const struct image *image, const char *name, void *function);
 
 // One of an image's exports, and the function that the loader is to give out for it from now on.
 struct export {

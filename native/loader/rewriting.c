@@ -61,6 +61,12 @@ bool image_rewrite_slot(const struct image *image, void **slot, void *function) 
     return true;
 }
 
+void image_rewrite_import(const struct image *image, const char *name, void *function) {
+    struct import import;
+    for (size_t cursor = 0; image_next_import(image, &cursor, &import);)
+        if (strcmp(import.name, name) == 0) image_rewrite_slot(image, import.slot, function);
+}
+
 // ThreadSanitizer takes code segments for constant, and crashes on a write that it sees.
 __attribute__((no_sanitize("thread", "undefined"), noinline)) static void write_word(void *to, uint64_t word) {
     *(volatile uint64_t *)to = word;

@@ -207,8 +207,5 @@ void watch_forks(const struct copy *copy, bool has_started) {
         pthread_atfork(before_fork, in_parent, in_child);
         return;
     }
-    struct import import;
-    for (size_t cursor = 0; image_next_import(&copy->image, &cursor, &import);)
-        if (strcmp(import.name, "__register_atfork") == 0)
-            image_rewrite_slot(&copy->image, import.slot, register_and_follow);
+    image_rewrite_import(&copy->image, "__register_atfork", register_and_follow);
 }

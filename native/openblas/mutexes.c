@@ -1,7 +1,6 @@
 #include "openblas/mutexes.h"
 
 #include <pthread.h>
-#include <string.h>
 
 enum { PLACE_BITS = 10, PLACES = 1 << PLACE_BITS, MOST_PROBES = 16 };
 
@@ -26,27 +25,19 @@ static int note_and_unlock(pthread_mutex_t *mutex) {
     return pthread_mutex_unlock(mutex);
 }
 
-static bool lies_in(const struct image *image, const void *address) {
-    return (uintptr_t)address - image->start < image->end - image->start;
-}
-
 void watch_mutexes(const struct image *image, bool has_started) {
     // Another library may have lain here.
     for (size_t place = 0; place < PLACES; place++)
-        if (lies_in(image, known[place])) known[place] = NULL;
-    struct import import;
-    for (size_t cursor = 0; image_next_import(image, &cursor, &import);) {
-        if (strcmp(import.name, "pthread_mutex_lock") == 0) image_rewrite_slot(image, import.slot, note_and_lock);
-        // Threads that wait for a mutex already will take it unseen.
-        if (has_started && strcmp(import.name, "pthread_mutex_unlock") == 0)
-            image_rewrite_slot(image, import.slot, note_and_unlock);
-    }
+        if (image_holds(image, known[place])) known[place] = NULL;
+    image_rewrite_import(image, "pthread_mutex_lock", note_and_lock);
+    // Threads that wait for a mutex already will take it unseen.
+    if (has_started) image_rewrite_import(image, "pthread_mutex_unlock", note_and_unlock);
 }
 
 void release_mutexes(const struct image *image) {
     for (size_t place = 0; place < PLACES; place++) {
         pthread_mutex_t *mutex = atomic_load_explicit(&known[place], memory_order_relaxed);
         // Writing to a free one would only copy its page.
-        if (lies_in(image, mutex) && mutex->__data.__lock) *mutex = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+        if (image_holds(image, mutex) && mutex->__data.__lock) *mutex = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     }
 }

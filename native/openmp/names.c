@@ -99,3 +99,7 @@ bool name_is_listed(const char *name, const char *const *list, size_t length) {
 }
 
 bool works_in_any_team(const char *name) { return IS_LISTED(name, team_free_functions); }
+
+bool is_llvms_import(const char *name, const char *version) {
+    return (name[0] != 'G' && strncmp(name, "omp_", 4)) || (version && strcmp(version, "VERSION") == 0);
+}

@@ -9,3 +9,6 @@ bool name_is_listed(const char *name, const char *const *list, size_t length);
 
 // Whether the function does not depend on the team, or acts on settings that we keep in step.
 bool works_in_any_team(const char *name);
+
+// Whether an OpenMP import can only mean LLVM's or Intel's runtime, which never saw libgomp's teams either.
+bool is_llvms_import(const char *name, const char *version);

@@ -60,7 +60,7 @@ static int lock(pthread_mutex_t *mutex) {
 }
 
 static bool find_slots(const struct image *image, void *address) {
-    if ((uintptr_t)address - image->start >= image->end - image->start) return false;
+    if (!image_holds(image, address)) return false;
     opencv = *image;
     struct import import;
     for (size_t cursor = 0; image_next_import(image, &cursor, &import) && slot_count < COUNT_OF(slots);)

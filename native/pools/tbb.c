@@ -163,7 +163,7 @@ static bool keep_loaded(void) {
 void size_if_tbb_client(const void *starting) {
     uintptr_t address = (uintptr_t)starting;
     if (!tbb.image.path || is_ready) return;
-    if (address >= tbb.image.start && address < tbb.image.end) has_started = keep_loaded();
+    if (image_holds(&tbb.image, starting)) has_started = keep_loaded();
     if (!has_started || address < client_start || address >= client_end) return;
     claim_share();
     mutex_lock(&lock, NULL);

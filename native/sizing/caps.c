@@ -54,19 +54,13 @@ static void *bound_to(const struct image *image, const char *name) {
     return NULL;
 }
 
-static void answer(const struct image *image, const char *name, void *function) {
-    struct import import;
-    for (size_t cursor = 0; image_next_import(image, &cursor, &import);)
-        if (strcmp(import.name, name) == 0) image_rewrite_slot(image, import.slot, function);
-}
-
 // XGBoost reads a container's quota with std::ifstream, and caps even a count that the program gives it.
 static void hide_quota(const struct image *image) {
     filebuf_open *original = bound_to(image, FILEBUF_OPEN);
     bool is_lazy = (uintptr_t)original - image->start < image->end - image->start;
     if (!original || is_lazy || original == open_all_but_quota || (open_file && open_file != original)) return;
     open_file = original;
-    answer(image, FILEBUF_OPEN, open_all_but_quota);
+    image_rewrite_import(image, FILEBUF_OPEN, open_all_but_quota);
 }
 
 void lift_caps_of(const struct image *image, bool is_openblas) {
@@ -78,10 +72,11 @@ void lift_caps_of(const struct image *image, bool is_openblas) {
     // Code that pins threads needs the true CPUs. OpenBLAS's pthread_setaffinity_np only takes its caller's masks.
     if (count <= cpus_in_mask() || bound_to(image, "sched_setaffinity")) return;
     if (is_openblas) {
-        answer(image, "sysconf", ask_system);
-        answer(image, "sched_getaffinity", get_wider_mask);
-        answer(image, "omp_get_num_places", count_no_places); // an OpenMP build counts their CPUs, if there are any
+        image_rewrite_import(image, "sysconf", ask_system);
+        image_rewrite_import(image, "sched_getaffinity", get_wider_mask);
+        // An OpenMP build counts their CPUs, if there are any.
+        image_rewrite_import(image, "omp_get_num_places", count_no_places);
     } else if (bound_to(image, "omp_get_num_procs") && !bound_to(image, "pthread_setaffinity_np")) {
-        answer(image, "omp_get_num_procs", count_processors);
+        image_rewrite_import(image, "omp_get_num_procs", count_processors);
     }
 }

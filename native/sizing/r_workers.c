@@ -97,8 +97,5 @@ static int register_with_our_fork(void *library, const void *c, const struct rou
 void watch_if_r(const struct image *image) {
     if (!register_routines) register_routines = image_find(image, "R_registerRoutines", NULL);
     if (!register_routines || !image_find(image, "R_init_parallel", NULL) || counts_are_kept()) return;
-    struct import import;
-    for (size_t cursor = 0; image_next_import(image, &cursor, &import);)
-        if (strcmp(import.name, "R_registerRoutines") == 0)
-            image_rewrite_slot(image, import.slot, register_with_our_fork);
+    image_rewrite_import(image, "R_registerRoutines", register_with_our_fork);
 }
