@@ -4,14 +4,12 @@ import argparse
 import shutil
 import statistics
 import subprocess
-import sys
 import tempfile
-import venv
 from pathlib import Path
 
 from benchmarks.paired import interleaved, paired_ratio
 from benchmarks.reporting import RESULTS, print_ratio_target, print_table, progress, save_samples
-from benchmarks.variants import OURS, ROOT, STOCK, UNSPIN, program
+from benchmarks.variants import OURS, ROOT, STOCK, make_pythons, program
 from unspin.startup.handover import PLANNED
 
 # For each job of programs/harms.py, its title.
@@ -25,25 +23,15 @@ JOBS = {
 }
 # For each route, how it starts and in which environment.
 ROUTES = {
-    "stock": (STOCK, "plain"),
-    "run": (OURS, "plain"),
+    "stock": (STOCK, "stock"),
+    "run": (OURS, "stock"),
     "install": (STOCK, "installed"),
-    "enable()": (STOCK.with_variables(ENABLE="1"), "plain"),
+    "enable()": (STOCK.with_variables(ENABLE="1"), "stock"),
 }
 _PLUGINS = 3000
 _TARGET = 1.2
 
 Samples = dict[str, list[float]]
-
-
-def _make_environments(folder: Path) -> None:
-    """Two that differ only in `unspin install`, and borrow this one's libraries."""
-    for name in ("plain", "installed"):
-        venv.create(folder / name, symlinks=True)
-        (site_packages,) = (folder / name).glob("lib/python3.*/site-packages")
-        (site_packages / "borrowed.pth").write_text("\n".join(path for path in sys.path if "site-packages" in path))
-    install = [UNSPIN, "install", "--python", folder / "installed/bin/python"]
-    subprocess.run(install, stdout=subprocess.DEVNULL, check=True)
 
 
 def _make_plugins(folder: Path) -> None:
@@ -53,12 +41,12 @@ def _make_plugins(folder: Path) -> None:
         shutil.copy(first, folder / f"{number}.so")
 
 
-def _measure(job: str, folder: Path, rounds: int) -> tuple[Samples, Samples]:
+def _measure(job: str, folder: Path, pythons: dict[str, str], rounds: int) -> tuple[Samples, Samples]:
     seconds: Samples = {route: [] for route in ROUTES}
     megabytes: Samples = {route: [] for route in ROUTES}
     for route in interleaved(ROUTES, rounds):
         variant, environment = ROUTES[route]
-        command = program("harms", job, folder, python=str(folder / environment / "bin/python"))
+        command = program("harms", job, folder, python=pythons[environment])
         if environment == "installed":
             command = ["env", "-u", PLANNED, *command]  # a variant starts with any installation switched off
         took, peak, has_unspin = map(float, variant.output(command).split())
@@ -77,12 +65,12 @@ def main(arguments: list[str]) -> None:
     options = parser.parse_args(arguments)
     cells: dict[str, Samples] = {}
     with tempfile.TemporaryDirectory() as folder:
-        _make_environments(Path(folder))
+        pythons = make_pythons(Path(folder))
         if "plugins" in options.jobs:
             _make_plugins(Path(folder))
         for job in options.jobs:
             progress(JOBS[job])
-            cells[f"{JOBS[job]}, s"], megabytes = _measure(job, Path(folder), options.rounds)
+            cells[f"{JOBS[job]}, s"], megabytes = _measure(job, Path(folder), pythons, options.rounds)
             if job == "plugins":
                 cells[f"{JOBS[job]}, peak MB"] = megabytes
     save_samples(options.output, cells)

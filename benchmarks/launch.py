@@ -6,12 +6,11 @@ import subprocess
 import sys
 import tempfile
 import time
-import venv
 from pathlib import Path
 
 from benchmarks.paired import interleaved
 from benchmarks.reporting import RESULTS, print_table, print_target, save_samples
-from benchmarks.variants import OURS, STOCK, UNSPIN
+from benchmarks.variants import OURS, STOCK, UNSPIN, make_pythons
 from unspin import native
 from unspin.plan.config import Config, write_config
 
@@ -113,15 +112,9 @@ def _start_times(rounds: int) -> dict[str, list[float]]:
 
 
 def _installed_start_times(rounds: int) -> dict[str, dict[str, list[float]]]:
-    """In two new environments that differ only in `unspin install`, and borrow this one's libraries."""
     with tempfile.TemporaryDirectory() as plain, tempfile.TemporaryDirectory() as tuned:
         write_config(Config(keep_threads=True), Path(tuned) / "unspin.toml")
-        pythons = {name: str(Path(plain, name, "bin/python")) for name in ("stock", "installed")}
-        for name in pythons:
-            venv.create(Path(plain, name), symlinks=True)
-            (site_packages,) = Path(plain, name).glob("lib/python3.*/site-packages")
-            (site_packages / "borrowed.pth").write_text("\n".join(path for path in sys.path if "site-packages" in path))
-        subprocess.run([UNSPIN, "install", "--python", pythons["installed"]], stdout=subprocess.DEVNULL, check=True)
+        pythons = make_pythons(Path(plain))
         times = {}
         for title, (code, has_config) in _INSTALLED_STARTS.items():
             folder = tuned if has_config else plain

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import sysconfig
+import venv
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -62,6 +63,17 @@ class Variant(NamedTuple):
 def program(name: str, *arguments: object, python: str = sys.executable) -> list[str]:
     """The command for a module of benchmarks/programs."""
     return [python, "-m", f"benchmarks.programs.{name}", *map(str, arguments)]
+
+
+def make_pythons(folder: Path) -> dict[str, str]:
+    """Those of two new environments that differ only in `unspin install`, and borrow this one's libraries."""
+    pythons = {name: str(folder / name / "bin/python") for name in ("stock", "installed")}
+    for name in pythons:
+        venv.create(folder / name, symlinks=True)
+        (site_packages,) = (folder / name).glob("lib/python3.*/site-packages")
+        (site_packages / "borrowed.pth").write_text("\n".join(path for path in sys.path if "site-packages" in path))
+    subprocess.run([UNSPIN, "install", "--python", pythons["installed"]], stdout=subprocess.DEVNULL, check=True)
+    return pythons
 
 
 STOCK = Variant()
