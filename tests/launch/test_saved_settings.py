@@ -57,3 +57,20 @@ def test_a_runtime_is_never_taken_from_the_checkout(tmp_path):
     plan = run(UNSPIN, "run", "--dry-run", "true", cwd=tmp_path, env={"LD_LIBRARY_PATH": ":lib"}).stdout
     assert "runtime  preload /" in plan
     assert str(tmp_path) not in plan
+
+
+@pytest.mark.parametrize(
+    ("flags", "config", "env", "value"),
+    [
+        ([], "folding = true", {}, ""),
+        (["--no-folding"], "folding = true", {}, "1"),
+        ([], "folding = false", {}, "1"),
+        ([], "folding = false", {"UNSPIN_NO_FOLDING": 0}, "0"),
+    ],
+)
+def test_a_flag_or_a_config_turns_folding_off(tmp_path, flags, config, env, value):
+    (tmp_path / "unspin.toml").write_text(config)
+    result = unspin("run", *flags, "sh", "-c", "echo $UNSPIN_NO_FOLDING", cwd=tmp_path, env=env)
+    assert (result.stdout.strip(), "no folding" in result.stderr) == (value, value == "1")
+    printed = unspin("env", "--preload", *flags, cwd=tmp_path, env=env).stdout
+    assert ("UNSPIN_NO_FOLDING=1" in printed) == (value == "1")

@@ -59,12 +59,18 @@ class Enabled:
         printer.text(str(self))
 
 
-def enable(threads: SupportsIndex | None = None, *, keep_threads: bool = False, keep_openblas: bool = False) -> Enabled:
+def enable(
+    threads: SupportsIndex | None = None,
+    *,
+    keep_threads: bool = False,
+    keep_openblas: bool = False,
+    no_folding: bool = False,
+) -> Enabled:
     """Puts this interpreter on unspin's runtime, before or after its libraries are imported. It cannot be undone.
 
     Pools that are still at their default size get the budget. `threads` sets them all instead, whatever the variables
-    say, and `keep_threads` changes no count. `keep_openblas` leaves OpenBLAS's code as it is. Whatever it cannot do is
-    in the result, and in an UnspinWarning.
+    say, and `keep_threads` changes no count. `keep_openblas` leaves OpenBLAS's code as it is, and `no_folding` runs each
+    member of a team on its own thread. Whatever it cannot do is in the result, and in an UnspinWarning.
     """
     count = None if threads is None else checked_count(threads)
     if count and keep_threads:
@@ -74,6 +80,8 @@ def enable(threads: SupportsIndex | None = None, *, keep_threads: bool = False, 
     with _lock, StandardImports():
         if keep_openblas:
             os.environ[environment.KEEP_OPENBLAS] = "1"
+        if no_folding:
+            os.environ[environment.NO_FOLDING] = "1"
         result = _enable(count, keep_threads)
     if not result.active or result.left_out:
         warnings.warn(str(result), UnspinWarning, stacklevel=2)

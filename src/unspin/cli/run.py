@@ -17,6 +17,7 @@ _PLAN_FLAGS = (
     click.option("--threads", type=_COUNT, metavar="N", help="Size pools to N, not to the budget."),
     click.option("--keep-threads", is_flag=True, help="Change no thread count, so results keep their exact bits."),
     click.option("--keep-openblas", is_flag=True, help="Leave OpenBLAS's code as it is, with its own waits."),
+    click.option("--no-folding", is_flag=True, help="Run each member of an OpenMP team on its own thread."),
     click.option("--workers", type=_COUNT, metavar="N", help="Share the budget between N worker processes."),
     click.option("--config", "config_path", metavar="FILE", help="Read this file, not the nearest unspin.toml."),
     click.option("--no-config", is_flag=True, help="Read neither unspin.toml nor pyproject.toml."),
@@ -38,6 +39,7 @@ def plan_options(
     no_config: bool,
     pin: bool = False,
     keep_openblas: bool = False,
+    no_folding: bool = False,
 ) -> Options:
     for flag, given in (("--threads", threads), ("--workers", workers), ("--pin", pin)):
         if given and keep_threads:
@@ -49,7 +51,7 @@ def plan_options(
         config = read_config(config_path)
     elif not (no_config or is_disabled(os.environ)):
         config = find_config(warn=lambda warning: say(f"warning: {warning}"))
-    return Options(threads, keep_threads, workers, pin, config, keep_openblas)
+    return Options(threads, keep_threads, workers, pin, config, keep_openblas, no_folding)
 
 
 @click.command("run", context_settings={"allow_interspersed_args": False})

@@ -49,6 +49,7 @@ class Config(NamedTuple):
     params: Mapping[str, str] = MappingProxyType({})  # the user's own tuned parameters: shown, never applied
     tuned_for: TunedFor | None = None
     source: str = "the config"  # the file, for messages
+    folding: bool = True
 
     def mismatch(self, budget: Budget) -> str | None:
         """Why these settings do not carry over to `budget`, if they do not."""

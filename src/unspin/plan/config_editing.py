@@ -200,8 +200,9 @@ def _with_comments_in_place(text: str, original: str) -> str:
 
 def _flattened(config: Config) -> dict[_Place, str | int]:
     threads = KEEP if config.keep_threads else config.threads
+    folding = None if config.folding else False
     tables: dict[str, Any] = {
-        "": {"threads": threads, "runtime": config.runtime, "placement": config.placement},
+        "": {"threads": threads, "runtime": config.runtime, "placement": config.placement, "folding": folding},
         "env": config.env,
         "params": config.params,
         _TUNED_FOR: config.tuned_for._asdict() if config.tuned_for else {},

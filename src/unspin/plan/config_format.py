@@ -18,7 +18,7 @@ ALLOWED = {
     for name, variable in VARIABLES.items()
     if variable.saved_as_count or variable.saved_words or variable.saved_numbers
 }
-_KEYS = ("threads", "runtime", "placement", "env", "params", "tuned_for")
+_KEYS = ("threads", "runtime", "placement", "folding", "env", "params", "tuned_for")
 _CPU_COUNT = Values(numbers=range(1, 65537))
 # The parser's time grows with the square of a key's parts, so these are counted before it starts.
 MAX_KEY_PARTS = 32
@@ -88,6 +88,7 @@ def _checked(document: object, source: str) -> Config:
             keep_threads=threads == KEEP,
             runtime=_value(table, "runtime", Values(RUNTIMES)) or OUR_RUNTIME,
             placement=_value(table, "placement", Values(PLACEMENTS)),
+            folding=_value(table, "folding", Values(("true", "false"))) != "false",
             env={name: text for name in variables if (text := _value(variables, name, ALLOWED[name]))},
             params={name: _text(value) for name, value in _table("params", table.get("params", {})).items()},
             tuned_for=_tuned_for(table["tuned_for"]) if "tuned_for" in table else None,

@@ -12,6 +12,7 @@ from unspin.system.budget import Budget
 from unspin.system.files import format_cpu_list
 
 (_OPENMP_COUNT,) = POOLS["gnu-openmp"].count_names
+_SWITCHES = (environment.KEEP_OPENBLAS, environment.NO_FOLDING)
 
 
 class Deployment(NamedTuple):
@@ -44,7 +45,7 @@ def deploy(plan: Plan, options: Options, user_environ: Mapping[str, str], is_thi
         counts = dict.fromkeys(_sizing_variables(own, sizes_openmp=not yields), str(count))
     variables |= counts
     variables |= {name: value for name, value in settings.items() if name in VARIABLES} | own
-    variables |= {name: value for name, value in settings.items() if name == environment.KEEP_OPENBLAS}
+    variables |= {name: value for name, value in settings.items() if name in _SWITCHES}
     variables |= _raised_maximums(variables)
     if plan.startup:
         # Unmarked, a count would pass for the user's, and beat each worker's share.

@@ -14,6 +14,8 @@ WORKERS = "UNSPIN_WORKERS"
 PIN = "UNSPIN_PIN"
 # Leaves OpenBLAS's code as it is.
 KEEP_OPENBLAS = "UNSPIN_KEEP_OPENBLAS"
+# Runs each member of an OpenMP team on its own thread.
+NO_FOLDING = "UNSPIN_NO_FOLDING"
 
 
 def user_environment(environ: Mapping[str, str]) -> dict[str, str]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from unspin.plan import environment, placement
 from unspin.plan.config import KEEP, OUR_RUNTIME, Config
-from unspin.plan.environment import KEEP_OPENBLAS
+from unspin.plan.environment import KEEP_OPENBLAS, NO_FOLDING
 from unspin.plan.exactness import mkl_cap, shortfalls
 from unspin.plan.variables import COUNT, is_count_variable, own_counts
 from unspin.startup import handover
@@ -34,6 +34,7 @@ class Options(NamedTuple):
     pin: bool = False
     config: Config | None = None
     keep_openblas: bool = False
+    no_folding: bool = False
 
 
 class Setting(NamedTuple):
@@ -111,6 +112,8 @@ def make_plan(
     settings |= {setting.name: setting for setting in _saved_settings(options, saved, user_environ)}
     if options.keep_openblas:
         settings[KEEP_OPENBLAS] = Setting(KEEP_OPENBLAS, "1", "OpenBLAS's code stays as it is")
+    if options.no_folding or not (saved.folding or user_environ.get(NO_FOLDING)):
+        settings[NO_FOLDING] = Setting(NO_FOLDING, "1", "each member of a team runs on its own thread", "no folding")
     cures = runtime.sizes_pools and not (
         options.keep_openblas or environment.is_switched_on(KEEP_OPENBLAS, user_environ)
     )

@@ -15,7 +15,7 @@ _MAX_VARIABLES = 100
 # No pool reads these, but they set the budget or decide which runtime runs.
 _RELATED = (
     *("SLURM_CPUS_PER_TASK", "SLURM_CPUS_ON_NODE", "LOKY_MAX_CPU_COUNT", "LD_PRELOAD"),
-    *("UNSPIN_DISABLE", "UNSPIN_THREADS", "UNSPIN_KEEP_OPENBLAS", "OMP_DISPLAY_AFFINITY"),
+    *("UNSPIN_DISABLE", "UNSPIN_THREADS", "UNSPIN_KEEP_OPENBLAS", "UNSPIN_NO_FOLDING", "OMP_DISPLAY_AFFINITY"),
 )
 KNOWN_NAMES = frozenset((*VARIABLES, *_RELATED))
 # How the names start that can make LLVM's runtime keep its regions. Their values may be paths, or another program's.
