@@ -9,6 +9,7 @@ import sys
 # Each names a module of this package that defines `main(arguments)`.
 SUITES = (
     "runtime",
+    "folding",
     "openblas",
     "other_pools",
     "same_bits",

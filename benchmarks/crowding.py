@@ -5,6 +5,7 @@ import statistics
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 import psutil
 
@@ -17,12 +18,19 @@ _ROUNDS = 6  # in a generation
 # A crowded round repeats the job for this long, so that the scheduler settles. Alone, each repeat is a round of its
 # own: a virtual machine's cores draw near and apart within a second, and only short rounds are paired under that.
 _ROUND_SECONDS = 0.12
+_QUOTA_ROUND_SECONDS = 0.4  # several of its periods
 _MOST_REPEATS = 5
 # While a host takes a virtual CPU away, that is what is measured. The rounds are then run again, whatever they showed.
 _MOST_STOLEN = 0.03
 _ATTEMPTS = 4
 # Stock is cut short at this many times its run alone, and the rest far later, so that they give a digest.
 _PATIENCE = defaultdict(lambda: 50, stock=3)
+
+
+class Pace(NamedTuple):
+    yardstick: float  # the seconds of one job alone
+    rounds: int = _ROUNDS
+    patience: Mapping[str, float] = _PATIENCE
 
 
 class Race:
@@ -71,15 +79,15 @@ def run_races(
                 digests.add(stock.digest)
                 yardstick = min(stock.wall, ours.wall)
             for race, names in open_races:
-                _add_generation(race, {name: residents[name] for name in names}, yardstick)
+                add_generation(race, {name: residents[name] for name in names}, Pace(yardstick))
     return digests
 
 
-def _add_generation(race: Race, residents: Mapping[str, list[Resident]], yardstick: float) -> None:
+def add_generation(race: Race, residents: Mapping[str, list[Resident]], pace: Pace) -> None:
     race.generations += 1
     for _ in range(_ATTEMPTS):
         start, stolen = time.monotonic(), psutil.cpu_times().steal
-        rounds = list(_rounds(race, residents, yardstick))
+        rounds = list(_rounds(race, residents, pace))
         share = (psutil.cpu_times().steal - stolen) / (time.monotonic() - start)
         if share <= _MOST_STOLEN:
             break
@@ -90,13 +98,14 @@ def _add_generation(race: Race, residents: Mapping[str, list[Resident]], yardsti
 
 
 def _rounds(
-    race: Race, residents: Mapping[str, list[Resident]], yardstick: float
+    race: Race, residents: Mapping[str, list[Resident]], pace: Pace
 ) -> Iterator[tuple[str, float, list[str | None]]]:
-    repeats = max(1, min(round(_ROUND_SECONDS / yardstick), _MOST_REPEATS))
-    rounds, repeats = (_ROUNDS * repeats, 1) if race.load == "alone" else (_ROUNDS, repeats)
+    seconds = _QUOTA_ROUND_SECONDS if race.load == "quota" else _ROUND_SECONDS
+    repeats = max(1, min(round(seconds / pace.yardstick), _MOST_REPEATS))
+    rounds, repeats = (pace.rounds * repeats, 1) if race.load == "alone" else (pace.rounds, repeats)
     with neighbour(race.load):
         for turn, name in enumerate(interleaved(residents, rounds, seed=race.generations)):
             group = residents[name]
             running = group if race.load == "pair" else [group[turn // len(residents) % len(group)]]
-            samples = run_together(running, max(yardstick, 0.04) * repeats * _PATIENCE[name], repeats)
+            samples = run_together(running, max(pace.yardstick, 0.04) * repeats * pace.patience[name], repeats)
             yield name, max(sample.wall for sample in samples) / repeats, [sample.digest for sample in samples]

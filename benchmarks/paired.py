@@ -3,7 +3,7 @@
 import math
 import random
 import statistics
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
 from scipy import stats
@@ -50,6 +50,19 @@ def pooled_ratio(cells: Iterable[tuple[Sequence[float], Sequence[float]]]) -> Ra
         for side in zip(*cells, strict=True)
     )
     return paired_ratio(numerators, denominators)
+
+
+def resampled_ratio(figure: Callable[[Sequence[T]], float], tops: Sequence[T], bottoms: Sequence[T]) -> Ratio:
+    """For a figure that takes all rounds together, such as a percentile. The interval is a bootstrap over rounds."""
+
+    def ratio(rounds: Sequence[int]) -> float:
+        return figure([tops[index] for index in rounds]) / figure([bottoms[index] for index in rounds])
+
+    rounds, chooser = range(len(tops)), random.Random(0)
+    if len(rounds) < 2:
+        return Ratio(ratio(rounds), 0, math.inf)
+    low, *_, high = statistics.quantiles((ratio(chooser.choices(rounds, k=len(rounds))) for _ in range(400)), n=40)
+    return Ratio(ratio(rounds), low, high)
 
 
 def mean_ratio(ratios: Iterable[Ratio]) -> Ratio:

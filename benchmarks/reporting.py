@@ -1,15 +1,24 @@
 """Markdown tables, verdicts on targets, and raw samples."""
 
+import argparse
 import json
 import platform
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from benchmarks.paired import Ratio
 from unspin.system.budget import read_budget
 
 RESULTS = Path("build/benchmarks")
+
+
+def positive(text: str) -> int:
+    """The type of an option that counts rounds."""
+    if (number := int(text)) < 1:
+        raise argparse.ArgumentTypeError("must be at least 1")
+    return number
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -31,6 +40,14 @@ def print_ratio_target(
     doubt = "; the interval includes the limit" if ratio.low < limit < ratio.high else ""
     met = ratio.value >= limit if at_most is None else ratio.value <= limit
     print_target(f"{target}, at {'least' if at_most is None else 'most'} {limit:g}", met, f"{ratio}{note}{doubt}")
+
+
+def print_worst_target(target: str, ratios: Mapping[Any, Ratio], at_most: float) -> None:
+    """For a limit that holds for each cell."""
+    worst = max(ratios, key=ratios.__getitem__)
+    over = [ratio for ratio in ratios.values() if ratio.value > at_most]
+    note = f" in {worst}; {len(over)} of {len(ratios)} over, {sum(ratio.low > at_most for ratio in over)} beyond noise"
+    print_ratio_target(target, ratios[worst], at_most, note=note)
 
 
 def progress(message: str) -> None:

@@ -12,7 +12,8 @@ from typing import NamedTuple
 
 import psutil
 
-from benchmarks.reporting import RESULTS, print_table, print_target, progress, save_samples
+from benchmarks import counters
+from benchmarks.reporting import RESULTS, positive, print_table, print_target, progress, save_samples
 from benchmarks.residents import neighbour
 from benchmarks.variants import OURS_SAME_COUNT, ROOT
 
@@ -32,21 +33,26 @@ class Step(NamedTuple):
 
 def main(arguments: list[str]) -> None:
     parser = argparse.ArgumentParser("python -m benchmarks soak", description=__doc__)
-    parser.add_argument("--regions", type=int, default=100_000_000)
+    parser.add_argument("--regions", type=positive, default=100_000_000)
+    parser.add_argument("--fold-at-random", type=positive, metavar="SEED", help="fold, unfold and rescue at random")
     parser.add_argument("--output", type=Path, default=RESULTS / "soak.json", help="where the raw samples go")
     options = parser.parse_args(arguments)
-    if options.regions < 1:
-        parser.error("--regions must be at least 1")
+    variant = OURS_SAME_COUNT
+    if options.fold_at_random:
+        variant = variant.with_variables(UNSPIN_FOLD_AT_RANDOM=str(options.fold_at_random))
 
     with tempfile.TemporaryDirectory() as folder:
         binary, stats_path = f"{folder}/soak", f"{folder}/stats.json"
         subprocess.run(["gcc", "-O2", "-fopenmp", ROOT / "benchmarks/programs/soak.c", "-o", binary], check=True)
-        with OURS_SAME_COUNT.with_flags("--stats", stats_path).start([binary]) as process:
+        with variant.with_flags("--stats", stats_path).start([binary]) as process:
             steps = _soak(process, options.regions)
             process.communicate(timeout=_HANG_SECONDS)
         stats = json.loads(Path(stats_path).read_text())
     save_samples(options.output, {"steps": [step._asdict() for step in steps], "stats": stats})
     _report(steps, stats)
+    if options.fold_at_random:
+        folded, rescues = stats.get("regions_folded", 0), stats["rescues"]
+        print_target("teams were folded and rescued", folded > 0 < rescues, f"{folded:,} regions, {rescues:,} rescues")
 
 
 def _number_from(process: "subprocess.Popen[str]") -> int:
@@ -81,6 +87,7 @@ def _report(steps: list[Step], stats: dict[str, int]) -> None:
         seconds = sum(step.seconds for step in steps if step.load == load)
         rows.append([load, f"{regions:,}", f"{seconds:.1f}", f"{1e6 * seconds / regions:.2f}"])
     print_table(["neighbour", "regions", "seconds", "microseconds a region"], rows)
+    print_table(counters.COLUMNS, [counters.columns(stats)])
 
     total, wrong = sum(step.regions for step in steps), sum(step.wrong_sums for step in steps)
     counted = f"{stats['regions']:,} of {total:,}, on {stats['threads_created']} created threads"

@@ -1,7 +1,9 @@
 """Ways to start one program: as it comes, with settings made by hand, or under `unspin run`."""
 
+import argparse
 import contextlib
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -17,11 +19,21 @@ from unspin.plan.planner import OPENBLAS_IDLE_EXPONENT
 
 ROOT = Path(__file__).parent.parent
 UNSPIN = str(Path(sysconfig.get_path("scripts")) / "unspin")
+_CONDA_PACKAGES = (
+    "python=3.11",
+    "pytorch=*=cpu_mkl*",
+    "libblas=*=*mkl",
+    "numpy",
+    "scikit-learn",
+    "lightgbm",
+    "py-xgboost=*=cpu*",
+)
 
 
 class Variant(NamedTuple):
     variables: Mapping[str, str] = {}
     unspin_flags: tuple[str, ...] | None = None  # None runs without unspin
+    unspin: str = UNSPIN
 
     def with_flags(self, *flags: str) -> "Variant":
         return self._replace(unspin_flags=(*(self.unspin_flags or ()), *flags))
@@ -34,7 +46,8 @@ class Variant(NamedTuple):
         self, command: Sequence[str], prefix: Sequence[str] = (), **options: Any
     ) -> Iterator["subprocess.Popen[str]"]:
         """Starts the command in a process group of its own, which ends with the block."""
-        launcher = [] if self.unspin_flags is None else [UNSPIN, "run", "-q", "--no-config", *self.unspin_flags, "--"]
+        flags = self.unspin_flags
+        launcher = [] if flags is None else [self.unspin, "run", "-q", "--no-config", *flags, "--"]
         inherited = {name: value for name, value in user_environment(os.environ).items() if name not in VARIABLES}
         with subprocess.Popen(
             [*prefix, *launcher, *command],
@@ -63,6 +76,22 @@ class Variant(NamedTuple):
 def program(name: str, *arguments: object, python: str = sys.executable) -> list[str]:
     """The command for a module of benchmarks/programs."""
     return [python, "-m", f"benchmarks.programs.{name}", *map(str, arguments)]
+
+
+def existing_command(name: str) -> str:
+    """The type of an option that names a command."""
+    if not (path := shutil.which(name)):
+        raise argparse.ArgumentTypeError(f"{name} is not a command")
+    return os.path.abspath(path)
+
+
+def conda_python(prefix: Path) -> str:
+    """conda-forge's packages on MKL, with LLVM's runtime in the place of both libgomp and Intel's."""
+    python = prefix.resolve() / "bin/python"
+    if not python.exists():
+        create = ["micromamba", "create", "--quiet", "--yes", "--channel", "conda-forge", "--prefix", python.parents[1]]
+        subprocess.run([*create, *_CONDA_PACKAGES], check=True)
+    return str(python)
 
 
 def make_pythons(folder: Path) -> dict[str, str]:

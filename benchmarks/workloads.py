@@ -235,6 +235,14 @@ def mnist() -> Job:
     return _convolutional((32, 64), kernel=3, hidden=128, batch=32, steps=8)
 
 
+def encoder() -> Job:
+    """Inference in a small transformer layer, on one text of 64 tokens."""
+    torch = _seeded_torch()
+    layer = torch.nn.TransformerEncoderLayer(d_model=256, nhead=4, dim_feedforward=1024, batch_first=True).eval()
+    tokens = torch.randn(1, 64, 256)
+    return repeating(torch.inference_mode()(lambda: layer(tokens).numpy()), 120)
+
+
 def dataloader() -> Job:
     """A DataLoader's batches, each copied once more, as pinning memory does where there is a GPU."""
     torch = _seeded_torch()
@@ -284,4 +292,6 @@ def onnx() -> Job:
 
 MAIN = {workload.__name__: workload for workload in (copy, cnn, gemm, mixed, lgb, xgb, hgb, numpy)}
 FOUNDING = {workload.__name__: workload for workload in (rnn, policy, mnist, dataloader)}
-WORKLOADS = MAIN | FOUNDING | {"scipy": scipy, "onnx": onnx}
+WORKLOADS = MAIN | FOUNDING | {workload.__name__: workload for workload in (encoder, scipy, onnx)}
+# The RNN's tensors are too small for today's PyTorch to start a region.
+WITHOUT_OPENMP = ("numpy", "rnn")

@@ -4,6 +4,7 @@
 """
 
 import json
+import os
 
 import numpy as np
 import torch
@@ -30,5 +31,6 @@ def search(text):
 def application(environ, start_response):
     text = environ["wsgi.input"].read().decode()
     body = json.dumps({"/embed": embed, "/search": search}[environ["PATH_INFO"]](text).tolist()).encode()
-    start_response("200 OK", [("Content-Type", "application/json"), ("Content-Length", str(len(body)))])
+    headers = {"Content-Type": "application/json", "Content-Length": str(len(body)), "X-Worker": str(os.getpid())}
+    start_response("200 OK", list(headers.items()))
     return [body]

@@ -2,27 +2,17 @@
 
 import argparse
 import json
-import subprocess
 import sys
 import time
 from pathlib import Path
 
 from benchmarks.reporting import RESULTS, progress, save_samples
-from benchmarks.runtime.cells import CELLS, GROUPS, LOADS, VARIANTS, Cell, Setup, variants_for
-from benchmarks.runtime.measure import Effort, measure_setup
+from benchmarks.runtime.cells import CELLS, GROUPS, LOADS, VARIANTS, Cell, variants_for
+from benchmarks.runtime.measure import Effort, measure_workload
 from benchmarks.runtime.report import print_report
 from benchmarks.runtime.results import Result
+from benchmarks.variants import conda_python
 from benchmarks.workloads import FOUNDING, MAIN
-
-_CONDA_PACKAGES = (
-    "python=3.11",
-    "pytorch=*=cpu_mkl*",
-    "libblas=*=*mkl",
-    "numpy",
-    "scikit-learn",
-    "lightgbm",
-    "py-xgboost=*=cpu*",
-)
 
 
 def main(arguments: list[str]) -> None:
@@ -49,29 +39,20 @@ def main(arguments: list[str]) -> None:
 
 
 def _measure(options: argparse.Namespace) -> list[Result]:
-    by_setup: dict[tuple[Setup, bool], list[Cell]] = {}
+    by_setup: dict[tuple[str, bool], list[Cell]] = {}
     for cell in CELLS:
-        if cell.group in options.groups and cell.setup.workload in options.workloads and cell.load in options.loads:
-            by_setup.setdefault((cell.setup, cell.group == "conda"), []).append(cell)
+        if cell.group in options.groups and cell.workload in options.workloads and cell.load in options.loads:
+            by_setup.setdefault((cell.workload, cell.group == "conda"), []).append(cell)
     results: list[Result] = []
     effort = Effort(options.rounds, max(options.rounds, options.most_rounds), options.repeats)
     start = time.monotonic()
-    for (setup, in_conda), cells in by_setup.items():
+    for (workload, in_conda), cells in by_setup.items():
         progress(f"{time.monotonic() - start:4.0f} s  {'; '.join(map(str, cells))}")
-        variants = variants_for(setup, options.variants, in_conda)
-        python = _conda_python(options.conda) if in_conda else options.python
-        results += measure_setup(cells, variants, python, effort)
+        variants = variants_for(workload, options.variants, in_conda)
+        python = conda_python(options.conda) if in_conda else options.python
+        results += measure_workload(cells, variants, python, effort)
         save_samples(options.output, [result._asdict() for result in results])
     return results
-
-
-def _conda_python(prefix: Path) -> str:
-    """conda-forge's packages on MKL, with LLVM's runtime in the place of both libgomp and Intel's."""
-    python = prefix.resolve() / "bin/python"
-    if not python.exists():
-        create = ["micromamba", "create", "--quiet", "--yes", "--channel", "conda-forge", "--prefix", python.parents[1]]
-        subprocess.run([*create, *_CONDA_PACKAGES], check=True)
-    return str(python)
 
 
 def _load(paths: list[Path]) -> list[Result]:
@@ -79,7 +60,6 @@ def _load(paths: list[Path]) -> list[Result]:
     results = {}
     for path in paths:
         for saved in json.loads(path.read_text())["samples"]:
-            group, setup, load = saved.pop("cell")
-            cell = Cell(group, Setup(*setup), load)
+            cell = Cell(*saved.pop("cell"))
             results[cell] = Result(cell, **saved)
     return list(results.values())

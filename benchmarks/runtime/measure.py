@@ -1,4 +1,4 @@
-"""Runs the cells of one setup, in generations of fresh processes, since some luck lasts as long as a process."""
+"""Runs the cells of one workload, in generations of fresh processes, since some luck lasts as long as a process."""
 
 import contextlib
 import json
@@ -8,22 +8,16 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import pytest
-
 from benchmarks.paired import interleaved
-from benchmarks.reporting import progress
 from benchmarks.residents import Resident, neighbour, run_together
-from benchmarks.runtime.cells import OUR_VARIANTS, Cell, Setup
+from benchmarks.runtime.cells import Cell
 from benchmarks.runtime.results import Result
 from benchmarks.variants import Variant, program
-from tests.support.cgroups import cpu_quota
 
 # A rival's run is cut short at this many times stock's run alone. Ours get far longer, so that they give a digest.
 _RIVAL_PATIENCE = 4
 _OUR_PATIENCE = 50
 _LONGEST_YARDSTICK_SECONDS = 0.2
-# A run under a quota has to span several of its 0.1 s periods.
-_QUOTA_REPEATS = 3
 _ROUNDS_A_GENERATION = 8
 _COUNTS = ("regions", "passed_through", "threads_created")
 
@@ -34,21 +28,18 @@ class Effort(NamedTuple):
     repeats: int
 
 
-def measure_setup(cells: Sequence[Cell], variants: Mapping[str, Variant], python: str, effort: Effort) -> list[Result]:
-    setup = cells[0].setup
+def measure_workload(
+    cells: Sequence[Cell], variants: Mapping[str, Variant], python: str, effort: Effort
+) -> list[Result]:
+    workload, repeats = cells[0].workload, effort.repeats
     results = [Result(cell, *({name: [] for name in variants} for _ in range(3)), [], {}) for cell in cells]
-    repeats = effort.repeats * (_QUOTA_REPEATS if setup.quota else 1)
     stock_digests: set[str | None] = set()
     counts: Counter[str] = Counter()
     yardstick = 0.0
     while races := [(result, names) for result in results if (names := _entrants(result, effort))]:
         with contextlib.ExitStack() as stack:
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-            try:
-                residents = _start(stack, setup, _processes_needed(races), variants, python, folder)
-            except pytest.skip.Exception as reason:
-                progress(f"  skipped: {reason}")
-                return []
+            residents = _start(stack, workload, _processes_needed(races), variants, python, folder)
             if not yardstick:
                 reference = [run_together([resident])[0] for resident in residents["stock"][:1] * 2]
                 stock_digests.update(sample.digest for sample in reference)
@@ -88,21 +79,19 @@ def _processes_needed(races: Sequence[tuple[Result, Sequence[str]]]) -> dict[str
 
 def _start(
     stack: contextlib.ExitStack,
-    setup: Setup,
+    workload: str,
     needed: Mapping[str, int],
     variants: Mapping[str, Variant],
     python: str,
     folder: Path,
 ) -> dict[str, list[Resident]]:
-    workload, team, quota = setup
+    command = program("resident", workload, python=python)
     processes: dict[str, list[Any]] = {name: [] for name in needed}
     for name, copies in needed.items():
         variant = variants[name]
-        command = program("resident", workload, *([team] if team and name != "one-thread" else []), python=python)
         for copy in range(copies):
             counted = variant.with_flags("--stats", str(folder / f"{copy}.json")) if name == "unspin" else variant
-            prefix = stack.enter_context(cpu_quota(quota)) if quota else ()
-            processes[name].append(stack.enter_context(counted.start(command, prefix)))
+            processes[name].append(stack.enter_context(counted.start(command)))
     return {name: [Resident(process) for process in group] for name, group in processes.items()}
 
 
@@ -114,7 +103,7 @@ def _add_rounds(
             group = residents[name]
             # A single copy's rounds alternate between the processes, so that one lucky memory layout decides less.
             running = group if result.cell.load == "pair" else [group[len(result.wall[name]) % len(group)]]
-            patience = _OUR_PATIENCE if name in OUR_VARIANTS else _RIVAL_PATIENCE
+            patience = _OUR_PATIENCE if name == "unspin" else _RIVAL_PATIENCE
             samples = run_together(running, yardstick * patience, repeats)
             result.wall[name].append(max(sample.wall for sample in samples))
             result.cpu[name].append(sum(sample.cpu for sample in samples))

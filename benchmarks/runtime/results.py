@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from benchmarks.paired import Ratio, paired_ratio
-from benchmarks.runtime.cells import SAME_COUNT_RIVALS, Cell
+from benchmarks.runtime.cells import RIVALS, Cell
 
 MOST_OVER_STOCK = 1.05
 MOST_OVER_BEST_RIVAL = 1.10
@@ -18,8 +18,8 @@ class Result(NamedTuple):
     wall: dict[str, list[float]]  # by variant, then round; for a pair, until both copies are done
     cpu: dict[str, list[float]]
     digests: dict[str, list[str | None]]  # None for a run that was cut short
-    stock_digests: list[str]  # of every whole run on stock in this setup
-    stats: dict[str, int]  # of our runtime, over all cells of this setup
+    stock_digests: list[str]  # of every whole run on stock of this workload
+    stats: dict[str, int]  # of our runtime, over all cells of this workload
 
     @property
     def rounds(self) -> int:
@@ -27,7 +27,7 @@ class Result(NamedTuple):
 
     @property
     def rivals(self) -> list[str]:
-        return [name for name in SAME_COUNT_RIVALS if name in self.wall]
+        return [name for name in RIVALS if name in self.wall]
 
     def ratio_to(self, name: str) -> Ratio:
         return ratio_in_shared_rounds(self.wall["unspin"], self.wall[name])
@@ -37,10 +37,7 @@ class Result(NamedTuple):
         return max((name for name in names if name in self.wall), key=lambda name: self.ratio_to(name).value)
 
     def limit_against(self, rival: str) -> float:
-        if rival != "stock":
-            return MOST_OVER_BEST_RIVAL
-        is_tiny_work = (self.cell.group, self.cell.setup.workload) == ("teams", "copy")
-        return 1.0 if is_tiny_work else MOST_OVER_STOCK
+        return MOST_OVER_STOCK if rival == "stock" else MOST_OVER_BEST_RIVAL
 
     def in_doubt(self) -> list[str]:
         """The rivals against which the interval still includes the limit."""
