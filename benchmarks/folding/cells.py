@@ -58,7 +58,8 @@ _ON_BOTH = [Setup(name, build) for build in ("gnu", "conda") for name in OPENMP]
 CELLS = [
     *(Cell("crowded", setup, load) for setup in _ON_BOTH for load in ("pair", "busy")),
     *(Cell("alone", setup, "alone") for setup in dict.fromkeys([*_ON_BOTH, *map(Setup, WORKLOADS)])),
-    *(Cell("teams", Setup(name), "alone", team) for name in OPENMP for team in TEAMS),
+    # XGBoost never asks for more threads than there are CPUs.
+    *(Cell("teams", Setup(name), "alone", team) for name in OPENMP if name != "xgb" for team in TEAMS),
     *(Cell("teams", Setup("encoder", quota=1), "quota", team) for team in TEAMS),
     *(Cell("changing", Setup(name), "changing") for name in ("copy", "cnn", "lgb", "hgb", "encoder")),
 ]
