@@ -3,9 +3,10 @@
 
 #include "base/system.h"
 
-// unspin/launch/stats.py names these, in this order.
+// unspin/launch/counters.py names these, in this order.
 enum counter {
     COUNT_REGIONS,
+    COUNT_REGIONS_FOLDED,
     COUNT_REGIONS_RUN_BY_CALLER,
     COUNT_RESCUES,
     COUNT_THREADS_CREATED,

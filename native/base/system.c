@@ -1,6 +1,5 @@
 #include "base/system.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <linux/futex.h>
 #include <stdarg.h>
@@ -12,13 +11,23 @@
 #include <time.h>
 #include <unistd.h>
 
-// A raw system call is no cancellation point, and no other preload sees it.
-static long call_kernel(long number, long first, long second, long third, long fourth) {
-    int saved = errno;
-    long result = syscall(number, first, second, third, fourth);
-    errno = saved;
-    return result;
+long call_kernel(long number, long first, long second, long third, long fourth) {
+#if defined(__x86_64__)
+    register long r10 __asm__("r10") = fourth, r8 __asm__("r8") = 0;
+    __asm__ volatile("syscall"
+                     : "+a"(number)
+                     : "D"(first), "S"(second), "d"(third), "r"(r10), "r"(r8)
+                     : "rcx", "r11", "memory");
+    return number;
+#else
+    register long x8 __asm__("x8") = number, x0 __asm__("x0") = first, x1 __asm__("x1") = second;
+    register long x2 __asm__("x2") = third, x3 __asm__("x3") = fourth, x4 __asm__("x4") = 0;
+    __asm__ volatile("svc 0" : "+r"(x0) : "r"(x8), "r"(x1), "r"(x2), "r"(x3), "r"(x4) : "memory");
+    return x0;
+#endif
 }
+
+pid_t own_thread_id(void) { return (pid_t)call_kernel(SYS_gettid, 0, 0, 0, 0); }
 
 unsigned mask_count(const cpu_mask *mask) {
     unsigned count = 0;
@@ -27,9 +36,11 @@ unsigned mask_count(const cpu_mask *mask) {
     return count;
 }
 
-bool get_affinity(cpu_mask *mask) {
+bool get_affinity(cpu_mask *mask) { return get_affinity_of(0, mask); }
+
+bool get_affinity_of(pid_t thread, cpu_mask *mask) {
     memset(mask, 0, sizeof *mask);
-    return call_kernel(SYS_sched_getaffinity, 0, sizeof *mask, (long)mask, 0) > 0;
+    return call_kernel(SYS_sched_getaffinity, thread, sizeof *mask, (long)mask, 0) > 0;
 }
 
 bool set_affinity(const cpu_mask *mask) {

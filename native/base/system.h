@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/types.h>
 #include <time.h>
 
 #define EXPORT __attribute__((visibility("default")))
@@ -18,7 +19,12 @@
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
+// For values that order nothing else, and whose lost updates do no harm.
+#define PEEK(hint) atomic_load_explicit(&(hint), memory_order_relaxed)
+#define HINT(hint, value) atomic_store_explicit(&(hint), value, memory_order_relaxed)
+
 static inline uint64_t smaller(uint64_t first, uint64_t second) { return first < second ? first : second; }
+static inline uint64_t larger(uint64_t first, uint64_t second) { return first > second ? first : second; }
 
 // Two 64-byte lines, because processors fetch them in pairs.
 #define CACHE_LINE 128
@@ -56,8 +62,14 @@ static inline bool mask_has(const cpu_mask *mask, unsigned cpu) { return mask->w
 static inline void mask_add(cpu_mask *mask, unsigned cpu) { mask->words[cpu / 64] |= (uint64_t)1 << cpu % 64; }
 unsigned mask_count(const cpu_mask *mask);
 
-// The calling thread's affinity. Both leave errno alone, as does everything in this header.
+// A raw system call, which is no cancellation point, and which no other preload sees. An error comes back negated:
+// nothing in this header touches errno.
+long call_kernel(long number, long first, long second, long third, long fourth);
+pid_t own_thread_id(void);
+
+// The calling thread's affinity, or another's.
 bool get_affinity(cpu_mask *mask);
+bool get_affinity_of(pid_t thread, cpu_mask *mask);
 bool set_affinity(const cpu_mask *mask);
 
 static inline void cpu_relax(void) {

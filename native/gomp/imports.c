@@ -3,7 +3,6 @@
 #include "loader/scope.h"
 #include "openmp/giving_up.h"
 #include "openmp/names.h"
-#include "team/sites.h"
 
 #include <string.h>
 
@@ -126,7 +125,7 @@ static uint64_t pass_through(struct target *target, enum counter reason) {
 uint64_t gomp_adopt(const struct image *image, const struct provider *provider) {
     note_second_runtime();
     // A runtime's own code is the caller of regions that end in a jump to us.
-    if (provider && provider->image.start == image->start) return ~(CLIENT_USES_PYTORCH | CLIENT_KEEPS_ITS_RUNTIME);
+    if (provider && provider->image.start == image->start) return ~CLIENT_KEEPS_ITS_RUNTIME;
     struct target *target = provider ? provider->data : NULL;
     uint64_t notes = 0;
     struct import import;
@@ -147,5 +146,5 @@ uint64_t gomp_adopt(const struct image *image, const struct provider *provider) 
             notes |= pass_through(target, PASS_UNSUPPORTED_SYMBOL);
         }
     }
-    return notes && image_uses_pytorch(image) ? notes | CLIENT_USES_PYTORCH : notes;
+    return notes;
 }

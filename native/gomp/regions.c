@@ -95,7 +95,7 @@ static void close_region(struct team *team) {
 
 static void run_region(const struct gomp_region *region, const void *code) {
     struct team *team = open_region(region);
-    region_run(team, region->client, code);
+    region_run(team, code);
     close_region(team);
 }
 

@@ -1,5 +1,4 @@
 #include "gomp/thread_state.h"
-#include "team/sites.h"
 
 #include <dirent.h>
 #include <stdio.h>
@@ -10,6 +9,16 @@
 
 enum { LOOKS = 100, MICROSECONDS_BETWEEN_LOOKS = 2000 };
 
+// Each of its regions calls at::internal::set_thread_num, and sets up and restores its thread-local state.
+static bool uses_pytorchs_pool(const struct image *image) {
+    static const char mark[] = "_ZN2at8internal14set_thread_numEi";
+    if (image_find(image, mark, NULL)) return true;
+    struct import import;
+    for (size_t cursor = 0; image_next_import(image, &cursor, &import);)
+        if (strcmp(import.name, mark) == 0) return true;
+    return false;
+}
+
 bool may_keep_thread_state(const struct image *client) {
     // Their thread-locals are scratch, or matter on the calling thread alone.
     static const char *const marks[] = {"XGBoosterCreate", "LGBM_BoosterCreate", "_ZN5faiss14IndexFlatCodes5resetEv",
@@ -17,7 +26,7 @@ bool may_keep_thread_state(const struct image *client) {
     for (size_t i = 0; i < COUNT_OF(marks); i++)
         if (image_find(client, marks[i], NULL)) return false;
     for (size_t i = 0; i < client->segment_count; i++)
-        if (client->segments[i].p_type == PT_TLS) return !image_uses_pytorch(client);
+        if (client->segments[i].p_type == PT_TLS) return !uses_pytorchs_pool(client);
     return false;
 }
 

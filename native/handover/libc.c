@@ -35,6 +35,14 @@ static const char *const names[FUNCTION_COUNT] = {HOOKS(NAME)};
 static void *_Atomic next_functions[FUNCTION_COUNT];
 static _Atomic bool has_functions, was_preloaded;
 
+void (*_Atomic before_starting_a_program)(void);
+
+static void prepare(void) {
+    find_libc_functions(); // another library's constructor may be first
+    void (*before)(void) = before_starting_a_program;
+    if (before) before();
+}
+
 static bool is_replacement(const void *address, const struct image *libc) {
     const struct link_map *object = image_holds(libc, address) ? NULL : object_at(address);
     return object && !strstr(object->l_name, "/libunspin");
@@ -104,7 +112,7 @@ static int call_next(void *argument, char *const *entries) {
 }
 
 static int start(struct request *request, char *const *entries) {
-    find_libc_functions(); // another library's constructor may be first
+    prepare();
     if (!request->program.path) return call_next(request, entries);
     return start_child(&request->program, entries, call_next, request);
 }
@@ -127,7 +135,7 @@ static int hand_over_execvpe(const char *name, char *const *arguments, char *con
 
 // Another library's own version, which the program would have called without us.
 static void *replacement_of(enum function function) {
-    find_libc_functions();
+    prepare();
     return next_functions[function];
 }
 
@@ -228,7 +236,7 @@ static int hand_over_system(const char *command) {
 }
 
 static FILE *hand_over_popen(const char *command, const char *mode) {
-    find_libc_functions();
+    prepare();
     return open_shell(next_functions[POPEN], command, mode);
 }
 

@@ -8,3 +8,6 @@ void find_libc_functions(void);
 
 // For a library that came by dlopen, whose exports libc's hide: points an object's imports at ours.
 void redirect_starts_of(const struct image *image);
+
+// If set, it is called first, since the program inherits from the calling thread.
+extern void (*_Atomic before_starting_a_program)(void);

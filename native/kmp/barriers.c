@@ -13,7 +13,6 @@ static THREAD_LOCAL void *held_reduction_lock;
 
 // A binary tree over the members' numbers: 0 takes in 1, then 2 (which has taken in 3), then 4, and so on.
 static void gather(struct member *member, void *partial, void (*combine)(void *into, void *from)) {
-    if (unlikely(member->started_solo)) solo_give_up(member->team);
     struct member **members = member->team->members;
     unsigned distance = 1;
     for (; !(member->id & distance) && distance < member->job.size; distance *= 2) {
@@ -29,6 +28,21 @@ static void gather(struct member *member, void *partial, void (*combine)(void *i
     ring(&members[member->id - distance]->bell);
 }
 
+// The same sums in the same order, made by member 0: a folded team's members wait for each other only at barriers.
+static void gather_folded(struct member *member, void *partial, void (*combine)(void *into, void *from)) {
+    struct member **members = member->team->members;
+    member->partial_result = partial;
+    tree_barrier(member);
+    if (member->id) return;
+    for (unsigned distance = 1; distance < member->job.size; distance *= 2)
+        for (unsigned id = 0; id + distance < member->job.size; id += 2 * distance) {
+            void *into = members[id]->partial_result,
+                 *from = atomic_exchange(&members[id + distance]->partial_result, NULL);
+            if (into && from) combine(into, from);
+        }
+    member->partial_result = NULL;
+}
+
 #define REDUCTION SITE, int32_t variables, size_t size, void *partial, void (*combine)(void *, void *), void *lock
 
 // The choice of method is LLVM's, since it decides the order of a sum.
@@ -37,7 +51,7 @@ static enum reduction_step reduce(struct member *member, bool waits, SITE, void 
     if (member->job.size == 1) return COMBINE_PLAINLY;
     bool is_forced = kmp_of(member)->always_reduces_in_tree;
     if ((member->job.size > LARGEST_TEAM_WITHOUT_TREE || is_forced) && partial && combine) {
-        gather(member, partial, combine);
+        (member->width < member->job.size ? gather_folded : gather)(member, partial, combine);
         // The others' partial results have to last until here. Member 0 of a waiting form arrives from the end call.
         if (member->id || !waits) tree_barrier(member);
         if (unlikely(member->job.may_cancel)) member->partial_result = NULL;

@@ -3,7 +3,6 @@
 #include "loader/scope.h"
 #include "openmp/giving_up.h"
 #include "openmp/names.h"
-#include "team/sites.h"
 
 #include <string.h>
 
@@ -126,9 +125,9 @@ static void keep_to_runtime(struct kmp_runtime *kmp, const struct image *image) 
     }
 }
 
-uint64_t kmp_adopt(const struct image *image, const struct client *client) {
-    if (client->provider && client->provider->image.start == image->start) return 0;
-    struct kmp_runtime *served_by = NULL, *kept_by = NULL;
+void kmp_adopt(const struct image *image, const struct client *client) {
+    if (client->provider && client->provider->image.start == image->start) return;
+    struct kmp_runtime *kept_by = NULL;
     struct import import;
     for (size_t cursor = 0; image_next_import(image, &cursor, &import);) {
         if (!is_meant_for_runtime(image, &import, client->provider) || !import_target(&import)) continue;
@@ -136,7 +135,6 @@ uint64_t kmp_adopt(const struct image *image, const struct client *client) {
         const struct provider *meant = provider_meant(client, entry, import_target(&import));
         struct kmp_runtime *kmp = meant ? kmp_serving(meant) : NULL;
         if (!kmp) continue;
-        served_by = kmp;
         enum counter obstacle = take_over(kmp, image, &import, entry);
         if (obstacle == NO_OBSTACLE) continue;
         note_cause("%s imports %s%s", image_title(image), import.name,
@@ -144,5 +142,4 @@ uint64_t kmp_adopt(const struct image *image, const struct client *client) {
         if (!give_up_runtime(&kmp->front, meant, obstacle)) kept_by = kmp;
     }
     if (kept_by) keep_to_runtime(kept_by, image);
-    return served_by && image_uses_pytorch(image) ? CLIENT_USES_PYTORCH : 0;
 }

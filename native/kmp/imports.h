@@ -7,5 +7,5 @@
 
 #include "loader/loader.h"
 
-// For an object that has just been loaded, and none of whose code has run. Returns its notes as a client.
-uint64_t kmp_adopt(const struct image *image, const struct client *client);
+// For an object that has just been loaded, and none of whose code has run.
+void kmp_adopt(const struct image *image, const struct client *client);

@@ -118,14 +118,13 @@ static void run_outlined(void *argument) {
     call_with_words(outlined->words[0], &thread, &id, outlined->words + 1, outlined->count);
 }
 
-static void run_region(const struct region *region, void (*body)(void *), void *data, const struct loop *loop,
-                       const struct client *client) {
+static void run_region(const struct region *region, void (*body)(void *), void *data, const struct loop *loop) {
     const void *code = body == run_outlined ? ((const struct outlined *)data)->words[0] : (void *)body;
     struct inheritance inheritance;
     bool hands_on_defaults = defaults_are_handed_on();
     if (hands_on_defaults) inheritance_begin(&inheritance, &region->kmp->defaults, &body, &data);
     struct team *team = open_region(region, body, data, loop);
-    region_run(team, client, code);
+    region_run(team, code);
     close_region(team);
     if (hands_on_defaults) inheritance_end(&inheritance);
 }
@@ -171,7 +170,7 @@ REGION_ENTRY(__kmpc_fork_call, void, const struct location *location, int32_t wo
 
     struct region region = region_with_clauses(kmp);
     if (is_ours(&region)) {
-        run_region(&region, run_outlined, &(struct outlined){words, word_count}, NULL, NULL);
+        run_region(&region, run_outlined, &(struct outlined){words, word_count}, NULL);
         return;
     }
     hand_on_clauses(&region, location);
@@ -186,7 +185,7 @@ REGION_ENTRY(__kmpc_fork_call_if, void, const struct location *location, int32_t
     if (!condition) region.size = 1;
     if (is_ours(&region)) {
         void *words[1 + REGISTER_WORDS] = {body, data};
-        run_region(&region, run_outlined, &(struct outlined){words, 1}, NULL, NULL);
+        run_region(&region, run_outlined, &(struct outlined){words, 1}, NULL);
         return;
     }
     if (condition) hand_on_clauses(&region, location);
@@ -217,7 +216,7 @@ REGION_ENTRY(GOMP_parallel, void, BODY, unsigned flags) {
     struct kmp_runtime *kmp = kmp_called();
     struct region region = GNU_REGION(flags);
     if (is_ours(&region))
-        run_region(&region, body, data, NULL, loader_client_at((void *)body));
+        run_region(&region, body, data, NULL);
     else
         KMP_THEIRS(GOMP_parallel)(body, data, region.size, flags);
 }
@@ -227,7 +226,7 @@ REGION_ENTRY(GOMP_parallel_reductions, unsigned, BODY, unsigned flags) {
     struct region region = GNU_REGION(flags);
     if (!is_ours(&region)) return KMP_THEIRS(GOMP_parallel_reductions)(body, data, region.size, flags);
     struct reducing_region reducing = {body, data, 0};
-    run_region(&region, run_reducing_member, &reducing, NULL, NULL);
+    run_region(&region, run_reducing_member, &reducing, NULL);
     return reducing.size;
 }
 
@@ -243,7 +242,7 @@ REGION_ENTRY(GOMP_parallel_start, void, BODY) {
 
 WITHOUT_ARGUMENTS(GOMP_parallel_end, void, end_region(member))
 
-#define RUN run_region(&region, body, data, &loop, NULL)
+#define RUN run_region(&region, body, data, &loop)
 #define START region_start(open_region(&region, body, data, &loop))
 
 // `parameters` and `arguments` are in parentheses, and follow the team size.

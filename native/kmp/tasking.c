@@ -146,7 +146,7 @@ static void spawn(struct member *member, struct task_request request, struct eve
                                                    .writes = is_all || given->flags != DEPEND_IN};
     }
     if (unlikely(event)) {
-        task->deferred |= !request.data && !member->started_solo; // a stand-in, even under a final task
+        task->deferred |= !request.data; // a stand-in, even under a final task
         task_detach(event->task = task);
         advance(event);
     }

@@ -1,8 +1,11 @@
 // What happens as the process starts, loads libraries and forks.
+#include "fold/hindrances.h"
+#include "fold/libc_calls.h"
 #include "gomp/binding.h"
 #include "gomp/imports.h"
 #include "gomp/locks.h"
 #include "handover/handover.h"
+#include "handover/libc.h"
 #include "kmp/imports.h"
 #include "kmp/lookups.h"
 #include "kmp/runtime.h"
@@ -38,6 +41,8 @@ void on_provider_found(struct provider *provider) {
     if (!loader_providers()) {
         stats_attach();
         pthread_atfork(NULL, NULL, after_fork);
+        before_starting_a_program = come_home;
+        if (folding_starts()) watch_libc_calls();
     }
     dispatch_add_target(provider);
     gomp_serve(provider);
@@ -50,11 +55,13 @@ void on_provider_found(struct provider *provider) {
 uint64_t on_client_found(const struct image *image, struct client *client) {
     client->strays = find_strays(image, client->provider);
     uint64_t notes = gomp_adopt(image, client->provider);
-    return notes | kmp_adopt(image, client);
+    kmp_adopt(image, client);
+    return notes;
 }
 
 void on_object_found(const struct image *image) {
     hand_over_through(image);
+    note_hindrances_in(image);
     kmp_answer_lookups_of(image);
     size_pools_of(image);
     watch_if_r(image);

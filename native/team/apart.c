@@ -1,5 +1,5 @@
 #include "team/apart.h"
-#include "team/sites.h"
+#include "team/pollers.h"
 #include "team/team.h"
 
 #include <sched.h>
@@ -42,7 +42,6 @@ static bool is_due(const struct apart *apart, const void *code) {
 
 void apart_plan(struct team *team, const void *code) {
     struct apart *apart = &team->apart;
-    if (team->root->job.size == 1) return;
     apart->holds_workers = may_part(team) && is_due(apart, code);
     if (!apart->holds_workers) return;
     for (size_t i = 0; i < COUNT_OF(apart->taken); i++)
@@ -62,7 +61,7 @@ void apart_note_region(struct team *team, const void *code, uint64_t started_ns)
     } else if (unlikely(now >= started_ns + SUSPECT_NS) && (wait_shares_cpu() || machine_is_crowded(started_ns)) &&
                may_part(team)) {
         const struct client *client = loader_client_at(code);
-        if (client && site_kind(client, code) == SITE_POLLS) apart->sites[apart->sites_found++ % POLLING_SITES] = code;
+        if (client && is_named_as_poller(client, code)) apart->sites[apart->sites_found++ % POLLING_SITES] = code;
     }
 }
 

@@ -1,4 +1,4 @@
-// Keeps members on separate CPUs where they poll each other in loops of their own (see sites.h).
+// Keeps members on separate CPUs where they poll each other in loops of their own (see pollers.h).
 //
 // On a crowded machine, our waiting lets a team gather on one CPU, which is the cheapest place for most. But a member
 // that polls never gives way, so there each step of its teammate costs a time slice.
@@ -20,7 +20,7 @@ struct apart {
     const void *sites[POLLING_SITES];
     unsigned sites_found;
     uint64_t spell_until_ns;
-    bool holds_workers; // their last region keeps them awake, so none would watch over a solo region
+    bool holds_workers; // in the open region, which then is not folded
 };
 
 // Changes the plan of an open region whose program has `code` as its body, if that or a recent one polls.

@@ -59,7 +59,8 @@ static void end_teams(struct team *outermost, bool joins) {
     for (struct team *team = outermost, *inner; team && !team->in_region; team = inner) {
         inner = team->inner;
         end_workers(team, joins);
-        solo_release(&team->solo);
+        loan_forget(&team->root->loan);
+        free(team->folding.sites);
         free(team->tasks.dependences);
         free(team->spare_work);
         free(team->root->work.spare);
@@ -183,6 +184,7 @@ static void grow(struct team *team, unsigned size, const struct front *front) {
     }
     if (likely(size <= team->member_count)) return;
 
+    come_home(); // new threads inherit from the one that runs this
     int saved_errno = errno;
     if (pool_quota() < 0) {
         pids_limit = cgroup_pids_limit("");

@@ -2,11 +2,13 @@
 #include "base/stats.h"
 #include "team/pool.h"
 #include "team/tree.h"
+#include "team/width.h"
 
 #include <string.h>
 
-// The members of all outermost regions that are running. Callers write it once at each end of a region.
-static _Alignas(CACHE_LINE) _Atomic unsigned running_members;
+// The members of all outermost regions that are running, plus ONE_CALLER for each. Written at each end of a region.
+static _Alignas(CACHE_LINE) _Atomic uint64_t running_members;
+#define ONE_CALLER ((uint64_t)1 << 32)
 
 void regions_after_fork(void) {
     running_members = 0;
@@ -34,17 +36,20 @@ static void plan_waiting(struct team *team, struct plan *plan, unsigned size) {
     plan->wait_policy.outnumbers_cpus = size > cpus && !(plan->binding && plan->enclosing);
     team->counted_members = size > 1 && !current_member ? size : 0;
     if (team->counted_members) {
-        unsigned others = atomic_fetch_add_explicit(&running_members, size, memory_order_relaxed);
-        plan->wait_policy.has_rivals = others && others + size > cpus;
+        uint64_t others = atomic_fetch_add_explicit(&running_members, ONE_CALLER + size, memory_order_relaxed);
+        team->rivals = others / ONE_CALLER;
+        plan->wait_policy.has_rivals = others && others % ONE_CALLER + size > cpus;
     }
     double quota = pool_quota();
     plan->wait_policy.exceeds_quota = quota > 0 && size > quota;
+    plan->cpus = cpus;
+    plan->whole_quota = quota > 0 ? (unsigned)quota : 0;
 }
 
 void region_open(struct team *team, struct plan *plan, void (*body)(void *), void *data, unsigned size,
                  const struct loop *loop) {
     struct member *root = team->root;
-    root->job = (struct job){body, data, root->phase + 1, size, 0, root->root_arrivals, plan->may_cancel};
+    root->job = (struct job){body, data, root->phase + 1, size, size, root->root_arrivals, plan->may_cancel, false};
     team->in_region = true;
     if (size > 1) note_workers(team, plan, size);
     plan_waiting(team, plan, size);
@@ -56,7 +61,8 @@ void region_close(struct team *team) {
     struct member *root = team->root;
     work_end_region(root);
     if (atomic_load_explicit(&team->singles, memory_order_relaxed)) team->singles = 0;
-    if (team->counted_members) atomic_fetch_sub_explicit(&running_members, team->counted_members, memory_order_relaxed);
+    if (team->counted_members)
+        atomic_fetch_sub_explicit(&running_members, ONE_CALLER + team->counted_members, memory_order_relaxed);
     apply_settings(team->plan.front, &team->callers_settings);
     current_member = root->outer;
     team->in_region = false;
@@ -65,7 +71,7 @@ void region_close(struct team *team) {
 void region_rehearse(struct team *team, unsigned size, void (*body)(void *), void *data) {
     struct member *root = team->root;
     struct job real = root->job;
-    root->job = (struct job){body, data, real.phase, size, 0, real.root_arrivals, false};
+    root->job = (struct job){body, data, real.phase, size, size, real.root_arrivals, false, false};
     tree_start_children(root, &root->job);
     member_enter(root);
     body(data);
@@ -84,19 +90,20 @@ void region_start(struct team *team) {
     count(COUNT_REGIONS);
 }
 
-void region_run(struct team *team, const struct client *client, const void *code) {
+void region_run(struct team *team, const void *code) {
     struct member *root = team->root;
-    struct site *site = solo_site(team, client);
-    if (site && !team->apart.holds_workers && solo_is_promising(team, site)) {
-        count(COUNT_REGIONS);
-        if (!solo_run(team, site)) tree_join(root);
+    if (root->job.size == 1) {
+        region_start(team);
+        root->job.body(root->job.data);
+        tree_join(root);
         return;
     }
+    uint64_t started_ns = monotonic_ns();
     if (unlikely(team->apart.sites_found)) apart_plan(team, code);
+    width_begin_region(team, code, started_ns);
     region_start(team);
-    uint64_t started_ns = site ? monotonic_ns() : coarse_ns();
     root->job.body(root->job.data);
-    if (site) solo_note_share(team, site, started_ns);
     tree_join(root);
+    if (root->job.may_fold) width_end_region(team);
     apart_note_region(team, code, started_ns);
 }

@@ -9,10 +9,8 @@
 void region_open(struct team *team, struct plan *plan, void (*body)(void *), void *data, unsigned size,
                  const struct loop *loop);
 
-// Runs every member to its end. This is the one place that chooses how: each on its own thread (worker.h), or all on
-// the caller (solo.h). `client` is the object that holds the region's code, if any, and `code` is the body as the
-// program passed it.
-void region_run(struct team *team, const struct client *client, const void *code);
+// Runs every member to its end, on as many threads as pay (folding.h). `code` is the body as the program passed it.
+void region_run(struct team *team, const void *code);
 
 // Before an open region runs, has its first `size` members run a body of the front's own, which shares no loop.
 void region_rehearse(struct team *team, unsigned size, void (*body)(void *), void *data);

@@ -228,8 +228,7 @@ void task_group_end(struct member *member) {
 
 struct task *task_create(struct member *member, const struct task_request *request) {
     struct task *parent = member->tasks.running;
-    // In a solo region there is nobody to hand a task to.
-    bool deferred = request->may_defer && !parent->final && !member->started_solo;
+    bool deferred = request->may_defer && !parent->final;
     size_t header_size = sizeof(struct task) + request->dependence_count * sizeof(struct dependence);
     bool needs_copy = deferred || request->copy;
     size_t alignment = request->alignment ? request->alignment : 1;
@@ -267,7 +266,6 @@ static void run_at_once(struct member *member, struct task *task) {
         free(task);
         return;
     }
-    if (task->detached && member->started_solo) solo_give_up(member->team);
     lock_queue(member);
     if (task->detached) run_until_zero(member, &task->awaited_events, task->parent, NULL);
     retire(member, task);

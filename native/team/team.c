@@ -14,6 +14,15 @@ struct member *member_create(struct team *team, unsigned id) {
     return member;
 }
 
+void member_set_width(struct member *member, unsigned width) {
+    const struct plan *plan = &member->team->plan;
+    member->width = width;
+    member->wait_policy = plan->wait_policy;
+    if (width == member->job.size) return;
+    member->wait_policy.outnumbers_cpus &= width > plan->cpus;
+    member->wait_policy.exceeds_quota &= width > plan->whole_quota;
+}
+
 void member_enter(struct member *member) {
     const struct plan *plan = &member->team->plan;
     member->client_start = plan->client_start;
@@ -22,8 +31,7 @@ void member_enter(struct member *member) {
     member->phase = member->job.phase;
     member->root_arrivals = member->job.root_arrivals;
     member->singles = 0;
-    member->started_solo = false;
-    member->wait_policy = plan->wait_policy;
+    member_set_width(member, member->job.width);
     member->note = NULL;
     work_enter(member, plan->first_work);
     if (unlikely(plan->binding))

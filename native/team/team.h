@@ -1,14 +1,15 @@
-// A calling thread's team. It outlives its regions, and member i is always the same thread.
+// A calling thread's team. It outlives its regions, and member i always has the same thread's stack and state.
 //
 // Members form a tree for waking, barriers and the join, so a member has at most FAN_OUT children to wake or count.
+// In a folded team, only some do (folding.h).
 #pragma once
 
 #include "base/thread_local.h"
 #include "team/apart.h"
 #include "team/cancellation.h"
+#include "team/folding.h"
 #include "team/fp_mode.h"
 #include "team/front.h"
-#include "team/solo.h"
 #include "team/tasks.h"
 #include "team/work.h"
 
@@ -24,9 +25,9 @@ struct job {
     void *data;
     uint64_t phase; // never repeats: each region and each barrier takes the next
     uint32_t size;
-    uint32_t first_to_run;  // members below this have run on the caller (see solo.h)
+    uint32_t width;         // of the first phase
     uint32_t root_arrivals; // the root's counter when the region began
-    bool may_cancel;
+    bool may_cancel, may_fold;
 };
 
 // What rarely changes between regions. The caller writes it only if it differs, so it stays in every member's cache.
@@ -45,8 +46,9 @@ struct plan {
 
     // Filled in by region_open.
     fp_mode callers_fp_mode;
-    struct work *first_work; // of a combined construct
-    struct wait_policy wait_policy;
+    struct work *first_work;        // of a combined construct
+    struct wait_policy wait_policy; // of the whole team on its own threads
+    unsigned cpus, whole_quota;
 };
 
 struct member {
@@ -57,9 +59,11 @@ struct member {
     _Atomic bool poked;
 
     _Alignas(CACHE_LINE) struct bell bell;
+    struct loan loan;
 
     // Counts this member and its subtrees as they arrive (acquire-release). The root's counts on without reset.
     _Alignas(CACHE_LINE) _Atomic uint32_t arrivals;
+    _Atomic uint32_t guest_arrivals;
     void *_Atomic partial_result; // of a reduction, from when it is ready until a teammate takes it
 
     // Set as the team grows, between regions.
@@ -77,7 +81,8 @@ struct member {
     uint64_t phase;       // the job's, plus the barriers passed
     uint32_t root_arrivals;
     uint32_t singles;
-    bool started_solo;
+    uint32_t width; // of the present phase
+    uint64_t was_like_caller_ns, random;
     struct wait_policy wait_policy;
     struct placement placement;
     const void *note; // the front's; null as each region begins
@@ -89,6 +94,7 @@ struct member {
 // had threads of its own.
 struct history {
     unsigned last_size;        // of the last team above one; 0 while the workers have run none
+    unsigned largest_size;     // of any team
     unsigned threads_held;     // that the program's runtime would have now, with the caller
     unsigned registered;       // members that the front has made known to its runtime, where their order matters
     enum binding last_binding; // kept only by a front that reports changes
@@ -107,7 +113,7 @@ struct team {
 
     _Alignas(CACHE_LINE) struct task_queue tasks;
     _Alignas(CACHE_LINE) struct cancellation cancellation;
-    _Alignas(CACHE_LINE) struct solo solo;
+    _Alignas(CACHE_LINE) struct folding folding;
     _Alignas(CACHE_LINE) struct apart apart;
     _Alignas(CACHE_LINE) _Atomic unsigned busy_threads;
     // Members from here on have been left out, and may never be needed again. A hint: the caller writes it if it
@@ -118,6 +124,7 @@ struct team {
     _Alignas(CACHE_LINE) unsigned member_count;
     unsigned cpus;            // in the caller's mask when the team last grew
     unsigned counted_members; // in region.c's total, for this region
+    unsigned rivals;          // other callers that were in regions as this one began
     size_t stack_size;
     bool threads_are_scarce; // as of when the team last grew
     bool in_region;
@@ -136,10 +143,24 @@ static inline struct history *history_of(struct team *team, const struct front *
     return &team->histories[front->number % TRACKED_FRONTS];
 }
 
+static inline void send_mail(struct member *member, const struct job *job) {
+    member->mail = *job;
+    atomic_store_explicit(&member->mail_phase, job->phase, memory_order_release);
+}
+
+// Rings a member that has to run on its own thread.
+static inline void rouse(struct member *member) {
+    ring(&member->bell);
+    loan_call_home(&member->loan);
+}
+
 struct member *member_create(struct team *team, unsigned id);
 
 // Makes `member` the calling thread's, for the job that it holds. The thread's settings stay as they are.
 void member_enter(struct member *member);
+
+// Also fits the member's waiting to the number of threads that run.
+void member_set_width(struct member *member, unsigned width);
 
 // The number of the member's ancestor at a level of nesting, or the size of that one's team; -1 for no such level.
 int member_ancestry(const struct member *member, int64_t level, bool wants_size);

@@ -74,7 +74,6 @@ void work_catch_up(struct member *member) {
 }
 
 void work_begin(struct member *member, const struct loop *loop) {
-    if (unlikely(member->started_solo)) solo_give_up(member->team);
     struct work *previous = member->work.current;
     struct work *_Atomic *link = previous ? &previous->next : &member->team->first_work;
     struct work *work = atomic_load_explicit(link, memory_order_acquire);

@@ -1,5 +1,7 @@
 #include "team/worker.h"
+#include "fold/hindrances.h"
 #include "team/tree.h"
+#include "team/width.h"
 
 #define LEFT_OUT_SPIN_NS (750 * 1000)
 
@@ -26,7 +28,7 @@ static struct wait idle_wait(struct member *member) {
     return (struct wait){.bell = &member->bell, .policy = &member->wait_policy, .kind = WAIT_FOR_REGION};
 }
 
-// Until the next region, the worker helps with the last one's tasks, and member 1 watches over solo regions.
+// Until the next region, the worker helps with the last one's tasks.
 static void await_mail(struct member *member) {
     struct wait wait = idle_wait(member);
     while (!has_mail(member)) {
@@ -40,7 +42,6 @@ static void await_mail(struct member *member) {
             wait.announced = false;
             continue;
         }
-        if (member->id == 1 && wait.announced) wait.timeout_ns = solo_watch(member->team);
         wait_step(&wait);
     }
     wait_finish(&wait);
@@ -79,7 +80,8 @@ static void run_job(struct member *member, struct thread_state *state) {
     fp_mode *mode = &state->fp_modes[plan->front->number % TRACKED_FRONTS];
     if (member->id >= plan->first_fresh) *mode = plan->callers_fp_mode;
     if (get_fp_mode() != *mode) set_fp_mode(*mode);
-    if (member->id >= member->job.first_to_run) member->job.body(member->job.data);
+    if (unlikely(random_folding_seed)) width_stir(member);
+    member->job.body(member->job.data);
     *mode = get_fp_mode();
     struct history *history = history_of(member->team, plan->front);
     if (*mode != history->mode && !history->modes_differ) history->modes_differ = true;
@@ -90,6 +92,7 @@ static void run_job(struct member *member, struct thread_state *state) {
 
 void *worker_main(void *argument) {
     struct member *member = argument;
+    member->loan.thread_id = own_thread_id();
     struct thread_state state = {0};
     for (size_t i = 0; i < TRACKED_FRONTS; i++) state.fp_modes[i] = get_fp_mode();
     for (;;) {
@@ -99,6 +102,7 @@ void *worker_main(void *argument) {
         if (!member->job.body) break;
         run_job(member, &state);
     }
+    loan_forget(&member->loan);
     void *(*next_life)(void *) = member->next_life, *next_argument = member->next_argument;
     _Atomic uint32_t *has_left = &member->has_left;
     *has_left = true;

@@ -33,9 +33,6 @@ static THREAD_LOCAL uint8_t long_waits[WAIT_KINDS];
 // Non-zero while this thread's yields hand its CPU to somebody, for whom every pause would be time lost.
 static THREAD_LOCAL uint8_t shares_cpu;
 
-#define PEEK(hint) atomic_load_explicit(&(hint), memory_order_relaxed)
-#define HINT(hint, value) atomic_store_explicit(&(hint), value, memory_order_relaxed)
-
 bool machine_is_crowded(uint64_t now_ns) { return now_ns < PEEK(crowded_until_ns); }
 
 bool wait_shares_cpu(void) { return shares_cpu; }
@@ -137,7 +134,7 @@ void wait_step(struct wait *wait) {
         full_fence();
         wait->announced = true;
     } else {
-        futex_wait(&wait->bell->asleep, 1, wait->timeout_ns);
+        futex_wait(&wait->bell->asleep, 1, 0);
         wait->announced = false;
     }
 }

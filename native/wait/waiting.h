@@ -37,7 +37,6 @@ struct wait {
     bool is_apart;      // no teammate has lately been on this CPU; set by a front that knows
     bool done_spinning, announced;
     uint64_t started_ns, next_yield_ns, spin_until_ns;
-    uint64_t timeout_ns; // of each sleep; 0 for none
 };
 
 // Pauses briefly. False once the caller should sleep instead.

@@ -19,7 +19,7 @@ def search_every_state(model, folder, *definitions):
     return int(re.search(r"errors: (\d+)", report)[1]), report
 
 
-@pytest.mark.parametrize("model", ["bell.pml", "tree.pml", "solo.pml", "door.pml"])
+@pytest.mark.parametrize("model", ["bell.pml", "tree.pml", "door.pml"])
 def test_no_wake_up_is_lost(model, tmp_path):
     errors, report = search_every_state(model, tmp_path)
     assert errors == 0, report
@@ -33,7 +33,6 @@ def test_no_wake_up_is_lost(model, tmp_path):
         ("bell.pml", "WITHOUT_WAITERS_FENCE"),
         ("bell.pml", "WITHOUT_RINGERS_FENCE"),
         ("tree.pml", "WITHOUT_RINGING_MEMBER_1"),
-        ("solo.pml", "LOOKING_BEFORE_DISARMING"),
         ("door.pml", "WITHOUT_WAKING_THE_FORK"),
         ("door.pml", "WITHOUT_PASSING_A_STUCK_FORK"),
     ],

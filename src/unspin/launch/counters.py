@@ -29,6 +29,7 @@ _REASONS = (
 
 class Counts(NamedTuple):
     regions: int
+    regions_folded: int
     regions_run_by_caller: int
     rescues: int
     threads_created: int
@@ -61,14 +62,15 @@ def shared_counters() -> Iterator[tuple[str, mmap.mmap]]:
 
 
 def read_counts(memory: mmap.mmap) -> Counts:
-    _token, regions, by_caller, rescues, threads, processes, *rest = _REGIONS.unpack_from(memory)
+    _token, regions, folded, by_caller, rescues, threads, processes, *rest = _REGIONS.unpack_from(memory)
     reasons = {name: count for name, count in zip(_REASONS, rest, strict=False) if count}
     causes = _lines([field for field in rest if isinstance(field, bytes)])
     waits, *copies = _OPENBLAS.unpack_from(memory, _REGIONS.size)
     # A process that outlives the command may be half way through a line.
     fields = (line.split("\t", 2) for line in _lines(copies) if line.count("\t") >= 2)
     cures = sorted(Cure.from_native(path, int(loops), refusal) for loops, refusal, path in fields)
-    return Counts(regions, by_caller, rescues, threads, processes, sum(reasons.values()), reasons, causes, cures, waits)
+    passed = sum(reasons.values())
+    return Counts(regions, folded, by_caller, rescues, threads, processes, passed, reasons, causes, cures, waits)
 
 
 def _lines(fields: list[bytes]) -> list[str]:

@@ -35,6 +35,7 @@ def run_with_stats(
 
 def _summary(counts: Counts) -> str:
     ran = f"ran {counts.regions} regions" if counts.regions else "ran no region"
+    ran += f" ({counts.regions_folded} folded)" if counts.regions_folded else ""
     why = "; ".join(counts.pass_through_causes or counts.pass_through_reasons)
     passed = f"{counts.passed_through} passed through" + (f" ({why})" if why else "")
     openmp = f"our runtime {ran}, {passed}; threads created: {counts.threads_created}"

@@ -1,4 +1,4 @@
-#include "team/sites.h"
+#include "team/pollers.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -7,29 +7,17 @@
 #include <string.h>
 #include <unistd.h>
 
-#define MOVABLE_PREFIX "_ZN2at8internal15invoke_parallel"
 #define POLLING_PREFIX "mkl_lapack_"
-// at::internal::set_thread_num, which each such region calls to number its chunk.
-#define PYTORCH_MARK "_ZN2at8internal14set_thread_numEi"
 #define SYMBOLS_PER_READ 2048
-#define BYTES_COMPARED 64
 
 struct finding {
     uint64_t client_serial;
     const void *code;
-    enum site_kind kind;
+    bool polls;
     struct finding *next;
 };
 
 static struct finding *_Atomic findings;
-
-bool image_uses_pytorch(const struct image *image) {
-    if (image_find(image, PYTORCH_MARK, NULL)) return true;
-    struct import import;
-    for (size_t cursor = 0; image_next_import(image, &cursor, &import);)
-        if (strcmp(import.name, PYTORCH_MARK) == 0) return true;
-    return false;
-}
 
 static bool read_at(int file, void *into, size_t size, uint64_t offset) {
     return pread(file, into, size, (off_t)offset) == (ssize_t)size;
@@ -56,52 +44,40 @@ static bool find_function(int file, const Elf64_Shdr *table, uint64_t address, E
     return matched;
 }
 
-static enum site_kind kind_of_name(const char *name) {
-    if (memcmp(name, MOVABLE_PREFIX, strlen(MOVABLE_PREFIX)) == 0) return SITE_MOVABLE;
-    return memcmp(name, POLLING_PREFIX, strlen(POLLING_PREFIX)) == 0 ? SITE_POLLS : SITE_ORDINARY;
-}
-
-static enum site_kind kind_in_file(int file, const struct client *client, const void *code) {
+static bool is_named_in_file(int file, const struct client *client, const void *code) {
     Elf64_Ehdr header;
     // The header holds the section table's offset, which tells this build from any other.
     if (!read_at(file, &header, sizeof header, 0) || memcmp(&header, (void *)client->start, sizeof header))
-        return SITE_ORDINARY;
-    Elf64_Shdr table, names, text;
+        return false;
+    Elf64_Shdr table, names;
     unsigned index = 0;
     do
-        if (!read_section(file, &header, index++, &table)) return SITE_ORDINARY;
+        if (!read_section(file, &header, index++, &table)) return false;
     while (table.sh_type != SHT_SYMTAB);
 
     Elf64_Sym symbol = {0};
-    char name[sizeof MOVABLE_PREFIX - 1], bytes[BYTES_COMPARED];
+    char name[sizeof POLLING_PREFIX - 1];
     uint64_t address = (uintptr_t)code - (header.e_type == ET_DYN ? client->start : 0);
-    if (!find_function(file, &table, address, &symbol) || !read_section(file, &header, table.sh_link, &names) ||
-        !read_at(file, name, sizeof name, names.sh_offset + symbol.st_name))
-        return SITE_ORDINARY;
-    enum site_kind kind = kind_of_name(name);
-    if (kind != SITE_MOVABLE) return kind; // a mistake about the others costs only time
-    size_t length = smaller(symbol.st_size, sizeof bytes);
-    bool is_that_code = read_section(file, &header, symbol.st_shndx, &text) &&
-                        read_at(file, bytes, length, text.sh_offset + address - text.sh_addr) &&
-                        memcmp(bytes, code, length) == 0;
-    return is_that_code ? SITE_MOVABLE : SITE_ORDINARY;
+    return find_function(file, &table, address, &symbol) && read_section(file, &header, table.sh_link, &names) &&
+           read_at(file, name, sizeof name, names.sh_offset + symbol.st_name) &&
+           memcmp(name, POLLING_PREFIX, sizeof name) == 0;
 }
 
-enum site_kind site_kind(const struct client *client, const void *code) {
+bool is_named_as_poller(const struct client *client, const void *code) {
     for (struct finding *finding = findings; finding; finding = finding->next)
-        if (finding->client_serial == client->serial && finding->code == code) return finding->kind;
+        if (finding->client_serial == client->serial && finding->code == code) return finding->polls;
 
     int saved_errno = errno, cancel_state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state); // the caller is inside a region
     struct finding *finding = allocate(sizeof *finding);
-    *finding = (struct finding){client->serial, code, SITE_ORDINARY, findings};
+    *finding = (struct finding){client->serial, code, false, findings};
     int file = open(client->path[0] ? client->path : "/proc/self/exe", O_RDONLY | O_CLOEXEC);
     if (file >= 0) {
-        finding->kind = kind_in_file(file, client, code);
+        finding->polls = is_named_in_file(file, client, code);
         close(file);
     }
     while (!atomic_compare_exchange_weak(&findings, &finding->next, finding)) continue;
     pthread_setcancelstate(cancel_state, &cancel_state);
     errno = saved_errno;
-    return finding->kind;
+    return finding->polls;
 }

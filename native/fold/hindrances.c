@@ -1,0 +1,67 @@
+#include "fold/hindrances.h"
+#include "fold/context.h"
+
+#include <sched.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+
+_Atomic bool folding_is_allowed;
+uint64_t random_folding_seed;
+
+bool folding_starts(void) {
+    const char *seed = getenv("UNSPIN_FOLD_AT_RANDOM");
+    if (seed && *seed) random_folding_seed = strtoull(seed, NULL, 0) * 2 + 1;
+    return folding_is_allowed = !unspin_is_disabled() && !is_switched_on("UNSPIN_NO_FOLDING") && contexts_can_move();
+}
+
+void end_folding(void) { folding_is_allowed = false; }
+
+static bool defines_a_hindrance(const struct image *image) {
+    static const char *const marks[] = {
+        "__sanitizer_set_report_path", // every sanitizer follows each thread's stack
+        "__rseq_abi",                  // a restartable sequence is restarted only on its own thread
+        "_cgo_topofstack",             // Go signals its threads without libc
+    };
+    for (size_t i = 0; i < COUNT_OF(marks); i++)
+        if (image_find_symbol(image, marks[i], NULL)) return true;
+    return strncmp(image_file_name(image), "vgpreload_", 10) == 0;
+}
+
+static bool imports_a_hindrance(const struct image *image) {
+    bool sends_signals = false, awaits_signals = false;
+    struct import import;
+    for (size_t cursor = 0; image_next_import(image, &cursor, &import);) {
+        // The kernel knows the owner of a priority-inheriting mutex by its thread.
+        if (strcmp(import.name, "pthread_mutexattr_setprotocol") == 0) return true;
+        if (strncmp(import.name, "__rseq_", 7) == 0) return !image_find_symbol(image, "gnu_get_libc_version", NULL);
+        sends_signals |= strcmp(import.name, "pthread_kill") == 0;
+        awaits_signals |= strcmp(import.name, "sigsuspend") == 0;
+    }
+    // That is how a garbage collector stops all threads, and a carrier's signals wait.
+    return sends_signals && awaits_signals;
+}
+
+void note_hindrances_in(const struct image *image) {
+    if (folding_is_allowed && (defines_a_hindrance(image) || imports_a_hindrance(image))) end_folding();
+}
+
+static bool has_handler(int signal) {
+    uintptr_t action[4] = {0}; // the kernel's form, which begins with the handler
+    call_kernel(SYS_rt_sigaction, signal, 0, (long)action, sizeof(uint64_t));
+    return action[0] > (uintptr_t)SIG_IGN;
+}
+
+static bool is_traced(void) {
+    char status[512];
+    read_text_file("/proc/thread-self/status", status, sizeof status);
+    const char *field = strstr(status, "\nTracerPid:\t");
+    return field && field[strlen("\nTracerPid:\t")] != '0';
+}
+
+bool folding_is_hindered_now(void) {
+    long policy = call_kernel(SYS_sched_getscheduler, 0, 0, 0, 0) & ~SCHED_RESET_ON_FORK;
+    bool takes_turns = policy == SCHED_OTHER || policy == SCHED_BATCH || policy == SCHED_IDLE;
+    return !takes_turns || has_handler(SIGPROF) || has_handler(SIGVTALRM) || is_traced();
+}

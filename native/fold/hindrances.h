@@ -1,0 +1,22 @@
+// What keeps a whole process from folding.
+#pragma once
+
+#include "loader/image.h"
+
+// Decides whether folding is possible and wanted. Call once, as the first OpenMP runtime is found.
+bool folding_starts(void);
+
+// Ends folding if this object relies on its kernel threads in ways that no call of libc shows.
+void note_hindrances_in(const struct image *image);
+
+// For good. Safe in a signal handler.
+void end_folding(void);
+
+extern _Atomic bool folding_is_allowed __attribute__((visibility("hidden")));
+
+// The seed of UNSPIN_FOLD_AT_RANDOM, made non-zero; or 0 outside that test mode.
+extern uint64_t random_folding_seed __attribute__((visibility("hidden")));
+
+// Whether a debugger or a sampling profiler is at work, or the calling thread could starve the one that watches it.
+// It reads a file.
+bool folding_is_hindered_now(void);

@@ -1,0 +1,31 @@
+// What each place that starts regions has shown, and how many threads pay there. History only ever tunes speed.
+#pragma once
+
+#include "base/system.h"
+
+struct site {
+    uint64_t key;
+    uint64_t unfolded_until_ns;
+    uint64_t spell_ns; // that its next rescue adds to
+    uint32_t work_ns;  // of all members, between two barriers: the largest of late
+    bool has_run;
+};
+
+// One function may serve many purposes, so the depth of the caller's stack is part of a site. `table` is null at first,
+// and is released with free.
+struct site *site_of(struct site **table, const void *code, const void *frame);
+
+void site_note_work(struct site *site, uint64_t work_ns);
+void site_note_rescue(struct site *site, uint64_t now_ns);
+void site_note_folded(struct site *site);
+
+// The quickest number of threads for so much work, if there are `cpus`. `pause_ns` is the time before it in which
+// they would be idle.
+unsigned threads_that_pay(uint64_t work_ns, uint64_t pause_ns, unsigned members, unsigned cpus);
+
+// The fewest threads that need no more turns than `threads` do.
+static inline unsigned fewest_threads_like(unsigned threads, unsigned members) {
+    if (threads >= members) return members;
+    unsigned turns = (members + threads - 1) / threads;
+    return (members + turns - 1) / turns;
+}

@@ -1,0 +1,257 @@
+#include "team/parking.h"
+#include "fold/hindrances.h"
+
+#include <sys/syscall.h>
+
+#define MILLISECONDS (uint64_t)1000000
+#define LOOK_NS (50 * MILLISECONDS) // for signals; longer in a large team, to bound what all the looks cost
+#define MEMBERS_PER_LOOK 32
+#define SECOND_LOOK_NS MILLISECONDS
+#define LOOKS_TO_BE_SURE 3
+#define LEASE_NS (2000 * MILLISECONDS) // an unused member goes home, where its thread need not wake
+#define IDLE_WATCH_NS (8 * MILLISECONDS)
+#define LONGEST_PATIENCE_NS (200 * MILLISECONDS)
+#define STAND_IN_NS (4 * MILLISECONDS)
+#define NO_TIMEOUT UINT64_MAX
+
+struct parked {
+    struct member *member;
+    void (*then)(struct member *);
+    uint64_t look_every_ns;
+
+    uint32_t progress;
+    uint64_t progress_ns, callers_cpu_ns; // when that was first seen
+
+    uint32_t runs;
+    uint64_t used_ns, next_look_ns;
+    signal_set signals; // that have waited for so many looks
+    unsigned looks;
+};
+
+void folding_rescue(struct team *team) {
+    _Atomic uint32_t *status = &team->folding.status;
+    for (uint32_t seen = *status;;) {
+        if (!is_a_width(seen)) return;
+        if (atomic_compare_exchange_weak(status, &seen, RESCUING)) break;
+    }
+    for (unsigned id = 1; id < team->root->job.size; id++) {
+        struct loan *loan = &team->members[id]->loan;
+        loan_call_home(loan);
+        ring(&loan->bell); // if its member is taken, the thread may have to stand in
+    }
+    *status = RESCUED;
+    futex_wake(status, 1);
+}
+
+bool folding_end(struct team *team) {
+    _Atomic uint32_t *status = &team->folding.status;
+    for (uint32_t seen = PEEK(*status);; seen = *status) {
+        if (unlikely(seen == RESCUING))
+            futex_wait(status, RESCUING, 0);
+        else if (atomic_compare_exchange_strong(status, &seen, NOT_FOLDED))
+            return seen == RESCUED;
+    }
+}
+
+// A thread that parks, or stops watching, writes and then reads the status. We do the reverse.
+void folding_watch(struct team *team, unsigned width) {
+    struct folding *folding = &team->folding;
+    HINT(folding->progress, PEEK(folding->progress) + 1);
+    uint32_t status = PEEK(folding->status);
+    if (status != width && status < RESCUING) atomic_compare_exchange_strong(&folding->status, &status, width);
+    struct member *watcher = folding->watcher;
+    if (likely(watcher && watcher->id >= width)) return;
+    if (watcher) atomic_compare_exchange_strong(&folding->watcher, &watcher, NULL);
+    for (unsigned id = team->root->job.size - 1; id >= width; id--) {
+        struct loan *loan = &team->members[id]->loan;
+        uint32_t state = loan->state;
+        if (state != LENT && state != TAKEN) continue;
+        ring(&loan->bell);
+        return;
+    }
+}
+
+bool carry(struct member *host, struct member *guest) {
+    struct loan *loan = &guest->loan;
+    if (likely(loans_have_like_masks(&host->loan, loan))) {
+        loan_run(&host->loan, loan);
+    } else {
+        HINT(host->team->folding.was_refused, true);
+        loan->asks_for_home = true;
+    }
+    if (unlikely(loan->asks_for_home)) {
+        loan->asks_for_home = false;
+        folding_rescue(host->team);
+        loan->state = CALLED_HOME;
+        ring(&loan->bell);
+        return false;
+    }
+    loan->state = LENT;
+    if (unlikely(loan->is_wanted || host->team->folding.status >= RESCUING)) loan_call_home(loan);
+    return true;
+}
+
+// Sleeps between two checks of the caller's conditions, but first announces that it will.
+static void doze(struct bell *bell, uint64_t timeout_ns) {
+    if (bell->asleep)
+        futex_wait(&bell->asleep, 1, timeout_ns == NO_TIMEOUT ? 0 : larger(timeout_ns, 1));
+    else
+        bell->asleep = 1;
+}
+
+void take_back_from_stand_in(struct member *leader) {
+    while (unlikely(!loan_change(&leader->loan, RESTING, AT_HOME))) doze(&leader->loan.bell, NO_TIMEOUT);
+}
+
+// A guest that does not end keeps its carrier from the team's tasks, and may be waiting for one of them. Its own thread
+// is free, and so runs them as the carrier's member.
+static uint64_t stand_in(struct member *member) {
+    struct loan *own = &member->loan, *resting = own->carrier;
+    if (member->team->folding.status < RESCUING || own->state != TAKEN) return NO_TIMEOUT;
+    struct member *leader = resting ? (struct member *)((char *)resting - offsetof(struct member, loan)) : NULL;
+    if (!leader || !leader->poked) return STAND_IN_NS;
+    own->stays_away = true;
+    if (loan_change(resting, RESTING, TAKEN)) {
+        resting->stays_away = true;
+        loan_run(own, resting);
+        resting->stays_away = false;
+        resting->state = RESTING;
+        ring(&resting->bell);
+    }
+    own->stays_away = false;
+    return STAND_IN_NS;
+}
+
+static uint64_t cpu_time_of(pid_t thread) {
+    struct timespec time = {0};
+    call_kernel(SYS_clock_gettime, (int)(~(unsigned)thread << 3 | 6), (long)&time, 0, 0); // as pthread_getcpuclockid
+    return (uint64_t)time.tv_sec * 1000000000 + time.tv_nsec;
+}
+
+// The state follows the name, which is in parentheses and may hold any character.
+static bool is_runnable(const char *stat_path) {
+    char text[64];
+    read_text_file(stat_path, text, sizeof text);
+    const char *name_end = strrchr(text, ')');
+    return name_end && name_end[1] && name_end[2] == 'R';
+}
+
+// A caller that only waits for a CPU is not stuck, and more threads would not help it.
+static bool is_stuck(const struct parked *parked, uint64_t now_ns, uint64_t patience_ns) {
+    const struct team *team = parked->member->team;
+    return cpu_time_of(team->root->loan.thread_id) - parked->callers_cpu_ns >= patience_ns * 3 / 4 ||
+           now_ns - parked->progress_ns >= LONGEST_PATIENCE_NS || !is_runnable(team->folding.callers_state);
+}
+
+static bool change_watcher(struct folding *folding, struct member *from, struct member *to) {
+    return folding->watcher == from && atomic_compare_exchange_strong(&folding->watcher, &from, to);
+}
+
+static bool could_watch(const struct member *member) {
+    uint32_t status = member->team->folding.status;
+    return is_a_width(status) && member->id >= status;
+}
+
+static uint64_t watch(struct parked *parked, uint64_t now_ns) {
+    struct member *member = parked->member;
+    struct team *team = member->team;
+    struct folding *folding = &team->folding;
+    bool is_new = folding->watcher != member;
+    if (is_new && !(could_watch(member) && change_watcher(folding, NULL, member))) return NO_TIMEOUT;
+    uint32_t status = folding->status, progress = PEEK(folding->progress);
+    uint64_t patience_ns = PEEK(folding->patience_ns), waited_ns = now_ns - parked->progress_ns;
+    if (is_new || progress != parked->progress) {
+        parked->progress = progress;
+        parked->progress_ns = now_ns;
+        parked->callers_cpu_ns = cpu_time_of(team->root->loan.thread_id);
+        return patience_ns;
+    }
+    if (waited_ns < patience_ns) return patience_ns - waited_ns;
+    if (is_a_width(status)) {
+        if (is_stuck(parked, now_ns, patience_ns) && PEEK(folding->progress) == progress) folding_rescue(team);
+        return patience_ns;
+    }
+    if (waited_ns < IDLE_WATCH_NS) return patience_ns;
+    change_watcher(folding, member, NULL);
+    return watch(parked, now_ns);
+}
+
+static void want_home(struct loan *loan) {
+    loan->is_wanted = true;
+    loan_call_home(loan);
+}
+
+static bool is_like_caller(struct member *member) {
+    if (is_like_thread(member->team->root->loan.thread_id)) return true;
+    HINT(member->team->folding.was_refused, true);
+    return false;
+}
+
+// A signal for the whole process may be about to go to the caller, as it would on stock. So it has to wait a little.
+static void look_for_signals(struct parked *parked, uint64_t now_ns) {
+    struct loan *loan = &parked->member->loan;
+    signal_set waiting = loan_waiting_signals(loan);
+    parked->signals = parked->looks ? parked->signals & waiting : waiting;
+    parked->looks = parked->signals ? parked->looks + 1 : 0;
+    bool looks_again = waiting && parked->looks < LOOKS_TO_BE_SURE;
+    parked->next_look_ns = now_ns + (looks_again ? SECOND_LOOK_NS : parked->look_every_ns);
+    if (parked->looks < LOOKS_TO_BE_SURE) return;
+    // The member has not come for a whole look, and may be waiting for this very signal.
+    if (parked->looks > LOOKS_TO_BE_SURE && loan->state == TAKEN) loan_admit_signals(loan);
+    want_home(loan);
+}
+
+static uint64_t look_around(struct parked *parked, uint64_t now_ns) {
+    if (now_ns < parked->next_look_ns) return parked->next_look_ns - now_ns;
+    struct loan *loan = &parked->member->loan;
+    uint32_t runs = PEEK(loan->runs);
+    if (runs != parked->runs) parked->used_ns = now_ns;
+    parked->runs = runs;
+    if (!folding_is_allowed || now_ns - parked->used_ns > LEASE_NS || !is_like_caller(parked->member)) want_home(loan);
+    look_for_signals(parked, now_ns);
+    return parked->next_look_ns - now_ns;
+}
+
+// On the thread's spare stack. The argument is on the member's, which is not ours once it is lent.
+static void stay_parked(void *argument) {
+    struct parked parked = *(struct parked *)argument;
+    struct member *member = parked.member;
+    struct loan *loan = &member->loan;
+    struct folding *folding = &member->team->folding;
+    loan->state = LENT;
+    if (folding->status >= RESCUING) loan_call_home(loan);
+    parked.then(member);
+    while (loan->state != CALLED_HOME) {
+        // The bell is set first, so that no ring is lost between these checks and the sleep.
+        loan->bell.asleep = 1;
+        uint64_t now_ns = monotonic_ns();
+        uint64_t timeout_ns = smaller(watch(&parked, now_ns), look_around(&parked, now_ns));
+        timeout_ns = smaller(timeout_ns, stand_in(member));
+        if (loan->state != CALLED_HOME) futex_wait(&loan->bell.asleep, 1, timeout_ns);
+    }
+    loan->bell.asleep = 0;
+    loan->is_wanted = false;
+    loan->state = AT_HOME;
+    // No folded phase goes on without a watcher, and the caller may have counted on this thread.
+    bool was_watcher = change_watcher(folding, member, NULL);
+    if (was_watcher || (could_watch(member) && !folding->watcher)) folding_rescue(member->team);
+}
+
+bool park(struct member *member, void (*then)(struct member *)) {
+    struct loan *loan = &member->loan;
+    if (!folding_is_allowed || member->team->folding.status >= RESCUING) return false;
+    if (!loan_prepare(loan)) {
+        HINT(member->team->folding.was_refused, true);
+        return false;
+    }
+    uint64_t now_ns = monotonic_ns();
+    if (loan->may_have_changed || now_ns - member->was_like_caller_ns > LOOK_NS) {
+        if (!is_like_caller(member)) return false;
+        loan->may_have_changed = false;
+        member->was_like_caller_ns = now_ns;
+    }
+    uint64_t every_ns = LOOK_NS * larger(1, member->job.size / MEMBERS_PER_LOOK);
+    struct parked parked = {member, then, every_ns, .used_ns = now_ns, .next_look_ns = now_ns + every_ns};
+    loan_rest(loan, stay_parked, &parked);
+    return true;
+}
