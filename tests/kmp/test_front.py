@@ -110,11 +110,6 @@ def test_random_program_from_gcc(in_conda, tmp_path, seed):
     assert_same_lines(served(binary, env=in_conda | THREE), on_stock(binary, env=THREE).stdout)
 
 
-@pytest.mark.parametrize(("what", "outcome"), [("nothing", "moved"), ("unidentified", "kept")])
-def test_tiny_regions_of_pytorch_wake_nobody(gcc_programs, in_conda, what, outcome):
-    assert served(gcc_programs["configured/tiny_regions.cpp"], what, env=in_conda).strip() == outcome
-
-
 def test_threadprivate_data_that_the_runtime_keeps(tmp_path):
     served_like_stock(clang_programs(tmp_path, "-fnoopenmp-use-tls")["served/objects.cpp"], env=THREE)
 

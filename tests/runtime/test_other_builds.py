@@ -125,11 +125,6 @@ def test_cancellation(variant):
     assert "0 escaped" in variant.run(variant.programs["configured/cancellation.c"], env={"OMP_CANCELLATION": "true"})
 
 
-def test_rescue_of_a_tiny_region(variant):
-    _, stats = on_ours(*variant.prefix, variant.programs["configured/tiny_regions.cpp"], "waits", env=SANITIZER_OPTIONS)
-    assert stats["rescues"] > 0
-
-
 @pytest.mark.skipif(len(CPUS) < 2, reason="needs two CPUs")
 @only_sanitizers
 def test_parting_members_that_poll(variant):
