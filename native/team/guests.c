@@ -7,11 +7,10 @@
                        *guest;                                                                                         \
          (place_ += (leader)->width) < end_ && (guest = *place_);)
 
-// A rescue sets the status and then calls the lent members home, so one of us sees the other.
+// Only those at home sleep on their bells.
 static void wake_guests(struct member *leader, unsigned size) {
     full_fence();
-    bool is_rescued = leader->team->folding.status >= RESCUING;
-    FOR_EACH_GUEST(guest, leader, size) is_rescued ? rouse(guest) : ring(&guest->bell);
+    FOR_EACH_GUEST(guest, leader, size) ring(&guest->bell);
 }
 
 void guests_start(struct member *leader, const struct job *job) {
