@@ -86,6 +86,14 @@ bool read_text_file(const char *path, char *text, size_t size) {
     return count == 0;
 }
 
+// The state follows the name, which is in parentheses and may hold any character.
+bool is_runnable(const char *stat_path) {
+    char text[128];
+    read_text_file(stat_path, text, sizeof text);
+    const char *name_end = strrchr(text, ')');
+    return name_end && strncmp(name_end, ") R", 3) == 0;
+}
+
 bool is_a_yes(const char *value) {
     static const char *const words_for_no[] = {"", "0", "false", "no", "off"};
     for (size_t i = 0; value && i < COUNT_OF(words_for_no); i++)

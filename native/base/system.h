@@ -95,6 +95,9 @@ uint64_t system_call_ns(void);
 // Reads at most size - 1 bytes and terminates them. False, with an empty text, if the file cannot be read.
 bool read_text_file(const char *path, char *text, size_t size);
 
+// Whether the thread with this `stat` file in /proc is running, or waiting for a CPU.
+bool is_runnable(const char *stat_path);
+
 // The variable is set to something other than a word for no.
 bool is_switched_on(const char *variable);
 bool is_a_yes(const char *value);

@@ -21,21 +21,9 @@ static unsigned sum_over(const char *folder, const char *suffix, unsigned (*coun
     return sum;
 }
 
-// The state follows the name, which is in parentheses and may hold any character.
-static unsigned is_running(const char *stat_path) {
-    char text[128];
-    read_text_file(stat_path, text, sizeof text);
-    const char *name_end = strrchr(text, ')');
-    return name_end && strncmp(name_end, ") R", 3) == 0;
-}
+static unsigned is_running(const char *stat_path) { return is_runnable(stat_path); }
 
 static unsigned running_in_process(const char *tasks) { return sum_over(tasks, "stat", is_running); }
-
-static unsigned awake_members(const struct team *team) {
-    unsigned awake = 1;
-    for (unsigned id = 1; id < team->member_count; id++) awake += !team->members[id]->bell.asleep;
-    return awake;
-}
 
 unsigned other_running_threads(const struct team *team) {
     static _Atomic uint64_t counted_ns;

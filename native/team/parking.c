@@ -128,14 +128,6 @@ static uint64_t cpu_time_of(pid_t thread) {
     return (uint64_t)time.tv_sec * 1000000000 + time.tv_nsec;
 }
 
-// The state follows the name, which is in parentheses and may hold any character.
-static bool is_runnable(const char *stat_path) {
-    char text[64];
-    read_text_file(stat_path, text, sizeof text);
-    const char *name_end = strrchr(text, ')');
-    return name_end && name_end[1] && name_end[2] == 'R';
-}
-
 // A caller that only waits for a CPU is not stuck, and more threads would not help it.
 static bool is_stuck(const struct parked *parked, uint64_t now_ns, uint64_t patience_ns) {
     const struct team *team = parked->member->team;

@@ -40,6 +40,15 @@ void member_enter(struct member *member) {
     current_member = member;
 }
 
+unsigned awake_members(const struct team *team) {
+    unsigned awake = 1;
+    for (unsigned id = 1; id < team->member_count; id++) {
+        uint32_t state = PEEK(team->members[id]->loan.state);
+        awake += state == RESTING || (state == AT_HOME && !PEEK(team->members[id]->bell.asleep));
+    }
+    return awake;
+}
+
 int member_ancestry(const struct member *member, int64_t level, bool wants_size) {
     if (level < 0 || level > member->team->plan.level) return -1;
     while (member && member->team->plan.level > level) member = member->team->plan.enclosing;

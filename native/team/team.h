@@ -162,5 +162,8 @@ void member_enter(struct member *member);
 // Also fits the member's waiting to the number of threads that run.
 void member_set_width(struct member *member, unsigned width);
 
+// How many of the team's threads are not asleep, with the caller. For the caller.
+unsigned awake_members(const struct team *team);
+
 // The number of the member's ancestor at a level of nesting, or the size of that one's team; -1 for no such level.
 int member_ancestry(const struct member *member, int64_t level, bool wants_size);

@@ -30,11 +30,9 @@ static unsigned random_width(struct member *root) { return draw(root, 2) ? 1 : 1
 
 static void look_at_crowding(struct team *team, uint64_t now_ns) {
     struct folding *folding = &team->folding;
-    unsigned used = smaller(folding->crowding.most_threads, team->member_count), awake = 1;
-    for (unsigned id = 1; id < team->member_count; id++)
-        awake += !PEEK(team->members[id]->bell.asleep) && PEEK(team->members[id]->loan.state) == AT_HOME;
+    unsigned used = smaller(folding->crowding.most_threads, team->member_count);
     pid_t worker = used > 1 ? team->members[1 + folding->next_sampled++ / 2 % (used - 1)]->loan.thread_id : 0;
-    crowding_look(&folding->crowding, now_ns, awake, worker);
+    crowding_look(&folding->crowding, now_ns, awake_members(team), worker);
     if (PEEK(folding->was_refused)) {
         HINT(folding->was_refused, false);
         folding->refused_until_ns = now_ns + REFUSAL_NS;
