@@ -9,6 +9,7 @@
 #include "kmp/imports.h"
 #include "kmp/lookups.h"
 #include "kmp/runtime.h"
+#include "onednn/barrier.h"
 #include "openblas/cure.h"
 #include "openblas/timeout.h"
 #include "openmp/strays.h"
@@ -56,6 +57,7 @@ uint64_t on_client_found(const struct image *image, struct client *client) {
     client->strays = find_strays(image, client->provider);
     uint64_t notes = gomp_adopt(image, client->provider);
     kmp_adopt(image, client);
+    watch_for_onednns_barrier(image);
     return notes;
 }
 

@@ -51,6 +51,7 @@ void region_open(struct team *team, struct plan *plan, void (*body)(void *), voi
     struct member *root = team->root;
     root->job = (struct job){body, data, root->phase + 1, size, size, root->root_arrivals, plan->may_cancel, false};
     team->in_region = true;
+    team->code = NULL;
     if (size > 1) note_workers(team, plan, size);
     plan_waiting(team, plan, size);
     if (loop) plan->first_work = work_create(root, loop, size);
@@ -99,6 +100,7 @@ void region_run(struct team *team, const void *code) {
         return;
     }
     uint64_t started_ns = monotonic_ns();
+    team->code = code;
     if (unlikely(team->apart.sites_found)) apart_plan(team, code);
     width_begin_region(team, code, started_ns);
     region_start(team);

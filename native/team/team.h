@@ -106,6 +106,7 @@ struct team {
     _Alignas(CACHE_LINE) struct plan plan;
     struct member *root, **members;
     struct history histories[TRACKED_FRONTS];
+    _Alignas(CACHE_LINE) const void *code; // of the present region, if that is known
 
     _Alignas(CACHE_LINE) _Atomic uint32_t singles;
     void *copy_private;

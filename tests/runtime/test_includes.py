@@ -23,7 +23,8 @@ STANDS_ON = {
     "kmp": ("gcc",),
     "openblas": ("spin", "wait", "sizing"),
     "pools": ("wait", "sizing"),
-    "process": ("gomp", "kmp", "openblas", "pools"),
+    "onednn": ("team",),
+    "process": ("gomp", "kmp", "openblas", "onednn", "pools"),
     "observer": ("spin", "handover"),
 }
 
