@@ -11,6 +11,7 @@
 #include <sys/syscall.h>
 
 #define MOST_STUBS 192
+#define LANDLOCK_RESTRICT_SELF 446 // newer than the oldest headers that we build with
 #define TEXT(number) #number
 #define TEXT_OF(number) TEXT(number)
 
@@ -45,6 +46,12 @@ static enum effect by_number(const uintptr_t *arguments) {
     case SYS_unshare:
     case SYS_setns:
     case SYS_capset:
+    case SYS_setuid:
+    case SYS_setgid:
+    case SYS_setfsuid:
+    case SYS_setfsgid:
+    case SYS_setgroups:
+    case LANDLOCK_RESTRICT_SELF:
     case SYS_setresuid:
     case SYS_setresgid:
     case SYS_setreuid:
