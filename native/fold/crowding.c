@@ -13,10 +13,11 @@
 #define LOOK_NS (2 * MILLISECONDS)
 #define SURVEY_NS (100 * MILLISECONDS)
 #define QUOTA_LIFE_NS (1000 * MILLISECONDS)
-#define BLIND_TRY_NS (1000 * MILLISECONDS) // the other threads may be held to CPUs that are not ours
+#define BLIND_TRY_NS (1000 * MILLISECONDS) // the other threads may be of low priority, or share one CPU
 // Crowding that comes back within TRIAL_NS doubles the wait for the next try. A quota shows only once in each period.
 #define TRIAL_NS (12 * MILLISECONDS)
 #define LONGEST_BACK_OFF_NS (256 * MILLISECONDS)
+#define MOST_LOST_NS MILLISECONDS
 #define QUOTA_SLOWNESS 16
 #define SAMPLES_OF_A_WORKER 8
 #define UNKNOWN UINT32_MAX
@@ -26,7 +27,8 @@ static unsigned quota_cpus(uint64_t now_ns) {
     static _Atomic uint64_t next_reading_ns;
     static _Atomic unsigned cpus;
     if (now_ns < PEEK(next_reading_ns)) return PEEK(cpus);
-    HINT(cpus, (unsigned)(cgroup_cpu_quota("") + 0.999));
+    double quota = cgroup_cpu_quota("");
+    HINT(cpus, quota > 0 ? (unsigned)(quota + 0.999) : 0);
     HINT(next_reading_ns, now_ns + QUOTA_LIFE_NS);
     return PEEK(cpus);
 }
@@ -63,19 +65,19 @@ static uint64_t waits_for_a_cpu(pid_t worker) {
     return read_field("/proc/thread-self/schedstat", 1) + read_field(path, 1);
 }
 
-// Since the last look, if that measured too. This tells real competitors from those of low priority or on other CPUs.
+// Whether two of our threads have lately spent more than an eighth of their time waiting for a CPU, and for long
+// enough. This tells real competitors from those of low priority, on other CPUs, or soon gone.
 static bool has_lost_time(struct crowding *crowding, uint64_t now_ns, pid_t worker) {
-    bool continues = crowding->measured_ns;
-    if (!continues) crowding->sampled = worker;
+    if (!crowding->measured_ns) crowding->sampled = worker;
     uint64_t delay_ns = waits_for_a_cpu(crowding->sampled);
     if (!delay_ns) return machine_is_crowded(now_ns);
-    bool has_lost =
-        continues && (int64_t)(delay_ns - crowding->delay_ns) > (int64_t)(now_ns - crowding->measured_ns) / 4;
+    int64_t excess_ns = (int64_t)(delay_ns - crowding->delay_ns) - (int64_t)(now_ns - crowding->measured_ns) / 4;
+    crowding->lost_ns = crowding->measured_ns && crowding->lost_ns + excess_ns > 0 ? crowding->lost_ns + excess_ns : 0;
     if (++crowding->samples % SAMPLES_OF_A_WORKER == 0 && worker != crowding->sampled)
         delay_ns = waits_for_a_cpu(crowding->sampled = worker);
     crowding->delay_ns = delay_ns;
     crowding->measured_ns = now_ns;
-    return has_lost;
+    return crowding->lost_ns > (int64_t)MOST_LOST_NS;
 }
 
 static void narrow(struct crowding *crowding, uint64_t now_ns, unsigned limit) {
@@ -85,15 +87,26 @@ static void narrow(struct crowding *crowding, uint64_t now_ns, unsigned limit) {
     crowding->retry_ns = now_ns + slowness * crowding->back_off_ns;
     crowding->limit = larger(limit, 1);
     crowding->measured_ns = 0;
+    crowding->is_widening = false;
 }
 
-// By half of the room, since others see it too.
 static void widen(struct crowding *crowding, uint64_t now_ns, unsigned others, unsigned most) {
     if (crowding->limit >= most || now_ns < crowding->retry_ns) return;
-    int64_t room = others == UNKNOWN ? 2 * crowding->limit : (int64_t)crowding->machine_cpus - others - crowding->limit;
-    if (room <= 0 && now_ns < crowding->retry_ns + BLIND_TRY_NS) return;
-    crowding->limit = others ? smaller(crowding->limit + (room > 0 ? (room + 1) / 2 : 1), most) : most;
-    crowding->widened_ns = crowding->retry_ns = now_ns;
+    int64_t room = (int64_t)crowding->mask_cpus - others - crowding->limit;
+    if (room > 0) {
+        // Others see the room too, and take their half.
+        crowding->limit = others ? crowding->limit + (room + 1) / 2 : most;
+        crowding->retry_ns = now_ns;
+    } else {
+        // The count shows none, so only a try can tell. It is likely to fail where the count is of our CPUs alone.
+        bool count_is_ours = others != UNKNOWN && crowding->mask_cpus == crowding->machine_cpus;
+        if (count_is_ours && !crowding->is_widening && now_ns < crowding->retry_ns + BLIND_TRY_NS) return;
+        crowding->limit *= 2;
+        crowding->retry_ns = now_ns + TRIAL_NS;
+    }
+    crowding->limit = smaller(crowding->limit, most);
+    crowding->is_widening = room <= 0;
+    crowding->widened_ns = now_ns;
 }
 
 static void judge(struct crowding *crowding, uint64_t now_ns, unsigned awake, pid_t worker) {

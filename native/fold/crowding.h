@@ -20,8 +20,10 @@ struct crowding {
     unsigned mask_cpus, machine_cpus;
     uint64_t next_look_ns, next_survey_ns;
     uint64_t widened_ns, retry_ns, back_off_ns;
+    bool is_widening;               // by tries that have not failed
     uint64_t measured_ns, delay_ns; // when two threads' waits for a CPU were last read, and their sum
-    pid_t sampled;                  // the second of those
+    int64_t lost_ns;
+    pid_t sampled; // the second of those
     unsigned samples;
 };
 

@@ -10,11 +10,13 @@
 _Atomic bool folding_is_allowed;
 uint64_t random_folding_seed;
 
-bool folding_starts(void) {
+bool folding_is_unwanted(void) {
     const char *seed = getenv("UNSPIN_FOLD_AT_RANDOM");
-    if (seed && *seed) random_folding_seed = strtoull(seed, NULL, 0) * 2 + 1;
-    return folding_is_allowed = !unspin_is_disabled() && !is_switched_on("UNSPIN_NO_FOLDING") && contexts_can_move();
+    random_folding_seed = seed && *seed ? strtoull(seed, NULL, 0) * 2 + 1 : 0;
+    return unspin_is_disabled() || is_switched_on("UNSPIN_NO_FOLDING");
 }
+
+bool folding_starts(void) { return folding_is_allowed = !folding_is_unwanted() && contexts_can_move(); }
 
 void end_folding(void) { folding_is_allowed = false; }
 

@@ -3,8 +3,11 @@
 
 #include "loader/image.h"
 
-// Decides whether folding is possible and wanted. Call once, as the first OpenMP runtime is found.
+// Decides whether folding is possible and wanted. Call once.
 bool folding_starts(void);
+
+// Reads the variables, which the program may have set since.
+bool folding_is_unwanted(void);
 
 // Ends folding if this object relies on its kernel threads in ways that no call of libc shows.
 void note_hindrances_in(const struct image *image);

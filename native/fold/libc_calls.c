@@ -7,6 +7,7 @@
 #include <linux/futex.h>
 #include <pthread.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
@@ -76,7 +77,7 @@ static const struct {
                  "sigpending\0signalfd\0raise\0__sigsetjmp\0getcontext\0swapcontext\0"},
     // They end it, or start something that inherits from it. The hand-over's own stand in for most that start programs.
     {comes_home, "pthread_create\0thrd_create\0pthread_exit\0thrd_exit\0exit\0quick_exit\0fork\0_Fork\0vfork\0clone\0"
-                 "posix_spawn\0posix_spawnp\0system\0popen\0execv\0execve\0execvp\0"},
+                 "posix_spawn\0posix_spawnp\0pidfd_spawn\0pidfd_spawnp\0system\0popen\0execv\0execve\0execvp\0"},
     // They wait, which would hold up the carrier, and a signal may be meant to end that.
     {comes_home, "pause\0sigsuspend\0sigwait\0sigwaitinfo\0sigtimedwait\0sleep\0usleep\0nanosleep\0clock_nanosleep\0"
                  "read\0__read_chk\0recv\0recvfrom\0recvmsg\0accept\0accept4\0poll\0ppoll\0select\0pselect\0"
@@ -127,8 +128,13 @@ static bool is_part_of_libc(const struct image *image) {
            image_answers_to(image, "librt.so.1");
 }
 
-static bool redirect_exports(const struct image *image, MAYBE_UNUSED void *unused) {
-    if (!is_part_of_libc(image)) return false;
+// An object before libc that has one of the names is called in its place, and may have found libc's function already.
+static bool redirect_exports(const struct image *image, void *has_passed_libc) {
+    bool is_kernels = image_holds(image, (void *)getauxval(AT_SYSINFO_EHDR));
+    bool may_interpose =
+        !is_kernels && !*(bool *)has_passed_libc && !is_in_unspin(image->dynamic) && !image_is_closed(image);
+    *(bool *)has_passed_libc |= image_answers_to(image, "libc.so.6");
+    if (!may_interpose && !is_part_of_libc(image)) return false;
     static struct export exports[2 * MOST_STUBS];
     size_t count = 0;
     for (size_t list = 0; list < COUNT_OF(watched); list++)
@@ -163,8 +169,19 @@ static bool find_hindrance(const struct image *image, MAYBE_UNUSED void *unused)
     return !folding_is_allowed;
 }
 
+void watch_libc_lookups(void) {
+    static bool has_tried;
+    if (has_tried) return;
+    has_tried = true;
+    bool has_passed_libc = false;
+    if (!folding_starts() || loader_each_image(find_hindrance, NULL) ||
+        loader_each_image(redirect_exports, &has_passed_libc))
+        end_folding();
+}
+
 void watch_libc_calls(void) {
-    if (loader_each_image(find_hindrance, NULL) || loader_each_image(redirect_exports, NULL) ||
-        loader_each_image(redirect_imports, NULL) || pthread_atfork(come_home, NULL, NULL))
+    watch_libc_lookups();
+    if (folding_is_unwanted()) end_folding();
+    if (folding_is_allowed && (loader_each_image(redirect_imports, NULL) || pthread_atfork(come_home, NULL, NULL)))
         end_folding();
 }

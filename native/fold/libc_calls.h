@@ -4,5 +4,9 @@
 // Imports that are already bound are rewritten.
 #pragma once
 
-// Call once, holding the list of objects. Ends folding if that cannot be done.
+// Both need the list of objects held, and end folding if they fail.
+
+// The symbol table alone, for a program that is likely to look functions up before it loads OpenMP.
+void watch_libc_lookups(void);
+// All of it. Call once, as the first OpenMP runtime is found.
 void watch_libc_calls(void);

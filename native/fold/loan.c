@@ -14,7 +14,8 @@
 #define BIT(signal) ((signal_set)1 << ((signal)-1))
 // These come from what the running context does, and so are its own wherever it runs.
 #define CAUSED_SIGNALS                                                                                                 \
-    (BIT(SIGSEGV) | BIT(SIGBUS) | BIT(SIGFPE) | BIT(SIGILL) | BIT(SIGTRAP) | BIT(SIGSYS) | BIT(SIGPIPE) | BIT(SIGXFSZ))
+    (BIT(SIGSEGV) | BIT(SIGBUS) | BIT(SIGFPE) | BIT(SIGILL) | BIT(SIGTRAP) | BIT(SIGSYS) | BIT(SIGPIPE) |              \
+     BIT(SIGXFSZ) | BIT(SIGABRT))
 #define HELD_SIGNALS (~(CAUSED_SIGNALS | BIT(SIGKILL) | BIT(SIGSTOP)))
 
 // Not a thread-local, whose first use may allocate: come_home is called from handlers, and from inside allocators.
@@ -92,10 +93,15 @@ void come_home(void) {
     if (likely(!own)) return;
     const struct loan *carrier = own->carrier;
     own->may_have_changed = true;
-    if (!carrier || is_in_handler(carrier) || own->stays_away) return;
-    own->asks_for_home = true;
-    loan_pause(own);
+    if (!carrier || is_in_handler(carrier)) return;
+    if (own->state != DISPLACED) {
+        own->asks_for_home = true;
+        loan_pause(own);
+    }
+    if (loan_is_away(own)) change_mask(SIG_SETMASK, own->own_mask);
 }
+
+void hold_signals(void) { change_mask(SIG_BLOCK, HELD_SIGNALS); }
 
 signal_set loan_waiting_signals(const struct loan *own) {
     signal_set pending = 0;

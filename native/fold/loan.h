@@ -14,6 +14,7 @@ enum loan_state {
     LENT,        // stopped, for any thread to take
     RESTING,     // stopped while its thread carries others
     TAKEN,       // running on `carrier`
+    DISPLACED,   // the same, while its own thread runs another and may be waiting for it
     CALLED_HOME, // stopped, and only its own thread may resume it
 };
 
@@ -23,9 +24,8 @@ struct loan {
     _Atomic uint32_t state; // whoever changes it to TAKEN or CALLED_HOME acquires the context
     struct bell bell;       // wakes the thread while it rests
     struct loan *_Atomic carrier;
-    _Atomic bool is_wanted;  // at home, as soon as its carrier is done with it
-    _Atomic bool stays_away; // since its own thread may be waiting for it
-    _Atomic uint32_t runs;   // on carriers
+    _Atomic bool is_wanted; // at home, as soon as its carrier is done with it
+    _Atomic uint32_t runs;  // on carriers
 
     // Handed on with the context.
     void *stack_pointer, *thread_pointer;
@@ -71,7 +71,11 @@ static inline void loan_call_home(struct loan *loan) {
 }
 
 // Moves the calling context to its own thread, if it is away. Safe in a signal handler, where it does nothing.
+// A displaced context stays, and only gets its own signal mask.
 void come_home(void);
+
+// For a resting thread, after running a context that was displaced.
+void hold_signals(void);
 
 // For a resting thread: the signals that it would have taken by now, and a way to take them where it is.
 signal_set loan_waiting_signals(const struct loan *own);

@@ -61,7 +61,8 @@ static void meet(struct meeting *meeting, size_t count) {
 // oneDNN calls this once a function is complete, and before anything runs it.
 static int protect_code(void *start, size_t length, int protection) {
     int result = mprotect(start, length, protection);
-    bool is_generated = !result && protection == (PROT_READ | PROT_WRITE | PROT_EXEC) && length >= sizeof known_code - 1;
+    bool is_generated =
+        !result && protection == (PROT_READ | PROT_WRITE | PROT_EXEC) && length >= sizeof known_code - 1;
     if (!is_generated || memcmp(start, known_code, sizeof known_code - 1)) return result;
     void *ours = (void *)meet;
     memcpy(start, "\xff\x25\x00\x00\x00\x00", 6); // jmp *0(%rip)

@@ -43,7 +43,7 @@ void on_provider_found(struct provider *provider) {
         stats_attach();
         pthread_atfork(NULL, NULL, after_fork);
         before_starting_a_program = come_home;
-        if (folding_starts()) watch_libc_calls();
+        watch_libc_calls();
     }
     dispatch_add_target(provider);
     gomp_serve(provider);
@@ -63,6 +63,8 @@ uint64_t on_client_found(const struct image *image, struct client *client) {
 
 void on_object_found(const struct image *image) {
     hand_over_through(image);
+    // ctypes keeps the functions that it finds.
+    if (image_find(image, "Py_IsInitialized", NULL)) watch_libc_lookups();
     note_hindrances_in(image);
     kmp_answer_lookups_of(image);
     size_pools_of(image);

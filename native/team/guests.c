@@ -2,6 +2,8 @@
 #include "team/parking.h"
 #include "team/tree.h"
 
+#define DISPLACED_SLEEP_NS (1000 * 1000)
+
 #define FOR_EACH_GUEST(guest, leader, size)                                                                            \
     for (struct member **place_ = (leader)->team->members + (leader)->id, **end_ = (leader)->team->members + (size),   \
                        *guest;                                                                                         \
@@ -33,7 +35,7 @@ static void carry_guests(void *argument) {
     FOR_EACH_GUEST(guest, leader, leader->job.size) {
         guests++;
         if (!loan_change(&guest->loan, LENT, TAKEN)) continue;
-        if (!leader->id) HINT(folding->progress, PEEK(folding->progress) + 1);
+        if (!leader->id && folding->lacks_cpus) HINT(folding->progress, PEEK(folding->progress) + 1);
         carried += carry(leader, guest);
     }
     if (!leader->id) {
@@ -73,6 +75,12 @@ static void report_arrival(struct member *guest) {
 void guest_arrive(struct member *guest, const _Atomic uint64_t *awaited) {
     // Lending comes first, so that the next phase finds every willing guest lent, however the threads are scheduled.
     if (loan_is_away(&guest->loan) || !park(guest, report_arrival)) report_arrival(guest);
-    while (loan_is_away(&guest->loan) && atomic_load_explicit(awaited, memory_order_acquire) <= guest->phase)
-        loan_pause(&guest->loan);
+    while (loan_is_away(&guest->loan) && atomic_load_explicit(awaited, memory_order_acquire) <= guest->phase) {
+        if (unlikely(PEEK(guest->loan.state) == DISPLACED)) {
+            tasks_help(guest);
+            futex_wait(&guest->loan.state, DISPLACED, DISPLACED_SLEEP_NS);
+        } else {
+            loan_pause(&guest->loan);
+        }
+    }
 }

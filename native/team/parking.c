@@ -11,7 +11,8 @@
 #define LEASE_NS (2000 * MILLISECONDS) // an unused member goes home, where its thread need not wake
 #define IDLE_WATCH_NS (8 * MILLISECONDS)
 #define LONGEST_PATIENCE_NS (200 * MILLISECONDS)
-#define STAND_IN_NS (4 * MILLISECONDS)
+#define PATIENCE_WITH_A_LEADER 6
+#define STAND_IN_NS (50 * MILLISECONDS)
 #define NO_TIMEOUT UINT64_MAX
 
 struct parked {
@@ -21,6 +22,9 @@ struct parked {
 
     uint32_t progress;
     uint64_t progress_ns, callers_cpu_ns; // when that was first seen
+
+    const struct task *task; // the oldest in the queue, only ever compared
+    uint64_t task_ns;
 
     uint32_t runs;
     uint64_t used_ns, next_look_ns;
@@ -79,16 +83,18 @@ bool carry(struct member *host, struct member *guest) {
         HINT(host->team->folding.was_refused, true);
         loan->asks_for_home = true;
     }
-    if (unlikely(loan->asks_for_home)) {
-        loan->asks_for_home = false;
-        folding_rescue(host->team);
-        loan->state = CALLED_HOME;
-        ring(&loan->bell);
-        return false;
+    for (;; loan_run(&host->loan, loan)) {
+        bool goes_home = loan->asks_for_home;
+        if (unlikely(goes_home)) {
+            loan->asks_for_home = false;
+            folding_rescue(host->team);
+        }
+        // If it is displaced, it has nowhere to go yet.
+        if (unlikely(!loan_change(loan, TAKEN, goes_home ? CALLED_HOME : LENT))) continue;
+        if (unlikely(goes_home)) ring(&loan->bell);
+        if (unlikely(loan->is_wanted || host->team->folding.status >= RESCUING)) loan_call_home(loan);
+        return !goes_home;
     }
-    loan->state = LENT;
-    if (unlikely(loan->is_wanted || host->team->folding.status >= RESCUING)) loan_call_home(loan);
-    return true;
 }
 
 // Sleeps between two checks of the caller's conditions, but first announces that it will.
@@ -104,21 +110,26 @@ void take_back_from_stand_in(struct member *leader) {
 }
 
 // A guest that does not end keeps its carrier from the team's tasks, and may be waiting for one of them. Its own thread
-// is free, and so runs them as the carrier's member.
-static uint64_t stand_in(struct member *member) {
-    struct loan *own = &member->loan, *resting = own->carrier;
-    if (member->team->folding.status < RESCUING || own->state != TAKEN) return NO_TIMEOUT;
-    struct member *leader = resting ? (struct member *)((char *)resting - offsetof(struct member, loan)) : NULL;
-    if (!leader || !leader->poked) return STAND_IN_NS;
-    own->stays_away = true;
-    if (loan_change(resting, RESTING, TAKEN)) {
-        resting->stays_away = true;
+// is free, and so as a last resort runs them as the carrier's member.
+static uint64_t stand_in(struct parked *parked, uint64_t now_ns) {
+    struct team *team = parked->member->team;
+    struct loan *own = &parked->member->loan, *resting = own->carrier;
+    if (team->folding.status < RESCUING || own->state != TAKEN) return NO_TIMEOUT;
+    const struct task *oldest = __atomic_load_n(&team->tasks.oldest, __ATOMIC_RELAXED);
+    if (!oldest || oldest != parked->task) parked->task_ns = now_ns;
+    parked->task = oldest;
+    if (!resting || now_ns - parked->task_ns < LONGEST_PATIENCE_NS || !loan_change(own, TAKEN, DISPLACED))
+        return STAND_IN_NS;
+    if (resting == own->carrier && loan_change(resting, RESTING, DISPLACED)) {
         loan_run(own, resting);
-        resting->stays_away = false;
+        hold_signals();
+        own->state = TAKEN;
         resting->state = RESTING;
         ring(&resting->bell);
+    } else {
+        own->state = TAKEN;
     }
-    own->stays_away = false;
+    parked->task = NULL;
     return STAND_IN_NS;
 }
 
@@ -131,6 +142,9 @@ static uint64_t cpu_time_of(pid_t thread) {
 // A caller that only waits for a CPU is not stuck, and more threads would not help it.
 static bool is_stuck(const struct parked *parked, uint64_t now_ns, uint64_t patience_ns) {
     const struct team *team = parked->member->team;
+    // Nor may be the leader that the caller sleeps for.
+    bool awaits_leader = PEEK(team->root->bell.asleep) && PEEK(team->folding.status) > 1;
+    if (awaits_leader) return now_ns - parked->progress_ns >= PATIENCE_WITH_A_LEADER * patience_ns;
     return cpu_time_of(team->root->loan.thread_id) - parked->callers_cpu_ns >= patience_ns * 3 / 4 ||
            now_ns - parked->progress_ns >= LONGEST_PATIENCE_NS || !is_runnable(team->folding.callers_state);
 }
@@ -218,7 +232,7 @@ static void stay_parked(void *argument) {
         loan->bell.asleep = 1;
         uint64_t now_ns = monotonic_ns();
         uint64_t timeout_ns = smaller(watch(&parked, now_ns), look_around(&parked, now_ns));
-        timeout_ns = smaller(timeout_ns, stand_in(member));
+        timeout_ns = smaller(timeout_ns, stand_in(&parked, now_ns));
         if (loan->state != CALLED_HOME) futex_wait(&loan->bell.asleep, 1, timeout_ns);
     }
     loan->bell.asleep = 0;

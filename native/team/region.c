@@ -8,6 +8,7 @@
 
 // The members of all outermost regions that are running, plus ONE_CALLER for each. Written at each end of a region.
 static _Alignas(CACHE_LINE) _Atomic uint64_t running_members;
+static const struct team *_Atomic latest_team; // to begin one
 #define ONE_CALLER ((uint64_t)1 << 32)
 
 void regions_after_fork(void) {
@@ -37,7 +38,10 @@ static void plan_waiting(struct team *team, struct plan *plan, unsigned size) {
     team->counted_members = size > 1 && !current_member ? size : 0;
     if (team->counted_members) {
         uint64_t others = atomic_fetch_add_explicit(&running_members, ONE_CALLER + size, memory_order_relaxed);
-        team->rivals = others / ONE_CALLER;
+        // Callers that begin no regions may be asleep in theirs.
+        bool was_overtaken = PEEK(latest_team) != team;
+        if (was_overtaken) HINT(latest_team, team);
+        team->rivals = was_overtaken ? others / ONE_CALLER : 0;
         plan->wait_policy.has_rivals = others && others % ONE_CALLER + size > cpus;
     }
     double quota = pool_quota();

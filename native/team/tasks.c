@@ -278,6 +278,8 @@ void task_submit(struct member *member, struct task *task) {
         run_at_once(member, task);
         return;
     }
+    // A guest may go on to wait for this task, while its carrier's member would be the one to run it.
+    if (unlikely(loan_is_away(&member->loan))) come_home();
     const struct front *front = member->team->plan.front;
     front->read_settings(front, &task->settings);
     struct task_queue *queue = lock_queue(member);

@@ -74,6 +74,7 @@ static unsigned choose(struct team *team, uint64_t now_ns, uint64_t pause_ns) {
 static void begin_stretch(struct team *team, unsigned width, uint64_t now_ns, uint64_t phase) {
     struct folding *folding = &team->folding;
     folding->crowding.most_threads = larger(folding->crowding.most_threads, width);
+    folding->lacks_cpus = width >= fewest_threads_like(folding->crowding.limit, team->root->job.size);
     folding->stretch_ns = now_ns;
     folding->stretch_phase = phase;
     folding->stretch_tick_ns = 0;
