@@ -125,13 +125,15 @@ def test_the_claim_for_a_shell_script_is_what_happens(compiler, setting, tmp_pat
 
 @pytest.mark.heavy
 @needs_two_cpus
-def test_the_flags_that_are_named_cure_it(tmp_path):
+@pytest.mark.parametrize("no_folding", [0, 1])
+def test_the_flags_that_are_named_cure_it(tmp_path, no_folding):
     job = script(tmp_path, f"for i in $(seq {BUDGET.threads}); do {program()} busy 1.5 & done; wait")
-    diagnosis = Diagnosis(observe(job, env=PASSIVE))
+    env, flags = {**PASSIVE, "UNSPIN_NO_FOLDING": no_folding}, ("--workers", str(BUDGET.threads)) * no_folding
+    diagnosis = Diagnosis(observe(job, env=env))
     (finding,) = (each for each in diagnosis.findings if each.rule == "oversubscribed-workers")
-    assert f"`unspin run --workers {BUDGET.threads}` cures this" in diagnosis.render("markdown")
-    assert finding.run_flags == ("--workers", str(BUDGET.threads))
-    cured = observe(UNSPIN, *shlex.split(finding.fix.splitlines()[0])[1:], env=PASSIVE)
+    assert f"`{' '.join(['unspin run', *flags])}` cures this" in diagnosis.render("markdown")
+    assert finding.run_flags == flags
+    cured = observe(UNSPIN, *shlex.split(finding.fix.splitlines()[0])[1:], env=env)
     assert cured.run.exit_code == 0 and not faults(cured)
 
 

@@ -28,7 +28,7 @@ def test_alternating_team_sizes_churn_threads():
 @needs_two_cpus
 def test_tiny_regions_keep_a_team_spinning():
     finding = only_fault(habit("tiny", 1300), "tiny-regions")
-    assert "ran 1,300 times" in finding.evidence[0]
+    assert "ran 1,300 times" in finding.evidence[0] and finding.fix == "unspin run YOUR_COMMAND"
     assert finding.cost_seconds > 0
 
 
@@ -56,8 +56,7 @@ def test_workers_with_machine_sized_teams_are_oversubscribed():
     record = observe("sh", "-c", '"$0" busy 1.5 & "$0" busy 1.5; wait', program(), env=FITTING)
     finding = only_fault(record, "oversubscribed-workers")
     assert len(finding.pids) == 2
-    # The user's count would win over a share from `unspin run`.
-    assert not finding.cured_by_run and f"OMP_NUM_THREADS={BUDGET.threads // 2}" in finding.fix
+    assert (finding.cured_by_run, finding.fix) == (True, "unspin run YOUR_COMMAND")
 
 
 @needs_two_cpus
@@ -154,12 +153,12 @@ def test_the_default_team_ignores_slurm():
 def test_a_count_above_the_cores():
     rule = "threads-exceed-cores" if BUDGET.limited_by == "cores" else "threads-exceed-budget"
     finding = only_fault(habit("busy", 0.5, env={"OMP_NUM_THREADS": 2 * BUDGET.logical_cpus}), rule)
-    assert not finding.cured_by_run
+    assert finding.cured_by_run
 
 
 def test_each_caller_keeps_a_pool():
     finding = only_fault(habit("callers", 6, env=PASSIVE), "pool-per-caller")
-    assert finding.summary.startswith("6 threads call into OpenMP")
+    assert finding.summary.startswith("6 threads call into OpenMP") and "OMP_NUM_THREADS" not in finding.fix
 
 
 def test_the_pids_limit_is_named():

@@ -4,7 +4,7 @@ import pytest
 
 from tests.system import trees
 from unspin.observe import machine_record
-from unspin.record.model import Library, PoolUse, Process, Run, Site, ThreadFailure
+from unspin.record.model import UNSPIN, Library, PoolUse, Process, Run, Site, ThreadFailure
 from unspin.rules import judge
 
 SERVER = trees.machine(trees.smt(24))
@@ -54,10 +54,18 @@ def test_a_quota_is_blamed_and_not_the_cores(tmp_path):
     assert outcome(ran(tmp_path, CONTAINER, 48, spin_share=0.8)) == [("threads-exceed-budget", "warning")]
 
 
-def test_unspin_run_does_not_claim_to_cure_the_users_own_count(tmp_path):
-    (finding,) = judge(ran(tmp_path, CONTAINER, 16, spin_share=0, variables={"OMP_NUM_THREADS": "16"}))
+@pytest.mark.parametrize("obstacle", [{}, {"UNSPIN_NO_FOLDING": "1"}, {"OMP_PROC_BIND": "true"}])
+def test_the_users_own_count_is_cured_only_by_folding(tmp_path, obstacle):
+    (finding,) = judge(ran(tmp_path, CONTAINER, 16, spin_share=0, variables={"OMP_NUM_THREADS": "16", **obstacle}))
     assert "OMP_NUM_THREADS=16" in finding.evidence[2]
-    assert not finding.cured_by_run
+    assert (finding.cured_by_run, "OMP_NUM_THREADS" in finding.fix) == (not obstacle, bool(obstacle))
+
+
+@pytest.mark.parametrize(("variables", "faults"), [({}, 0), ({"UNSPIN_NO_FOLDING": "1"}, 1)])
+def test_a_team_that_unspin_folds_is_no_fault(tmp_path, variables, faults):
+    record = ran(tmp_path, CONTAINER, 48, spin_share=0, variables=variables)
+    record.processes[0].on_unspin, record.processes[0].pools[0].pool = True, UNSPIN
+    assert len(judge(record)) == faults
 
 
 @pytest.mark.parametrize(

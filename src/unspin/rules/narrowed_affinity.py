@@ -34,6 +34,10 @@ def _narrowed_after_sizing(record: Record) -> Iterator[Finding]:
         )
         if not was_narrowed or team <= cpus or _binding(measures.final_variables(record, process)):
             continue
+        if cures.is_folded(record, process, use.pool):
+            continue
+        folds = cures.folds(record, process, use.pool)
+        by_hand = f"{measures.limit_pool(use.pool, cpus)}\n# or narrow the mask at the start, as taskset does"
         yield Finding(
             rule=RULE.name,
             severity="warning",
@@ -44,9 +48,9 @@ def _narrowed_after_sizing(record: Record) -> Iterator[Finding]:
                 *(f"Its mask was set to {counted(e.number, 'CPU')} {measures.moment(e)}." for e in late[-1:]),
                 f"{measures.pool_name(use)} used {use.cpu_seconds:.2f} s of CPU and waited {use.wait_seconds:.2f} s.",
             ),
-            fix=f"{measures.limit_pool(use.pool, cpus)}\n# or narrow the mask at the start, as taskset does",
+            fix=cures.BY_FOLDING if folds else by_hand,
             cost_seconds=use.wait_seconds + measures.spin_seconds(process, use),
-            cured_by_run=use.pool == "gnu-openmp" and cures.serves(record, process, use.pool),
+            cured_by_run=folds,
             pids=(process.pid,),
         )
 
@@ -189,8 +193,8 @@ RULE = Rule(
     "everything that thread starts afterwards is confined there. A second runtime or a BLAS that it then loads counts "
     "one CPU, and starts no worker.",
     fix="Set the mask before the program starts, with `taskset`, or lower the count to match. Leave OpenMP's binding "
-    "off in programs that start other processes or pools. Under `unspin run`, GNU OpenMP's binding holds only inside "
-    "regions.",
+    "off in programs that start other processes or pools. Under `unspin run`, a team is folded to fit the mask, and "
+    "GNU OpenMP's binding holds only inside regions.",
     source="config/linux/proc.c, config/linux/affinity.c and env.c in libgomp",
     check=check,
     explains=(

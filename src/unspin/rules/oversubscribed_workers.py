@@ -3,6 +3,7 @@ from collections.abc import Iterator
 from unspin.record.model import Record
 from unspin.rules._shared import cures, measures
 from unspin.rules._shared.rule import Finding, Rule
+from unspin.system.allocation import SCHEDULERS
 
 _EXCESS = 1.25
 _LEAST_SHARE_OF_RUN = 0.05
@@ -37,13 +38,25 @@ def check(record: Record) -> Iterator[Finding]:
     share = max(1, budget.threads // count)
     process, use = max(active, key=lambda pair: pair[1].cpu_seconds)
     team = measures.team_size(process, use)
-    limits = dict.fromkeys(measures.limit_pool(use.pool, share) for _, use in active)
+    if all(
+        cures.is_cheap(record, each, use.pool, count * measures.team_size(each, use) / budget.threads)
+        for each, use in active
+    ):
+        return
+    # The runtime does not know a scheduler's allocation.
+    unfolded = [
+        (each, use)
+        for each, use in active
+        if budget.limited_by in SCHEDULERS
+        or not (cures.folds(record, each, use.pool) or cures.is_folded(record, each, use.pool))
+    ]
+    limits = dict.fromkeys(measures.limit_pool(use.pool, share) for _, use in unfolded)
     # A team above the default was set by the program's code, which wins over a share.
     is_cured = all(
         cures.sizes(record, each, use.pool) and measures.team_size(each, use) <= (budget.logical_cpus or team)
-        for each, use in active
+        for each, use in unfolded
     )
-    flags = ("--workers", str(count))
+    flags = ("--workers", str(count)) if unfolded else ()
     yield Finding(
         rule=RULE.name,
         severity="warning",
@@ -55,7 +68,9 @@ def check(record: Record) -> Iterator[Finding]:
             f"waited {use.wait_seconds:.2f} s.",
             *measures.spin_evidence(process, use),
         ),
-        fix=cures.steps(is_cured, "give each worker its share:", *limits, flags=flags),
+        fix=cures.steps(is_cured, "give each worker its share:", *limits, flags=flags)
+        if unfolded
+        else cures.BY_FOLDING,
         cost_seconds=waiting + sum(measures.spin_seconds(process, use) for process, use in active),
         cured_by_run=is_cured,
         run_flags=flags if is_cured else (),
@@ -70,8 +85,8 @@ RULE = Rule(
     "the budget.",
     why="Each process sizes its pools as if it were alone. Their threads then spin at barriers for team-mates that "
     "have no CPU; libgomp cuts its spinning short only when its own threads outnumber the CPUs.",
-    fix="Divide the CPUs among the workers: `unspin run --workers N`, or set `OMP_NUM_THREADS` to the budget divided "
-    "by the number of workers.",
+    fix="`unspin run` folds OpenMP's teams while the CPUs are crowded, with the same results. For other pools, divide "
+    "the CPUs among the workers: `unspin run --workers N`, or set each pool's count to the budget divided by N.",
     source="env.c and config/linux/wait.h in libgomp",
     check=check,
     explains=("spin-waste", "tiny-regions", "pools-fight", "crowded-openblas"),

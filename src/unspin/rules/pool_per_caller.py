@@ -2,7 +2,7 @@ from collections.abc import Iterator
 
 from unspin.catalog import POOLS
 from unspin.record.model import PoolUse, Process, Record
-from unspin.rules._shared import measures
+from unspin.rules._shared import cures, measures
 from unspin.rules._shared.languages import advice
 from unspin.rules._shared.rule import Finding, Rule
 
@@ -23,7 +23,9 @@ def _judge(record: Record, process: Process, use: PoolUse) -> Finding | None:
     team = -(-use.peak_threads // max(callers, 1)) + 1
     is_hoard = callers >= _MANY_CALLERS and use.peak_threads >= 2 * budget.threads
     is_crowd = min(callers, process.peak_callers) > 1 and process.peak_callers * team > budget.threads
-    if not is_hoard and not (is_crowd and use.active_seconds >= measures.BRIEF_SECONDS):
+    is_folded = cures.is_folded(record, process, use.pool)
+    is_slowed = is_crowd and use.active_seconds >= measures.BRIEF_SECONDS and not is_folded
+    if not is_hoard and not is_slowed:
         return None
     evidence = [
         f"{measures.pool_name(use)} had {use.peak_threads:,} workers in {measures.process_name(process)}, on "
@@ -33,14 +35,20 @@ def _judge(record: Record, process: Process, use: PoolUse) -> Finding | None:
         else "The callers cannot be seen from outside; their number is inferred from the threads' counts.",
     ]
     share = max(1, budget.threads // max(process.peak_callers if process.peak_callers > 1 else callers, 1))
+    one_caller, folds = advice("one-caller", process), cures.folds(record, process, use.pool)
+    if folds or is_folded:
+        fewer = [f"# To keep fewer threads, {one_caller}"] if is_hoard else []
+        fix = "\n".join([cures.BY_FOLDING, *fewer] if folds and is_crowd else fewer)
+    else:
+        fix = f"export OMP_NUM_THREADS={share}  # and the same in any count that the code sets\n# or {one_caller}"
     return Finding(
         rule=RULE.name,
-        severity="warning",
+        severity="info" if is_folded else "warning",
         summary=f"{'' if process.observed else 'Up to '}{callers} threads call into OpenMP, and each keeps a pool "
         f"of its own: the process has {process.peak_threads:,} threads.",
         evidence=tuple(evidence),
-        fix=f"export OMP_NUM_THREADS={share}  # and the same in any count that the code sets\n"
-        f"# or {advice('one-caller', process)}",
+        fix=fix,
+        cured_by_run=folds and is_crowd,
         cost_seconds=use.wait_seconds + measures.spin_seconds(process, use),
         pids=(process.pid,),
     )
@@ -63,7 +71,8 @@ RULE = Rule(
     why="OpenMP gives each thread that starts a region its own workers, and keeps them until that thread ends. A "
     "server with 40 request threads on 32 cores ends up with over 1,200 threads, each with a stack, and concurrent "
     "requests fight for the cores.",
-    fix="Use one thread per request where requests run side by side, or hand the numerical work to one thread.",
+    fix="Under `unspin run`, requests that run side by side share the CPUs, and a lone one gets them all. Where teams "
+    "cannot be folded, use one thread per request. To keep fewer threads, hand the numerical work to one of them.",
     source="team.c in libgomp",
     check=check,
     explains=("spin-waste", "tiny-regions", "pools-fight", "threads-exceed-cores", "threads-exceed-budget"),

@@ -17,8 +17,8 @@ RULE = Rule(
     what="A pool runs more threads than its process's cgroup quota, affinity mask or batch allocation can run at once.",
     why="OpenMP runtimes and OpenBLAS ignore quotas and schedulers, and size themselves to the host. The extra threads "
     "spend the quota by spinning, and the kernel then stops the whole process until the next period begins.",
-    fix="Set the count to the figure that `unspin budget` prints. `unspin run` does that wherever the count is a "
-    "default.",
+    fix="`unspin run` folds OpenMP's teams to fit a quota or a mask, whatever their size, and lowers the default "
+    "counts that would still cost. Otherwise set the count to the figure that `unspin budget` prints.",
     source="Documentation/scheduler/sched-bwc.rst in Linux, and config/linux/proc.c in libgomp",
     check=check,
     explains=("spin-waste", "pools-fight", "crowded-openblas"),

@@ -9,6 +9,7 @@ _FEWEST_CALLS = 200
 _FEWEST_SLOW_CALLS = 40
 _LEAST_SPIN_SECONDS = 0.05
 _LEAST_SHARE_OF_CPU = 0.05
+_ONE_THREAD = "# Use one thread, if the program has no large operations:\nexport OMP_NUM_THREADS=1"
 
 
 def check(record: Record) -> Iterator[Finding]:
@@ -25,9 +26,11 @@ def _judge(record: Record, process: Process, use: PoolUse) -> Finding | None:
     # Tiny regions that follow one another closely still gain from a team that is already awake.
     if tiny < max(fewest, calls / 2) or spin < max(work, _LEAST_SPIN_SECONDS):
         return None
+    if cures.is_folded(record, process, use.pool):
+        return None
     worst = max(sites, key=lambda site: site.tiny_calls)
     per_call = worst.work_seconds / max(worst.parallel_calls, 1)
-    is_cured = cures.serves(record, process, use.pool) and not measures.wait_settings(record, process)
+    is_cured = cures.folds(record, process, use.pool)
     return Finding(
         rule=RULE.name,
         severity="warning" if spin >= _LEAST_SHARE_OF_CPU * process.cpu_seconds else "info",
@@ -38,9 +41,7 @@ def _judge(record: Record, process: Process, use: PoolUse) -> Finding | None:
             f"{measures.pool_name(use)} spent {spin:.2f} s spinning for {work:.2f} s of work in "
             f"{measures.process_name(process)}.",
         ),
-        fix=cures.steps(
-            is_cured, "use one thread, if the program has no large operations:", "export OMP_NUM_THREADS=1"
-        ),
+        fix=cures.BY_FOLDING if is_cured else _ONE_THREAD,
         cost_seconds=spin,
         cured_by_run=is_cured,
         pids=(process.pid,),
@@ -55,8 +56,8 @@ RULE = Rule(
     why="Waking and joining a team costs about as much as such a region saves. PyTorch starts its whole team for any "
     "operation on more than 32,768 elements, and the workers then spin until the next one, so a copy loop can keep "
     "every core busy and run no faster.",
-    fix="`unspin run` stops the spinning where it does not pay. Otherwise use one thread, or batch the small "
-    "operations into larger ones.",
+    fix="`unspin run` folds such a region onto its caller, and keeps the whole team for large ones. Where it cannot, "
+    "use one thread, or batch the small operations into larger ones.",
     source="aten/src/ATen/ParallelOpenMP.h in PyTorch, and config/linux/wait.h in libgomp",
     check=check,
     explains=("spin-waste",),

@@ -4,14 +4,20 @@ import re
 from collections.abc import Mapping, Sequence
 
 from unspin.catalog import POOLS
-from unspin.plan.environment import KEEP_OPENBLAS, is_disabled, is_switched_on
+from unspin.plan.environment import KEEP_OPENBLAS, NO_FOLDING, is_disabled, is_switched_on
 from unspin.plan.llvm_runtime import MAX_RUNTIMES, why_llvm_keeps_its_regions
-from unspin.record.model import Process, Record
+from unspin.record.model import UNSPIN, Process, Record
 from unspin.rules._shared import measures
 from unspin.rules._shared.languages import language_of
 
 # Python's -I, -E or -S, after any of its other options.
 _SKIPS_SITECUSTOMIZE = re.compile(r"(?:-[bBdiOPqRsuvx]+ |-[WX] ?\S+ )*-[bBdiOPqRsuvx]*[IES]")
+
+
+# The whole fix where folding is the cure: a lower count would change the bits, and waste the CPUs when they are free.
+BY_FOLDING = "unspin run YOUR_COMMAND"
+# As in native/sizing/counts.c.
+_CHEAP_OPENBLAS_THREADS_PER_CPU = 2
 
 
 def steps(is_cured: bool, *by_hand: str, flags: Sequence[str] = ()) -> str:
@@ -49,6 +55,29 @@ def serves(record: Record, process: Process | None, pool: str) -> bool:
 def _binds_threads(variables: Mapping[str, str]) -> bool:
     names = ("OMP_PROC_BIND", "OMP_PLACES", "KMP_AFFINITY", "GOMP_CPU_AFFINITY", "KMP_HW_SUBSET", "KMP_PLACE_THREADS")
     return any(variables.get(name, "").strip().lower() not in ("", "false", "none", "disabled") for name in names)
+
+
+def _allows_folding(record: Record, process: Process) -> bool:
+    variables = measures.final_variables(record, process)
+    return not (is_switched_on(NO_FOLDING, variables) or _binds_threads(variables))
+
+
+def folds(record: Record, process: Process, pool: str) -> bool:
+    """Whether this pool's teams would run on no more threads than the work and the free CPUs justify."""
+    is_adaptive = serves(record, process, pool) and not measures.wait_settings(record, process)
+    return is_adaptive and _allows_folding(record, process)
+
+
+def is_folded(record: Record, process: Process, pool: str) -> bool:
+    """Whether they already do."""
+    return pool == UNSPIN and _allows_folding(record, process)
+
+
+def is_cheap(record: Record, process: Process, pool: str, threads_per_cpu: float) -> bool:
+    """Whether the pool runs under unspin, which lets it have so many threads because they cost little."""
+    if pool == "openblas" and process.on_unspin and not is_switched_on(KEEP_OPENBLAS, process.variables):
+        return threads_per_cpu <= _CHEAP_OPENBLAS_THREADS_PER_CPU
+    return is_folded(record, process, pool)
 
 
 def cures_openblas(record: Record, process: Process) -> bool:

@@ -7,6 +7,7 @@ from unspin.record.model import CpuBudget, PoolUse, Process, Record
 from unspin.rules._shared import cures, measures
 from unspin.rules._shared.languages import advice
 from unspin.rules._shared.rule import Finding, Severity
+from unspin.system.allocation import SCHEDULERS
 from unspin.words import counted
 
 _NOTICEABLE_REGION_SECONDS = 0.1
@@ -20,8 +21,17 @@ def oversized_pools(record: Record, rule: str, limits: tuple[str, ...]) -> Itera
         yield from _oversized_settings(record, rule)
     for process, use in measures.pools_in_use(record):
         budget, team = record.budget_of(process), measures.team_size(process, use)
-        if team > budget.threads and budget.limited_by in limits and not _is_two_fitting_pools(budget, use, team):
+        if team <= budget.threads or budget.limited_by not in limits or _is_two_fitting_pools(budget, use, team):
+            continue
+        # unspin leaves a team two members however few the CPUs.
+        is_harmless = _runtime_sees_excess(team, budget) or (team == 2 and measures.is_openmp(use.pool))
+        if not (is_harmless and cures.is_cheap(record, process, use.pool, team / budget.threads)):
             yield _finding(record, rule, process, use, team)
+
+
+def _runtime_sees_excess(team: int, budget: CpuBudget) -> bool:
+    """unspin's runtime knows the mask and the quota, but no scheduler, and counts SMT siblings as CPUs."""
+    return budget.limited_by not in SCHEDULERS and not _fits_on_siblings(team, budget)
 
 
 def _is_two_fitting_pools(budget: CpuBudget, use: PoolUse, team: int) -> bool:
@@ -53,14 +63,16 @@ def _finding(record: Record, rule: str, process: Process, use: PoolUse, team: in
     fix = measures.limit_pool(use.pool, budget.threads)
     if not chosen and not is_default:
         fix += f"\n# and lower any count in the code to {budget.threads}, such as {advice('count-in-code', process)}"
+    is_sized = is_default and cures.sizes(record, process, use.pool)
+    folds = cures.folds(record, process, use.pool) and _runtime_sees_excess(team, budget)
     return Finding(
         rule=rule,
         severity=_severity(process, use, team, budget),
         summary=f"{measures.title(use.pool)} runs {team} threads on {_describe(budget)}.",
         evidence=tuple(evidence),
-        fix=fix,
+        fix=cures.BY_FOLDING if folds else fix,
         cost_seconds=spin + max(use.wait_seconds, process.throttled_seconds),
-        cured_by_run=is_default and cures.sizes(record, process, use.pool),
+        cured_by_run=folds or (is_sized and not (measures.is_openmp(use.pool) and team == 2)),
         pids=(process.pid,),
     )
 
@@ -111,6 +123,6 @@ def _oversized_settings(record: Record, rule: str) -> Iterator[Finding]:
             severity="info" if _fits_on_siblings(budget.logical_cpus or 0, budget) else "warning",
             summary=f"OpenMP and OpenBLAS will start {budget.logical_cpus} threads on {_describe(budget)}.",
             evidence=(f"OMP_NUM_THREADS is unset, and {budget.logical_cpus} logical CPUs are in the mask.",),
-            fix=f"export OMP_NUM_THREADS={budget.threads}",
+            fix=cures.BY_FOLDING if budget.limited_by == "quota" else f"export OMP_NUM_THREADS={budget.threads}",
             cured_by_run=True,
         )
