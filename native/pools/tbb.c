@@ -1,6 +1,7 @@
 #include "pools/tbb.h"
 #include "loader/objects.h"
-#include "sizing/share.h"
+#include "sizing/budget.h"
+#include "sizing/counts.h"
 #include "wait/mutex.h"
 
 #include <dlfcn.h>
@@ -168,7 +169,7 @@ void size_if_tbb_client(const void *starting) {
     claim_share();
     mutex_lock(&lock, NULL);
     is_ready = true;
-    if (!wanted && !counts_are_kept()) wanted = (unsigned)unspin_budget();
+    if (!wanted && !counts_are_kept()) wanted = own_counts().tbb;
     apply();
     mutex_unlock(&lock);
 }
@@ -227,7 +228,7 @@ static void adopt(const struct image *image) {
         memcpy(entry->theirs, &function, sizeof function);
     }
     cpu_mask allowed;
-    get_affinity(&allowed);
+    get_pools_mask(&allowed);
     tbb.cpus = mask_count(&allowed);
     tbb.image = *image;
     tbb.image.path = strcpy(allocate(strlen(image->path) + 1), image->path);

@@ -21,6 +21,7 @@
 static const struct { int resource, field; } limits[] = {{RLIMIT_AS, 0}, {RLIMIT_DATA, 5}};
 
 static _Atomic unsigned fitted;
+static _Atomic bool is_full;
 
 size_t parse_stack_size(const char *text) {
     static const char spaces[] = " \t\n\r\f\v", units[] = "bkmg";
@@ -60,14 +61,14 @@ static uint64_t bytes_in_use(int field) {
 }
 
 // `taken` is beyond what is in use now, or without `measures` in place of it.
-static unsigned threads_that_fit(bool measures, uint64_t taken, uint64_t beside_stack) {
+static unsigned threads_that_fit(bool measures, uint64_t taken, uint64_t beside_stack, uint64_t reserve) {
     unsigned threads = 0;
     for (size_t i = 0; i < COUNT_OF(limits); i++) {
         struct rlimit limit;
         if (getrlimit(limits[i].resource, &limit) || limit.rlim_cur == RLIM_INFINITY) continue;
         uint64_t used = taken + (measures ? bytes_in_use(limits[i].field) : 0);
         uint64_t left = limit.rlim_cur - smaller(used, limit.rlim_cur);
-        uint64_t spare = smaller(left / 2, left - smaller(LEAST_LEFT_TO_THE_PROGRAM, left));
+        uint64_t spare = smaller(left / 2, left - smaller(reserve, left));
         threads = tighter(threads, (unsigned)smaller(1 + spare / (largest_stack() + beside_stack), MAX_CPUS));
     }
     return threads;
@@ -78,9 +79,13 @@ void fit_pool_of(const struct image *image) {
     uint64_t buffer = strstr(name, "scipy_openblas") ? WHEEL_OPENBLAS_BUFFER_BYTES
                       : strstr(name, "openblas")     ? OPENBLAS_BUFFER_BYTES
                                                      : 0;
-    fitted = tighter(fitted, threads_that_fit(true, 2 * buffer, buffer ? buffer : ARENA_BYTES));
+    uint64_t beside_stack = buffer ? buffer : ARENA_BYTES;
+    fitted = tighter(fitted, threads_that_fit(true, 2 * buffer, beside_stack, LEAST_LEFT_TO_THE_PROGRAM));
+    if (threads_that_fit(true, 2 * buffer, beside_stack, 0) == 1) is_full = true;
 }
 
 unsigned threads_in_address_space(void) {
-    return tighter(fitted, threads_that_fit(false, SMALL_PROGRAM_BYTES, ARENA_BYTES));
+    return tighter(fitted, threads_that_fit(false, SMALL_PROGRAM_BYTES, ARENA_BYTES, LEAST_LEFT_TO_THE_PROGRAM));
 }
+
+bool has_room_for_second_thread(void) { return !is_full; }

@@ -3,10 +3,20 @@
 #include "handover/variables.h"
 #include "sizing/allocation.h"
 
+#include <errno.h>
 #include <limits.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+bool get_pools_mask(cpu_mask *mask) {
+    int saved_errno = errno;
+    *mask = (cpu_mask){0};
+    bool is_known = sched_getaffinity(0, sizeof *mask, (cpu_set_t *)mask) == 0;
+    errno = saved_errno;
+    return is_known;
+}
 
 unsigned parse_count(const char *text) {
     if (!text) return 0;
@@ -53,7 +63,7 @@ unsigned count_cores(const char *root, const cpu_mask *allowed) {
 
 unsigned quota_threads(const char *root) {
     double quota = cgroup_cpu_quota(root);
-    return quota > 0 && quota < MAX_CPUS ? (quota < 1 ? 1 : (unsigned)quota) : 0;
+    return quota > 0 && quota < MAX_CPUS ? (unsigned)quota + (quota > (unsigned)quota) : 0;
 }
 
 struct budget read_budget(const char *root, const cpu_mask *allowed) {

@@ -11,6 +11,9 @@ struct budget {
 // `root` is the folder that holds sys/ and proc/: "" for the live system.
 struct budget read_budget(const char *root, const cpu_mask *allowed);
 
+// The calling thread's mask as the pools see it: through libc, and so through any preload that answers in its place.
+bool get_pools_mask(cpu_mask *mask);
+
 // A plain positive decimal number, or 0.
 unsigned parse_count(const char *text);
 unsigned count_in(const char *variable);
@@ -27,5 +30,5 @@ void add_cpu_list(cpu_mask *mask, const char *list);
 void add_core(const char *root, cpu_mask *mask, unsigned cpu);
 unsigned count_cores(const char *root, const cpu_mask *allowed);
 
-// The cgroup quota rounded down, but at least 1; 0 if there is none.
+// The cgroup quota rounded up; 0 if there is none.
 unsigned quota_threads(const char *root);

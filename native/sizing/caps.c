@@ -16,7 +16,7 @@ static filebuf_open *_Atomic open_file;
 
 static int cpus_in_mask(void) {
     cpu_mask allowed;
-    get_affinity(&allowed);
+    get_pools_mask(&allowed);
     return (int)mask_count(&allowed);
 }
 

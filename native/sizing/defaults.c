@@ -5,32 +5,29 @@
 #include "sizing/precedence.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
-static void add_count(const char *name, unsigned count) {
-    char value[16];
-    snprintf(value, sizeof value, "%u", count);
-    add_default(name, value);
-}
-
-static unsigned given_count;
+#define COUNT "OMP_NUM_THREADS"
 
 // Every library ranks this variable below its own, so those still win.
 void give_count(unsigned count) {
-    given_count = count;
-    add_count("OMP_NUM_THREADS", count);
+    char value[16];
+    snprintf(value, sizeof value, "%u", count);
+    add_default(COUNT, value);
 }
 
 static unsigned allowed_cpus(void) {
     cpu_mask allowed;
-    get_affinity(&allowed);
+    get_pools_mask(&allowed);
     return mask_count(&allowed);
 }
 
+static bool is_users_count(void) { return is_set(COUNT) && !get_default(COUNT); }
+
 unsigned default_count(void) {
-    if (unspin_yields_openmp()) return 0;
-    if (!is_set("OMP_NUM_THREADS")) return given_count ? given_count : allowed_cpus();
-    return get_default("OMP_NUM_THREADS") ? given_count : 0;
+    if (unspin_yields_openmp() || is_users_count()) return 0;
+    return is_set(COUNT) ? count_in(COUNT) : allowed_cpus();
 }
 
 bool has_openblas_count(void) {
@@ -47,26 +44,55 @@ static bool is_pool_library(const struct image *image) {
     return false;
 }
 
-// Each pool that loads leaves less address space to the next.
-static void lower_default_to_fit(void) {
-    unsigned fitting = threads_in_address_space();
-    if (fitting && !count_in("UNSPIN_THREADS") && fitting < default_count()) give_count(fitting);
+// A count that the launcher had to export holds for OpenMP, and is the most for the rest.
+static char *answer_with(unsigned count) {
+    static THREAD_LOCAL char text[16];
+    if (is_users_count()) count = tighter(count, count_in(COUNT));
+    if (!is_set(COUNT) && count == allowed_cpus()) return NULL;
+    snprintf(text, sizeof text, "%u", count);
+    return text;
+}
+
+static bool is_ours_to_answer(const char *name) {
+    return strcmp(name, COUNT) == 0 && (!is_users_count() || is_exported(COUNT)) && !counts_are_kept();
+}
+
+static char *getenv_for_openblas(const char *name) {
+    return is_ours_to_answer(name) ? answer_with(own_counts().openblas) : getenv(name);
+}
+
+static char *getenv_for_others(const char *name) {
+    return is_ours_to_answer(name) ? answer_with(own_counts().other) : getenv(name);
+}
+
+static bool starts_regions(const struct image *image) {
+    struct import import;
+    for (size_t cursor = 0; image_next_import(image, &cursor, &import);)
+        if (strstr(import.name, "GOMP_parallel") || strcmp(import.name, "__kmpc_fork_call") == 0) return true;
+    return false;
+}
+
+// These read OpenMP's variable for a pool of their own, which does not fold.
+static void answer_for_own_pool(const struct image *image) {
+    const char *name = image_file_name(image);
+    if (starts_regions(image)) return;
+    if (strstr(name, "openblas") || image_find(image, "openblas_get_num_threads", NULL))
+        image_rewrite_import(image, "getenv", getenv_for_openblas);
+    else if (strstr(name, "libblis") || strstr(name, "libarrow"))
+        image_rewrite_import(image, "getenv", getenv_for_others);
 }
 
 static void set_first_default(void) {
     if (!default_count()) return;
-    unsigned count = (unsigned)unspin_budget();
-    if (count_in("UNSPIN_THREADS") || count < allowed_cpus() || given_count) give_count(count);
+    unsigned count = own_counts().openmp;
+    if (counts_are_chosen() || count != allowed_cpus() || is_set(COUNT)) give_count(count);
 }
 
-// OpenBLAS's own pool knows nothing of the setting that sized OpenMP, and so needs a count by another name.
-static void leave_openmp_to_user(bool has_openblas) {
-    withdraw_default("OMP_NUM_THREADS");
-    if (!has_openblas) return;
-    withdraw_default("OPENBLAS_NUM_THREADS");
-    if (has_openblas_count() || is_set("OMP_NUM_THREADS")) return;
-    unsigned count = (unsigned)unspin_budget();
-    if (count < allowed_cpus()) add_count("OPENBLAS_NUM_THREADS", count);
+// Each pool that loads leaves less address space to the next, and a runtime may be one whose teams do not fold.
+static void lower_default(bool folding_has_ended) {
+    if (!folding_has_ended && !threads_in_address_space()) return;
+    unsigned count = own_counts().openmp;
+    if (count < default_count()) give_count(count);
 }
 
 // libgomp and OpenBLAS read their variables as they load. Others wait for their first call.
@@ -80,19 +106,18 @@ static bool has_late_reader, is_withdrawn;
 
 void withdraw_counts_before_main(const void *starting) {
     if ((uintptr_t)starting - program_start >= program_end - program_start || has_late_reader) return;
-    withdraw_default("OMP_NUM_THREADS");
-    withdraw_default("OPENBLAS_NUM_THREADS");
+    withdraw_default(COUNT);
     is_withdrawn = true;
 }
 
 void size_pools_of(const struct image *image) {
-    static bool sized, has_openblas;
+    static bool sized, could_fold;
     if (!image->path[0]) program_start = image->start, program_end = image->end;
     if (!is_pool_library(image) || counts_are_kept()) return;
     has_late_reader |= !reads_at_load(image);
     bool is_first = !sized;
     sized = true;
-    has_openblas |= strstr(image_file_name(image), "openblas") != NULL;
+    answer_for_own_pool(image);
     fit_pool_of(image);
     note_openmp_settings_of(image);
     if (is_first) {
@@ -100,19 +125,16 @@ void size_pools_of(const struct image *image) {
         pin_unnumbered_worker();
     }
     if (unspin_yields_openmp()) {
-        leave_openmp_to_user(has_openblas);
+        withdraw_default(COUNT);
     } else if (is_first || is_withdrawn) {
         set_first_default();
     } else {
-        lower_default_to_fit();
+        lower_default(could_fold && !teams_can_fold());
     }
+    could_fold = teams_can_fold();
     is_withdrawn = false;
 }
 
 const char *unspin_get_default(const char *name) { return get_default(name); }
 
-void unspin_add_default(const char *name, const char *value) {
-    // That count is then settled.
-    if (strcmp(name, "OMP_NUM_THREADS") == 0) given_count = 0;
-    add_default(name, value);
-}
+void unspin_add_default(const char *name, const char *value) { add_default(name, value); }

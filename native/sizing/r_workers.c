@@ -67,14 +67,15 @@ static r_value fork_worker(r_value argument) {
     pid_t parent = getpid();
     r_value result = own_fork(argument);
     if (workers < 1 || getpid() == parent) return result;
-    unsigned before = default_count();
+    struct counts before = own_counts();
+    bool is_default = default_count();
     become_worker((unsigned)workers);
-    unsigned count = (unsigned)unspin_budget();
-    if (count < before) {
-        give_count(count);
-        resize_openmp(before, count);
-        resize_openblas(before, count);
+    struct counts counts = own_counts();
+    if (is_default && counts.openmp < before.openmp) {
+        give_count(counts.openmp);
+        resize_openmp(before.openmp, counts.openmp);
     }
+    if (is_default) resize_openblas(before.openblas, counts.openblas);
     return result;
 }
 

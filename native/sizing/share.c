@@ -1,6 +1,6 @@
 #include "sizing/share.h"
+#include "base/cgroup.h"
 #include "handover/variables.h"
-#include "sizing/address_space.h"
 #include "sizing/allocation.h"
 #include "sizing/budget.h"
 #include "sizing/defaults.h"
@@ -12,14 +12,19 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/utsname.h>
 
 #define SHARE "UNSPIN_SHARE"
+#define MOST "UNSPIN_MOST_THREADS"
 #define RANKS "UNSPIN_RANKS"
 #define JOB_MARK "[job-"
 #define WORKERS "UNSPIN_WORKERS"
 // The mask that unnumbered workers divide: a process that took a place may still start the others.
 #define WHOLE_MASK "UNSPIN_PIN_WITHIN"
+
+// What the teams of all workers may come to. A limit on threads has to hold every caller's team, and other pools too.
+enum { MOST_THREADS_IN_ALL = 2048, LIMIT_PER_THREAD = 8 };
 
 // 0, for no limit, stays 0.
 static unsigned divide(unsigned threads, unsigned parts) { return threads && threads < parts ? 1 : threads / parts; }
@@ -39,17 +44,50 @@ static unsigned inherited_share(void) {
     return threads <= MAX_CPUS ? (unsigned)threads : 0;
 }
 
-static void record_share(unsigned threads) {
+static void record_share(struct share share) {
     struct utsname machine;
-    char share[sizeof machine.nodename + 16];
+    char text[sizeof machine.nodename + 16];
     if (uname(&machine)) return;
-    snprintf(share, sizeof share, "%u@%s", threads, machine.nodename);
-    put_variable(SHARE, share);
+    snprintf(text, sizeof text, "%u@%s", share.cpus, machine.nodename);
+    put_variable(SHARE, text);
+    snprintf(text, sizeof text, "%u", share.most);
+    put_variable(MOST, text);
+}
+
+bool has_narrower_allocation(unsigned cores) { return tighter(cores, allocated_cpus("")) < cores; }
+
+static unsigned threads_for_all_workers(void) {
+    double pids = cgroup_pids_limit("");
+    uint64_t limit = pids > 0 ? (uint64_t)pids : UINT64_MAX;
+    struct rlimit own;
+    if (!getrlimit(RLIMIT_NPROC, &own)) limit = smaller(limit, own.rlim_cur);
+    return (unsigned)smaller(limit / LIMIT_PER_THREAD, MOST_THREADS_IN_ALL);
+}
+
+// The share of one of `workers` that each have `cpus`, and whose pools would otherwise have `most` threads.
+static struct share share_of(unsigned cpus, unsigned most, unsigned workers, unsigned cores) {
+    unsigned affordable = has_narrower_allocation(cores) ? 0 : threads_for_all_workers() / workers;
+    return (struct share){cpus, larger(cpus, smaller(most, larger(affordable, FEWEST_IN_A_TEAM)))};
+}
+
+// What a pool would have if this process had the CPUs of its mask to itself.
+static unsigned undivided_count(const cpu_mask *allowed, unsigned cores) {
+    unsigned inherited = inherited_share() ? larger(inherited_share(), count_in(MOST)) : 0;
+    bool has_second_cpu = mask_count(allowed) > 1 || (pins() && inherited);
+    return tighter(larger(cores, has_second_cpu ? FEWEST_IN_A_TEAM : 1), inherited);
+}
+
+struct share divide_share(struct share whole, unsigned workers) {
+    // --workers has divided already.
+    if (workers < 2 || count_in(WORKERS)) return whole;
+    cpu_mask allowed;
+    get_pools_mask(&allowed);
+    return share_of(divide(whole.cpus, workers), whole.most, workers, count_cores("", &allowed));
 }
 
 static void record_whole_mask(void) {
     cpu_mask mask;
-    get_affinity(&mask);
+    get_pools_mask(&mask);
     char *list = allocate(mask_count(&mask) * sizeof "8191," + 1), *end = list;
     for (unsigned cpu = 0; cpu < MAX_CPUS; cpu++)
         if (mask_has(&mask, cpu)) end += sprintf(end, "%s%u", end == list ? "" : ",", cpu);
@@ -60,7 +98,7 @@ static void record_whole_mask(void) {
 // The affinity mask as it was before we pinned an unnumbered worker. A mask that anyone else chose stands.
 static cpu_mask whole_mask(void) {
     cpu_mask own, whole = {0};
-    get_affinity(&own);
+    get_pools_mask(&own);
     const char *list = get_variable(WHOLE_MASK);
     unsigned workers = count_in(WORKERS);
     if (list) add_cpu_list(&whole, list);
@@ -97,9 +135,9 @@ void pin_unnumbered_worker(void) {
 void become_worker(unsigned count) {
     // --workers has divided already, and pins each fork itself.
     if (count_in(WORKERS)) return;
-    record_share(divide((unsigned)unspin_share(), count));
+    record_share(divide_share(own_share(), count));
     cpu_mask allowed;
-    if (!pins() || !get_affinity(&allowed)) return;
+    if (!pins() || !get_pools_mask(&allowed)) return;
     unsigned places = tighter(count, mask_count(&allowed));
     unspin_pin((int)take_free_place(&allowed, places), (int)places);
 }
@@ -115,17 +153,21 @@ static void claim_rank(const struct rank *rank) {
     struct launch launch = inspect_launcher(rank);
     cpu_mask allowed = whole_mask();
     unsigned ranks = rank->count, workers = count_in(WORKERS), own_cpus = mask_count(&allowed);
-    if (workers && (launch.saw_workers || workers == ranks)) {
+    bool are_those_workers = workers && (launch.saw_workers || workers == ranks);
+    if (are_those_workers) {
         ranks = workers;
         remove_variable(WORKERS);
     }
     // A launcher that binds has already divided the CPUs, to the rank or to groups of them such as sockets.
     bool bound = own_cpus < launch.cpus;
     unsigned sharers = bound ? (unsigned)(((uint64_t)ranks * own_cpus + launch.cpus - 1) / launch.cpus) : ranks;
-    unsigned share = divide(count_cores("", &allowed), sharers ? sharers : 1);
+    unsigned cores = count_cores("", &allowed), share = divide(cores, sharers ? sharers : 1);
     share = tighter(share, divide(quota_threads(""), ranks));
     share = tighter(share, allocated_share(rank->launcher, ranks));
-    record_share(tighter(share, divide(inherited_share(), ranks)));
+    share = tighter(share, divide(inherited_share(), ranks));
+    // Where the launcher has lowered the count itself, more than the share would gain nothing.
+    unsigned most = are_those_workers || launch.chose_one_thread ? share : undivided_count(&allowed, cores);
+    record_share(share_of(share, most, ranks, cores));
     // The variable stays as torchrun set it, but as a default, which the share replaces when a pool loads.
     if (launch.chose_one_thread && count_in("OMP_NUM_THREADS") == 1) give_count(1);
     if (pins() && !bound && own_cpus) {
@@ -172,18 +214,16 @@ __attribute__((constructor)) void claim_share(void) {
     errno = saved;
 }
 
-int unspin_share(void) {
-    unsigned asked = count_in("UNSPIN_THREADS"), workers = count_in(WORKERS);
-    if (asked) return (int)asked;
+struct share own_share(void) {
+    unsigned workers = count_in(WORKERS);
     cpu_mask own;
-    get_affinity(&own);
-    unsigned threads = tighter(read_budget("", &own).threads, inherited_share());
-    if (!workers) return (int)threads;
-    cpu_mask whole = whole_mask();
-    return (int)tighter(threads, divide(tighter(read_budget("", &whole).threads, inherited_share()), workers));
-}
-
-int unspin_budget(void) {
-    unsigned share = (unsigned)unspin_share();
-    return (int)(count_in("UNSPIN_THREADS") ? share : tighter(share, threads_in_address_space()));
+    get_pools_mask(&own);
+    unsigned cpus = tighter(read_budget("", &own).threads, inherited_share());
+    if (workers) {
+        cpu_mask whole = whole_mask();
+        cpus = tighter(cpus, divide(tighter(read_budget("", &whole).threads, inherited_share()), workers));
+        return (struct share){cpus, cpus};
+    }
+    unsigned cores = count_cores("", &own);
+    return share_of(cpus, undivided_count(&own, cores), 1, cores);
 }

@@ -1,11 +1,19 @@
 // This process's part of the budget when it is one of several workers, and with UNSPIN_PIN its cores.
 //
-// UNSPIN_SHARE=N@HOST limits a worker and its descendants to N threads; on another host it means nothing.
+// UNSPIN_SHARE=N@HOST gives a worker and its descendants N CPUs; on another host it means nothing. Their pools may keep
+// up to UNSPIN_MOST_THREADS threads where that is cheap (counts.h). Without that variable, none has more than N.
 // UNSPIN_RANKS names the ranks that are already counted in it. UNSPIN_WORKERS divides it further, until a launcher's
 // ranks or a pool's workers turn out to be those workers and it is removed.
 #pragma once
 
 #include "base/system.h"
+
+enum { FEWEST_IN_A_TEAM = 2 };
+
+struct share {
+    unsigned cpus; // the threads that can run at once
+    unsigned most; // the threads that a pool may have; never fewer
+};
 
 // UNSPIN_THREADS=keep, or unspin is turned off.
 bool counts_are_kept(void);
@@ -19,11 +27,11 @@ void pin_unnumbered_worker(void);
 // Takes the share, and with --pin the cores, of one of `count` workers that were forked from this process's parent.
 void become_worker(unsigned count);
 
-// The threads that this process may use: UNSPIN_THREADS, or else its share of its budget.
-EXPORT int unspin_share(void);
+struct share own_share(void);
+struct share divide_share(struct share whole, unsigned workers);
 
-// The count that its pools start with: that share, or fewer where the address space would not hold their threads.
-EXPORT int unspin_budget(void);
+// Whether a scheduler gave the job fewer CPUs than these cores. Only the counts keep it to those.
+bool has_narrower_allocation(unsigned cores);
 
 // Pins this process as worker `index` of `count`.
 EXPORT void unspin_pin(int index, int count);

@@ -2,9 +2,9 @@ import pytest
 
 import unspin
 from tests.api.support import WITHOUT_LIBRARY, needs_two_cores, python
-from tests.support.cgroups import cpu_quota
 from tests.support.commands import UNSPIN
 from tests.support.compiling import build
+from tests.support.machines import ONE_THREAD
 
 MODEL = """
 import hashlib, numpy, torch
@@ -43,8 +43,7 @@ def test_enabling_twice_or_under_unspin_run_is_harmless():
 @pytest.mark.parametrize("first", ["", WITHOUT_LIBRARY], ids=["native", "settings-only"])
 def test_pools_take_the_budget_whenever_they_load(first):
     code = f"import numpy\nunspin.enable()\nimport sklearn.cluster\n{SIZES}"
-    with cpu_quota(1.5) as limited:
-        assert python(code, first, limited).stdout == "1\n"
+    assert python(code, first, env=ONE_THREAD).stdout == "1\n"
 
 
 @needs_two_cores
@@ -54,8 +53,7 @@ def test_the_users_and_the_programs_counts_stay():
         threadpoolctl.threadpool_limits(97, "openmp")
         unspin.enable()
         print(*sorted({(pool.kind, pool.threads) for pool in unspin.pools()}))"""
-    with cpu_quota(1.5) as limited:
-        assert python(code, before=limited, env={"OPENBLAS_NUM_THREADS": 2}).stdout == "('blas', 2) ('openmp', 97)\n"
+    assert python(code, env={"OPENBLAS_NUM_THREADS": 2, **ONE_THREAD}).stdout == "('blas', 2) ('openmp', 97)\n"
 
 
 @needs_two_cores
@@ -97,9 +95,8 @@ def test_a_loaded_openblas_stops_spinning(setting):
 @needs_two_cores
 def test_keep_threads_leaves_libraries_that_load_later_alone():
     code = f"import sklearn.cluster\n{SIZES}"
-    with cpu_quota(1.5) as limited:
-        stock = python(code, before=limited).stdout
-        assert python(f"unspin.enable(keep_threads=True)\n{code}", before=limited).stdout == stock != "1\n"
+    stock = python(code, env=ONE_THREAD).stdout
+    assert python(f"unspin.enable(keep_threads=True)\n{code}", env=ONE_THREAD).stdout == stock != "1\n"
 
 
 @needs_two_cores
@@ -118,7 +115,7 @@ def test_it_refuses_beside_a_construct_that_the_runtime_lacks(tmp_path):
 
 
 @needs_two_cores
-def test_forked_workers_share_the_count_and_do_not_hang():
+def test_forked_workers_keep_a_team_that_folds_and_do_not_hang():
     code = """
         import multiprocessing, torch
         def work():
@@ -127,8 +124,8 @@ def test_forked_workers_share_the_count_and_do_not_hang():
         work()
         for workers in (1, 2):
             with multiprocessing.get_context("fork").Pool(workers) as pool:
-                print(*pool.apply(work))"""
-    assert python(code).stdout == "2 998001.0\n1 998001.0\n"
+                print(*pool.starmap(work, [()] * workers)[0])"""
+    assert python(code).stdout == "2 998001.0\n" * 2
 
 
 def test_without_the_library_it_says_so():

@@ -39,8 +39,8 @@ def test_pools_is_a_function_whether_or_not_the_catalog_is_imported(first):
 @needs_two_cores
 def test_the_budget_follows_a_quota_and_a_workers_share():
     code = "print(unspin.budget().threads, unspin.budget().reason)"
-    with cpu_quota(1.5) as limited:
-        assert python(code, before=limited).stdout == "1 a cgroup quota of 1.5 CPUs\n"
+    with cpu_quota(0.9) as limited:
+        assert python(code, before=limited).stdout == "1 a cgroup quota of 0.9 CPUs\n"
     assert python(code, before=(UNSPIN, "run", "--workers", "4096")).stdout == "1 this worker's share\n"
 
 

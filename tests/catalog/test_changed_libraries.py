@@ -8,7 +8,7 @@ from unspin.catalog import POOLS
 from unspin.startup import inside
 
 MODULES = sorted({*inside.HOOKS, *(pool.module for pool in POOLS.values() if pool.module)})
-MODULES = [name for name in MODULES if not name.startswith("multiprocessing.")]
+MODULES = [name for name in MODULES if not name.startswith(("multiprocessing.", "concurrent."))]
 USE_EVERYTHING = """import concurrent.futures, multiprocessing, unspin
 with multiprocessing.get_context("fork").Pool(2) as pool:
     assert pool.apply(abs, [-1]) == 1

@@ -36,7 +36,7 @@ def builds(tmp_path_factory):
 )
 def test_on_96_cores_each_openblas_is_shared_from_its_own_ceiling(builds, machine_of, build, size):
     code = """with multiprocessing.get_context("fork").Pool(4) as pool:
-    print(size()[0], pool.apply(size)[0])"""
+    print(size()[0], pool.starmap(size, [()] * 4)[0][0])"""
     env = machine_of(96) | beside(builds[build])
     assert python(_OPENBLAS.format(path=str(builds[build])) + code, [], env).stdout == f"{size} 24\n"
 
@@ -44,7 +44,7 @@ def test_on_96_cores_each_openblas_is_shared_from_its_own_ceiling(builds, machin
 def test_a_count_that_the_program_chose_is_not_taken_for_condas_ceiling(builds, machine_of):
     code = """library.openblas_set_num_threads(64)
 with multiprocessing.get_context("fork").Pool(4) as pool:
-    print(pool.apply(size)[0])"""
+    print(pool.starmap(size, [()] * 4)[0][0])"""
     assert python(_OPENBLAS.format(path=str(builds["conda-pthreads"])) + code, [], machine_of(96)).stdout == "64\n"
 
 
@@ -57,7 +57,7 @@ def test_openblas_is_down_after_a_fork_and_restarts_at_the_size_that_we_write(bu
     multiply(b"N", b"N", size_of, size_of, size_of, one, a, size_of, a, size_of, one, c, size_of)
     return *before, *size(), int(sum(c))
 with multiprocessing.get_context("fork").Pool(4) as pool:
-    print(*pool.apply(restarted))"""
+    print(*pool.starmap(restarted, [()] * 4)[0])"""
     result = python(_OPENBLAS.format(path=str(builds[build])) + code, [], machine_of(8) | beside(builds[build]))
     assert result.stdout == f"2 1 2 2 {400**3}\n"
 
@@ -134,7 +134,7 @@ def test_a_binary_holds_the_texts_that_we_count_on(package, file, texts):
 
 
 def test_loky_by_itself_has_the_names_that_joblibs_copy_has(machine_of):
-    code = "import loky, os\nprint(loky.get_reusable_executor(4).submit(os.getenv, 'UNSPIN_SHARE').result())"
+    code = "import loky, os\nprint(*loky.get_reusable_executor(4).map(os.getenv, ['UNSPIN_SHARE'] * 4))"
     assert python(code, [], machine_of(8)).stdout.startswith("2@")
 
 

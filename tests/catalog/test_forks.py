@@ -109,5 +109,5 @@ count_threads = lambda: len(os.listdir("/proc/self/task"))
 def job():
     return count_threads(), work() == expected, count_threads(), numexpr.get_num_threads()
 with multiprocessing.get_context("fork").Pool(2) as pool:
-    print(*pool.apply(job))"""
+    print(*pool.starmap(job, [()] * 2)[0])"""
     assert printed("numexpr", code, tmp_path, env=half_of_eight) == ["1", "True", "3", "2"]

@@ -44,7 +44,7 @@ both()"""
 
 def test_so_does_a_workers_share(half_of_eight):
     code = """with multiprocessing.get_context("fork").Pool(2) as pool:
-    pool.apply(both)"""
+    pool.map(exec, ["import __main__; __main__.both()", ""])"""
     assert [state[:2] for state in states(code, [], half_of_eight)] == ["2/"] * 2
 
 

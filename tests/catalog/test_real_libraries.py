@@ -58,10 +58,11 @@ def both():
     with concurrent.futures.ThreadPoolExecutor() as threads:
         return size(), threads.submit(size).result()
 with multiprocessing.get_context("fork").Pool(2) as pool:
-    print(*pool.apply(both))"""
-    first = f"import os; os.sched_setaffinity(0, {[core[0] for core in read_budget().cores[:2]]})"
-    # BLIS is serial unless told otherwise, which it says with -1.
-    assert set(output(name, code, flags=[], first=first)) <= ({"1", "-1"} if name == "blis" else {"1"})
+    print(*pool.starmap(both, [()] * 2)[0])"""
+    # The parent has 3 CPUs, and a worker one. Nothing folds and no wait is cured, so only OpenMP keeps more.
+    code = f"import unspin; unspin.enable(threads=3)\n{code}"
+    sizes = output(name, code, flags=["--no-folding", "--keep-openblas"])
+    assert set(sizes) == ({"2"} if POOLS[name].count_kind == "openmp" else {"1"})
 
 
 @pytest.mark.parametrize("name", cases(*ADJUSTABLE))

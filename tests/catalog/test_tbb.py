@@ -118,9 +118,19 @@ def test_a_client_that_is_bound_to_a_second_copy_stays_with_it(printed, tmp_path
 @pytest.mark.parametrize("method", ["fork", "spawn"])
 def test_a_worker_gets_its_share(printed, client, method):
     code = f"""import multiprocessing
+size = "__import__('ctypes').CDLL({str(client)!r}).size()"
 with multiprocessing.get_context({method!r}).Pool(2) as pool:
-    print(pool.apply(eval, ["__import__('ctypes').CDLL({str(client)!r}).size()"]), client.size())"""
-    assert printed(code) == [2, 4]
+    print(*(pool.map(eval, [size] * jobs)[0] for jobs in (2, 1)), client.size())"""
+    assert printed(code) == [2, 4, 4]
+
+
+def test_a_worker_with_one_cpu_keeps_a_thread_for_its_tasks(printed):
+    code = """import multiprocessing
+def job(_):
+    return client.answer_from_task()
+with multiprocessing.get_context("fork").Pool(4) as pool:
+    print(*pool.map_async(job, range(4)).get(60))"""
+    assert printed(code) == [42] * 4
 
 
 def test_a_worker_forked_from_a_running_pool_gets_the_right_sum(printed):

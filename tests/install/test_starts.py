@@ -56,8 +56,8 @@ def test_pools_are_sized_as_it_starts_with_no_other_variable(python, flags):
 
 
 def test_a_quota_is_read_as_it_starts(python):
-    with cpu_quota(1.5) as inside:
-        assert run(*inside, python, "-c", PRINT_BLAS).stdout == "1\n"
+    with cpu_quota(0.9) as inside:
+        assert run(*inside, python, "-c", PRINT_BLAS, env={"UNSPIN_KEEP_OPENBLAS": 1}).stdout == "1\n"
 
 
 def test_the_users_settings_win(python):
@@ -78,7 +78,7 @@ def test_a_child_gets_the_runtime_before_anything_is_imported(python, team):
 
 
 def test_a_rank_gets_its_share_and_passes_it_on(python):
-    env = {"OMPI_COMM_WORLD_LOCAL_RANK": 0, "OMPI_COMM_WORLD_LOCAL_SIZE": CPUS + 1}
+    env = {"OMPI_COMM_WORLD_LOCAL_RANK": 0, "OMPI_COMM_WORLD_LOCAL_SIZE": CPUS + 1, "UNSPIN_KEEP_OPENBLAS": 1}
     code = f"{PRINT_BLAS}; import os; print(os.environ['UNSPIN_SHARE'][:2])"
     assert run(python, "-c", code, env=env).stdout == "1\n1@\n"
 
@@ -86,7 +86,7 @@ def test_a_rank_gets_its_share_and_passes_it_on(python):
 @pytest.mark.heavy
 @pytest.mark.parametrize("method", ["fork", "spawn", "forkserver", "loky"])
 def test_workers_get_their_share(python, method):
-    env = {"SLURM_CPUS_PER_TASK": 2}
+    env = {"SLURM_CPUS_PER_TASK": 2, "UNSPIN_KEEP_OPENBLAS": 1}  # so that its count is the share
     result = run(python, PROGRAMS / "numpy_pool.py", method, env=env)
     assert (result.stdout, result.stderr) == (f"{read_budget(environ={'SLURM_CPUS_PER_TASK': '2'}).threads} 1 1\n", "")
 

@@ -70,7 +70,11 @@ import scipy.linalg
 def test_the_budget_names_the_count_that_a_small_program_gets(team, four_of_eight, limit, variables, size):
     budget = json.loads(run(*limit, UNSPIN, "budget", "--format", "json", env=four_of_eight | variables).stdout)
     assert min(budget["threads"], budget["address_limit_threads"]) == size
-    assert run(*limit, UNSPIN, "run", team, env=four_of_eight | variables).stdout == f"{size}\n"
+    assert run(*limit, UNSPIN, "run", team, env=four_of_eight | variables).stdout == f"{max(size, 2)}\n"
+
+
+def test_a_team_is_lowered_to_one_only_where_a_second_thread_has_no_room(team, four_of_eight):
+    assert run(*limited(900, 512), UNSPIN, "run", team, env=four_of_eight).stdout == "1\n"
 
 
 @pytest.mark.parametrize(
@@ -84,7 +88,7 @@ def test_a_count_that_was_asked_for_is_not_lowered(team, four_of_eight, flags, v
 @pytest.mark.heavy
 def test_each_worker_has_the_whole_limit(team, four_of_eight):
     assert run(*limited(456), UNSPIN, "run", "--workers", "2", team, env=four_of_eight).stdout == "2\n"
-    code = f"import multiprocessing, os; multiprocessing.Pool(2).apply(os.system, [{str(team)!r}])"
+    code = f"import multiprocessing, os; multiprocessing.Pool(2).map(os.system, [{str(team)!r}, ':'])"
     assert run(*limited(456), UNSPIN, "run", PYTHON, "-c", code, env=four_of_eight).stdout == "2\n"
 
 

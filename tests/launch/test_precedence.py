@@ -10,6 +10,7 @@ import pytest
 from tests.packaging.installs import conda_environment
 from tests.support.commands import PYTHON, run, unspin
 from tests.support.compiling import build
+from tests.support.machines import ONE_THREAD
 
 pytestmark = [
     pytest.mark.heavy,
@@ -19,7 +20,7 @@ pytestmark = [
 INTEL = Path(sys.prefix) / "lib/libiomp5.so"
 # On a machine of many CPUs this makes the budget 2, and so gives unspin a default to set.
 TWO_CPUS = {"SLURM_CPUS_PER_TASK": 2}
-ONE_CPU = {"SLURM_CPUS_PER_TASK": 1}
+ONE_CPU = {"SLURM_CPUS_PER_TASK": 1, **ONE_THREAD}
 # Our default is 1, and the user's setting leaves more.
 WIDE = {
     "KMP_HW_SUBSET": "1s",
@@ -86,11 +87,11 @@ def sizes():
     {order}
     return {{pool["user_api"]: pool["num_threads"] for pool in threadpoolctl.threadpool_info()}}
 with multiprocessing.get_context("fork").Pool(2) as pool:
-    print(json.dumps(pool.apply(sizes)))
+    print(json.dumps(pool.starmap(sizes, [()] * 2)[0]))
 sizes()
 with multiprocessing.get_context("fork").Pool(2) as pool:
-    print(json.dumps(pool.apply(sizes)))"""
-    env = TWO_CPUS | {"KMP_HW_SUBSET": "1s"}
+    print(json.dumps(pool.starmap(sizes, [()] * 2)[0]))"""
+    env = TWO_CPUS | {"KMP_HW_SUBSET": "1s", "UNSPIN_KEEP_OPENBLAS": 1}
     stock, ours = (
         [json.loads(line) for line in start(PYTHON, "-c", code, env=env).stdout.splitlines()]
         for start in (run, lambda *command, env: unspin("run", *command, env=env))

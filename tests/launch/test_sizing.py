@@ -1,13 +1,11 @@
 """Counts under a budget below the number of CPUs."""
 
 import json
-import os
 from pathlib import Path
 
 import pytest
 
 from tests.integrations.loopback import loopback_only
-from tests.support.cgroups import cpu_quota
 from tests.support.commands import PYTHON, UNSPIN, run, unspin
 from tests.support.compiling import build
 from unspin.startup import FOLDER
@@ -39,17 +37,6 @@ def test_flags_and_the_users_variables_decide_the_count(team, four_of_eight, fla
 
 def test_the_line_names_keep_threads_only_when_a_count_changed(team, four_of_eight):
     assert "--keep-threads" not in unspin("run", team, env=four_of_eight | {"OMP_NUM_THREADS": 7}).stderr
-
-
-def test_a_real_quota_sizes_openmp_and_openblas():
-    code = (
-        "import json, sklearn.ensemble, threadpoolctl\n"
-        "print(json.dumps({pool['internal_api']: pool['num_threads'] for pool in threadpoolctl.threadpool_info()}))"
-    )
-    if len(os.sched_getaffinity(0)) < 2:
-        pytest.skip("needs more CPUs than the quota")
-    with cpu_quota(1.5) as prefix:
-        assert json.loads(run(*prefix, UNSPIN, "run", PYTHON, "-c", code).stdout) == {"openmp": 1, "openblas": 1}
 
 
 @pytest.mark.parametrize(
@@ -131,7 +118,7 @@ def size(): return torch.get_num_threads()
 def start():
     libraries._size("torch")
     return size()
-print(start(), *(multiprocessing.get_context("fork").Pool(workers).apply(size) for workers in (2, 5)))
+print(start(), *(multiprocessing.get_context("fork").Pool(jobs).starmap(size, [()] * jobs)[0] for jobs in (2, 5)))
 os.environ["UNSPIN_THREADS"] = "10"
 print(start())"""
     result = run(PYTHON, "-c", code, env={"PYTHONPATH": FOLDER, "LD_PRELOAD": shim})

@@ -46,7 +46,7 @@ def test_opentelemetry_traces_a_program_whose_workers_get_their_share(is_inside)
         pytest.skip("opentelemetry-distro is not installed")
     exporters = {"OTEL_TRACES_EXPORTER": "console", "OTEL_METRICS_EXPORTER": "none", "OTEL_LOGS_EXPORTER": "none"}
     launchers = (UNSPIN, "run", wrapper) if is_inside else (wrapper, UNSPIN, "run")
-    allocation = {"SLURM_CPUS_PER_TASK": "2"}
+    allocation = {"SLURM_CPUS_PER_TASK": "2", "UNSPIN_KEEP_OPENBLAS": "1"}  # so that its count is the share
     said = run(*launchers, PYTHON, "-c", TRACED, PROGRAMS / "numpy_pool.py", "spawn", env=exporters | allocation).stdout
     assert f"{read_budget(environ=allocation).threads} 1 1" in said.splitlines()
     assert said.count('"name": "the pool\'s span"') == 1

@@ -10,6 +10,7 @@ from tests.install.environments import counted, status
 from tests.packaging.installs import conda_environment
 from tests.packaging.test_installs import assert_runs_on_the_runtime
 from tests.support.commands import PYTHON, run, run_with_stats, unspin
+from tests.support.machines import ONE_THREAD
 from unspin.cli import group
 from unspin.diagnosis import diff
 from unspin.record.storage import load_record
@@ -61,7 +62,7 @@ def test_the_launcher_says_when_our_runtime_will_be_idle(python):
 
 
 def test_its_pools_are_sized_to_the_budget(python):
-    result, _ = run_with_stats(python, "-c", PROGRAM, env={"SLURM_CPUS_PER_TASK": 1})
+    result, _ = run_with_stats(python, "-c", PROGRAM, env=ONE_THREAD)
     assert set(json.loads(result.stdout)[1].values()) == {1}
 
 

@@ -133,7 +133,7 @@ def test_numexpr_takes_a_count_above_its_own_maximum(beyond):
     ("flags", "count"),
     [
         (["--cpus", "500m"], "1"),
-        (["--cpus", "2.5"], "2"),
+        (["--cpus", "2.5"], "3"),
         (["--cpus", "16", "--workers", "5"], "3"),
         (["--cpus", "16", "--threads", "5"], "5"),
         (["--cpus", "16", "--keep-threads"], None),
@@ -152,7 +152,8 @@ def test_an_impossible_target_is_refused(cpus):
 
 def test_this_shells_budget_and_settings_are_kept():
     variables = planned(env={"SLURM_CPUS_PER_TASK": 1, "NUMBA_NUM_THREADS": 7})
-    assert (variables["OMP_NUM_THREADS"], variables["NUMBA_NUM_THREADS"]) == ("1", "7")
+    assert (variables["OMP_NUM_THREADS"], variables["NUMBA_NUM_THREADS"]) == ("2", "7")
+    assert variables["POLARS_MAX_THREADS"] == "1"
 
 
 def test_tuned_settings_are_printed_for_their_own_budget_only(tmp_path):
@@ -188,5 +189,5 @@ def test_with_preload_pools_are_sized_where_the_program_starts():
     ids=["alone", "under run", "for a target"],
 )
 def test_with_preload_workers_keep_their_share(flags, launcher, method):
-    env = planned("--preload", *flags) | {"SLURM_CPUS_PER_TASK": 2}
+    env = planned("--preload", *flags) | {"SLURM_CPUS_PER_TASK": 2, "UNSPIN_KEEP_OPENBLAS": 1}
     assert run(*launcher, PYTHON, PROGRAMS / "numpy_pool.py", method, env=env).stdout.split()[1:] == ["1", "1"]

@@ -1,8 +1,12 @@
 """Makes this machine look like a larger one, so that budgets and shares can differ from 1."""
 
+import os
 from pathlib import Path
 
 from tests.support.compiling import build
+
+# A share that no pool exceeds, as a worker has under --workers.
+ONE_THREAD = {"UNSPIN_SHARE": f"1@{os.uname().nodename}"}
 
 
 def preload_for(cpus, folder):

@@ -12,6 +12,7 @@ SLOW = (
     "catalog/test_real_libraries.py",
     "launch/test_sizing.py::test_*_still_limits_its_workers",
     "libraries/",
+    "workers/test_counts.py",
     "workers/test_process_pools.py",
     "workers/test_ranks.py::test_*torchrun",
     "workers/test_servers.py",
@@ -27,7 +28,6 @@ SLOW = (
     "experiments/test_tune.py",
     "experiments/test_verify.py",
     "launch/test_hand_over.py::test_a_python_",
-    "launch/test_sizing.py::test_a_real_quota",
     "observe/test_attach.py",
     "observe/test_command.py",
     "openblas/test_doctor.py",
@@ -96,6 +96,7 @@ SAMPLES = (
     "runtime/test_loading.py::test_each_library_follows*global local lazy",
     "runtime/test_random_programs.py::*[[][01]]",
     "scan/test_duplicate_rules.py::test_hiding_a_real_clash",
+    "workers/test_counts.py::test_sections_that_wait*default",
     "workers/test_process_pools.py::test_a_replacement",
     "workers/test_process_pools.py::test_a_workers_own_children",
 )

@@ -54,7 +54,7 @@ def test_only_numa_nodes_in_the_mask_are_listed(budget_of):
     ("files", "quota", "threads"),
     [
         pytest.param(cgroup_v2("/", {"cpu.max": "50000 100000"}), 0.5, 1, id="500m"),
-        pytest.param(cgroup_v2("/", {"cpu.max": "125000 50000"}), 2.5, 2, id="2500m"),
+        pytest.param(cgroup_v2("/", {"cpu.max": "125000 50000"}), 2.5, 3, id="2500m"),
         pytest.param(cgroup_v2("/", {"cpu.max": "max 100000", "cpu.weight": "1"}), None, 8, id="weight"),
         pytest.param(cgroup_v2("/", {"cpu.max": "6400000 100000"}), 64, 8, id="more than the machine"),
         pytest.param(
@@ -70,7 +70,7 @@ def test_only_numa_nodes_in_the_mask_are_listed(budget_of):
         pytest.param(cgroup_v1("/docker/1f2", {".": 200_000}, "/docker/1f"), None, 8, id="another group's mount"),
     ],
 )
-def test_quotas_round_down(budget_of, files, quota, threads):
+def test_quotas_round_up(budget_of, files, quota, threads):
     budget = budget_of(SERVER | files)
     assert (budget["quota_cpus"], budget["threads"]) == (quota, threads)
 
@@ -109,7 +109,7 @@ def test_a_tree_with_nothing_readable_gives_one_thread(tmp_path):
 def test_the_command_says_why_and_keeps_this_machine_out_of_a_saved_tree(tmp_path):
     root = write(tmp_path, SERVER | cgroup_v2("/", {"cpu.max": "250000 100000"}))
     text = unspin("budget", "--root", root, env={"SLURM_CPUS_PER_TASK": 1}).stdout
-    assert "2 (a cgroup quota of 2.5 CPUs)" in text
+    assert "3 (a cgroup quota of 2.5 CPUs)" in text
     assert "8 more CPUs are SMT siblings" in text
 
 

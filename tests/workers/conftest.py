@@ -22,7 +22,7 @@ def cpus():
 
 @pytest.fixture(scope="session")
 def rank(tmp_path_factory):
-    return build(PROGRAMS / "rank.c", tmp_path_factory.mktemp("rank") / "rank")
+    return build(PROGRAMS / "rank.c", tmp_path_factory.mktemp("rank") / "rank", "-ldl")
 
 
 @pytest.fixture(scope="session")

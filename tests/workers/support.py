@@ -20,5 +20,10 @@ def counts(answer):
     return {*answer["openmp"], *answer["blas"], *answer["in_thread"]}
 
 
+def is_pinned_to_one_core(answer):
+    """OpenBLAS then has one thread, and OpenMP the two that a team may need."""
+    return (answer["blas"], answer["openmp"], answer["in_thread"]) == ([1], [2], [2])
+
+
 def each_has_one_of(cpus, workers):
     return sorted(worker["cpus"] for worker in workers) == [[cpu] for cpu in cpus]

@@ -10,7 +10,7 @@ import time
 import pytest
 
 from tests.support.commands import PYTHON, UNSPIN, clean_environment, run, unspin
-from tests.workers.support import PROGRAMS, answers, counts, each_has_one_of
+from tests.workers.support import PROGRAMS, answers, counts, each_has_one_of, is_pinned_to_one_core
 
 pytestmark = pytest.mark.heavy
 
@@ -32,8 +32,19 @@ def test_xdists_workers_get_their_share_and_their_cores(tmp_path, cpus):
     result = unspin("run", "--pin", PYTHON, "-m", "pytest", "-n", 2, cwd=tmp_path, env={"PYTHONPATH": PROGRAMS})
     assert "warning" not in result.stderr
     *workers, main = saved_answers(tmp_path)
-    assert [counts(each) for each in (main, *workers)] == [{2}, {1}, {1}]
+    assert (counts(main), *map(is_pinned_to_one_core, workers)) == ({2}, True, True)
     assert each_has_one_of(cpus, workers)
+
+
+@pytest.mark.parametrize(("tests", "size"), [(1, 8), (4, 2)])
+def test_xdists_workers_divide_the_cpus_by_the_tests_that_there_are(tmp_path, eight_cpus, tests, size):
+    (tmp_path / "conftest.py").write_text("import numpy")
+    (tmp_path / "test_size.py").write_text(f"""import pytest, report
+@pytest.mark.parametrize("_", range({tests}))
+def test_size(_): assert report.sizes()["blas"] == [{size}]""")
+    env = {"PYTHONPATH": PROGRAMS, "LD_PRELOAD": eight_cpus, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": 1}
+    result = unspin("run", PYTHON, "-m", "pytest", "-p", "xdist.plugin", "-n", 4, cwd=tmp_path, env=env)
+    assert f"{tests} passed" in result.stdout and "warning" not in result.stderr
 
 
 def test_celerys_prefork_workers_get_their_share_and_their_cores(tmp_path, cpus):
@@ -50,26 +61,26 @@ def test_celerys_prefork_workers_get_their_share_and_their_cores(tmp_path, cpus)
                 time.sleep(0.1)
         finally:
             os.killpg(server.pid, signal.SIGKILL)
-    assert [counts(worker) for worker in workers] == [{1}, {1}]
+    assert [is_pinned_to_one_core(worker) for worker in workers] == [True] * 2
     assert each_has_one_of(cpus, workers)
 
 
 @pytest.fixture
 def parallel(tmp_path, eight_cpus):
-    """Runs GNU parallel on what looks like 8 CPUs, and gives the sizes of its jobs' teams."""
+    """Runs GNU parallel on what looks like 8 CPUs, and gives its jobs' shares."""
     if not shutil.which("parallel"):
         pytest.skip("GNU parallel is not installed")
 
-    def teams(*command, env=None, **options):
+    def shares(*command, env=None, **options):
         machine = {"LD_PRELOAD": eight_cpus, "PARALLEL_CPUINFO": "processor : 0\n" * 8, "HOME": tmp_path}
         result = run(*command, env=machine | (env or {}), **options)
-        return [json.loads(line)["team"] for line in result.stdout.splitlines()]
+        return [json.loads(line)["share"] for line in result.stdout.splitlines()]
 
-    return teams
+    return shares
 
 
 @pytest.mark.parametrize(
-    ("options", "inputs", "team"),
+    ("options", "inputs", "share"),
     [
         ("-j2", "::: a b c", 4),
         ("-k --jobs 4", "::: a b c d", 2),
@@ -85,9 +96,9 @@ def parallel(tmp_path, eight_cpus):
         ("--keep-order", "-j1 ::: a b c d", 2),
     ],
 )
-def test_gnu_parallels_jobs_get_their_share(parallel, rank, options, inputs, team):
-    teams = parallel(UNSPIN, "run", "parallel", *options.split(), rank, *inputs.split())
-    assert set(teams) == {team}
+def test_gnu_parallels_jobs_get_their_share(parallel, rank, options, inputs, share):
+    shares = parallel(UNSPIN, "run", "parallel", *options.split(), rank, *inputs.split())
+    assert set(shares) == {share}
 
 
 def test_its_slots_are_read_wherever_they_were_given(parallel, rank, tmp_path):
@@ -124,7 +135,7 @@ def test_a_task_that_a_job_hands_to_a_scheduler_keeps_its_own_allocation(paralle
     assert env["UNSPIN_SHARE"].startswith("1@")
     env["SLURM_CPUS_PER_TASK"] = "4"
     assert parallel(rank, env=env) == [4]
-    code = f"import multiprocessing, os; multiprocessing.get_context('fork').Pool(2).apply(os.system, [{str(rank)!r}])"
+    code = f"import multiprocessing, os; multiprocessing.Pool(2).map(os.system, [{str(rank)!r}, ':'])"
     assert parallel(PYTHON, "-c", code, env=env) == [2]
 
 

@@ -3,7 +3,7 @@ import os
 import pytest
 
 from tests.support.commands import PYTHON, run
-from tests.workers.support import PROGRAMS, answers, counts, each_has_one_of
+from tests.workers.support import PROGRAMS, answers, counts, each_has_one_of, is_pinned_to_one_core
 from unspin.startup import FOLDER
 
 LOADED = {"LOAD_ON_IMPORT": 1}
@@ -26,13 +26,14 @@ def script(code, **options):
 def test_workers_get_their_share_and_their_cores(kind, method, cpus):
     parent, workers = pooled(kind, method, flags=["--pin"], env=LOADED)
     assert (counts(parent), parent["cpus"]) == ({2}, cpus)
-    assert [counts(worker) for worker in workers] == [{1}, {1}]
+    # joblib itself gives each one thread.
+    assert all(counts(worker) == {1} if kind == "loky" else is_pinned_to_one_core(worker) for worker in workers)
     assert each_has_one_of(cpus, workers)
 
 
 @pytest.mark.parametrize("loaded", [LOADED, {}], ids=["libraries-in-parent", "libraries-in-worker"])
-def test_without_pin_workers_get_their_share_and_keep_the_mask(loaded, cpus):
-    _, workers = pooled("pool", "fork", env=loaded)
+def test_with_a_number_of_workers_every_pool_gets_the_share_and_keeps_the_mask(loaded, cpus):
+    _, workers = pooled("pool", "fork", flags=["--workers", "2"], env=loaded)
     assert [(counts(worker), worker["cpus"]) for worker in workers] == [({1}, cpus)] * 2
 
 
@@ -43,18 +44,18 @@ def test_a_lone_worker_keeps_the_whole_budget():
 
 @pytest.mark.parametrize(("flags", "env"), [(["--keep-threads"], {}), ([], {"OMP_NUM_THREADS": 2})])
 def test_the_users_choice_stands(flags, env):
-    _, workers = pooled("pool", "fork", flags=flags, env=LOADED | env)
+    _, workers = pooled("pool", "fork", flags=["--keep-openblas", *flags], env=LOADED | env)
     assert [counts(worker) for worker in workers] == [{2}, {2}]
 
 
 def test_a_variable_for_one_pool_leaves_the_others_to_be_shared():
-    _, workers = pooled("pool", "fork", env=LOADED | {"OPENBLAS_NUM_THREADS": 2})
+    _, workers = pooled("pool", "fork", flags=["--workers", "2"], env=LOADED | {"OPENBLAS_NUM_THREADS": 2})
     assert (workers[0]["blas"], workers[0]["openmp"]) == ([2], [1])
 
 
 def test_a_count_that_the_program_set_survives_the_fork():
     first = "import threadpoolctl; threadpoolctl.threadpool_limits(3, 'openmp')"
-    _, workers = pooled("pool", "fork", env=LOADED | {"FIRST": first})
+    _, workers = pooled("pool", "fork", flags=["--keep-openblas"], env=LOADED | {"FIRST": first})
     assert (workers[0]["blas"], workers[0]["openmp"]) == ([1], [3])
 
 
@@ -69,28 +70,29 @@ def test_joblibs_explicit_inner_limit_stands():
     assert counts(script(code)[0]) == {2}
 
 
-@pytest.mark.parametrize(("choice", "expected"), [("", 1), ("torch.set_num_threads(2)", 2)])
+@pytest.mark.parametrize(("choice", "expected"), [("", 2), ("torch.set_num_threads(4)", 4)])
 def test_forked_pytorch_is_shared_unless_the_program_chose_even_the_default(choice, expected):
-    code = f"""import torch
+    code = f"""import torch, unspin
+unspin.enable(threads=4)
 {choice}
 torch.ones(300, 300) @ torch.ones(300, 300)
 with multiprocessing.get_context("fork").Pool(2) as pool:
-    report.show(pool.apply(torch.get_num_threads))
+    report.show(pool.starmap(torch.get_num_threads, [()] * 2)[0])
 with multiprocessing.get_context("fork").Pool(2, torch.set_num_threads, [3]) as pool:
-    report.show(pool.apply(torch.get_num_threads))
+    report.show(pool.starmap(torch.get_num_threads, [()] * 2)[0])
 import pickle
 assert pickle.loads(pickle.dumps(torch.set_num_threads)) is torch.set_num_threads"""
-    assert script(code) == [expected, 3]
+    assert script(code, flags=["--no-folding"]) == [expected, 3]
 
 
-def test_data_loader_workers_get_one_thread_in_every_pool(cpus):
+def test_data_loader_workers_get_one_cpu_and_keep_pytorchs_one_thread(cpus):
     code = """import torch
 report.load()
 for answer in torch.utils.data.DataLoader([0], num_workers=1, collate_fn=lambda _: report.describe()):
     report.show(answer)
 report.show(torch.get_num_threads())"""
-    worker, parent = script(code, flags=["--pin"])
-    assert (counts(worker), worker["cpus"], parent) == ({1}, cpus, 2)
+    worker, parent = script(code, flags=["--pin", "--keep-openblas"])
+    assert (worker["blas"], worker["openmp"][0], worker["cpus"], parent) == ([1], 1, cpus, 2)
 
 
 def test_torch_multiprocessing_numbers_its_processes(cpus):
@@ -114,9 +116,9 @@ with context.Manager() as manager, context.Pool(2, maxtasksperchild=1) as pool:
 def test_a_workers_own_children_inherit_its_share(rank):
     code = f"""import subprocess
 with multiprocessing.get_context("fork").Pool(2) as pool:
-    pool.apply(subprocess.call, [{str(rank)!r}])
+    pool.map(subprocess.call, [{str(rank)!r}, "true"])
 subprocess.call({str(rank)!r})"""
-    assert [answer["team"] for answer in script(code)] == [1, 2]
+    assert [answer["share"] for answer in script(code)] == [1, 2]
 
 
 def test_a_plain_process_is_no_worker():
@@ -129,8 +131,8 @@ process.join()"""
 def test_a_forked_worker_starts_no_blas_threads_that_it_will_not_use():
     code = """import numpy
 with multiprocessing.get_context("fork").Pool(2) as pool:
-    report.show(len(pool.apply(os.listdir, ["/proc/self/task"])))"""
-    assert script(code) == [1]
+    report.show(len(pool.map(os.listdir, ["/proc/self/task"] * 2)[0]))"""
+    assert script(code) == script(code, flags=["--keep-openblas"]) == [1]
 
 
 @pytest.mark.parametrize("method", ["fork", "spawn"])
@@ -138,6 +140,7 @@ def test_workers_are_shared_without_the_native_library(method):
     exported = {"OMP_NUM_THREADS": 2, "UNSPIN_EXPORTED": "OMP_NUM_THREADS=2"}
     code = f"""import multiprocessing, numpy, report
 with multiprocessing.get_context({method!r}).Pool(2) as pool:
-    print(pool.apply(report.describe)["blas"], report.sizes()["blas"])"""
+    worker = pool.map(report.describe, [None] * 2)[0]
+    print(worker["blas"], worker["openmp"], report.sizes()["blas"])"""
     result = run(PYTHON, "-c", code, env={"PYTHONPATH": f"{FOLDER}{os.pathsep}{PROGRAMS}", **exported})
-    assert (result.stdout, result.stderr) == ("[1] [2]\n", "")
+    assert (result.stdout, result.stderr) == ("[1] [2] [2]\n", "")

@@ -45,14 +45,20 @@ def r(tmp_path_factory):
     ],
 )
 def test_workers_get_their_share_and_the_parent_keeps_the_budget(r, call):
-    assert r(f"sizes() -> first; show({call}, sizes())") == ["112", "112", "222"]
+    assert r(f"sizes() -> first; show({call}, sizes())", "--keep-openblas") == ["212", "212", "222"]
+
+
+def test_workers_keep_their_counts_only_where_that_is_cheap(r, eight_cpus):
+    code = 'show(mclapply(1:4, function(job) paste(.C("sizes", integer(3))[[1]], collapse = ""), mc.cores = 4))'
+    assert r(code, env={"LD_PRELOAD": eight_cpus}) == ["828"] * 4
+    assert r(code, "--no-folding", env={"LD_PRELOAD": eight_cpus}) == ["228"] * 4
 
 
 def test_a_fork_clusters_nodes_get_their_share_and_their_cores(r):
     if not (prefix := loopback_only()):
         pytest.skip("cannot make a network namespace")
     code = "cluster <- makeForkCluster(2); show(clusterCall(cluster, sizes)); stopCluster(cluster)"
-    assert r(code, "--pin", prefix=prefix) == ["111", "111"]
+    assert r(code, "--pin", prefix=prefix) == ["211", "211"]
 
 
 def test_a_lone_fork_is_no_worker(r):
@@ -66,13 +72,13 @@ def test_a_lone_fork_is_no_worker(r):
         ("", ["--threads", "2"], {}, "222"),
         ("", ["--workers", "1"], {}, "222"),
         ("", [], {"OMP_NUM_THREADS": 2}, "222"),
-        ("", [], {"OPENBLAS_NUM_THREADS": 2}, "122"),
+        ("", [], {"OPENBLAS_NUM_THREADS": 2}, "222"),
         ('invisible(.C("set_openmp", 3L));', [], {"OPENBLAS_NUM_THREADS": 2}, "322"),
     ],
 )
 def test_a_chosen_count_stands(r, first, flags, env, answer):
     code = f'{first} show(mclapply(1:2, function(job) paste(.C("sizes", integer(3))[[1]], collapse = "")))'
-    assert r(code, *flags, env=env) == [answer] * 2
+    assert r(code, "--keep-openblas", *flags, env=env) == [answer] * 2
 
 
 def test_a_workers_own_children_inherit_its_share(r, rank):

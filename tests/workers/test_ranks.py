@@ -26,21 +26,25 @@ def teams(ranks):
     return [rank["team"] for rank in ranks]
 
 
-def test_mpi_ranks_get_their_share(rank, cpus):
-    assert answers(*mpirun("-n", 2, rank)) == [{"team": 1, "cpus": cpus}] * 2
-    assert teams(answers(*mpirun("-n", 1, rank))) == [2]
-    assert teams(answers(*mpirun("-n", 2, rank), flags=["--keep-threads"])) == [2, 2]
+def shares(ranks):
+    return [rank["share"] for rank in ranks]
+
+
+def test_mpi_ranks_get_their_share_and_keep_their_teams(rank, cpus):
+    assert answers(*mpirun("-n", 2, rank)) == [{"share": 1, "team": 2, "cpus": cpus}] * 2
+    assert shares(answers(*mpirun("-n", 1, rank))) == [2]
+    assert shares(answers(*mpirun("-n", 2, rank), flags=["--keep-threads"])) == [2, 2]
 
 
 def test_mpi_ranks_are_pinned_once_even_behind_a_script(rank, cpus):
     ranks = answers(*mpirun("-n", 2, "bash", "-c", f"{rank}; true"), flags=["--pin"])
-    assert teams(ranks) == [1, 1]
+    assert shares(ranks) == [1, 1]
     assert each_has_one_of(cpus, ranks)
 
 
 def test_pinning_stays_inside_the_launchers_mask(rank, cpus):
     os.sched_setaffinity(0, cpus[1:])
-    assert answers(*mpirun("-n", 2, rank), flags=["--pin"]) == [{"team": 1, "cpus": cpus[1:]}] * 2
+    assert answers(*mpirun("-n", 2, rank), flags=["--pin"]) == [{"share": 1, "team": 1, "cpus": cpus[1:]}] * 2
 
 
 def test_torchrun_ranks_get_their_share_and_their_cores(cpus):
@@ -57,7 +61,7 @@ def test_a_count_of_one_is_raised_only_if_it_is_torchruns(rank, env, team):
 
 
 @pytest.mark.parametrize(
-    ("env", "team"),
+    ("env", "share"),
     [
         (SRUN, 1),
         (SRUN | {"SLURM_NODEID": 1, "SLURM_LOCALID": 0}, 2),
@@ -74,20 +78,20 @@ def test_a_count_of_one_is_raised_only_if_it_is_torchruns(rank, env, team):
         ({"LOCAL_RANK": 0, "LOCAL_WORLD_SIZE": 2}, 2),
     ],
 )
-def test_ranks_are_read_from_each_launchers_variables(rank, env, team):
-    assert teams(answers(rank, env=env)) == [team]
+def test_ranks_are_read_from_each_launchers_variables(rank, env, share):
+    assert shares(answers(rank, env=env)) == [share]
 
 
 def test_a_slurm_task_is_pinned_by_its_number(rank, cpus):
-    assert answers(rank, env=SRUN, flags=["--pin"]) == [{"team": 1, "cpus": cpus[1:]}]
+    assert answers(rank, env=SRUN, flags=["--pin"]) == [{"share": 1, "team": 2, "cpus": cpus[1:]}]
 
 
 def test_a_share_from_another_machine_is_ignored(rank):
-    assert teams(answers(rank, env={"UNSPIN_SHARE": "1@another-machine"})) == [2]
+    assert shares(answers(rank, env={"UNSPIN_SHARE": "1@another-machine"})) == [2]
 
 
 def test_workers_divides_the_budget_of_any_program(rank, cpus):
-    assert answers(rank, flags=["--workers", "2"]) == [{"team": 1, "cpus": cpus}]
+    assert answers(rank, flags=["--workers", "2"]) == [{"share": 1, "team": 1, "cpus": cpus}]
     assert teams(answers(rank, flags=["--workers", "2"], env={"OMP_NUM_THREADS": 3})) == [3]
 
 

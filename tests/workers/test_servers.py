@@ -11,7 +11,7 @@ import time
 import pytest
 
 from tests.support.commands import PYTHON, UNSPIN, clean_environment
-from tests.workers.support import PROGRAMS, counts, each_has_one_of
+from tests.workers.support import PROGRAMS, each_has_one_of, is_pinned_to_one_core
 
 
 @contextlib.contextmanager
@@ -62,7 +62,7 @@ UVICORN = ("uvicorn", "--fd={fd}", "--workers=2", "--lifespan=off", "--timeout-w
 def test_a_servers_workers_get_their_share_and_their_cores(server, cpus):
     with serving(*server) as port:
         workers = two_workers(port)
-    assert [counts(worker) for worker in workers] == [{1}, {1}]
+    assert [is_pinned_to_one_core(worker) for worker in workers] == [True] * 2
     assert each_has_one_of(cpus, workers)
 
 
@@ -71,5 +71,5 @@ def test_a_preloaded_model_serves_and_a_replacement_takes_the_free_cores(cpus):
         victim = max(two_workers(port), key=lambda worker: worker["cpus"])["pid"]
         os.kill(victim, signal.SIGKILL)
         workers = two_workers(port, but=victim)
-    assert [counts(worker) for worker in workers] == [{1}, {1}]
+    assert [is_pinned_to_one_core(worker) for worker in workers] == [True] * 2
     assert each_has_one_of(cpus, workers)

@@ -69,8 +69,8 @@ def enable(
     """Puts this interpreter on unspin's runtime, before or after its libraries are imported. It cannot be undone.
 
     Pools that are still at their default size get the budget. `threads` sets them all instead, whatever the variables
-    say, and `keep_threads` changes no count. `keep_openblas` leaves OpenBLAS's code as it is, and `no_folding` runs each
-    member of a team on its own thread. Whatever it cannot do is in the result, and in an UnspinWarning.
+    say, and `keep_threads` changes no count. `keep_openblas` leaves OpenBLAS's code as it is, and `no_folding` runs
+    each member of a team on its own thread. Whatever it cannot do is in the result, and in an UnspinWarning.
     """
     count = None if threads is None else checked_count(threads)
     if count and keep_threads:
@@ -138,19 +138,20 @@ def _load() -> tuple[ctypes.CDLL | None, str | None]:
 def _size_pools(asked: int | None, has_library: bool) -> Iterator[str]:
     whole, sizing = read_budget(), inside.budget
     if asked:
-        sizing.own_count, sizing.overrides_variables, sizing.keeps_counts = asked, True, False
+        sizing.own_counts, sizing.overrides_variables, sizing.keeps_counts = sizing.Counts.exactly(asked), True, False
     elif not has_library and not sizing.number(os.environ.get(environment.THREADS)):
-        sizing.own_count = min(whole.threads, sizing.count() or whole.threads)
-    count = sizing.count()
-    if count is None:
+        sizing.own_counts = sizing.Counts.exactly(min(whole.threads, sizing.count() or whole.threads))
+    counts = sizing.counts()
+    if counts is None:
         return
+    count = counts.other
     if asked:
         # For libraries that load later: each pool's own variable beats OMP_NUM_THREADS.
         for name in {choice[0] for pool in POOLS.values() if (choice := pool.count_from(os.environ))}:
             inside.variables.put_default(name, count)
     inside.libraries.set_all_variables()
     library_defaults = {size for size in (whole.logical_cpus, whole.physical_cores, whole.online_cpus) if size}
-    inside.controllers.resize(count, None if asked else library_defaults)
+    inside.controllers.resize(counts, None if asked else set(map(sizing.Counts.exactly, library_defaults)))
     if sys.platform != "linux":
         _resize_with_threadpoolctl(count, library_defaults)
     for pool in POOLS.values():

@@ -30,7 +30,7 @@ class _Share(Budget):
 def budget() -> Budget:
     """How many threads this process can really run at once, and why. A worker gets its share."""
     whole = read_budget()
-    in_force = inside.budget.own_count or inside.budget.recorded_share() or os.environ.get(inside.budget.WORKERS)
+    in_force = inside.budget.own_counts or inside.budget.recorded_share() or os.environ.get(inside.budget.WORKERS)
     share = inside.budget.count() if in_force else None
     return _Share(share, "share", *whole[2:]) if share and share < whole.threads else whole
 

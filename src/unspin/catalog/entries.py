@@ -98,6 +98,7 @@ _ENTRIES = (
             ),
             *_OPENMP,
         ),
+        count_kind="openmp",
         sized_by=("OMP_NUM_THREADS",),
         path_parts=("/libgomp.", "/libgomp-"),
         waits=({"OMP_WAIT_POLICY": "PASSIVE"}, {"GOMP_SPINCOUNT": "1000"}, {"OMP_WAIT_POLICY": "ACTIVE"}),
@@ -114,6 +115,7 @@ _ENTRIES = (
         family="llvm",
         preloads=("libomp.so", "libomp.so.5"),
         variables=_KMP,
+        count_kind="openmp",
         path_parts=("/libomp.", "/libomp-"),
         waits=_KMP_WAITS,
         safety=Safety("survives"),
@@ -129,6 +131,7 @@ _ENTRIES = (
         family="intel",
         preloads=("libiomp5.so",),
         variables=_KMP,
+        count_kind="openmp",
         path_parts=("/libiomp5",),
         waits=_KMP_WAITS,
         safety=Safety("survives"),
@@ -162,6 +165,7 @@ _ENTRIES = (
             ),
             Variable("OPENBLAS_MAIN_FREE", "binding", NUMBER),
         ),
+        count_kind="openblas",
         path_parts=("openblas",),
         wheels_maximum=64,
         safety=Safety("survives"),  # an OpenMP build does as its runtime does
@@ -187,6 +191,7 @@ _ENTRIES = (
             ),
             Variable("MKL_CBWR", "other", free_text("a code branch such as AVX2 or COMPATIBLE")),
         ),
+        count_kind="openmp",
         path_parts=("/libmkl_rt",),
         fixed_teams={"MKL_DYNAMIC": "FALSE"},
         safety=Safety("survives"),  # on Intel's runtime, its default
@@ -224,6 +229,7 @@ _ENTRIES = (
         thread_names=("pt_main_thread", "pt_thread_pool", "pt_data_worker", "pt_data_pin", "pt_autograd_*"),
         module="torch",
         variables=(_MKL_NUM_THREADS, _OMP_NUM_THREADS),  # the inter-op pool has none
+        count_kind="openmp",
         hook=("torch", "size_torch"),
         accessors=Accessors("get_num_threads", "_C.set_num_threads"),  # the latter only in builds without OpenMP or MKL
         shares_openmp_pool=True,

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from unspin.launch.run import Launch
 
 # What the library works out for a rank. Under a preload, that is before Python copies the variables.
-_SHARE_VARIABLES = ("UNSPIN_SHARE", "UNSPIN_RANKS", "UNSPIN_WORKERS", "UNSPIN_PIN_WITHIN")
+_SHARE_VARIABLES = ("UNSPIN_SHARE", "UNSPIN_MOST_THREADS", "UNSPIN_RANKS", "UNSPIN_WORKERS", "UNSPIN_PIN_WITHIN")
 # The first is the one that holds: a later one may have seen its effects.
 _plans: "list[tuple[dict[str, str], Launch]]" = []
 

@@ -1,5 +1,6 @@
 """A plan as plain variables, for a program that starts without the launcher."""
 
+import math
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
@@ -23,7 +24,7 @@ class Deployment(NamedTuple):
 
 def target_budget(cpus: float) -> Budget:
     """The budget of another machine, of which only its share of CPUs is known."""
-    return Budget(threads=max(1, int(cpus)), limited_by="cores")
+    return Budget(threads=math.ceil(cpus), limited_by="cores")
 
 
 def deploy(plan: Plan, options: Options, user_environ: Mapping[str, str], is_this_machine: bool) -> Deployment:

@@ -14,6 +14,10 @@ _RUNTIME_TITLES = {
     "intel": "Intel's OpenMP runtime",
     "llvm": "LLVM's OpenMP runtime",
 }
+_WHO_KEEPS_MORE = (
+    "OpenMP has at least two. On unspin's runtime and under a quota, OpenMP keeps its own count and is folded, and "
+    "OpenBLAS keeps its own if that is at most twice this one"
+)
 _UNDO_HINT = "--keep-threads changes no count"
 
 
@@ -26,7 +30,9 @@ def one_line(plan: Plan) -> str:
         parts.append("adaptive OpenBLAS waits")
     if plan.threads:
         count = f"{plan.threads} thread{'s' if plan.threads != 1 else ''}"
-        parts.append(f"{count} per pool ({plan.threads_reason}; {_UNDO_HINT})")
+        parts.append(
+            f"{count} per pool{' where more would cost' * plan.some_keep_more} ({plan.threads_reason}; {_UNDO_HINT})"
+        )
     if plan.cap:
         parts.append(plan.cap)
     if plan.cpus:
@@ -50,6 +56,8 @@ def _rows(plan: Plan, environ: Mapping[str, str]) -> Iterator[tuple[str, str]]:
             yield "note", f"tuned with {name!r} at {value!r}, which is yours to give to the program"
     threads = f"{plan.threads} per pool ({_UNDO_HINT})" if plan.threads else "unchanged"
     yield "threads", f"{threads}: {plan.threads_reason}"
+    if plan.some_keep_more:
+        yield "note", _WHO_KEEPS_MORE
     if plan.cap:
         yield "note", plan.cap
     if plan.cpus and plan.config:

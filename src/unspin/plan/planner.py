@@ -78,6 +78,7 @@ class Plan(NamedTuple):
     startup: str | None = None  # goes first on each Python's path, for the pools and workers that only Python can reach
     cures_openblas: bool = False
     cap: str | None = None  # a pool that stops short of --threads on this machine
+    some_keep_more: bool = False  # than `threads`: native/sizing/counts.c decides that in each process
 
     def apply(self, user_environ: Mapping[str, str]) -> dict[str, str]:
         """The environment to start the program in."""
@@ -90,6 +91,7 @@ class _Count(NamedTuple):
     threads: int | None
     reason: str
     mode: str | None = None  # for UNSPIN_THREADS; None leaves each process to its own budget
+    may_be_exceeded: bool = False  # by the pools whose extra threads are cheap or needed
 
 
 def applicable_config(options: Options, budget: Budget) -> Config | None:
@@ -123,7 +125,7 @@ def make_plan(
         warnings += tuple(shortfalls(options.threads, user_environ, budget, runtime.sizes_pools))
     return Plan(
         budget, runtime, count.threads, count.reason, tuple(settings.values()), warnings, config, cpus, startup, cures
-    )._replace(cap=mkl_cap(options.threads, user_environ, budget))
+    )._replace(cap=mkl_cap(options.threads, user_environ, budget), some_keep_more=count.may_be_exceeded)
 
 
 def _choose_count(
@@ -148,10 +150,11 @@ def _choose_count(
     threads, reason = budget.threads, budget.reason
     if cpus and (cores := placement.cores_among(cpus, budget)) < threads:
         threads, reason = cores, f"the cores of placement {saved.placement}"
+    may_be_exceeded = not options.workers and (threads == 1 or budget.limited_by == "quota")
     if (space := budget.address_limit) and space.threads < threads:
-        threads, reason = space.threads, space.reason
+        threads, reason, may_be_exceeded = space.threads, space.reason, False
     if threads < (len(cpus) if cpus else budget.logical_cpus or 0):
-        return _Count(threads, reason)
+        return _Count(threads, reason, may_be_exceeded=may_be_exceeded)
     return _Count(None, f"the default already fits the budget, {reason}")
 
 
@@ -172,7 +175,8 @@ def _count_settings(options: Options, count: _Count, runtime: Runtime) -> Iterat
     # Exporting OMP_NUM_THREADS would pass for the user's choice, so the library sets it inside each process.
     if count.threads and not runtime.sizes_pools:
         reason = f"{count.reason}; without unspin's library only this can size pools"
-        yield Setting("OMP_NUM_THREADS", str(count.threads), reason)
+        # A team whose members wait for each other would never end on one thread.
+        yield Setting("OMP_NUM_THREADS", str(max(count.threads, 2 if count.may_be_exceeded else 1)), reason)
 
 
 def _worker_settings(options: Options) -> Iterator[Setting]:

@@ -107,7 +107,7 @@ def read_budget(root: str | None = None, pid: int | None = None, environ: Mappin
 
     limits = {
         "affinity" if online and allowed < online else "cores": physical_cores or len(allowed),
-        "quota": quota and max(1, int(quota.cpus)),
+        "quota": quota and -int(-quota.cpus // 1),
         **({allocation.scheduler: allocation.cpus} if allocation else {}),
     }
     known = [(name, count) for name, count in limits.items() if count]

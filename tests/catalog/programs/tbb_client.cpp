@@ -1,7 +1,9 @@
 #include <atomic>
+#include <future>
 #include <tbb/global_control.h>
 #include <tbb/parallel_for.h>
 #include <tbb/task_arena.h>
+#include <tbb/task_group.h>
 #include <unistd.h>
 
 using tbb::global_control;
@@ -17,6 +19,16 @@ extern "C" int size() { return global_control::active_value(global_control::max_
 extern "C" int size_when_asking_for(int count) {
     global_control choice(global_control::max_allowed_parallelism, count);
     return size();
+}
+
+// The caller does not run the task, so another thread has to.
+extern "C" int answer_from_task() {
+    tbb::task_group group;
+    std::promise<int> answer;
+    group.run([&] { answer.set_value(42); });
+    int value = answer.get_future().get();
+    group.wait();
+    return value;
 }
 
 // `count` if that many tasks ran at once, or else 0. Each waits up to 10 seconds for the others.

@@ -4,15 +4,41 @@ from __future__ import annotations
 
 import os
 
-from . import variables
+from . import POOLS, variables
 from .foreign import c_function as c_function
+from .foreign import c_text_function
 
-SHARE = "UNSPIN_SHARE"  # described in native/sizing/share.h
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+SHARE, MOST = "UNSPIN_SHARE", "UNSPIN_MOST_THREADS"  # described in native/sizing/share.h
 WORKERS = "UNSPIN_WORKERS"
 _WEAK_OPENMP_COUNTS = ("OMP_NUM_THREADS_ALL", "KMP_HW_SUBSET", "KMP_PLACE_THREADS")
 
-# Replaces the budget in this process alone: set by enable(), and in a gunicorn master.
-own_count: int | None = None
+
+def _field(index: int) -> Any:
+    """collections is slow to import."""
+    return property(lambda counts: counts[index])
+
+
+class Counts(tuple):  # type: ignore[type-arg]
+    """A share, and the count of each kind of pool in it. native/sizing/counts.c has the rule."""
+
+    cpus, most, openmp, openblas, tbb, other = map(_field, range(6))
+
+    @classmethod
+    def exactly(cls, threads: int) -> Counts:
+        return cls([threads] * 6)
+
+    def of(self, pool_name: str) -> int:
+        return int(getattr(self, POOLS[pool_name].count_kind))
+
+
+# Replace the rule's in this process alone: set by enable(), and in a gunicorn master.
+own_counts: Counts | None = None
+# For the pools that cannot be resized, in a worker whose counts change from job to job.
+lasting_count: int | None = None
 # The program asked enable() for a count, which so beats the variables that its launcher set.
 overrides_variables = False
 keeps_counts = False
@@ -31,8 +57,8 @@ def _host() -> str:
     return os.uname().nodename if hasattr(os, "uname") else ""
 
 
-def share_entry(threads: int) -> dict[str, str]:
-    return {SHARE: f"{threads}@{_host()}"}
+def share_entries(counts: Counts) -> dict[str, str]:
+    return {SHARE: f"{counts.cpus}@{_host()}", MOST: str(counts.most)}
 
 
 def recorded_share() -> int | None:
@@ -40,21 +66,49 @@ def recorded_share() -> int | None:
     return number(threads) if host == _host() else None
 
 
-def count() -> int | None:
-    """The threads that each pool should start with, or None where no count may change."""
+def counts(workers: int = 1, whole: Counts | None = None) -> Counts | None:
+    """Those of this process, or of each of so many workers that divide them or `whole`. None where none may change."""
+    whole = whole or own_counts
     asked = os.environ.get("UNSPIN_THREADS")
     if keeps_counts or (asked == "keep" and not overrides_variables):
         return None
-    chosen = own_count or number(asked)
-    if chosen:
-        return chosen
-    native = c_function("unspin_budget")
-    if native:
-        return int(native())
-    # Without its library, the launcher exports the budget when that is not simply the CPU count.
-    exported = number(variables.exported().get("OMP_NUM_THREADS"))
-    whole = recorded_share() or exported or logical_cpus()
-    return max(1, whole // (number(os.environ.get(WORKERS)) or 1))
+    # --threads is the count of every process, and --workers has divided already.
+    if number(asked) or number(os.environ.get(WORKERS)):
+        workers = 1
+    if whole and workers <= 1:
+        return whole
+    if exact := number(asked):
+        return Counts.exactly(exact)
+    if native := c_text_function("unspin_counts"):
+        return Counts(map(int, native(*(whole or (0, 0))[:2], workers).split()))
+    return _counts_without_library(workers, whole)
+
+
+def _counts_without_library(workers: int, whole: Counts | None) -> Counts:
+    """Nothing folds and no wait is cured, so a pool has more than the share only where it may need two threads."""
+    if whole:
+        cpus, most = whole.cpus, whole.most
+    elif share := recorded_share():
+        cpus, most = share, number(os.environ.get(MOST)) or share
+    else:
+        # The launcher exports the budget when that is not simply the CPU count.
+        cpus = most = number(variables.exported().get("OMP_NUM_THREADS")) or logical_cpus()
+    if not whole and (parts := number(os.environ.get(WORKERS))):
+        cpus = most = max(1, cpus // parts)
+    cpus = max(1, cpus // max(1, workers))
+    most = max(cpus, min(most, 2))
+    return Counts((cpus, most, most, cpus, most, cpus))
+
+
+def count(pool_name: str | None = None) -> int | None:
+    """The threads that this pool should start with, or else one whose extra threads are costly."""
+    own = counts()
+    return None if own is None else own.of(pool_name) if pool_name else own.other
+
+
+def is_fixed() -> bool:
+    """Whether the user has said what each worker gets."""
+    return any(number(os.environ.get(name)) for name in ("UNSPIN_THREADS", WORKERS, "UNSPIN_PIN"))
 
 
 def exact_count() -> int | None:
@@ -74,21 +128,11 @@ def within_performance_cores(threads: int) -> int:
     return min(threads, cores.value) if cores.value > 1 else threads
 
 
-def share_among(workers: int) -> int | None:
-    threads = count()
-    # --threads is the count of every process, and --workers has divided already.
-    if threads is None or number(os.environ.get("UNSPIN_THREADS")) or number(os.environ.get(WORKERS)):
-        return threads
-    # Each worker has an address space of its own, so a count that was lowered to fit one is not what they divide.
-    cpu_share = not own_count and c_function("unspin_share")
-    return min(threads, max(1, (cpu_share() if cpu_share else threads) // max(1, workers)))
-
-
 def _is_saved(*names: str) -> bool:
     """Whether a config gave one of these. That beats the count of the process, but not a worker's share."""
     saved = variables.exported()
     saved.pop("OMP_NUM_THREADS", None)  # the budget, where no library of ours can give it
-    return any(name in saved for name in names) and not (own_count or recorded_share())
+    return any(name in saved for name in names) and not (own_counts or recorded_share())
 
 
 def is_chosen(*names: str) -> bool:

@@ -15,8 +15,14 @@ if TYPE_CHECKING:
 
     from unspin.catalog.schema import Accessors
 
+    from .budget import Counts
+
 # The count that the program last gave torch.set_num_threads.
 torch_choice: int | None = None
+# The pools that were once found at a size of the program's, which a later default may happen to equal.
+_programs_own: set[tuple[str, str]] = set()
+# The counts that pools will get at their first use.
+_waiting_defaults: dict[str, int] = {}
 _handles: dict[str, Any] = {}
 # What was found when last there was a look, each with what it was found from.
 _listing: tuple[bytes | None, list[str]] = None, []
@@ -29,10 +35,12 @@ class Controller:
     def __init__(self, name: str, get: Callable[[], int], put: Callable[[int], object], per_thread_in: str = ""):
         self.name, self.get, self.put = name, get, put
         self.per_thread_in = per_thread_in  # the library's path, if it keeps a count for each thread
+        self.path = per_thread_in  # tells its copies apart
         self.put_in_new_thread = put
         self.ceiling = POOLS[name].ceiling
 
-    def default_for(self, count: int) -> int:
+    def default_for(self, counts: Counts) -> int:
+        count = counts.of(self.name)
         if self.name == "pytorch":
             count = budget.within_performance_cores(count)
         return min(count, self.ceiling or count)
@@ -62,7 +70,9 @@ def _module_controller(name: str, module: Any, accessors: Accessors) -> Controll
     def put(count: int) -> None:
         guarded(set_count, min(count, most), what=f"resizing {name}")
 
-    return Controller(name, get, put, module.__file__ if accessors.per_thread else "")
+    controller = Controller(name, get, put, module.__file__ if accessors.per_thread else "")
+    controller.ceiling = min(controller.ceiling or most, most)
+    return controller
 
 
 def _pytorch_library() -> Any:
@@ -182,16 +192,26 @@ def pooled_openblas() -> list[Any]:
     return [library for library, get_parallel in copies if get_parallel and get_parallel() == 1]
 
 
-def openblas_ceiling(library: Any) -> int | None:
-    """The most threads that this build can have: 64 in the wheels, 128 in conda's."""
+def _openblas_config(library: Any) -> dict[str, str]:
     import ctypes
 
     get_config = openblas_function(library, "openblas_get_config")
     if not get_config:
-        return None
+        return {}
     get_config.restype = ctypes.c_char_p
-    settings = dict(word.partition("=")[::2] for word in get_config().decode(errors="replace").split())
-    return budget.number(settings.get("MAX_THREADS"))
+    return dict(word.partition("=")[::2] for word in get_config().decode(errors="replace").split())
+
+
+def openblas_ceiling(library: Any) -> int | None:
+    """The most threads that this build can have: 64 in the wheels, 128 in conda's."""
+    return budget.number(_openblas_config(library).get("MAX_THREADS"))
+
+
+def _has_openblas_that_cannot_grow() -> bool:
+    """This build crashes with more threads than it was loaded with."""
+    return any(
+        {"0.3.28", "USE_OPENMP"} <= set(_openblas_config(each)) for each in _handles_on(_pool_paths(), "openblas")
+    )
 
 
 def _openblas_controller(library: Any) -> Controller:
@@ -217,7 +237,7 @@ def _openblas_controller(library: Any) -> Controller:
             set_count(count)
 
     controller = Controller("openblas", get, put)
-    controller.ceiling = openblas_ceiling(library)
+    controller.path, controller.ceiling = library._name, openblas_ceiling(library)
     return controller
 
 
@@ -302,26 +322,40 @@ def _before_first_use(module: Any, names: tuple[str, ...], action: Callable[[], 
 def _replace_default(controller: Controller, count: int) -> None:
     """A worker may never use the pool, so it starts no thread for it."""
     pool = POOLS[controller.name]
-    if count > 1 and pool.accessors and (uses := pool.accessors.first_uses):
-        module = sys.modules[pool.module or ""]
-        guarded(_before_first_use, module, uses, lambda: controller.put(count), what=f"resizing {pool.name}")
+    if pool.count_kind == "openmp" and count > controller.get() and _has_openblas_that_cannot_grow():
+        return
+    if pool.name in _waiting_defaults:
+        _waiting_defaults[pool.name] = count
+    elif count > 1 and pool.accessors and (uses := pool.accessors.first_uses):
+
+        def put() -> None:
+            controller.put(_waiting_defaults.pop(pool.name))
+
+        _waiting_defaults[pool.name] = count
+        guarded(_before_first_use, sys.modules[pool.module or ""], uses, put, what=f"resizing {pool.name}")
     else:
         set_default(controller, count)
 
 
-def resize(count: int, defaults: set[int] | None) -> None:
-    """Gives `count` to each pool whose size is still one of `defaults`, or with None to every pool."""
+def resize(counts: Counts, defaults: set[Counts] | None) -> None:
+    """Gives its count to each pool whose size is still one of `defaults`, or with None to every pool."""
     # All are read first, since PyTorch and an OpenMP runtime are two controllers on one pool.
-    sizes = [(controller, controller.get()) for controller in (*module_controllers(), *native_controllers())]
+    loaded = (*module_controllers(), *native_controllers())
+    sizes = [(each, (defaults and _waiting_defaults.get(each.name)) or each.get()) for each in loaded]
     sizes.sort(key=lambda pair: pair[0].name == "pytorch")  # it has the last word on that pool
     chosen = []
+    if defaults is None:
+        _programs_own.clear()
+        _waiting_defaults.update(dict.fromkeys(_waiting_defaults, counts.other))
     for controller, size in sizes:
         if defaults is None:
-            set_default(controller, count)
+            set_default(controller, counts.of(controller.name))
         elif controller.is_chosen() or (torch_choice and controller.name in ("pytorch", "mkl")):
             chosen.append((controller, size))
-        elif size != controller.default_for(count) and size in map(controller.default_for, defaults):
-            _replace_default(controller, controller.default_for(count))
+        elif size not in map(controller.default_for, defaults):
+            _programs_own.add((controller.name, controller.path))
+        elif size != controller.default_for(counts) and (controller.name, controller.path) not in _programs_own:
+            _replace_default(controller, controller.default_for(counts))
     for controller, size in chosen:
         if controller.name == "pytorch" and controller.get() != size:
             controller.put(size)

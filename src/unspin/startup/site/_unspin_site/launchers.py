@@ -6,7 +6,7 @@ import _thread
 import os
 import sys
 
-from . import around, budget, call, guarded, libraries, variables, workers
+from . import around, budget, call, guarded, jobs, libraries, variables, workers
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -44,6 +44,8 @@ _GROUPS: dict[str, Callable[[dict[str, Any]], Group]] = {
     "joblib.externals.loky.process_executor": _executor,
     "uvicorn.supervisors.multiprocess": _uvicorn,
 }
+# Their workers start with the parent's counts, and get others with each job.
+_JOB_POOLS = ("multiprocessing.pool", *(module for module, group in _GROUPS.items() if group is _executor))
 
 
 def _least_used(count: int, running: Iterable[Any]) -> int:
@@ -57,12 +59,22 @@ def _is_running(process: Any) -> bool:
     return getattr(getattr(process, "_popen", None), "returncode", 0) is None
 
 
+def _ticket(sharers: int, index: int, count: int) -> Ticket | None:
+    counts = workers.counts_among(sharers)
+    # As a plain tuple, since the worker may lack this package.
+    return (tuple(counts), index, count) if counts else None
+
+
+def _become_worker(ticket: Ticket) -> None:
+    workers.become_worker(ticket)
+    jobs.start_taking(ticket[0])
+
+
 def _ticket_from(caller: FrameType) -> Ticket | None:
     module = caller.f_globals.get("__name__", "")
     if module == "torch.utils.data.dataloader":
         # PyTorch gives its own pool one thread there, since the cores are the training loop's.
-        share = workers.share_among(sys.maxsize)
-        return (share, 0, 0) if share else None
+        return _ticket(budget.logical_cpus(), 0, 0)
     for frame in (caller, caller.f_back):
         try:
             if frame and module == "torch.multiprocessing.spawn":
@@ -74,8 +86,12 @@ def _ticket_from(caller: FrameType) -> Ticket | None:
                 return None
         except (KeyError, AttributeError, TypeError):
             continue  # a helper of the launcher's, or a version that we do not know
-        share = workers.share_among(count)
-        return (share, index, count) if share else None
+        joblibs = getattr(frame.f_locals.get("self"), "_env", None) or {}
+        if libraries.LIMITS in joblibs:
+            return tuple(budget.Counts.exactly(int(joblibs[budget.MOST]))), index, count
+        if module in _JOB_POOLS and not budget.is_fixed():
+            return _ticket(1, index, 0)
+        return _ticket(count, index, count)
     return None
 
 
@@ -94,7 +110,7 @@ def _after_fork() -> None:
     ticket = getattr(_starting, "ticket", None)
     if ticket:
         _starting.ticket = None
-        guarded(workers.become_worker, ticket)
+        guarded(_become_worker, ticket)
 
 
 if hasattr(os, "register_at_fork"):
@@ -122,23 +138,27 @@ def carry_tickets(spawn: Any) -> None:
     @around(spawn, "prepare")
     def receive(prepare: Any, data: dict[str, Any], *arguments: Any, **options: Any) -> Any:
         if data.get(_TICKET):
-            call("workers", "become_worker", data[_TICKET])
+            guarded(_become_worker, data[_TICKET])
         return prepare(data, *arguments, **options)
 
 
 def correct_joblib_limits(module: Any) -> None:
-    """joblib divides logical CPUs, rounds quotas up, and exports the result as if the user had."""
+    """joblib knows of no scheduler or outer launcher, and exports its limit as if the user had."""
     if not hasattr(module.ParallelBackendBase, "_prepare_worker_env"):
         return
 
     @around(module.ParallelBackendBase, "_prepare_worker_env")
     def limit(prepare: Any, backend: Any, n_jobs: int) -> Any:
         environ = prepare(backend, n_jobs)
-        share = backend.inner_max_num_threads is None and budget.share_among(n_jobs)
-        if not share:
+        counts = backend.inner_max_num_threads is None and budget.counts(n_jobs)
+        if not counts:
             return environ
         names = [name for name in backend.MAX_NUM_THREADS_VARS if not variables.is_set_by_user(name)]
-        return {**environ, libraries.LIMITS: "+".join(names), **budget.share_entry(share)}
+        own = min(filter(None, (budget.number(environ[name]) for name in names)), default=counts.cpus)
+        # Its limit gives stock's bits, so it stays unless it is more than the share's SMT siblings could run.
+        limit = own if own <= min(2 * counts.cpus, counts.most) else counts.tbb
+        share = budget.Counts.exactly(counts.cpus if budget.is_fixed() or budget.overrides_variables else limit)
+        return {**environ, libraries.LIMITS: "+".join(names), **budget.share_entries(share)}
 
 
 def number_xdist_workers(config: Any) -> None:
@@ -149,39 +169,42 @@ def number_xdist_workers(config: Any) -> None:
     @around(config, "_prepareconfig")
     def take_share(prepare: Any, *arguments: Any, **options: Any) -> Any:
         names = sys._getframe(2).f_globals
-        if names.get("__name__") == "__channelexec__" and "workerinput" in names:
-            call("launchers", "_become_xdist_worker")
-        return prepare(*arguments, **options)
+        is_worker = names.get("__name__") == "__channelexec__" and "workerinput" in names
+        plugin = is_worker and guarded(_XdistWorker)
+        prepared = prepare(*arguments, **options)
+        if plugin:
+            prepared.pluginmanager.register(plugin)
+        return prepared
 
 
-def _become_xdist_worker() -> None:
-    count = budget.number(os.environ.get("PYTEST_XDIST_WORKER_COUNT"))
-    if count and (share := budget.share_among(count)):
+class _XdistWorker:
+    def __init__(self) -> None:
+        self._whole, self._is_fixed = budget.counts(), budget.is_fixed()
+        self._count = count = budget.number(os.environ.get("PYTEST_XDIST_WORKER_COUNT")) or 1
         index = budget.number(os.environ.get("PYTEST_XDIST_WORKER", "")[len("gw") :]) or 0
-        workers.become_worker((share, index % count, count))
+        if ticket := _ticket(count, index % count, count):
+            _become_worker(ticket)
+
+    def pytest_collection_finish(self, session: Any) -> None:
+        """Every worker has collected all the tests, and fewer of those leave some workers idle."""
+        if not self._is_fixed and (counts := budget.counts(min(len(session.items), self._count), self._whole)):
+            guarded(jobs.take_counts, counts, budget.count())
 
 
 def number_gunicorn_workers(module: Any) -> None:
-    whole = budget.own_count
-
-    def share_among(count: int) -> int | None:
-        lowered, budget.own_count = budget.own_count, whole
-        try:
-            return budget.share_among(count)
-        finally:
-            budget.own_count = lowered
+    whole = budget.counts()
 
     # A preloaded model builds its pools in the master, and many cannot be resized afterwards.
     @around(module.Arbiter, "setup")
     def size_master(setup: Any, arbiter: Any, application: Any) -> Any:
-        call("workers", "take_count", share_among(application.cfg.workers))
+        call("workers", "take_counts", budget.counts(application.cfg.workers, whole))
         return setup(arbiter, application)
 
     @around(module.Arbiter, "spawn_worker")
     def start_worker(spawn_worker: Any, arbiter: Any) -> Any:
-        share = share_among(arbiter.num_workers)
+        counts = budget.counts(arbiter.num_workers, whole)
         index = _least_used(arbiter.num_workers, list(arbiter.WORKERS.values()))
-        ticket = (share, index, arbiter.num_workers) if share else None
+        ticket = (counts, index, arbiter.num_workers) if counts else None
         pid = _start_with(ticket, lambda: spawn_worker(arbiter))
         if pid in arbiter.WORKERS:
             setattr(arbiter.WORKERS[pid], _INDEX, index)

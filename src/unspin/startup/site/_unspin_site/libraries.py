@@ -11,17 +11,23 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+    from .budget import Counts
+
 ONNX_SPIN_KEYS = ("force_spinning_stop", "intra_op.allow_spinning", "intra_op.spin_duration_us")
 # The names of the variables that joblib chose for this worker, joined by plus signs.
 LIMITS = "UNSPIN_LIMITS"
 _MAXIMUM = "NUMBA_NUM_THREADS"
+_OPENBLAS_NAMES = POOLS["openblas"].count_names
+_OPENBLAS = _OPENBLAS_NAMES[0]
 _replaced_limits: list[str] = []
 
 
-def set_variables(pool_name: str, count: int | None = None) -> None:
-    pool, count = POOLS[pool_name], count or budget.count()
-    if count is None:
+def set_variables(pool_name: str, counts: Counts | None = None) -> None:
+    pool, counts = POOLS[pool_name], counts or budget.counts()
+    if counts is None:
         return
+    can_be_resized = pool.accessors or pool.path_parts
+    count = (not can_be_resized and budget.lasting_count) or counts.of(pool_name)
     for variable in pool.variables:
         if (name := variable.name) in pool.sized_by:
             differs = count != budget.logical_cpus() or name in os.environ or variables.default(name)
@@ -39,26 +45,29 @@ def replace_launchers_limits() -> None:
             _replaced_limits.extend({name} - {_MAXIMUM})
 
 
-def set_all_variables(count: int | None = None) -> None:
-    """After this process's count has changed. Giving it saves reading the machine again."""
-    if not (count := count or budget.count()):
+def set_all_variables(counts: Counts | None = None) -> None:
+    """After this process's counts have changed. Giving them saves reading the machine again."""
+    if not (counts := counts or budget.counts()):
         return
     for name in _replaced_limits:
         if not variables.is_set_by_user(name):
-            variables.put_default(name, count)
+            variables.put_default(name, counts.other)
+    if take_counts := budget.c_function("unspin_take_counts"):
+        take_counts(*(budget.own_counts or budget.Counts.exactly(0))[2:])
+        budget.c_function("unspin_size_tbb")(counts.tbb)
+    elif (counts.openblas != counts.openmp or variables.default(_OPENBLAS)) and not budget.is_chosen(*_OPENBLAS_NAMES):
+        variables.put_default(_OPENBLAS, counts.openblas)  # or it would take OpenMP's
     for pool in POOLS.values():
         if pool.sized_by and (pool.module is None or pool.module in sys.modules):
-            set_variables(pool.name, count)
-    if size_tbb := budget.c_function("unspin_size_tbb"):
-        size_tbb(count)
+            set_variables(pool.name, counts)
 
 
-def _size(module_name: str) -> None:
-    count = budget.count()
+def _size(module_name: str, may_raise: bool = True) -> None:
+    counts = budget.counts()
     for controller in controllers.module_controllers(module_name):
-        if count and not controller.is_chosen():
-            wanted = controller.default_for(count)
-            if controller.get() != wanted:
+        if counts and not controller.is_chosen():
+            size, wanted = controller.get(), controller.default_for(counts)
+            if size > wanted or (size < wanted and may_raise):
                 controllers.set_default(controller, wanted)
 
 
@@ -75,7 +84,7 @@ def size_on_import(module: Any) -> None:
 def size_torch(torch: Any) -> None:
     # Without MKL it counts the machine's cores, whatever the mask; with MKL it takes no more than there are.
     if _is_starting(torch):
-        _size("torch")
+        _size("torch", may_raise=budget.overrides_variables or bool(budget.exact_count()))
 
     @around(torch, "set_num_threads")
     def note_choice(set_num_threads: Any, count: int) -> None:
@@ -116,7 +125,7 @@ def size_onnx_sessions(module: Any) -> None:
         if own_pool and not any(_has_entry(options, f"session.{key}") for key in ONNX_SPIN_KEYS):
             options.add_session_config_entry("session.force_spinning_stop", "1")
         is_chosen = not own_pool or options.intra_op_num_threads or budget.is_chosen(*POOLS["onnxruntime"].count_names)
-        count = None if is_chosen else budget.count()
+        count = None if is_chosen else budget.lasting_count or budget.count()
         if count:
             options.intra_op_num_threads = count
         try:
@@ -134,5 +143,8 @@ def size_lightgbm_estimators(module: Any) -> None:
     def count_jobs(process: Any, model: Any, n_jobs: int | None) -> Any:
         if n_jobs is not None and n_jobs < 0 and (exact := budget.exact_count()):
             return max(1, exact + 1 + n_jobs)  # -1 is all CPUs, -2 all but one
-        count = n_jobs is None and not budget.is_chosen(*POOLS["gnu-openmp"].count_names) and budget.count()
-        return count or process(model, n_jobs)
+        count = n_jobs is None and not budget.is_chosen(*POOLS["gnu-openmp"].count_names) and budget.count("gnu-openmp")
+        if count and (budget.overrides_variables or budget.exact_count()):
+            return count
+        own = process(model, n_jobs)
+        return min(own, count) if count else own
