@@ -65,8 +65,7 @@ def compare(*command, **options):
     expected = on_stock(*command, **options)
     result, stats = on_ours(*command, **options)
     assert expected.stdout
-    assert_same_lines(result.stdout, expected.stdout)
-    assert (result.returncode, result.stderr) == (expected.returncode, expected.stderr)
+    assert_same_outcome(result, expected)
     return result.stdout, stats
 
 
@@ -74,6 +73,38 @@ def served_like_stock(*command, **options):
     output, stats = compare(*command, **options)
     assert_served(stats)
     return output
+
+
+def at_random(seed=1):
+    return {"UNSPIN_FOLD_AT_RANDOM": seed}
+
+
+def folded(*command, env=None, expected=None, **options):
+    """The output of a command whose teams were folded and rescued at random. `expected` is its result on stock."""
+    # A program with few regions may be left unfolded by chance.
+    rescues = 0
+    for seed in range(1, 11):
+        result, stats = on_ours(*command, env=at_random(seed) | (env or {}), **options)
+        assert_served(stats)
+        if expected:
+            assert_same_outcome(result, expected)
+        if stats["regions_folded"]:
+            return result.stdout
+        rescues += stats["rescues"]
+    # A caller that waits for the others at once is rescued before any guest begins.
+    assert rescues, f"no seed folded a region: {stats}"
+    return result.stdout
+
+
+def folded_like_stock(*command, **options):
+    expected = on_stock(*command, **options)
+    assert expected.stdout
+    return folded(*command, expected=expected, **options)
+
+
+def assert_same_outcome(ours, stock):
+    assert (ours.returncode, ours.stderr) == (stock.returncode, stock.stderr), ours
+    assert_same_lines(ours.stdout, stock.stdout)
 
 
 def assert_same_lines(ours, stock):
