@@ -12,6 +12,8 @@ from tests.runtime.harness import (
     assert_passed_through,
     assert_same_lines,
     compare,
+    folded,
+    folded_like_stock,
     on_ours,
     on_stock,
     served,
@@ -39,14 +41,15 @@ def in_conda(tmp_path_factory):
 @pytest.mark.heavy
 @pytest.mark.parametrize("name", PORTABLE)
 def test_program_from_clang(programs, name):
-    for prefix, threads in (((), 1), (ONE_CPU, 3), ((), 11)):
+    for prefix, threads in (((), 1), (ONE_CPU, 3)):
         served_like_stock(*prefix, programs[name], env={"OMP_NUM_THREADS": threads})
+    folded_like_stock(programs[name], env={"OMP_NUM_THREADS": 11})
 
 
 @pytest.mark.heavy
 @pytest.mark.parametrize("name", FROM_GCC)
 def test_program_from_gcc(gcc_programs, in_conda, name):
-    served_like_stock(gcc_programs[name], env=in_conda | THREE)
+    folded_like_stock(gcc_programs[name], env=in_conda | THREE)
 
 
 @pytest.mark.parametrize("name", ["ordered", pytest.param("scan", marks=pytest.mark.heavy)])
@@ -97,7 +100,8 @@ def test_random_program(tmp_path, seed):
     source = tmp_path / "random.c"
     # clang 14 crashes on constructs that are nested in an untied task.
     source.write_text(program(seed).replace("untied", ""))
-    served_like_stock(build(source, tmp_path / "random", "-O0", compiler="clang"), env=THREE)
+    check = served_like_stock if seed % 2 else folded_like_stock
+    check(build(source, tmp_path / "random", "-O0", compiler="clang"), env=THREE)
 
 
 @pytest.mark.heavy
@@ -107,11 +111,11 @@ def test_random_program_from_gcc(in_conda, tmp_path, seed):
     source = tmp_path / "random.c"
     source.write_text(program(seed).replace("seen++", "seen"))
     binary = build(source, tmp_path / "random", "-O0")
-    assert_same_lines(served(binary, env=in_conda | THREE), on_stock(binary, env=THREE).stdout)
+    assert_same_lines(folded(binary, env=in_conda | THREE), on_stock(binary, env=THREE).stdout)
 
 
 def test_threadprivate_data_that_the_runtime_keeps(tmp_path):
-    served_like_stock(clang_programs(tmp_path, "-fnoopenmp-use-tls")["served/objects.cpp"], env=THREE)
+    folded_like_stock(clang_programs(tmp_path, "-fnoopenmp-use-tls")["served/objects.cpp"], env=THREE)
 
 
 def test_children_forked_beside_regions_get_teams(programs):
@@ -145,7 +149,7 @@ def test_only_the_regions_of_a_league_pass_through(tmp_path, compiler):
 
 
 def test_cancellation_from_gcc(gcc_programs, in_conda):
-    output = served(gcc_programs["configured/cancellation.c"], env=in_conda | {"OMP_CANCELLATION": "true"})
+    output = folded(gcc_programs["configured/cancellation.c"], env=in_conda | {"OMP_CANCELLATION": "true"})
     assert output == "0 escaped\n0 cancelled tasks ran, and 1 later\n"
 
 

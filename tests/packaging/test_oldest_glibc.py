@@ -7,7 +7,7 @@ import platform
 import pytest
 
 from tests.packaging.installs import CHECKOUT, conda_environment
-from tests.runtime.harness import PROGRAMS, assert_served
+from tests.runtime.harness import PROGRAMS, assert_served, at_random
 from tests.support.commands import run
 from tests.support.compiling import build
 
@@ -42,14 +42,28 @@ def test_the_libraries_build_without_warnings(toolchain, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "name", ["served/loops.c", "served/tasks.c", "surviving/fork_beside_regions.c", "served/callers.c"]
+    "command",
+    [
+        "served/loops.c",
+        "served/tasks.c",
+        "surviving/fork_beside_regions.c",
+        "served/callers.c",
+        "folded/member_state.c thread_locals",
+        "folded/waits.c pipes",
+        "folded/handlers.c sent_by_pthread_kill",
+        "folded/children.c by_pthread_create",
+    ],
 )
-def test_the_wheels_runtime_serves_a_program(toolchain, installed, tmp_path, name):
+def test_the_wheels_runtime_serves_and_folds_a_program(toolchain, installed, tmp_path, command):
+    name, *arguments = command.split()
     system = toolchain / TARGET / "sysroot/lib64"
     (reporter := tmp_path / "version.c").write_text(REPORT_VERSION)
     linking = f"-Wl,--dynamic-linker={system}/ld-linux-x86-64.so.2,--disable-new-dtags,-rpath={system}:{toolchain}/lib"
-    program = build(PROGRAMS / name, tmp_path / "program", reporter, linking, compiler=f"{toolchain}/bin/{TARGET}-gcc")
-    stats = tmp_path / "stats.json"
-    result = run(installed / "unspin", "run", "-q", "--stats", stats, program, env={"OMP_NUM_THREADS": 4})
+    program = build(
+        PROGRAMS / name, tmp_path / "program", reporter, linking, "-lrt", compiler=f"{toolchain}/bin/{TARGET}-gcc"
+    )
+    stats, env = tmp_path / "stats.json", at_random() | {"OMP_NUM_THREADS": 4, "EXPECT_GUESTS": 1}
+    result = run(installed / "unspin", "run", "-q", "--stats", stats, program, *arguments, env=env)
     assert result.stderr == "2.28"
-    assert_served(json.loads(stats.read_text()))
+    assert_served(counts := json.loads(stats.read_text()))
+    assert counts["regions_folded"] > 0

@@ -11,7 +11,9 @@ from tests.runtime.harness import (
     PROGRAMS,
     assert_passed_through,
     assert_served,
+    at_random,
     compare,
+    folded_like_stock,
     on_ours,
     served,
     served_like_stock,
@@ -39,18 +41,18 @@ def test_each_library_follows_the_count_of_the_copy_it_is_bound_to(plugins, orde
 
 def test_copy_loaded_after_the_pool_exists(plugins):
     steps = "local:a limit:a:2 run:a local:b run:b run:a global:system limit:system:5 local:silent run:silent run:b"
-    assert members(served_like_stock(*plugins.command(steps), env=THREE)) == [2, 3, 2, 5, 3]
+    assert members(folded_like_stock(*plugins.command(steps), env=THREE)) == [2, 3, 2, 5, 3]
 
 
 @pytest.mark.parametrize(
     "step", ["local:silent run:b:silent", "inside:b:silent", "beside:b:silent", "local:a beside:b:eager"]
 )
 def test_library_loaded_late_shares_the_team(plugins, step):
-    served_like_stock(*plugins.command(f"local:b run:b {step} run:b"), env=THREE)
+    folded_like_stock(*plugins.command(f"local:b run:b {step} run:b"), env=THREE)
 
 
 def test_regions_in_a_constructor_and_a_destructor(plugins):
-    served_like_stock(*plugins.command("local:eager local:a run:eager close:eager local:eager run:a"), env=THREE)
+    folded_like_stock(*plugins.command("local:eager local:a run:eager close:eager local:eager run:a"), env=THREE)
 
 
 def test_libraries_unloaded_and_replaced_at_the_same_address(plugins):
@@ -204,7 +206,7 @@ def test_deeply_bound_library_shares_a_team_on_the_same_copy(plugins, mode):
 @pytest.mark.parametrize("order", list(itertools.permutations(["a", "b", "llvm"])), ids="-".join)
 def test_two_copies_beside_llvms_runtime(plugins, order):
     steps = " ".join(f"local:{name} run:{name}" for name in order) + " limit:llvm:4 limit:a:2 run:llvm run:a run:b"
-    output, stats = compare(*plugins.command(steps), env=THREE)
+    output, stats = compare(*plugins.command(steps), env=THREE | at_random())
     assert members(output) == [3, 3, 3, 4, 2, 3]
     assert stats["regions"] == 6
 

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.packaging.installs import conda_environment
-from tests.runtime.harness import ONE_CPU, Programs, names_in, served_like_stock
+from tests.runtime.harness import ONE_CPU, Programs, folded_like_stock, names_in, served_like_stock
 from tests.runtime.random_programs import program
 from tests.runtime.test_symbols import SINCE_GCC_13, openmp_symbols
 from tests.support.compiling import build
@@ -35,7 +35,8 @@ def test_random_program_prints_the_same_as_on_stock(toolchain, tmp_path, seed):
     source = tmp_path / "random.c"
     source.write_text(program(seed))
     binary = build(source, tmp_path / "random", "-O0", compiler=toolchain / "bin/gcc")
-    served_like_stock(*(ONE_CPU if seed % 3 == 0 else ()), binary, env=THREADS)
+    check = folded_like_stock if seed % 2 else served_like_stock
+    check(*(ONE_CPU if seed % 3 == 0 else ()), binary, env=THREADS)
 
 
 def test_our_newest_exports_are_tested_and_have_libgomps_versions(toolchain, newest_programs):

@@ -8,7 +8,8 @@ import pytest
 
 from tests.kmp.harness import FROM_GCC, PORTABLE, as_in_conda, clang_programs, needs_x86
 from tests.observe import support as observing
-from tests.runtime.harness import CPUS, Programs, assert_same_lines, names_in, on_ours, on_stock, served
+from tests.runtime.harness import CPUS, Programs, assert_same_lines, folded, names_in, on_ours, on_stock, served
+from tests.runtime.hazards import EXPECTING_GUESTS, cases_of
 from tests.runtime.plugins import Plugins
 from tests.runtime.random_programs import program
 from tests.support.commands import run
@@ -84,6 +85,12 @@ class Variant:
     def run(self, *command, env=None):
         return served(*self.prefix, *command, env=THREADS | SANITIZER_OPTIONS | (env or {}))
 
+    def fold(self, *command, env=None):
+        """Runs a command in the random mode, unless a sanitizer would prevent folding."""
+        if self.name in SANITIZERS:
+            return self.run(*command, env=env)
+        return folded(*self.prefix, *command, env=THREADS | (env or {}))
+
     def observe(self, *command, env=None):
         """Runs a command under `doctor` with this build's observer, and returns what it saw of the first process."""
         # The observer has to start each thread after the sanitizer has set it up, so it stands in front.
@@ -103,7 +110,8 @@ def variant(request, tmp_path_factory):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_program_passes(variant, programs, name):
-    output = variant.run(variant.programs[name])
+    check = variant.run if "signals" in name else variant.fold  # pthread_kill ends folding
+    output = check(variant.programs[name])
     assert output
     if name not in SURVIVORS:
         assert_same_lines(output, on_stock(programs[name], env=THREADS).stdout)
@@ -122,7 +130,13 @@ def test_forks(variant):
 
 
 def test_cancellation(variant):
-    assert "0 escaped" in variant.run(variant.programs["configured/cancellation.c"], env={"OMP_CANCELLATION": "true"})
+    assert "0 escaped" in variant.fold(variant.programs["configured/cancellation.c"], env={"OMP_CANCELLATION": "true"})
+
+
+@pytest.mark.parametrize("variant", ["aarch64"], indirect=True)
+def test_folded_members_keep_their_state_and_are_rescued(variant):
+    for name, case in cases_of("member_state.c", "exceptions.cpp", "waits.c"):
+        assert variant.fold(variant.programs[name], case, env=EXPECTING_GUESTS).endswith("done\n")
 
 
 @pytest.mark.skipif(len(CPUS) < 2, reason="needs two CPUs")
@@ -143,7 +157,7 @@ def test_random_program(variant, tmp_path, seed):
     source.write_text(program(seed))
     expected = on_stock(build(source, tmp_path / "plain", "-O0"), env=THREADS).stdout
     binary = build(source, tmp_path / "variant", "-O0", *variant.flags, compiler=variant.compilers.get(".c"))
-    assert_same_lines(variant.run(binary), expected)
+    assert_same_lines(variant.fold(binary), expected)
 
 
 @only_sanitizers

@@ -4,23 +4,35 @@ import signal
 
 import pytest
 
-from tests.runtime.harness import ONE_CPU, assert_served, on_ours, served, served_like_stock
+from tests.runtime.harness import (
+    ONE_CPU,
+    assert_served,
+    at_random,
+    folded,
+    folded_like_stock,
+    on_ours,
+    served,
+    served_like_stock,
+)
 from tests.support.cgroups import cpu_quota, pids_limit
 
-on_one_cpu_and_all = pytest.mark.parametrize("prefix", [(), ONE_CPU], ids=["all CPUs", "one CPU"])
+in_three_ways = pytest.mark.parametrize(
+    ("prefix", "env"), [((), {}), (ONE_CPU, {}), ((), at_random())], ids=["all CPUs", "one CPU", "folded at random"]
+)
 
 
-@on_one_cpu_and_all
-def test_forks_four_deep(programs, prefix):
-    result, stats = on_ours(*prefix, programs["surviving/forks_deep.c"])
+@in_three_ways
+def test_forks_four_deep(programs, prefix, env):
+    result, stats = on_ours(*prefix, programs["surviving/forks_deep.c"], env=env)
     assert result.stdout == "done\n"
     assert_served(stats)
     assert stats["processes"] >= 31
+    assert stats["regions_folded"] > 0 or not env
 
 
-@on_one_cpu_and_all
-def test_fork_while_other_threads_are_inside_regions(programs, prefix):
-    assert served(*prefix, programs["surviving/fork_beside_regions.c"]) == "done\n"
+@in_three_ways
+def test_fork_while_other_threads_are_inside_regions(programs, prefix, env):
+    assert served(*prefix, programs["surviving/fork_beside_regions.c"], env=env) == "done\n"
 
 
 def test_thousands_of_threads_come_and_go_without_a_leak(programs):
@@ -37,13 +49,13 @@ def test_a_team_allocates_its_shared_state_once(programs):
     assert int(served(programs["surviving/large_reduction.c"], env={"MALLOC_MMAP_THRESHOLD_": 1 << 20})) < 24 << 10
 
 
-@on_one_cpu_and_all
+@pytest.mark.parametrize("prefix", [(), ONE_CPU], ids=["all CPUs", "one CPU"])
 def test_signals_inside_regions(programs, prefix):
     served_like_stock(*prefix, programs["surviving/signals.c"])
 
 
 def test_stop_and_continue_inside_regions(programs):
-    served_like_stock(programs["surviving/stopped.c"])
+    folded_like_stock(programs["surviving/stopped.c"])
 
 
 @pytest.mark.parametrize("member", [0, 2])
@@ -66,7 +78,7 @@ def test_workers_do_not_hold_up_the_end_of_main(programs, how, status):
 
 @pytest.mark.parametrize("when", ["before", "after"])
 def test_descriptors_closed_and_reused(programs, when):
-    assert served(programs["surviving/descriptors.c"], when) == "untouched\n"
+    assert folded(programs["surviving/descriptors.c"], when) == "untouched\n"
 
 
 def assert_refused(result, *words):
@@ -82,7 +94,7 @@ def test_team_beyond_the_pids_limit_is_refused_by_name(programs):
 
 def test_team_that_just_fits_the_pids_limit_runs(programs):
     with pids_limit(6) as limited:
-        assert served(*limited, programs["surviving/one_team.c"], 6) == "team of 6\n"
+        assert folded(*limited, programs["surviving/one_team.c"], 6) == "team of 6\n"
 
 
 def test_team_beyond_the_address_space_limit_is_refused_by_name(programs):

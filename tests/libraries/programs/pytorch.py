@@ -90,7 +90,7 @@ def tiny_regions():
 def flush_denormal():
     """The mode is set on the caller alone, after the pool exists, so only the caller's share is flushed.
 
-    The regions are small enough for the caller to run alone, which would flush the other shares too.
+    The regions are small enough for the caller's thread to run the other shares too.
     """
     tiny = torch.zeros(33_000 * torch.get_num_threads())
     for _ in range(300):
