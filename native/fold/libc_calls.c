@@ -71,10 +71,11 @@ static const struct {
     const char *names;
 } watched[] = {
     // They read or change the thread.
-    {comes_home, "gettid\0getrusage\0sched_getaffinity\0sched_setaffinity\0pthread_setaffinity_np\0nice\0getpriority\0"
-                 "setpriority\0sched_getscheduler\0sched_setscheduler\0sched_setparam\0pthread_setschedparam\0"
-                 "pthread_getname_np\0pthread_setname_np\0arch_prctl\0sigprocmask\0pthread_sigmask\0sigaltstack\0"
-                 "sigpending\0signalfd\0raise\0__sigsetjmp\0getcontext\0swapcontext\0"},
+    {comes_home,
+     "gettid\0getrusage\0sched_getaffinity\0sched_setaffinity\0pthread_setaffinity_np\0nice\0getpriority\0"
+     "setpriority\0sched_getscheduler\0sched_setscheduler\0sched_setparam\0pthread_setschedparam\0"
+     "pthread_getname_np\0pthread_setname_np\0arch_prctl\0sigprocmask\0pthread_sigmask\0sigaltstack\0"
+     "sigpending\0signalfd\0raise\0__sigsetjmp\0getcontext\0swapcontext\0sigblock\0sigsetmask\0sighold\0sigrelse\0"},
     // They end it, or start something that inherits from it. The hand-over's own stand in for most that start programs.
     {comes_home, "pthread_create\0thrd_create\0pthread_exit\0thrd_exit\0exit\0quick_exit\0fork\0_Fork\0vfork\0clone\0"
                  "posix_spawn\0posix_spawnp\0pidfd_spawn\0pidfd_spawnp\0system\0popen\0execv\0execve\0execvp\0"},

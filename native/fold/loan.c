@@ -82,10 +82,10 @@ static int alternate_stack_flags(void) {
     return alternate.ss_flags;
 }
 
-// A handler's frame belongs to the thread that took the signal.
+// A handler's frame belongs to the thread that took the signal. It shows in the mask, or by its stack.
 static bool is_in_handler(const struct loan *carrier) {
-    return own_thread_id() != carrier->thread_id || change_mask(SIG_BLOCK, 0) != (carrier->own_mask | HELD_SIGNALS) ||
-           alternate_stack_flags() & SS_ONSTACK;
+    bool holds_more = change_mask(SIG_BLOCK, 0) & CAUSED_SIGNALS & ~carrier->own_mask;
+    return own_thread_id() != carrier->thread_id || holds_more || alternate_stack_flags() & SS_ONSTACK;
 }
 
 void come_home(void) {

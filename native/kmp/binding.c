@@ -14,12 +14,10 @@ void kmp_plan_binding(struct plan *plan, enum binding clause) {
     plan->callers_placement = enclosing ? enclosing->placement : (struct placement){place, 0, kmp->places.count()};
 }
 
-static void do_nothing(void *unused) { (void)unused; }
-
 void kmp_register_workers(struct team *team) {
     struct history *history = history_of(team, team->plan.front);
     for (unsigned size = history->registered > 1 ? history->registered + 1 : 2; size <= team->root->job.size; size++)
-        region_rehearse(team, history->registered = size, do_nothing, NULL);
+        region_rehearse(team, history->registered = size, size);
 }
 
 // `total` things in `groups` runs, of which the longer ones lie evenly apart. This is where a run begins.

@@ -1,6 +1,7 @@
 #include "team/width.h"
 #include "fold/hindrances.h"
 #include "team/parking.h"
+#include "team/region.h"
 
 #include <stdio.h>
 
@@ -113,7 +114,13 @@ void width_begin_region(struct team *team, const void *code, uint64_t now_ns) {
     folding->site = site_of(&folding->sites, code, __builtin_frame_address(0));
     if (unlikely(team->rivals)) crowding_meet_rivals(&folding->crowding, team->rivals);
     unsigned width = choose(team, now_ns, now_ns - folding->last_region_ns);
-    if (has_new_workers(team)) width = root->job.size;
+    if (unlikely(has_new_workers(team))) {
+        // The test mode has them parked first, or a program of one region would prove nothing.
+        if (random_folding_seed && width < root->job.size)
+            region_rehearse(team, root->job.size, 1);
+        else
+            width = root->job.size;
+    }
     root->job.width = width;
     root->job.may_fold = true;
     folding->has_carried = false;

@@ -1,0 +1,77 @@
+"""How many threads a caller takes, on made-up machines and a made-up clock, so that no test depends on this one."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+
+from tests.runtime.harness import PROGRAMS
+from tests.support.commands import run
+from tests.support.compiling import build
+
+NATIVE = Path(__file__).parents[2] / "native"
+
+
+class Threads(NamedTuple):
+    at_end: int
+    mean: float
+
+
+def stage(milliseconds, competitors=0, elsewhere=0, rivals=0):
+    """Threads `elsewhere` are runnable but take nothing from us, as on other CPUs or at a low priority."""
+    return f"{milliseconds}:{competitors + rivals + elsewhere}:{competitors + rivals}:{rivals}"
+
+
+@pytest.fixture(scope="module")
+def last_of(tmp_path_factory):
+    flags = ("-D_GNU_SOURCE", f"-I{NATIVE}", NATIVE / "fold/crowding.c")
+    output = tmp_path_factory.mktemp("crowding") / "crowding"
+    program = build(PROGRAMS / "scripted_crowding.c", output, *flags, openmp=False)
+
+    def last_of(*stages, cpus, machine=None, quota=0):
+        at_end, mean = run(program, machine or cpus, cpus, quota, *stages).stdout.split()[-2:]
+        return Threads(int(at_end), float(mean))
+
+    return last_of
+
+
+@pytest.mark.parametrize("cpus", [2, 64])
+def test_a_caller_alone_has_every_cpu(last_of, cpus):
+    assert last_of(stage(500), cpus=cpus) == (cpus, cpus)
+
+
+@pytest.mark.parametrize(("quota", "threads"), [(1, 1), (1.9, 2), (4, 4)])
+def test_a_quota_is_rounded_up(last_of, quota, threads):
+    assert last_of(stage(500), cpus=64, quota=quota).mean == threads
+
+
+def test_a_busy_neighbour_is_left_its_cpu_and_gives_it_back_at_once(last_of):
+    busy = stage(3000, competitors=1)
+    assert last_of(stage(100), stage(16, competitors=1), cpus=2).at_end == 1
+    assert last_of(busy, cpus=2).mean < 1.03
+    assert last_of(stage(500, competitors=1), stage(4), cpus=2).at_end == 2
+
+
+def test_a_large_machine_is_shared(last_of):
+    assert 24 <= last_of(stage(100, competitors=32), stage(500, competitors=32), cpus=64).mean <= 44
+
+
+@pytest.mark.parametrize(("rivals", "threads"), [(1, 4), (3, 2), (7, 1), (30, 1)])
+def test_callers_in_one_process_share_at_once(last_of, rivals, threads):
+    assert last_of(stage(100), stage(2, rivals=rivals, competitors=8), cpus=8).at_end == threads
+
+
+@pytest.mark.parametrize("machine", [32, 64])
+def test_threads_that_take_nothing_do_not_count(last_of, machine):
+    assert last_of(stage(1000, elsewhere=80), cpus=32, machine=machine).mean == 32
+
+
+def test_own_cpus_on_a_full_host_are_taken_again_after_a_burst(last_of):
+    burst = stage(30, competitors=64, elsewhere=80)
+    assert last_of(burst, cpus=32, machine=64).at_end < 16
+    assert last_of(burst, stage(100, elsewhere=80), cpus=32, machine=64).at_end == 32
+
+
+def test_tries_that_fail_become_rare(last_of):
+    crowded = stage(3000, competitors=1, elsewhere=10)
+    assert last_of(crowded, crowded, cpus=2, machine=64).mean < 1.1
