@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <strings.h>
 
-// With cured waits, two threads to a CPU cost OpenBLAS a tenth or two of its speed, and eight up to a half.
+// With cured waits, two threads to a CPU slow OpenBLAS's small calls by up to a third, and eight by up to 2.5 times.
 enum { CHEAP_OPENBLAS_THREADS_PER_CPU = 2 };
 
 static struct counts taken;

@@ -43,9 +43,12 @@ class _Job:
     """Unpickles as the function itself, after the counts have been taken up."""
 
     def __init__(self, function: Any, counts: tuple[int, ...], lasting_count: int) -> None:
+        import pickle
+
         self._function = function
         receiver = _Call(getattr, _Call(importlib.import_module, "sys"), _RECEIVER, slice)
-        self._notice = _Call(receiver, counts, lasting_count)
+        # Pickled once, since a call may hold many tiny jobs.
+        self._notice = _Call(pickle.loads, pickle.dumps(_Call(receiver, counts, lasting_count), 4))
 
     def __reduce__(self) -> Any:
         return operator.getitem, ((self._notice, self._function), 1)

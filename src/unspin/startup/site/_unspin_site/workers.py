@@ -63,6 +63,7 @@ def become_worker(ticket: Ticket) -> None:
     global _read_under, _inherited_defaults
     counts, index, workers = budget.Counts(ticket[0]), *ticket[1:]
     defaults = _inherited_defaults or _present_defaults()
+    has_parents_counts = _inherited_defaults == {counts} and not budget.own_counts
     _read_under = _inherited_defaults = None
     pin = workers and budget.number(os.environ.get("UNSPIN_PIN")) and budget.c_function("unspin_pin")
     if pin:
@@ -70,8 +71,10 @@ def become_worker(ticket: Ticket) -> None:
     budget.own_counts = budget.lasting_count = None
     os.environ.update(budget.share_entries(counts))
     os.environ.pop(budget.WORKERS, None)
-    # The parent has just read the machine for them.
-    apply(budget.counts() if pin or "UNSPIN_THREADS" in os.environ else counts, defaults)
+    if pin or "UNSPIN_THREADS" in os.environ:
+        apply(budget.counts(), defaults)
+    elif not has_parents_counts:
+        apply(counts, defaults)  # for which the parent has just read the machine
 
 
 def take_counts(counts: Counts | None) -> None:
