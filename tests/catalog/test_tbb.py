@@ -60,7 +60,8 @@ def is_exported(word):  # and so bound by the loader
     found = (ctypes.c_uint64 * 4)()
     return ctypes.CDLL(None).dladdr(ctypes.c_void_p(word), found) and found[3] == word
 print(limit(), len(data) >= 4, sum(word in ours and not is_exported(word) for word in words))"""
-    assert python(code, [], half_of_eight).stdout == "4 True 0\n"
+    # With folding, the loader itself binds some of libc's names to stubs of ours, which have no symbol.
+    assert python(code, ["--no-folding"], half_of_eight).stdout == "4 True 0\n"
 
 
 def test_it_is_left_alone_beside_a_client_of_intels_that_can_make_controls(client, printed, tmp_path):

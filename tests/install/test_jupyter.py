@@ -8,6 +8,7 @@ from jupyter_client.kernelspec import KernelSpecManager
 
 from tests.install.environments import make_environment, site_packages
 from tests.support.commands import clean_environment, run, unspin
+from tests.support.machines import ONE_THREAD
 
 pytestmark = pytest.mark.heavy
 
@@ -23,7 +24,7 @@ def execute(python, tmp_path):
         kernel_spec_manager=KernelSpecManager(kernel_dirs=[str(tmp_path / "kernels")]),
         connection_file=str(tmp_path / "connection.json"),
     )
-    manager.start_kernel(env=clean_environment(SLURM_CPUS_PER_TASK=1, IPYTHONDIR=tmp_path), cwd=tmp_path)
+    manager.start_kernel(env=clean_environment(**ONE_THREAD, IPYTHONDIR=tmp_path), cwd=tmp_path)
     client = manager.client()
 
     def execute(code):
