@@ -151,4 +151,6 @@ def _check_java() -> None:
         )
         regions = json.loads(stats.read_text())["regions"]
     evidence = f"with {allotted} allotted, a team of {ours} (stock: {stock}); regions on our runtime: {regions}"
-    print_target("Java through JNI is sized and runs on our runtime", ours == allotted and regions > 0, evidence)
+    print_target(
+        "Java through JNI is sized and runs on our runtime", ours == max(allotted, 2) and regions > 0, evidence
+    )
