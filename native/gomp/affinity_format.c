@@ -41,7 +41,7 @@ void display_affinity_if_changed(struct team *team) {
     history->last_binding = plan->binding;
     if (!has_changed) return;
     char **lines = allocate_unaligned(size * sizeof *lines);
-    region_rehearse(team, size, capture_line, lines);
+    region_rehearse(team, size, size, capture_line, lines);
     for (unsigned id = 0; id < size; id++) {
         fprintf(stderr, "%s\n", lines[id]);
         free(lines[id]);

@@ -17,7 +17,7 @@ void kmp_plan_binding(struct plan *plan, enum binding clause) {
 void kmp_register_workers(struct team *team) {
     struct history *history = history_of(team, team->plan.front);
     for (unsigned size = history->registered > 1 ? history->registered + 1 : 2; size <= team->root->job.size; size++)
-        region_rehearse(team, history->registered = size, size);
+        region_rehearse(team, history->registered = size, size, NULL, NULL);
 }
 
 // `total` things in `groups` runs, of which the longer ones lie evenly apart. This is where a run begins.

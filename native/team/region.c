@@ -75,12 +75,14 @@ void region_close(struct team *team) {
 
 static void do_nothing(void *unused) { (void)unused; }
 
-void region_rehearse(struct team *team, unsigned size, unsigned width) {
+void region_rehearse(struct team *team, unsigned size, unsigned width, void (*body)(void *), void *data) {
+    if (!body) body = do_nothing;
     struct member *root = team->root;
     struct job real = root->job;
-    root->job = (struct job){do_nothing, NULL, real.phase, size, width, real.root_arrivals, false, false};
+    root->job = (struct job){body, data, real.phase, size, width, real.root_arrivals, false, false};
     tree_start_children(root, &root->job);
     member_enter(root);
+    body(data);
     tree_join(root);
     current_member = root->outer;
     real.phase = root->phase + 1;

@@ -12,8 +12,8 @@ void region_open(struct team *team, struct plan *plan, void (*body)(void *), voi
 // Runs every member to its end, on as many threads as pay (folding.h). `code` is the body as the program passed it.
 void region_run(struct team *team, const void *code);
 
-// Before an open region runs, takes its first `size` members through an empty one, of this width.
-void region_rehearse(struct team *team, unsigned size, unsigned width);
+// Before an open region runs, has its first `size` members run another body, which shares no loop. Null does nothing.
+void region_rehearse(struct team *team, unsigned size, unsigned width, void (*body)(void *), void *data);
 
 // Starts the workers, and makes the calling thread member 0.
 void region_start(struct team *team);

@@ -117,7 +117,7 @@ void width_begin_region(struct team *team, const void *code, uint64_t now_ns) {
     if (unlikely(has_new_workers(team))) {
         // The test mode has them parked first, or a program of one region would prove nothing.
         if (random_folding_seed && width < root->job.size)
-            region_rehearse(team, root->job.size, 1);
+            region_rehearse(team, root->job.size, 1, NULL, NULL);
         else
             width = root->job.size;
     }
