@@ -135,7 +135,8 @@ def test_cancellation(variant):
 
 @pytest.mark.parametrize("variant", ["aarch64"], indirect=True)
 def test_folded_members_keep_their_state_and_are_rescued(variant):
-    for name, case in cases_of("member_state.c", "exceptions.cpp", "waits.c"):
+    going_home = [("folded/kernel_thread.c", case) for case in ("id_by_syscall", "signal_mask")]
+    for name, case in [*cases_of("member_state.c", "exceptions.cpp", "waits.c"), *going_home]:
         assert variant.fold(variant.programs[name], case, env=EXPECTING_GUESTS).endswith("done\n")
 
 

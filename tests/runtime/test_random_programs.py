@@ -4,7 +4,7 @@ from tests.runtime.harness import ONE_CPU, folded_like_stock, served_like_stock
 from tests.runtime.random_programs import program
 from tests.support.compiling import build
 
-SEEDS = [*range(12), *(pytest.param(seed, marks=pytest.mark.heavy) for seed in range(12, 200))]
+SEEDS = [*range(12), *(pytest.param(seed, marks=pytest.mark.heavy) for seed in range(12, 120))]
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -44,15 +44,6 @@ static inline void await_success(pid_t child) {
     CHECK(child > 0 && waitpid(child, &status, 0) == child && status == 0);
 }
 
-/* A team cannot be folded until its workers exist and are parked. These two regions see to that, and neither has a
-   guest itself, so a folded region in the counters is one of the program's own. */
-static inline void prepare_team_of(int size) {
-    for (int region = 0, members = 0; region < 2; region++) {
-#pragma omp parallel num_threads(size)
-        count(&members);
-    }
-}
-
 /* One region whose sums are wrong unless the whole team is there and shares its work. */
 static inline void check_team_of(int size) {
     int members = 0, singles = 0;

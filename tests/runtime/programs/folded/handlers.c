@@ -38,8 +38,9 @@ static member_work *send_to;
 static int members;
 
 static void *signal_each_member(void *unused) {
-    for (int sent = 0; sent < members; sent++) {
-        int member = members - 1 - sent;
+    /* Most go to the caller, so that some find it running a guest. */
+    for (int sent = 0; sent < members + 20; sent++) {
+        int member = sent < members ? sent : 0;
         send_to(member);
         while (load(&handled) == sent) usleep(200);
         CHECK(handling_thread == threads[member]);

@@ -28,7 +28,6 @@ static void fulfilled_by_itself(bool deferred) {
 }
 
 int main(void) {
-    prepare_team_of(3);
 #pragma omp parallel num_threads(3)
 #pragma omp single
     {

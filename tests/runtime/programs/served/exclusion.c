@@ -41,7 +41,6 @@ int main(void) {
     omp_init_lock(&lock);
     omp_init_lock(&try_lock);
     pthread_t outsider = start_thread(contend, NULL), caller = start_thread(contend_in_team, NULL);
-    prepare_team_of(omp_get_max_threads());
 #pragma omp parallel
     contend(NULL);
     pthread_join(outsider, NULL);

@@ -12,7 +12,6 @@ int main(void) {
     omp_nest_lock_t lock;
     int inside = 0, entries = 0;
     omp_init_nest_lock(&lock);
-    prepare_team_of(omp_get_max_threads());
 #pragma omp parallel
     {
         omp_set_nest_lock(&lock);

@@ -75,7 +75,6 @@ static void all(void) {
 
 int main(void) {
     all();
-    prepare_team_of(omp_get_max_threads());
 #pragma omp parallel
 #pragma omp single
     all();

@@ -14,7 +14,6 @@ static void depends_on_everything(void *unused) {
 }
 
 int main(void) {
-    prepare_team_of(3);
 #pragma omp parallel num_threads(3)
 #pragma omp single
     {

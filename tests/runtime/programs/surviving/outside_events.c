@@ -31,7 +31,6 @@ static void fulfilled_by_a_stranger(bool deferred) {
 int main(void) {
     struct promise promise = {0};
     pthread_t stranger;
-    prepare_team_of(3);
 #pragma omp parallel
 #pragma omp single nowait
     {

@@ -5,7 +5,6 @@
 
 int main(void) {
     int turns[LOOPS] = {0};
-    prepare_team_of(5);
 #pragma omp parallel num_threads(5)
     for (int loop = 0; loop < LOOPS; loop++) {
         omp_set_schedule(1 + loop % 3, loop % 4);
