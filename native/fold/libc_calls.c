@@ -9,6 +9,7 @@
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 
 #define MOST_STUBS 192
@@ -16,15 +17,20 @@
 #define TEXT(number) #number
 #define TEXT_OF(number) TEXT(number)
 
-enum effect { NONE, COMES_HOME, ENDS_FOLDING };
+enum effect { NONE, COMES_HOME, STAYS_HOME, ENDS_FOLDING };
 typedef enum effect judge(const uintptr_t *arguments);
 
 static enum effect comes_home(MAYBE_UNUSED const uintptr_t *arguments) { return COMES_HOME; }
 
 static enum effect ends_folding(MAYBE_UNUSED const uintptr_t *arguments) { return ENDS_FOLDING; }
 
+// A member that reads its CPU time will compare the next reading with this one.
 static enum effect by_clock(const uintptr_t *arguments) {
-    return (clockid_t)arguments[0] == CLOCK_THREAD_CPUTIME_ID ? COMES_HOME : NONE;
+    return (clockid_t)arguments[0] == CLOCK_THREAD_CPUTIME_ID ? STAYS_HOME : NONE;
+}
+
+static enum effect by_subject(const uintptr_t *arguments) {
+    return (int)arguments[0] == RUSAGE_THREAD ? STAYS_HOME : NONE;
 }
 
 static enum effect by_option(const uintptr_t *arguments) {
@@ -72,7 +78,7 @@ static const struct {
 } watched[] = {
     // They read or change the thread.
     {comes_home,
-     "gettid\0getrusage\0sched_getaffinity\0sched_setaffinity\0pthread_setaffinity_np\0nice\0getpriority\0"
+     "gettid\0sched_getaffinity\0sched_setaffinity\0pthread_setaffinity_np\0nice\0getpriority\0"
      "setpriority\0sched_getscheduler\0sched_setscheduler\0sched_setparam\0pthread_setschedparam\0"
      "pthread_getname_np\0pthread_setname_np\0arch_prctl\0sigprocmask\0pthread_sigmask\0sigaltstack\0"
      "sigpending\0signalfd\0raise\0__sigsetjmp\0getcontext\0swapcontext\0sigblock\0sigsetmask\0sighold\0sigrelse\0"},
@@ -89,6 +95,7 @@ static const struct {
                    "setresuid\0setgid\0setegid\0setregid\0setresgid\0setgroups\0initgroups\0setfsuid\0setfsgid\0"
                    "capset\0unshare\0setns\0pkey_alloc\0"},
     {by_clock, "clock_gettime\0"},
+    {by_subject, "getrusage\0"},
     {by_option, "prctl\0"},
     {by_number, "syscall\0"},
 };
@@ -113,7 +120,7 @@ CHOOSER(before_libc_call) {
     size_t stub = ((char *)token - libc_stubs[0]) / JUMP_BYTES;
     enum effect effect = originals[stub].judge(arguments);
     if (effect == ENDS_FOLDING) end_folding();
-    if (effect != NONE) come_home();
+    if (effect != NONE) effect == STAYS_HOME ? stay_home() : come_home();
     return originals[stub].function;
 }
 

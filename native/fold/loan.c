@@ -1,5 +1,6 @@
 #include "fold/loan.h"
 #include "base/thread_local.h"
+#include "fold/hindrances.h"
 
 #include <pthread.h>
 #include <signal.h>
@@ -30,11 +31,15 @@ static signal_set change_mask(int how, signal_set signals) {
     return before;
 }
 
+void loan_begin(struct loan *own) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    if (folding_is_allowed) pthread_once(&once, create_key);
+    own->stays_home = !has_key || pthread_setspecific(own_loan, own);
+    own->thread_id = own_thread_id();
+}
+
 bool loan_prepare(struct loan *own) {
     if (likely(own->spare_stack)) return true;
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, create_key);
-    if (!has_key || pthread_setspecific(own_loan, own)) return false;
     char *stack = mmap(NULL, SPARE_STACK_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
     if (stack == MAP_FAILED) return false;
     own->spare_stack = own->registers.tiles = stack;
@@ -88,8 +93,10 @@ static bool is_in_handler(const struct loan *carrier) {
     return own_thread_id() != carrier->thread_id || holds_more || alternate_stack_flags() & SS_ONSTACK;
 }
 
+static struct loan *present_loan(void) { return has_key ? pthread_getspecific(own_loan) : NULL; }
+
 void come_home(void) {
-    struct loan *own = has_key ? pthread_getspecific(own_loan) : NULL;
+    struct loan *own = present_loan();
     if (likely(!own)) return;
     const struct loan *carrier = own->carrier;
     own->may_have_changed = true;
@@ -99,6 +106,12 @@ void come_home(void) {
         loan_pause(own);
     }
     if (loan_is_away(own)) change_mask(SIG_SETMASK, own->own_mask);
+}
+
+void stay_home(void) {
+    struct loan *own = present_loan();
+    if (own) own->stays_home = true;
+    come_home();
 }
 
 void hold_signals(void) { change_mask(SIG_BLOCK, HELD_SIGNALS); }

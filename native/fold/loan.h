@@ -33,6 +33,7 @@ struct loan {
     signal_set own_mask;
     bool asks_for_home;
     bool may_have_changed; // its thread, by a call that libc_calls.h watches
+    bool stays_home;       // for good
 
     // The thread's own.
     void *resting_pointer;
@@ -40,7 +41,9 @@ struct loan {
     _Atomic pid_t thread_id;
 };
 
-// The thread's first call, before it can rest. False without memory.
+// The thread's first call.
+void loan_begin(struct loan *own);
+// Before it rests. False without memory.
 bool loan_prepare(struct loan *own);
 // Its last.
 void loan_forget(struct loan *own);
@@ -73,6 +76,7 @@ static inline void loan_call_home(struct loan *loan) {
 // Moves the calling context to its own thread, if it is away. Safe in a signal handler, where it does nothing.
 // A displaced context stays, and only gets its own signal mask.
 void come_home(void);
+void stay_home(void);
 
 // For a resting thread, after running a context that was displaced.
 void hold_signals(void);

@@ -246,7 +246,7 @@ static void stay_parked(void *argument) {
 bool park(struct member *member, void (*then)(struct member *)) {
     struct loan *loan = &member->loan;
     if (!folding_is_allowed || member->team->folding.status >= RESCUING) return false;
-    if (!loan_prepare(loan)) {
+    if (loan->stays_home || !loan_prepare(loan)) {
         HINT(member->team->folding.was_refused, true);
         return false;
     }

@@ -107,7 +107,7 @@ void width_begin_region(struct team *team, const void *code, uint64_t now_ns) {
     struct member *root = team->root;
     if (!may_fold(team)) return;
     if (unlikely(!root->loan.thread_id)) {
-        root->loan.thread_id = own_thread_id();
+        loan_begin(&root->loan);
         snprintf(folding->callers_state, sizeof folding->callers_state, "/proc/self/task/%d/stat",
                  root->loan.thread_id);
     }

@@ -92,7 +92,7 @@ static void run_job(struct member *member, struct thread_state *state) {
 
 void *worker_main(void *argument) {
     struct member *member = argument;
-    member->loan.thread_id = own_thread_id();
+    loan_begin(&member->loan);
     struct thread_state state = {0};
     for (size_t i = 0; i < TRACKED_FRONTS; i++) state.fp_modes[i] = get_fp_mode();
     for (;;) {

@@ -51,6 +51,18 @@ static void read_own_clock(int member) {
 
 static void cpu_clock(void) { repeat(read_own_clock); }
 
+static void time_a_later_phase(int member) {
+    const long steps = 1000000;
+    long before = nanoseconds_on(CLOCK_THREAD_CPUTIME_ID), value = member;
+    barrier();
+    for (long step = 0; step < steps; step++) __asm__ volatile("" : "+r"(value) : "r"(value *= value + 3));
+    barrier();
+    /* Each step needs the one before, so no processor takes ten in a nanosecond. */
+    CHECK(nanoseconds_on(CLOCK_THREAD_CPUTIME_ID) - before > steps / 10);
+}
+
+static void cpu_clock_counts_the_members_work(void) { repeat(time_a_later_phase); }
+
 static void read_own_usage(int member) {
     struct rusage usage;
     CHECK(getrusage(RUSAGE_THREAD, &usage) == 0);
@@ -223,6 +235,7 @@ static void group_set_beside_regions(void) {
 }
 
 MAIN(CASE(id_by_gettid), CASE(id_by_syscall), CASE(id_by_a_global_lookup), CASE(id_by_a_lookup_in_libc),
-     CASE(cpu_clock), CASE(resource_usage), CASE(affinity), CASE(affinity_by_handle), CASE(affinity_set_from_outside),
-     CASE(niceness), CASE(priority), CASE(policy), CASE(signal_mask), CASE(name_by_prctl), CASE(name_by_handle),
-     CASE(user), CASE(user_of_one_thread), CASE(group_set_beside_regions))
+     CASE(cpu_clock), CASE(cpu_clock_counts_the_members_work), CASE(resource_usage), CASE(affinity),
+     CASE(affinity_by_handle), CASE(affinity_set_from_outside), CASE(niceness), CASE(priority), CASE(policy),
+     CASE(signal_mask), CASE(name_by_prctl), CASE(name_by_handle), CASE(user), CASE(user_of_one_thread),
+     CASE(group_set_beside_regions))
