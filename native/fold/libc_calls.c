@@ -85,11 +85,11 @@ static const struct {
     // They end it, or start something that inherits from it. The hand-over's own stand in for most that start programs.
     {comes_home, "pthread_create\0thrd_create\0pthread_exit\0thrd_exit\0exit\0quick_exit\0fork\0_Fork\0vfork\0clone\0"
                  "posix_spawn\0posix_spawnp\0pidfd_spawn\0pidfd_spawnp\0system\0popen\0execv\0execve\0execvp\0"},
-    // They wait, which would hold up the carrier, and a signal may be meant to end that.
+    // They wait, and a signal or a teammate may have to end that. Locks and conditions, as the GIL's, are soon free.
     {comes_home, "pause\0sigsuspend\0sigwait\0sigwaitinfo\0sigtimedwait\0sleep\0usleep\0nanosleep\0clock_nanosleep\0"
                  "read\0__read_chk\0recv\0recvfrom\0recvmsg\0accept\0accept4\0poll\0ppoll\0select\0pselect\0"
-                 "epoll_wait\0epoll_pwait\0waitpid\0sem_wait\0sem_timedwait\0sem_clockwait\0pthread_join\0"
-                 "pthread_barrier_wait\0pthread_cond_wait\0pthread_cond_timedwait\0pthread_cond_clockwait\0"},
+                 "epoll_wait\0epoll_pwait\0waitpid\0sem_wait\0sem_timedwait\0sem_clockwait\0"
+                 "pthread_barrier_wait\0"},
     // They signal single threads, which answer late while they rest, or give a thread rights of its own.
     {ends_folding, "pthread_kill\0pthread_sigqueue\0pthread_cancel\0tgkill\0timer_create\0setuid\0seteuid\0setreuid\0"
                    "setresuid\0setgid\0setegid\0setregid\0setresgid\0setgroups\0initgroups\0setfsuid\0setfsgid\0"

@@ -72,15 +72,6 @@ bool loans_have_like_masks(const struct loan *first, const struct loan *second) 
     return !((first->own_mask ^ second->own_mask) & CAUSED_SIGNALS);
 }
 
-void loan_run(struct loan *own, struct loan *taken) {
-    HINT(taken->runs, PEEK(taken->runs) + 1);
-    atomic_store_explicit(&taken->carrier, own, memory_order_relaxed);
-    set_thread_pointer(taken->thread_pointer);
-    switch_stack(&own->resting_pointer, taken->stack_pointer);
-    set_thread_pointer(own->thread_pointer);
-    atomic_store_explicit(&taken->carrier, NULL, memory_order_relaxed);
-}
-
 static int alternate_stack_flags(void) {
     stack_t alternate = {.ss_flags = SS_DISABLE};
     call_kernel(SYS_sigaltstack, 0, (long)&alternate, 0, 0);

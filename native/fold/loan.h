@@ -64,7 +64,16 @@ static inline bool loan_is_away(const struct loan *own) {
 bool loans_have_like_masks(const struct loan *first, const struct loan *second);
 
 // For a resting thread. Runs a context that it has taken until that pauses. It is then still taken.
-void loan_run(struct loan *own, struct loan *taken);
+// Inline, so that the processor predicts one guest's returns from the calls of the one before.
+__attribute__((always_inline)) static inline void loan_run(struct loan *own, struct loan *taken) {
+    HINT(taken->runs, PEEK(taken->runs) + 1);
+    atomic_store_explicit(&taken->carrier, own, memory_order_relaxed);
+    set_thread_pointer(taken->thread_pointer);
+    switch_stack(&own->resting_pointer, taken->stack_pointer);
+    set_thread_pointer(own->thread_pointer);
+    atomic_store_explicit(&taken->carrier, NULL, memory_order_relaxed);
+}
+
 // For a context that is away.
 void loan_pause(struct loan *own);
 

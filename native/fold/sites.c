@@ -5,7 +5,7 @@
 enum {
     SLOTS = 1024,
     PROBES = 4,
-    RUNS_TO_FORGET_WORK = 8,
+    RUNS_IN_A_MEAN = 128,
     FOLDS_TO_FORGET_A_RESCUE = 512,
 
     GUEST_NS = 100,         // to switch to a member and back
@@ -30,10 +30,13 @@ struct site *site_of(struct site **table, const void *code, const void *frame) {
     return site;
 }
 
-// Taking large work for small costs far more than the reverse.
+// The first run is often slow for its own reasons, and counts only until there is a second.
 void site_note_work(struct site *site, uint64_t work_ns) {
-    site->work_ns = larger(smaller(work_ns, UINT32_MAX), site->work_ns - site->work_ns / RUNS_TO_FORGET_WORK);
-    site->has_run = true;
+    int64_t change_ns = (int64_t)smaller(work_ns, UINT32_MAX) - site->work_ns;
+    if (likely(site->runs > RUNS_IN_A_MEAN))
+        site->work_ns += change_ns / RUNS_IN_A_MEAN;
+    else
+        site->work_ns += change_ns / (int64_t)larger(site->runs++, 1);
 }
 
 void site_note_rescue(struct site *site, uint64_t now_ns) {

@@ -7,8 +7,8 @@ struct site {
     uint64_t key;
     uint64_t unfolded_until_ns;
     uint64_t spell_ns; // that its next rescue adds to
-    uint32_t work_ns;  // of all members, between two barriers: the largest of late
-    bool has_run;
+    uint32_t work_ns;  // of all members, between two barriers: a mean of the latest runs
+    uint32_t runs;     // counted up to the length of that mean
 };
 
 // One function may serve many purposes, so the depth of the caller's stack is part of a site. `table` is null at first,

@@ -26,6 +26,29 @@ void guests_release(struct member *leader) {
     wake_guests(leader, leader->job.size);
 }
 
+// Runs a guest that has been taken, and gives it back. False if it had to go home instead.
+static bool carry(struct member *host, struct member *guest) {
+    struct loan *loan = &guest->loan;
+    if (likely(loans_have_like_masks(&host->loan, loan))) {
+        loan_run(&host->loan, loan);
+    } else {
+        HINT(host->team->folding.was_refused, true);
+        loan->asks_for_home = true;
+    }
+    for (;; loan_run(&host->loan, loan)) {
+        bool goes_home = loan->asks_for_home;
+        if (unlikely(goes_home)) {
+            loan->asks_for_home = false;
+            folding_rescue(host->team);
+        }
+        // If it is displaced, it has nowhere to go yet.
+        if (unlikely(!loan_change(loan, TAKEN, goes_home ? CALLED_HOME : LENT))) continue;
+        if (unlikely(goes_home)) ring(&loan->bell);
+        if (unlikely(loan->is_wanted || host->team->folding.status >= RESCUING)) loan_call_home(loan);
+        return !goes_home;
+    }
+}
+
 // On the leader's spare stack.
 static void carry_guests(void *argument) {
     struct member *leader = argument;

@@ -75,28 +75,6 @@ void folding_watch(struct team *team, unsigned width) {
     }
 }
 
-bool carry(struct member *host, struct member *guest) {
-    struct loan *loan = &guest->loan;
-    if (likely(loans_have_like_masks(&host->loan, loan))) {
-        loan_run(&host->loan, loan);
-    } else {
-        HINT(host->team->folding.was_refused, true);
-        loan->asks_for_home = true;
-    }
-    for (;; loan_run(&host->loan, loan)) {
-        bool goes_home = loan->asks_for_home;
-        if (unlikely(goes_home)) {
-            loan->asks_for_home = false;
-            folding_rescue(host->team);
-        }
-        // If it is displaced, it has nowhere to go yet.
-        if (unlikely(!loan_change(loan, TAKEN, goes_home ? CALLED_HOME : LENT))) continue;
-        if (unlikely(goes_home)) ring(&loan->bell);
-        if (unlikely(loan->is_wanted || host->team->folding.status >= RESCUING)) loan_call_home(loan);
-        return !goes_home;
-    }
-}
-
 // Sleeps between two checks of the caller's conditions, but first announces that it will.
 static void doze(struct bell *bell, uint64_t timeout_ns) {
     if (bell->asleep)

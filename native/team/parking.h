@@ -11,8 +11,6 @@
 // once if it cannot be lent.
 bool park(struct member *member, void (*then)(struct member *));
 
-// For a resting thread. Runs a guest that it has taken, and gives it back. False if the guest had to go home instead.
-bool carry(struct member *host, struct member *guest);
 // Ends a leader's rest.
 void take_back_from_stand_in(struct member *leader);
 

@@ -60,7 +60,7 @@ static unsigned choose(struct team *team, uint64_t now_ns, uint64_t pause_ns) {
     if (unlikely(crowding_is_due(&folding->crowding, now_ns))) look_at_crowding(team, now_ns);
     if (folding->crowding.is_hindered || !folding_is_allowed) return size;
     if (unlikely(random_folding_seed)) return random_width(team->root);
-    if (!site->has_run || now_ns < folding->refused_until_ns) return size;
+    if (!site->runs || now_ns < folding->refused_until_ns) return size;
     unsigned limit = smaller(folding->crowding.limit, size);
     if (now_ns < site->unfolded_until_ns) {
         most_wanted(folding, limit, now_ns);

@@ -61,7 +61,7 @@ static void time_a_later_phase(int member) {
     CHECK(nanoseconds_on(CLOCK_THREAD_CPUTIME_ID) - before > steps / 10);
 }
 
-static void cpu_clock_counts_the_members_work(void) { repeat(time_a_later_phase); }
+static void cpu_clock_counts_the_members_work(void) { repeat_waiting(time_a_later_phase); }
 
 static void read_own_usage(int member) {
     struct rusage usage;
