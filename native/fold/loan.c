@@ -53,19 +53,41 @@ void loan_forget(struct loan *own) {
     if (own->spare_stack) munmap(own->spare_stack, SPARE_STACK_BYTES);
 }
 
+static void stop(struct loan *own, struct loan *host) {
+    save_thread_registers(&own->registers);
+    host->present = own->registers.fp;
+}
+
+static void resume(struct loan *own) {
+    const struct loan *carrier = PEEK(own->carrier);
+    restore_thread_registers(&own->registers, (carrier ? carrier : own)->present);
+    if (!carrier) change_mask(SIG_SETMASK, own->own_mask);
+}
+
+struct rest {
+    struct loan *own;
+    void (*duty)(void *), *argument;
+};
+
+static void rest_on_spare_stack(void *argument) {
+    const struct rest rest = *(struct rest *)argument;
+    rest.duty(rest.argument);
+    set_thread_pointer(rest.own->thread_pointer);
+}
+
 void loan_rest(struct loan *own, void (*duty)(void *), void *argument) {
     own->own_mask = change_mask(SIG_BLOCK, HELD_SIGNALS);
-    save_thread_registers(&own->registers);
-    call_on_stack(&own->stack_pointer, own->spare_stack + SPARE_STACK_BYTES, duty, argument);
-    restore_thread_registers(&own->registers);
-    if (!loan_is_away(own)) change_mask(SIG_SETMASK, own->own_mask);
+    stop(own, own);
+    call_on_stack(&own->stack_pointer, own->spare_stack + SPARE_STACK_BYTES, rest_on_spare_stack,
+                  &(struct rest){own, duty, argument});
+    resume(own);
 }
 
 void loan_pause(struct loan *own) {
-    save_thread_registers(&own->registers);
-    switch_stack(&own->stack_pointer, own->carrier->resting_pointer);
-    restore_thread_registers(&own->registers);
-    if (!loan_is_away(own)) change_mask(SIG_SETMASK, own->own_mask);
+    struct loan *carrier = PEEK(own->carrier);
+    stop(own, carrier);
+    switch_stack(&own->stack_pointer, carrier->resting_pointer);
+    resume(own);
 }
 
 bool loans_have_like_masks(const struct loan *first, const struct loan *second) {

@@ -37,6 +37,7 @@ struct loan {
 
     // The thread's own.
     void *resting_pointer;
+    struct fp_state present; // as the last context left it
     char *spare_stack;
     _Atomic pid_t thread_id;
 };
@@ -63,14 +64,14 @@ static inline bool loan_is_away(const struct loan *own) {
 // Whether a fault or a broken pipe would have the same effect on either thread.
 bool loans_have_like_masks(const struct loan *first, const struct loan *second);
 
-// For a resting thread. Runs a context that it has taken until that pauses. It is then still taken.
+// For a resting thread. Runs a context that it has taken until that pauses. It is then still taken, and the thread has
+// its thread pointer until the rest ends.
 // Inline, so that the processor predicts one guest's returns from the calls of the one before.
 __attribute__((always_inline)) static inline void loan_run(struct loan *own, struct loan *taken) {
     HINT(taken->runs, PEEK(taken->runs) + 1);
     atomic_store_explicit(&taken->carrier, own, memory_order_relaxed);
     set_thread_pointer(taken->thread_pointer);
     switch_stack(&own->resting_pointer, taken->stack_pointer);
-    set_thread_pointer(own->thread_pointer);
     atomic_store_explicit(&taken->carrier, NULL, memory_order_relaxed);
 }
 

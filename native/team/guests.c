@@ -35,6 +35,11 @@ static bool carry(struct member *host, struct member *guest) {
         HINT(host->team->folding.was_refused, true);
         loan->asks_for_home = true;
     }
+    // The guest's own thread makes up for a rescue that this misses, and displaces only a guest that has a carrier.
+    if (likely(!loan->asks_for_home && !PEEK(loan->is_wanted) && PEEK(host->team->folding.status) < RESCUING)) {
+        atomic_store_explicit(&loan->state, LENT, memory_order_release);
+        return true;
+    }
     for (;; loan_run(&host->loan, loan)) {
         bool goes_home = loan->asks_for_home;
         if (unlikely(goes_home)) {
@@ -84,6 +89,9 @@ void guests_finish(struct member *leader) {
         loan_rest(&leader->loan, carry_guests, leader);
         for (; unlikely(loan_is_away(&leader->loan)); loan_pause(&leader->loan)) tasks_help(leader);
     }
+    guests -= leader->carried_arrivals;
+    leader->carried_arrivals = 0;
+    if (likely(!guests)) return;
     HELP_UNTIL(leader, atomic_load_explicit(&leader->guest_arrivals, memory_order_acquire) == guests);
     atomic_store_explicit(&leader->guest_arrivals, 0, memory_order_relaxed);
 }
@@ -96,8 +104,12 @@ static void report_arrival(struct member *guest) {
 }
 
 void guest_arrive(struct member *guest, const _Atomic uint64_t *awaited) {
+    struct loan *carrier = PEEK(guest->loan.carrier);
     // Lending comes first, so that the next phase finds every willing guest lent, however the threads are scheduled.
-    if (loan_is_away(&guest->loan) || !park(guest, report_arrival)) report_arrival(guest);
+    if (likely(carrier))
+        ((struct member *)((char *)carrier - offsetof(struct member, loan)))->carried_arrivals++;
+    else if (!park(guest, report_arrival))
+        report_arrival(guest);
     while (loan_is_away(&guest->loan) && atomic_load_explicit(awaited, memory_order_acquire) <= guest->phase) {
         if (unlikely(PEEK(guest->loan.state) == DISPLACED)) {
             tasks_help(guest);

@@ -100,13 +100,13 @@ static uint64_t stand_in(struct parked *parked, uint64_t now_ns) {
         return STAND_IN_NS;
     if (resting == own->carrier && loan_change(resting, RESTING, DISPLACED)) {
         loan_run(own, resting);
+        set_thread_pointer(own->thread_pointer);
         hold_signals();
         own->state = TAKEN;
         resting->state = RESTING;
         ring(&resting->bell);
-    } else {
-        own->state = TAKEN;
     }
+    loan_change(own, DISPLACED, TAKEN);
     parked->task = NULL;
     return STAND_IN_NS;
 }
@@ -203,7 +203,6 @@ static void stay_parked(void *argument) {
     struct loan *loan = &member->loan;
     struct folding *folding = &member->team->folding;
     loan->state = LENT;
-    if (folding->status >= RESCUING) loan_call_home(loan);
     parked.then(member);
     while (loan->state != CALLED_HOME) {
         // The bell is set first, so that no ring is lost between these checks and the sleep.
@@ -211,6 +210,8 @@ static void stay_parked(void *argument) {
         uint64_t now_ns = monotonic_ns();
         uint64_t timeout_ns = smaller(watch(&parked, now_ns), look_around(&parked, now_ns));
         timeout_ns = smaller(timeout_ns, stand_in(&parked, now_ns));
+        // A carrier gives it back without a fence, and so may have missed that it is wanted.
+        if (loan->is_wanted || folding->status >= RESCUING) loan_call_home(loan);
         if (loan->state != CALLED_HOME) futex_wait(&loan->bell.asleep, 1, timeout_ns);
     }
     loan->bell.asleep = 0;

@@ -81,7 +81,8 @@ struct member {
     uint64_t phase;       // the job's, plus the barriers passed
     uint32_t root_arrivals;
     uint32_t singles;
-    uint32_t width; // of the present phase
+    uint32_t width;            // of the present phase
+    uint32_t carried_arrivals; // of guests that arrived on its own thread
     uint64_t was_like_caller_ns, random;
     struct wait_policy wait_policy;
     struct placement placement;

@@ -27,8 +27,8 @@ inline call_home(member) {
 inline rescue() {
     if
     :: atomic { status == FOLDED -> status = RESCUING };
-        call_home(1);
-        call_home(2);
+        call_home(1); ring(PARKED(1));
+        call_home(2); ring(PARKED(2));
         status = RESCUED
     :: else
     fi
@@ -69,15 +69,17 @@ inline carry(guest) {
             state[guest] = CALLED_HOME;
             ring(PARKED(guest))
         :: else ->
+            /* The look comes first, as it can without a fence. */
+            was_wanted = (is_wanted[guest] || IS_RESCUED);
             state[guest] = LENT;
-            if :: is_wanted[guest] || IS_RESCUED -> call_home(guest) :: else fi
+            if :: was_wanted -> was_wanted = 0; call_home(guest) :: else fi
         fi
     :: else
     fi
 }
 
 active proctype caller() {
-    bit asks_for_home;
+    bit asks_for_home, was_wanted;
     do
     :: region == REGIONS -> break
     :: else ->
@@ -112,8 +114,8 @@ active proctype caller() {
         wait_until(0, arrivals == 2);
         arrivals = 0;
         assert(ended[1] == region && ended[2] == region);
-        /* After a rescue, each member is free to help with tasks. */
-        assert(status != RESCUED || (state[1] != LENT && state[2] != LENT));
+        /* After a rescue, each member comes home to help with tasks. */
+        status != RESCUED || (state[1] != LENT && state[2] != LENT);
         atomic { status != RESCUING -> status = NOT_FOLDED }
     od;
     dismissed = 1;
@@ -131,21 +133,23 @@ inline watch() {
 inline stay_parked() {
     runs[_pid] = 0;
     state[_pid] = LENT;
-#ifndef WITHOUT_LOOKING_AFTER_LENDING
-    if :: IS_RESCUED -> call_home(_pid) :: else fi;
-#endif
     report_arrival();
     do
     :: state[_pid] == CALLED_HOME -> break
     :: else ->
         asleep[PARKED(_pid)] = 1;
         watch();
+        if :: is_wanted[_pid] || IS_RESCUED -> call_home(_pid) :: else fi;
+        was_taken = (IS_RESCUED && state[_pid] != CALLED_HOME);
         if
         :: state[_pid] == CALLED_HOME
         :: else ->
             atomic { in_futex[PARKED(_pid)] = asleep[PARKED(_pid)] }
             if
             :: !in_futex[PARKED(_pid)]
+#ifndef WITHOUT_LOOKING_AGAIN_AT_A_TAKEN_MEMBER
+            :: was_taken && state[_pid] == LENT -> in_futex[PARKED(_pid)] = 0
+#endif
             :: watcher == _pid && status == FOLDED -> in_futex[PARKED(_pid)] = 0; rescue()
             :: watcher == _pid && status == NOT_FOLDED ->
                 in_futex[PARKED(_pid)] = 0;
@@ -167,7 +171,7 @@ inline stay_parked() {
 }
 
 active [2] proctype worker() {
-    bit was_watcher;
+    bit was_watcher, was_taken;
     acquire(_pid);
     do
     :: true ->

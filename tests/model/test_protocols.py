@@ -34,7 +34,7 @@ def test_no_wake_up_is_lost(model, tmp_path):
         ("bell.pml", "WITHOUT_RINGERS_FENCE"),
         ("tree.pml", "WITHOUT_RINGING_MEMBER_1"),
         ("fold.pml", "WITHOUT_APPOINTING_A_WATCHER"),
-        ("fold.pml", "WITHOUT_LOOKING_AFTER_LENDING"),
+        ("fold.pml", "WITHOUT_LOOKING_AGAIN_AT_A_TAKEN_MEMBER"),
         ("fold.pml", "WITHOUT_LOOKING_AFTER_RESIGNING"),
         ("fold.pml", "WITHOUT_RESCUING_ON_LEAVING"),
         ("door.pml", "WITHOUT_WAKING_THE_FORK"),
@@ -44,4 +44,4 @@ def test_no_wake_up_is_lost(model, tmp_path):
 def test_a_broken_protocol_is_caught(model, fault, tmp_path):
     errors, report = search_every_state(model, tmp_path, f"-D{fault}")
     assert errors == 1
-    assert re.search(r"pan:1: (invalid end state|assertion violated)", report)
+    assert "invalid end state (at depth" in report

@@ -53,13 +53,11 @@ static void put_array_away(void) {
 }
 
 void save_thread_registers(struct thread_registers *saved) {
-    __asm__ volatile("mrs %0, fpcr\n mrs %1, fpsr" : "=r"(saved->controls), "=r"(saved->flags));
+    __asm__ volatile("mrs %0, fpcr\n mrs %1, fpsr" : "=r"(saved->fp.controls), "=r"(saved->fp.flags));
     if (unlikely(has_sme)) put_array_away();
 }
 
-void restore_thread_registers(const struct thread_registers *saved) {
-    uint64_t controls;
-    __asm__ volatile("mrs %0, fpcr" : "=r"(controls));
-    if (controls != saved->controls) __asm__ volatile("msr fpcr, %0" : : "r"(saved->controls));
-    __asm__ volatile("msr fpsr, %0" : : "r"(saved->flags));
+void restore_thread_registers(const struct thread_registers *saved, struct fp_state present) {
+    if (present.controls != saved->fp.controls) __asm__ volatile("msr fpcr, %0" : : "r"(saved->fp.controls));
+    if (present.flags != saved->fp.flags) __asm__ volatile("msr fpsr, %0" : : "r"(saved->fp.flags));
 }

@@ -60,21 +60,21 @@ static void load_tiles(const void *area) {
 }
 
 void save_thread_registers(struct thread_registers *saved) {
-    saved->controls = x87_state();
-    saved->flags = __builtin_ia32_stmxcsr();
+    saved->fp.controls = x87_state();
+    saved->fp.flags = __builtin_ia32_stmxcsr();
     if (likely(!(saved->has_tiles = tile_bytes && tiles_are_in_use()))) return;
     __asm__ volatile("xsave64 (%0)" : : "r"(saved->tiles), "a"(TILE_COMPONENTS), "d"(0) : "memory");
     // An area of zeros resets them, as the next context expects.
     load_tiles((char *)saved->tiles + ((tile_bytes + 63) & -64));
 }
 
-void restore_thread_registers(const struct thread_registers *saved) {
+void restore_thread_registers(const struct thread_registers *saved, struct fp_state present) {
     if (unlikely(saved->has_tiles)) load_tiles(saved->tiles);
-    if (__builtin_ia32_stmxcsr() != saved->flags) __builtin_ia32_ldmxcsr((uint32_t)saved->flags);
-    if (likely(x87_state() == saved->controls)) return;
+    if (present.flags != saved->fp.flags) __builtin_ia32_ldmxcsr((uint32_t)saved->fp.flags);
+    if (likely(present.controls == saved->fp.controls)) return;
     uint16_t environment[14];
     __asm__ volatile("fnstenv %0" : "=m"(environment));
-    environment[0] = saved->controls >> 16;
-    environment[2] = (environment[2] & 0x7f00) | (saved->controls & X87_FLAGS);
+    environment[0] = saved->fp.controls >> 16;
+    environment[2] = (environment[2] & 0x7f00) | (saved->fp.controls & X87_FLAGS);
     __asm__ volatile("fldenv %0" : : "m"(environment));
 }

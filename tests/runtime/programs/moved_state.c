@@ -18,7 +18,7 @@ int main(void) {
     __asm__ volatile("fildl %0" : : "m"(value));
     save_thread_registers(&saved);
     int left_behind = x87_depth();
-    restore_thread_registers(&saved);
+    restore_thread_registers(&saved, saved.fp);
     __asm__ volatile("fistpl %0" : "=m"(restored));
     printf("%d %d\n", left_behind, restored);
 }
