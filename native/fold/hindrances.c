@@ -7,7 +7,7 @@
 #include <string.h>
 #include <sys/syscall.h>
 
-_Atomic bool folding_is_allowed;
+_Atomic bool folding_is_allowed, folding_is_ruled_out;
 uint64_t random_folding_seed;
 
 bool folding_is_unwanted(void) {
@@ -16,7 +16,10 @@ bool folding_is_unwanted(void) {
     return unspin_is_disabled() || is_switched_on("UNSPIN_NO_FOLDING");
 }
 
-bool folding_starts(void) { return folding_is_allowed = !folding_is_unwanted() && contexts_can_move(); }
+bool folding_starts(void) {
+    folding_is_ruled_out = !contexts_can_move();
+    return folding_is_allowed = !folding_is_ruled_out && !folding_is_unwanted();
+}
 
 void end_folding(void) { folding_is_allowed = false; }
 
@@ -46,7 +49,9 @@ static bool imports_a_hindrance(const struct image *image) {
 }
 
 void note_hindrances_in(const struct image *image) {
-    if (folding_is_allowed && (defines_a_hindrance(image) || imports_a_hindrance(image))) end_folding();
+    if (!folding_is_allowed || !(defines_a_hindrance(image) || imports_a_hindrance(image))) return;
+    folding_is_ruled_out = true;
+    end_folding();
 }
 
 static bool has_handler(int signal) {

@@ -16,6 +16,8 @@ void note_hindrances_in(const struct image *image);
 void end_folding(void);
 
 extern _Atomic bool folding_is_allowed __attribute__((visibility("hidden")));
+// By the processor or a loaded library, and so in every run of the program.
+extern _Atomic bool folding_is_ruled_out __attribute__((visibility("hidden")));
 
 // The seed of UNSPIN_FOLD_AT_RANDOM, made non-zero; or 0 outside that test mode.
 extern uint64_t random_folding_seed __attribute__((visibility("hidden")));

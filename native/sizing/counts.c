@@ -1,4 +1,5 @@
 #include "sizing/counts.h"
+#include "fold/hindrances.h"
 #include "handover/variables.h"
 #include "loader/loader.h"
 #include "sizing/address_space.h"
@@ -23,7 +24,7 @@ bool teams_can_fold(void) {
         if (asks_for_binding(bindings[i])) return false;
     for (const struct provider *runtime = loader_providers(); runtime; runtime = runtime->next)
         if (!runtime->is_served) return false;
-    return !is_switched_on("UNSPIN_NO_FOLDING");
+    return !folding_is_ruled_out && !is_switched_on("UNSPIN_NO_FOLDING");
 }
 
 struct counts counts_among(struct share whole, unsigned workers) {

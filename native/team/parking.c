@@ -11,6 +11,7 @@
 #define LEASE_NS (2000 * MILLISECONDS) // an unused member goes home, where its thread need not wake
 #define IDLE_WATCH_NS (8 * MILLISECONDS)
 #define LONGEST_PATIENCE_NS (200 * MILLISECONDS)
+#define MOST_SLOWNESS 8
 #define PATIENCE_WITH_A_LEADER 6
 #define STAND_IN_NS (50 * MILLISECONDS)
 #define NO_TIMEOUT UINT64_MAX
@@ -20,7 +21,7 @@ struct parked {
     void (*then)(struct member *);
     uint64_t look_every_ns;
 
-    uint32_t progress;
+    uint32_t progress, slowness;
     uint64_t progress_ns, callers_cpu_ns; // when that was first seen
 
     const struct task *task; // the oldest in the queue, only ever compared
@@ -145,15 +146,18 @@ static uint64_t watch(struct parked *parked, uint64_t now_ns) {
     uint32_t status = folding->status, progress = PEEK(folding->progress);
     uint64_t patience_ns = PEEK(folding->patience_ns), waited_ns = now_ns - parked->progress_ns;
     if (is_new || progress != parked->progress) {
+        uint64_t cpu_ns = cpu_time_of(team->root->loan.thread_id), used_ns = cpu_ns - parked->callers_cpu_ns;
+        // The less of a CPU the caller gets, the less often it is looked at, so many callers' watchers cost no more.
+        parked->slowness = is_new ? 1 : smaller(larger(waited_ns / (used_ns + 1), 1), MOST_SLOWNESS);
         parked->progress = progress;
         parked->progress_ns = now_ns;
-        parked->callers_cpu_ns = cpu_time_of(team->root->loan.thread_id);
-        return patience_ns;
+        parked->callers_cpu_ns = cpu_ns;
+        return parked->slowness * patience_ns;
     }
     if (waited_ns < patience_ns) return patience_ns - waited_ns;
     if (is_a_width(status)) {
         if (is_stuck(parked, now_ns, patience_ns) && PEEK(folding->progress) == progress) folding_rescue(team);
-        return patience_ns;
+        return parked->slowness * patience_ns;
     }
     if (waited_ns < IDLE_WATCH_NS) return patience_ns;
     change_watcher(folding, member, NULL);

@@ -14,7 +14,7 @@ STANDS_ON = {
     "spin": ("loader",),
     "handover": ("loader",),
     "relay": ("handover",),
-    "sizing": ("handover",),
+    "sizing": ("handover", "fold"),
     "fold": ("wait", "loader"),
     "team": ("fold",),
     "openmp": ("team",),
