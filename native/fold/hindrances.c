@@ -9,6 +9,7 @@
 
 _Atomic bool folding_is_allowed, folding_is_ruled_out;
 uint64_t random_folding_seed;
+static bool is_wanted;
 
 bool folding_is_unwanted(void) {
     const char *seed = getenv("UNSPIN_FOLD_AT_RANDOM");
@@ -18,7 +19,8 @@ bool folding_is_unwanted(void) {
 
 bool folding_starts(void) {
     folding_is_ruled_out = !contexts_can_move();
-    return folding_is_allowed = !folding_is_ruled_out && !folding_is_unwanted();
+    is_wanted = !folding_is_unwanted();
+    return folding_is_allowed = is_wanted && !folding_is_ruled_out;
 }
 
 void end_folding(void) { folding_is_allowed = false; }
@@ -35,7 +37,7 @@ static bool defines_a_hindrance(const struct image *image) {
 }
 
 static bool imports_a_hindrance(const struct image *image) {
-    bool sends_signals = false, awaits_signals = false;
+    bool sends_signals = false, awaits_signals = false, answers = false;
     struct import import;
     for (size_t cursor = 0; image_next_import(image, &cursor, &import);) {
         // The kernel knows the owner of a priority-inheriting mutex by its thread.
@@ -43,13 +45,14 @@ static bool imports_a_hindrance(const struct image *image) {
         if (strncmp(import.name, "__rseq_", 7) == 0) return !image_find_symbol(image, "gnu_get_libc_version", NULL);
         sends_signals |= strcmp(import.name, "pthread_kill") == 0;
         awaits_signals |= strcmp(import.name, "sigsuspend") == 0;
+        answers |= strcmp(import.name, "sem_post") == 0;
     }
     // That is how a garbage collector stops all threads, and a carrier's signals wait.
-    return sends_signals && awaits_signals;
+    return sends_signals && awaits_signals && answers;
 }
 
 void note_hindrances_in(const struct image *image) {
-    if (!folding_is_allowed || !(defines_a_hindrance(image) || imports_a_hindrance(image))) return;
+    if (!is_wanted || folding_is_ruled_out || !(defines_a_hindrance(image) || imports_a_hindrance(image))) return;
     folding_is_ruled_out = true;
     end_folding();
 }

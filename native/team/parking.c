@@ -8,7 +8,6 @@
 #define MEMBERS_PER_LOOK 32
 #define SECOND_LOOK_NS MILLISECONDS
 #define LOOKS_TO_BE_SURE 3
-#define LEASE_NS (2000 * MILLISECONDS) // an unused member goes home, where its thread need not wake
 #define IDLE_WATCH_NS (8 * MILLISECONDS)
 #define LONGEST_PATIENCE_NS (200 * MILLISECONDS)
 #define MOST_SLOWNESS 8
@@ -28,7 +27,7 @@ struct parked {
     uint64_t task_ns;
 
     uint32_t runs;
-    uint64_t used_ns, next_look_ns;
+    uint64_t next_look_ns;
     signal_set signals; // that have waited for so many looks
     unsigned looks;
 };
@@ -193,9 +192,10 @@ static uint64_t look_around(struct parked *parked, uint64_t now_ns) {
     if (now_ns < parked->next_look_ns) return parked->next_look_ns - now_ns;
     struct loan *loan = &parked->member->loan;
     uint32_t runs = PEEK(loan->runs);
-    if (runs != parked->runs) parked->used_ns = now_ns;
+    // An unused member goes home, where its thread need not wake.
+    bool is_unused = runs == parked->runs && !parked->looks;
     parked->runs = runs;
-    if (!folding_is_allowed || now_ns - parked->used_ns > LEASE_NS || !is_like_caller(parked->member)) want_home(loan);
+    if (is_unused || !folding_is_allowed || !is_like_caller(parked->member)) want_home(loan);
     look_for_signals(parked, now_ns);
     return parked->next_look_ns - now_ns;
 }
@@ -240,7 +240,7 @@ bool park(struct member *member, void (*then)(struct member *)) {
         member->was_like_caller_ns = now_ns;
     }
     uint64_t every_ns = LOOK_NS * larger(1, member->job.size / MEMBERS_PER_LOOK);
-    struct parked parked = {member, then, every_ns, .used_ns = now_ns, .next_look_ns = now_ns + every_ns};
+    struct parked parked = {member, then, every_ns, .runs = PEEK(loan->runs), .next_look_ns = now_ns + every_ns};
     loan_rest(loan, stay_parked, &parked);
     return true;
 }

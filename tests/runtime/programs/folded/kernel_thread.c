@@ -49,7 +49,7 @@ static void read_own_clock(int member) {
     CHECK(before <= now && now <= nanoseconds_on(clock_of(own_thread())));
 }
 
-static void cpu_clock(void) { repeat(read_own_clock); }
+static void cpu_clock(void) { repeat_waiting(read_own_clock); }
 
 static void time_a_later_phase(int member) {
     const long steps = 1000000;
@@ -74,7 +74,7 @@ static void read_own_usage(int member) {
 static void resource_usage(void) {
     while (nanoseconds_on(clock_of(own_thread())) < 50000000) {
     }
-    repeat(read_own_usage);
+    repeat_waiting(read_own_usage);
 }
 
 /* A property is a number that `read_property` gets from the kernel for the thread that is running. */
