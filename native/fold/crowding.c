@@ -10,7 +10,11 @@
 #include <unistd.h>
 
 #define MILLISECONDS (uint64_t)1000000
+// A look takes about 10 µs, so they are frequent only while things change.
 #define LOOK_NS (2 * MILLISECONDS)
+#define CROWDED_LOOK_NS (4 * MILLISECONDS)
+#define CALM_LOOK_NS (12 * MILLISECONDS)
+#define SETTLING_NS (100 * MILLISECONDS)
 #define SURVEY_NS (100 * MILLISECONDS)
 #define QUOTA_LIFE_NS (1000 * MILLISECONDS)
 #define BLIND_TRY_NS (1000 * MILLISECONDS) // the other threads may be of low priority, or share one CPU
@@ -68,7 +72,10 @@ static uint64_t waits_for_a_cpu(pid_t worker) {
 // Whether two of our threads have lately spent more than an eighth of their time waiting for a CPU, and for long
 // enough. This tells real competitors from those of low priority, on other CPUs, or soon gone.
 static bool has_lost_time(struct crowding *crowding, uint64_t now_ns, pid_t worker) {
-    if (!crowding->measured_ns) crowding->sampled = worker;
+    if (!crowding->measured_ns) {
+        crowding->sampled = worker;
+        crowding->samples = 0;
+    }
     uint64_t delay_ns = waits_for_a_cpu(crowding->sampled);
     if (!delay_ns) return machine_is_crowded(now_ns);
     int64_t excess_ns = (int64_t)(delay_ns - crowding->delay_ns) - (int64_t)(now_ns - crowding->measured_ns) / 4;
@@ -87,6 +94,7 @@ static void narrow(struct crowding *crowding, uint64_t now_ns, unsigned limit) {
     crowding->retry_ns = now_ns + slowness * crowding->back_off_ns;
     crowding->limit = larger(limit, 1);
     crowding->measured_ns = 0;
+    crowding->narrowed_ns = now_ns;
     crowding->is_widening = false;
 }
 
@@ -137,7 +145,18 @@ void crowding_meet_rivals(struct crowding *crowding, unsigned rivals) {
     crowding->most_rivals = rivals;
     // They count at once, but not at every region.
     if (crowding->limit > crowding->cpus / (1 + rivals) && crowding->limit > 1)
-        crowding->next_look_ns -= LOOK_NS * 3 / 4;
+        crowding->next_look_ns = crowding->looked_ns + LOOK_NS / 4;
+}
+
+bool crowding_is_due(const struct crowding *crowding, uint64_t now_ns) {
+    return now_ns >= crowding->next_look_ns ||
+           (now_ns >= crowding->looked_ns + LOOK_NS && crowding->limit > 1 && machine_is_crowded(now_ns));
+}
+
+static uint64_t time_to_next_look(const struct crowding *crowding, uint64_t now_ns) {
+    bool has_changed = now_ns < larger(crowding->widened_ns, crowding->narrowed_ns) + SETTLING_NS;
+    if (has_changed || (crowding->measured_ns && (crowding->lost_ns || crowding->samples == 1))) return LOOK_NS;
+    return crowding->limit < crowding->cpus ? CROWDED_LOOK_NS : CALM_LOOK_NS;
 }
 
 void crowding_look(struct crowding *crowding, uint64_t now_ns, unsigned awake, pid_t worker) {
@@ -146,6 +165,7 @@ void crowding_look(struct crowding *crowding, uint64_t now_ns, unsigned awake, p
     if (crowding->most_threads > 1 || crowding->limit < crowding->cpus) judge(crowding, now_ns, awake, worker);
     crowding->most_threads = 1;
     crowding->most_rivals = 0;
-    crowding->next_look_ns = now_ns + LOOK_NS;
+    crowding->looked_ns = now_ns;
+    crowding->next_look_ns = now_ns + time_to_next_look(crowding, now_ns);
     errno = saved_errno;
 }

@@ -18,8 +18,8 @@ struct crowding {
     unsigned most_rivals;  // other callers of this process that it has met in regions
 
     unsigned mask_cpus, machine_cpus;
-    uint64_t next_look_ns, next_survey_ns;
-    uint64_t widened_ns, retry_ns, back_off_ns;
+    uint64_t looked_ns, next_look_ns, next_survey_ns;
+    uint64_t narrowed_ns, widened_ns, retry_ns, back_off_ns;
     bool is_widening;               // by tries that have not failed
     uint64_t measured_ns, delay_ns; // when two threads' waits for a CPU were last read, and their sum
     int64_t lost_ns;
@@ -27,9 +27,7 @@ struct crowding {
     unsigned samples;
 };
 
-static inline bool crowding_is_due(const struct crowding *crowding, uint64_t now_ns) {
-    return now_ns >= crowding->next_look_ns;
-}
+bool crowding_is_due(const struct crowding *crowding, uint64_t now_ns);
 
 // Notes that so many other callers are in regions now.
 void crowding_meet_rivals(struct crowding *crowding, unsigned rivals);

@@ -47,9 +47,9 @@ def test_a_quota_is_rounded_up(last_of, quota, threads):
 
 def test_a_busy_neighbour_is_left_its_cpu_and_gives_it_back_at_once(last_of):
     busy = stage(3000, competitors=1)
-    assert last_of(stage(100), stage(16, competitors=1), cpus=2).at_end == 1
+    assert last_of(stage(100), stage(24, competitors=1), cpus=2).at_end == 1
     assert last_of(busy, cpus=2).mean < 1.03
-    assert last_of(stage(500, competitors=1), stage(4), cpus=2).at_end == 2
+    assert last_of(stage(500, competitors=1), stage(5), cpus=2).at_end == 2
 
 
 def test_a_large_machine_is_shared(last_of):
