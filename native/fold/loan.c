@@ -25,6 +25,8 @@ static _Atomic bool has_key;
 
 static void create_key(void) { has_key = pthread_key_create(&own_loan, NULL) == 0; }
 
+static struct loan *present_loan(void) { return has_key ? pthread_getspecific(own_loan) : NULL; }
+
 static signal_set change_mask(int how, signal_set signals) {
     signal_set before = 0;
     call_kernel(SYS_rt_sigprocmask, how, (long)&signals, (long)&before, sizeof signals);
@@ -49,7 +51,7 @@ bool loan_prepare(struct loan *own) {
 }
 
 void loan_forget(struct loan *own) {
-    if (has_key && pthread_getspecific(own_loan) == own) pthread_setspecific(own_loan, NULL);
+    if (present_loan() == own) pthread_setspecific(own_loan, NULL);
     if (own->spare_stack) munmap(own->spare_stack, SPARE_STACK_BYTES);
 }
 
@@ -105,8 +107,6 @@ static bool is_in_handler(const struct loan *carrier) {
     bool holds_more = change_mask(SIG_BLOCK, 0) & CAUSED_SIGNALS & ~carrier->own_mask;
     return own_thread_id() != carrier->thread_id || holds_more || alternate_stack_flags() & SS_ONSTACK;
 }
-
-static struct loan *present_loan(void) { return has_key ? pthread_getspecific(own_loan) : NULL; }
 
 void come_home(void) {
     struct loan *own = present_loan();

@@ -57,6 +57,10 @@ bool folding_end(struct team *team) {
     }
 }
 
+static bool change_watcher(struct folding *folding, struct member *from, struct member *to) {
+    return folding->watcher == from && atomic_compare_exchange_strong(&folding->watcher, &from, to);
+}
+
 // A thread that parks, or stops watching, writes and then reads the status. We do the reverse.
 void folding_watch(struct team *team, unsigned width) {
     struct folding *folding = &team->folding;
@@ -65,7 +69,7 @@ void folding_watch(struct team *team, unsigned width) {
     if (status != width && status < RESCUING) atomic_compare_exchange_strong(&folding->status, &status, width);
     struct member *watcher = folding->watcher;
     if (likely(watcher && watcher->id >= width)) return;
-    if (watcher) atomic_compare_exchange_strong(&folding->watcher, &watcher, NULL);
+    if (watcher) change_watcher(folding, watcher, NULL);
     for (unsigned id = team->root->job.size - 1; id >= width; id--) {
         struct loan *loan = &team->members[id]->loan;
         uint32_t state = loan->state;
@@ -75,16 +79,15 @@ void folding_watch(struct team *team, unsigned width) {
     }
 }
 
-// Sleeps between two checks of the caller's conditions, but first announces that it will.
-static void doze(struct bell *bell, uint64_t timeout_ns) {
-    if (bell->asleep)
-        futex_wait(&bell->asleep, 1, timeout_ns == NO_TIMEOUT ? 0 : larger(timeout_ns, 1));
-    else
-        bell->asleep = 1;
-}
-
 void take_back_from_stand_in(struct member *leader) {
-    while (unlikely(!loan_change(&leader->loan, RESTING, AT_HOME))) doze(&leader->loan.bell, NO_TIMEOUT);
+    struct loan *loan = &leader->loan;
+    // The bell is set before the last check, so that no ring is lost.
+    while (unlikely(!loan_change(loan, RESTING, AT_HOME))) {
+        if (loan->bell.asleep)
+            futex_wait(&loan->bell.asleep, 1, 0);
+        else
+            loan->bell.asleep = 1;
+    }
 }
 
 // A guest that does not end keeps its carrier from the team's tasks, and may be waiting for one of them. Its own thread
@@ -125,10 +128,6 @@ static bool is_stuck(const struct parked *parked, uint64_t now_ns, uint64_t pati
     if (awaits_leader) return now_ns - parked->progress_ns >= PATIENCE_WITH_A_LEADER * patience_ns;
     return cpu_time_of(team->root->loan.thread_id) - parked->callers_cpu_ns >= patience_ns * 3 / 4 ||
            now_ns - parked->progress_ns >= LONGEST_PATIENCE_NS || !is_runnable(team->folding.callers_state);
-}
-
-static bool change_watcher(struct folding *folding, struct member *from, struct member *to) {
-    return folding->watcher == from && atomic_compare_exchange_strong(&folding->watcher, &from, to);
 }
 
 static bool could_watch(const struct member *member) {
