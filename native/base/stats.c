@@ -11,6 +11,7 @@
 #define FILE_SIZE 16384
 #define CAUSE_LENGTH 240
 #define COPY_LENGTH 944
+#define SPIN_BATCH_NS 1000000 // so that threads seldom contend for the sum
 
 // The file that unspin/launch/stats.py makes.
 struct counters {
@@ -32,6 +33,13 @@ void count(enum counter counter) {
         !atomic_exchange(&process_counted, true))
         counters->values[COUNT_PROCESSES]++;
     atomic_fetch_add_explicit(&counters->values[counter], 1, memory_order_relaxed);
+}
+
+void count_spin_ns(uint64_t spun_ns) {
+    static THREAD_LOCAL uint64_t unreported_ns;
+    if (likely((unreported_ns += spun_ns) < SPIN_BATCH_NS)) return;
+    atomic_fetch_add_explicit(&counters->values[COUNTER_COUNT], unreported_ns, memory_order_relaxed);
+    unreported_ns = 0;
 }
 
 void count_openblas_wait(void) {

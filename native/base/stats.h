@@ -24,6 +24,9 @@ enum counter {
 
 void count(enum counter counter);
 
+// Adds to the time that the calling thread has spent spinning. Uses a thread-local.
+void count_spin_ns(uint64_t spun_ns);
+
 // Records a line of evidence for a reason, such as the library and symbol. Repeats and overflow are dropped.
 void note_cause(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
