@@ -33,11 +33,15 @@ static struct member *new_member(struct team *team, unsigned id) {
 
 // A thread's destructors may need a lock that the caller holds, so only a pause waits for those, as on stock.
 static void end_workers_from(struct team *team, unsigned first, bool joins) {
-    for (unsigned id = first; id < team->member_count; id++) tree_dismiss(team->members[id]);
+    for (unsigned id = first; id < team->member_count; id++) {
+        // First, or an exit could find the thread ended and unclaimed, which a sanitizer reports as a leak.
+        if (!joins) pthread_detach(team->members[id]->thread);
+        tree_dismiss(team->members[id]);
+    }
     for (unsigned id = first; id < team->member_count; id++) {
         struct member *worker = team->members[id];
         while (!worker->has_left) futex_wait(&worker->has_left, false, 0);
-        joins ? pthread_join(worker->thread, NULL) : pthread_detach(worker->thread);
+        if (joins) pthread_join(worker->thread, NULL);
     }
     mutex_lock(&team->tasks.lock, NULL);
     while (team->member_count > first) {
