@@ -104,12 +104,14 @@ static double quota_of(const struct group *group) {
 
 static double pids_limit_of(const struct group *group) { return read_numbers(group, "pids.max", NULL); }
 
-static double tightest(const char *root, const char *controller, double (*limit_of)(const struct group *)) {
-    int saved_errno = errno;
-    struct group *group = allocate(sizeof *group);
+static void locate(const char *root, const char *controller, struct group *group) {
     read_lines(root, "cgroup", controller, group, read_membership);
     // A path through ".." lies outside our cgroup namespace.
     if (group->version && strncmp(group->path, "/..", 3)) read_lines(root, "mountinfo", controller, group, read_mount);
+}
+
+// Uses up the group, whose folder it follows to the root.
+static double tightest_from(struct group *group, double (*limit_of)(const struct group *)) {
     double result = 0;
     while (group->folder[0]) {
         double limit = limit_of(group);
@@ -118,6 +120,14 @@ static double tightest(const char *root, const char *controller, double (*limit_
         if (!slash) break;
         *slash = '\0';
     }
+    return result;
+}
+
+static double tightest(const char *root, const char *controller, double (*limit_of)(const struct group *)) {
+    int saved_errno = errno;
+    struct group *group = allocate(sizeof *group);
+    locate(root, controller, group);
+    double result = tightest_from(group, limit_of);
     free(group);
     errno = saved_errno;
     return result;
@@ -126,3 +136,22 @@ static double tightest(const char *root, const char *controller, double (*limit_
 double cgroup_cpu_quota(const char *root) { return tightest(root, "cpu", quota_of); }
 
 double cgroup_pids_limit(const char *root) { return tightest(root, "pids", pids_limit_of); }
+
+// A host may have thousands of mounts, so they are searched only when the process has moved.
+double cgroup_cpu_quota_again(void) {
+    static struct group located, walked;
+    static char known[PATH_MAX], present[PATH_MAX];
+    int saved_errno = errno;
+    read_text_file("/proc/self/cgroup", present, sizeof present);
+    if (strcmp(present, known)) {
+        known[0] = located.folder[0] = located.version = 0;
+        locate("", "cpu", &located);
+        strcpy(known, present);
+    }
+    walked.version = located.version;
+    walked.mount_length = located.mount_length;
+    strcpy(walked.folder, located.folder);
+    double result = tightest_from(&walked, quota_of);
+    errno = saved_errno;
+    return result;
+}

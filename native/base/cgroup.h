@@ -6,3 +6,6 @@
 
 double cgroup_cpu_quota(const char *root);
 double cgroup_pids_limit(const char *root);
+
+// The live system's quota, at less cost from the second call on. For one thread at a time; see capacity.h.
+double cgroup_cpu_quota_again(void);

@@ -1,0 +1,17 @@
+// The CPU time that this process may use just now. A cgroup's quota can change while it runs, as when a pod is resized.
+#pragma once
+
+#include "base/system.h"
+
+struct capacity {
+    unsigned mask_cpus; // of the calling thread
+    double quota;       // in CPUs, or 0 where there is none that is tighter than the mask
+};
+
+// As read within the last half second, and so cheap enough for every region. Leaves errno alone.
+struct capacity capacity_at(uint64_t now_ns);
+
+// How many threads can run at once. A quota is rounded up, or its fraction would go unused.
+static inline unsigned usable_cpus(struct capacity capacity) {
+    return capacity.quota ? (unsigned)(capacity.quota + 0.999) : capacity.mask_cpus;
+}
