@@ -6,6 +6,8 @@ Runs one suite, or all of them. `python -m benchmarks SUITE --help` lists a suit
 import importlib
 import sys
 
+from benchmarks.reporting import describe_machine
+
 # Each names a module of this package that defines `main(arguments)`.
 SUITES = (
     "runtime",
@@ -32,7 +34,7 @@ def main(arguments: list[str]) -> None:
         print(f"{__doc__}\nSuites: {', '.join(SUITES)}")
         sys.exit(0 if arguments[0] in ("-h", "--help") else 2)
     for name in arguments[:1] or SUITES:
-        print(f"\n## {name}\n", flush=True)
+        print(f"\n## {name}\n\n{describe_machine()}.\n", flush=True)
         importlib.import_module(f"benchmarks.{name}").main(arguments[1:])
 
 

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import platform
 import sys
 from collections.abc import Iterable, Mapping, Sequence
@@ -48,6 +49,10 @@ def print_worst_target(target: str, ratios: Mapping[Any, Ratio], at_most: float)
     over = [ratio for ratio in ratios.values() if ratio.value > at_most]
     note = f" in {worst}; {len(over)} of {len(ratios)} over, {sum(ratio.low > at_most for ratio in over)} beyond noise"
     print_ratio_target(target, ratios[worst], at_most, note=note)
+
+
+def describe_machine() -> str:
+    return f"Linux {platform.release()} on {platform.machine()}, with {len(os.sched_getaffinity(0))} CPUs"
 
 
 def progress(message: str) -> None:

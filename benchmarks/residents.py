@@ -8,20 +8,17 @@ import select
 import signal
 import subprocess
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import psutil
 
-from benchmarks.variants import STOCK, program
 from benchmarks.workloads import Sample
 
 _REPLY_SECONDS = 300
 _SETTLE_SECONDS = 0.02
-# Seconds of work and of rest that a neighbouring process alternates between.
-NEIGHBOURS = {"busy": (1.0, 0.0), "changing": (0.03, 0.03)}
 
 
-def _reply(process: "subprocess.Popen[str]") -> str:
+def reply(process: "subprocess.Popen[str]") -> str:
     assert process.stdout
     if not select.select([process.stdout], [], [], _REPLY_SECONDS)[0]:
         raise SystemExit(f"{process.args!r} hung")
@@ -35,7 +32,7 @@ class Resident:
 
     def __init__(self, process: "subprocess.Popen[str]") -> None:
         self._process = process
-        self._pid = int(_reply(process))  # not that of `unspin run --stats`, which stays as the parent
+        self.pid = int(reply(process))  # not that of `unspin run --stats`, which stays as the parent
         self._stopped = False
 
     def begin(self, limit: float, repeats: int) -> None:
@@ -43,14 +40,14 @@ class Resident:
         print(json.dumps([limit, repeats]), file=self._process.stdin, flush=True)
 
     def result(self) -> Sample:
-        return Sample(*json.loads(_reply(self._process)))
+        return Sample(*json.loads(reply(self._process)))
 
     def settle(self) -> None:
         """Keeps idle threads out of the next variant's turn. Waiting for them would take up to 0.2 s a turn."""
         deadline = time.monotonic() + _SETTLE_SECONDS
         while self._has_running_thread():
             if time.monotonic() > deadline:
-                os.kill(self._pid, signal.SIGSTOP)
+                os.kill(self.pid, signal.SIGSTOP)
                 self._stopped = True
                 return
             time.sleep(0.002)
@@ -61,11 +58,11 @@ class Resident:
 
     def _resume(self) -> None:
         if self._stopped:
-            os.kill(self._pid, signal.SIGCONT)
+            os.kill(self.pid, signal.SIGCONT)
             self._stopped = False
 
     def _has_running_thread(self) -> bool:
-        for thread in os.listdir(f"/proc/{self._pid}/task"):
+        for thread in os.listdir(f"/proc/{self.pid}/task"):
             with contextlib.suppress(psutil.NoSuchProcess):
                 if psutil.Process(int(thread)).status() == psutil.STATUS_RUNNING:
                     return True
@@ -79,14 +76,3 @@ def run_together(residents: Sequence[Resident], limit: float = math.inf, repeats
     for resident in residents:
         resident.settle()
     return samples
-
-
-@contextlib.contextmanager
-def neighbour(load: str) -> Iterator[None]:
-    """Runs the process that this load has beside the workload, if it has one."""
-    if load not in NEIGHBOURS:
-        yield
-        return
-    with STOCK.start(program("busy", *NEIGHBOURS[load])) as process:
-        _reply(process)
-        yield

@@ -13,8 +13,8 @@ from typing import NamedTuple
 import psutil
 
 from benchmarks import counters
+from benchmarks.neighbours import neighbour
 from benchmarks.reporting import RESULTS, positive, print_table, print_target, progress, save_samples
-from benchmarks.residents import neighbour
 from benchmarks.variants import OURS_SAME_COUNT, ROOT
 
 _LOADS = ("idle", "changing", "idle", "busy")

@@ -45,7 +45,7 @@ class Variant(NamedTuple):
     def start(
         self, command: Sequence[str], prefix: Sequence[str] = (), **options: Any
     ) -> Iterator["subprocess.Popen[str]"]:
-        """Starts the command in a process group of its own, which ends with the block."""
+        """Starts the command in a process group of its own, which ends with the block. That is no new session."""
         flags = self.unspin_flags
         launcher = [] if flags is None else [self.unspin, "run", "-q", "--no-config", *flags, "--"]
         inherited = {name: value for name, value in user_environment(os.environ).items() if name not in VARIABLES}
@@ -56,7 +56,7 @@ class Variant(NamedTuple):
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,
-            process_group=0,
+            process_group=None if options.get("start_new_session") else 0,
             **options,
         ) as process:
             try:
@@ -87,11 +87,16 @@ def existing_command(name: str) -> str:
 
 def conda_python(prefix: Path) -> str:
     """conda-forge's packages on MKL, with LLVM's runtime in the place of both libgomp and Intel's."""
-    python = prefix.resolve() / "bin/python"
-    if not python.exists():
-        create = ["micromamba", "create", "--quiet", "--yes", "--channel", "conda-forge", "--prefix", python.parents[1]]
-        subprocess.run([*create, *_CONDA_PACKAGES], check=True)
-    return str(python)
+    return str(conda_environment(prefix, *_CONDA_PACKAGES) / "bin/python")
+
+
+def conda_environment(prefix: Path, *packages: str) -> Path:
+    """Makes it if it is missing."""
+    prefix = prefix.resolve()
+    if not (prefix / "bin").exists():
+        create = ["micromamba", "create", "--quiet", "--yes", "--channel", "conda-forge", "--prefix", prefix]
+        subprocess.run([*create, *packages], check=True)
+    return prefix
 
 
 def make_pythons(folder: Path) -> dict[str, str]:

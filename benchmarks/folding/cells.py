@@ -1,14 +1,18 @@
 """What is measured: the cells, in groups, and who runs in each."""
 
+import os
 from typing import NamedTuple
 
-from benchmarks import variants
+from benchmarks import crowded, variants
+from benchmarks.neighbours import PLACES
 from benchmarks.variants import Variant
 
 OPENMP = ("copy", "cnn", "gemm", "lgb", "xgb", "hgb", "encoder", "policy", "mnist")
-WORKLOADS = (*OPENMP, "mixed", "rnn", "dataloader")
+WORKLOADS = (*OPENMP, "mixed", "rnn", "dataloader", "ggml")
 LOADS = ("alone", "pair", "busy", "changing", "quota")
-TEAMS = (32, 128)
+BUILDS = {"gnu": "this environment", "conda": "conda-forge on MKL", "llama.cpp": "conda-forge's, for ggml"}
+_CPUS = len(os.sched_getaffinity(0))
+TEAMS = (max(32, 2 * _CPUS), max(128, 4 * _CPUS))
 
 
 class Group(NamedTuple):
@@ -17,7 +21,7 @@ class Group(NamedTuple):
 
 
 GROUPS = {
-    "crowded": Group(("one thread",), 1.25),
+    "crowded": Group(crowded.RIVALS),
     "alone": Group(("stock", "baseline"), 1.05),
     "teams": Group(("one thread", "stock")),
     "changing": Group(("one thread", "stock")),
@@ -41,9 +45,11 @@ class Cell(NamedTuple):
     setup: Setup
     load: str
     team: int | None = None
+    place: str | None = None  # of a crowded cell's neighbour
 
     def __str__(self) -> str:
-        return f"{self.setup}, {self.ours if self.team else self.load}"
+        where = f", {PLACES[self.place]}" if self.place else ""
+        return f"{self.setup}, {self.ours if self.team else self.load}{where}"
 
     @property
     def ours(self) -> str:
@@ -55,9 +61,11 @@ class Cell(NamedTuple):
 
 
 _ON_BOTH = [Setup(name, build) for build in ("gnu", "conda") for name in OPENMP]
+_CROWDED = [*_ON_BOTH, Setup("ggml", "llama.cpp")]
+_ALONE = [*_CROWDED, *map(Setup, ("mixed", "rnn", "dataloader"))]
 CELLS = [
-    *(Cell("crowded", setup, load) for setup in _ON_BOTH for load in ("pair", "busy")),
-    *(Cell("alone", setup, "alone") for setup in dict.fromkeys([*_ON_BOTH, *map(Setup, WORKLOADS)])),
+    *(Cell("crowded", setup, load, place=place) for setup in _CROWDED for load in crowded.LOADS for place in PLACES),
+    *(Cell("alone", setup, "alone") for setup in _ALONE),
     # XGBoost never asks for more threads than there are CPUs.
     *(Cell("teams", Setup(name), "alone", team) for name in OPENMP if name != "xgb" for team in TEAMS),
     *(Cell("teams", Setup("encoder", quota=1), "quota", team) for team in TEAMS),

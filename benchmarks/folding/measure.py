@@ -1,6 +1,7 @@
 """Runs the cells of one setup, in generations of fresh processes, since some luck lasts as long as a process."""
 
 import contextlib
+import functools
 import subprocess
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
@@ -8,9 +9,11 @@ from typing import NamedTuple
 
 import pytest
 
+from benchmarks import crowded
 from benchmarks.counters import Counters
-from benchmarks.crowding import Pace, Race, add_generation
+from benchmarks.crowding import Copies, Pace, Race, add_generation
 from benchmarks.folding.cells import GROUPS, Cell, Entrant, Setup, entrants_of, with_team
+from benchmarks.neighbours import OUR_SESSION, start_in
 from benchmarks.paired import Ratio
 from benchmarks.reporting import progress
 from benchmarks.residents import Resident, run_together
@@ -18,7 +21,8 @@ from benchmarks.variants import PASSIVE, STEADY_HEAP, STOCK, Variant, program
 from tests.support.cgroups import cpu_quota
 
 # Any run is cut short at this many times the fastest one alone.
-_PATIENCE = 6
+_PATIENCE = defaultdict(lambda: 6)
+_CROWDED_PATIENCE = defaultdict(lambda: 6, stock=3)
 _WARM_UP_SECONDS = 0.5
 # So many more runs of stock tell whether bits that differ are only its own lack of repeatability.
 _RETRIES_OF_STOCK = 3
@@ -28,6 +32,11 @@ class Effort(NamedTuple):
     rounds: int  # in a generation
     generations: int
     extra: int  # generations, for a cell that is still in doubt
+
+
+class Environment(NamedTuple):
+    python: str
+    variables: Mapping[str, str] = {}
 
 
 class Result:
@@ -62,44 +71,52 @@ class Result:
         }
 
 
-def measure_setup(cells: Sequence[Cell], baseline: Variant, python: str, effort: Effort) -> list[Result]:
-    races = {cell.load: Race(str(cell.setup), cell.load) for cell in cells}
-    results = [Result(cell, races[cell.load]) for cell in cells]
+def measure_setup(
+    cells: Sequence[Cell], baseline: Variant, environment: Environment, efforts: Mapping[str, Effort]
+) -> list[Result]:
+    races = {(cell.load, cell.place): Race(str(cell.setup), cell.load, cell.place) for cell in cells}
+    results = [Result(cell, races[cell.load, cell.place]) for cell in cells]
     generation = 0
     try:
-        while open_results := [result for result in results if result.is_open(generation, effort)]:
-            _run_generation(open_results, baseline, python, effort.rounds)
+        while open_results := [one for one in results if one.is_open(generation, efforts[one.cell.group])]:
+            _run_generation(open_results, baseline, environment, efforts)
             generation += 1
         for team in {cell.team for cell in cells}:
-            _add_stock_digests([result for result in results if result.cell.team == team], python)
+            _add_stock_digests([result for result in results if result.cell.team == team], environment)
     except pytest.skip.Exception as reason:
         progress(f"        skipped: {reason}")
         return []
     return results
 
 
-def _run_generation(results: Sequence[Result], baseline: Variant, python: str, rounds: int) -> None:
+def _run_generation(
+    results: Sequence[Result], baseline: Variant, environment: Environment, efforts: Mapping[str, Effort]
+) -> None:
     setup = results[0].cell.setup
     by_race: dict[Race, dict[str, Entrant]] = defaultdict(dict)
     for result in results:
         by_race[result.race] |= entrants_of(result.cell, baseline)
     entrants = {name: entrant for group in by_race.values() for name, entrant in group.items()}
-    paired = {name for race, group in by_race.items() if race.load == "pair" for name in group}
     with contextlib.ExitStack() as stack:
         counters = {name: Counters(stack) for name in entrants}
-        processes = {
-            name: [
-                _start(stack, setup, entrant._replace(variant=counters[name].attach(entrant.variant)), python)
-                for _ in range(2 if name in paired else 1)
-            ]
-            for name, entrant in entrants.items()
+
+        def start(name: str, place: str) -> "subprocess.Popen[str]":
+            counted = entrants[name]._replace(variant=counters[name].attach(entrants[name].variant))
+            return _start(stack, setup, counted, environment, place)
+
+        copies = {
+            name: Copies([race for race, group in by_race.items() if name in group], functools.partial(start, name))
+            for name in entrants
         }
-        residents = {name: [Resident(process) for process in group] for name, group in processes.items()}
-        pace = Pace(_warm_up(residents), rounds, defaultdict(lambda: _PATIENCE))
+        for one in copies.values() if not setup.quota else ():
+            one.check_places()
+        yardstick = _warm_up([resident for one in copies.values() for resident in one.ready()])
         for race, group in by_race.items():
+            its_results = [result for result in results if result.race is race]
             before = {name: counters[name].read() for name in group}
-            add_generation(race, {name: residents[name] for name in group}, pace)
-            for result in (result for result in results if result.race is race):
+            residents = {name: copies[name].of(race) for name in group}
+            add_generation(race, residents, _pace(its_results[0].cell, yardstick, efforts))
+            for result in its_results:
                 ours = result.cell.ours
                 result.lifetime_counts = counters[ours].read()
                 result.counts += result.lifetime_counts - before[ours]
@@ -108,16 +125,25 @@ def _run_generation(results: Sequence[Result], baseline: Variant, python: str, r
                     result.digests.add(_digest(residents[ours][0]))
 
 
-def _start(stack: contextlib.ExitStack, setup: Setup, entrant: Entrant, python: str) -> "subprocess.Popen[str]":
+def _pace(cell: Cell, yardstick: float, efforts: Mapping[str, Effort]) -> Pace:
+    rounds = efforts[cell.group].rounds
+    if cell.group == "crowded":
+        return Pace(yardstick, rounds, _CROWDED_PATIENCE, crowded.schedule(rounds))
+    return Pace(yardstick, rounds, _PATIENCE)
+
+
+def _start(
+    stack: contextlib.ExitStack, setup: Setup, entrant: Entrant, environment: Environment, place: str = OUR_SESSION
+) -> "subprocess.Popen[str]":
     prefix = stack.enter_context(cpu_quota(setup.quota)) if setup.quota else ()
-    command = program("resident", setup.workload, *filter(None, [entrant.team]), python=python)
-    return stack.enter_context(entrant.variant.with_variables(**STEADY_HEAP).start(command, prefix))
+    command = program("resident", setup.workload, *filter(None, [entrant.team]), python=environment.python)
+    variant = entrant.variant.with_variables(**STEADY_HEAP, **environment.variables)
+    return stack.enter_context(start_in(place, variant, command, prefix))
 
 
-def _warm_up(residents: Mapping[str, list[Resident]]) -> float:
+def _warm_up(residents: Sequence[Resident]) -> float:
     """Returns the seconds of the fastest run."""
-    everyone = [resident for group in residents.values() for resident in group]
-    return min(run_together([resident], _WARM_UP_SECONDS)[0].wall for resident in everyone)
+    return min(run_together([resident], _WARM_UP_SECONDS)[0].wall for resident in residents)
 
 
 def _digest(resident: Resident) -> str:
@@ -126,7 +152,7 @@ def _digest(resident: Resident) -> str:
     return digest
 
 
-def _add_stock_digests(results: Sequence[Result], python: str) -> None:
+def _add_stock_digests(results: Sequence[Result], environment: Environment) -> None:
     """For cells of one team size. A large team's are from passive waits, with no quota: neither changes bits."""
     cell = results[0].cell
     timed = () if cell.team else (digest for one in results for digest in one.race.digests["stock"])
@@ -135,7 +161,7 @@ def _add_stock_digests(results: Sequence[Result], python: str) -> None:
     if not ours <= known:
         with contextlib.ExitStack() as stack:
             entrant = with_team(PASSIVE if cell.team else STOCK, cell)
-            resident = Resident(_start(stack, cell.setup._replace(quota=None), entrant, python))
+            resident = Resident(_start(stack, cell.setup._replace(quota=None), entrant, environment))
             for _ in range(1 + _RETRIES_OF_STOCK):
                 known.add(_digest(resident))
                 if ours <= known:

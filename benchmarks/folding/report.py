@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
-from benchmarks import counters
+from benchmarks import counters, crowded
 from benchmarks.folding.cells import CELLS, GROUPS
 from benchmarks.folding.measure import Result
+from benchmarks.neighbours import OUR_SESSION
 from benchmarks.paired import Ratio, mean_ratio
 from benchmarks.reporting import print_ratio_target, print_table, print_target, print_worst_target
 from benchmarks.workloads import WITHOUT_OPENMP
@@ -63,13 +64,13 @@ def _mean(results: Sequence[Result]) -> Ratio:
 
 
 def _print_crowded(results: Sequence[Result]) -> None:
-    for load, title in (("pair", "two copies"), ("busy", "beside a busy process")):
-        if chosen := [one for one in results if one.cell.load == load]:
-            builds = dict.fromkeys(one.cell.setup.build for one in chosen)
-            means = {build: _mean([one for one in chosen if one.cell.setup.build == build]) for build in builds}
-            note = "".join(f"; {build} {mean.value:.2f}" for build, mean in means.items())
-            print_ratio_target(f"{title}, over one thread each, geometric mean", _mean(chosen), 1.08, note=note)
-    _print_worst("crowded", results)
+    crowded.print_targets([one.race for one in results])
+    to_one = {one.cell: one.ratio("one thread") for one in results if one.cell.place == OUR_SESSION}
+    for load, title in crowded.LOADS.items():
+        if chosen := [ratio for cell, ratio in to_one.items() if cell.load == load]:
+            print_ratio_target(f"{title} in our session, over one thread, geometric mean", mean_ratio(chosen), 1.08)
+    if to_one:
+        print_worst_target("crowded in our session, worst cell over one thread", to_one, 1.25)
 
 
 def _print_worst(group: str, results: Sequence[Result]) -> None:

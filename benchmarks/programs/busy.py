@@ -1,5 +1,6 @@
-"""busy WORK REST: a neighbour that computes and rests for so many seconds in turn, until its stdin closes."""
+"""busy WORK REST [PROCESSES]: neighbours that compute and rest for so many seconds in turn, until stdin closes."""
 
+import os
 import select
 import sys
 import time
@@ -9,8 +10,10 @@ def dismissed(wait: float) -> bool:
     return bool(select.select([sys.stdin], [], [], wait)[0])
 
 
-work, rest = map(float, sys.argv[1:])
-print("started", flush=True)
+work, rest = map(float, sys.argv[1:3])
+processes = int(sys.argv[3]) if sys.argv[3:] else 1
+if all(os.fork() for _ in range(processes - 1)):
+    print(os.getpid(), flush=True)
 while not dismissed(rest):
     end = time.monotonic() + work
     while time.monotonic() < end:

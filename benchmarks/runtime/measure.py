@@ -8,8 +8,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from benchmarks.neighbours import neighbour
 from benchmarks.paired import interleaved
-from benchmarks.residents import Resident, neighbour, run_together
+from benchmarks.residents import Resident, run_together
 from benchmarks.runtime.cells import Cell
 from benchmarks.runtime.results import Result
 from benchmarks.variants import Variant, program
