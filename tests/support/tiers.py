@@ -24,6 +24,7 @@ SLOW = (
     "compatibility/*experiment_keys",
     "diagnosis/test_diff.py::test_compares_what_two_commands",
     "experiments/test_compare.py",
+    "experiments/test_session.py",
     "experiments/test_trial.py",
     "experiments/test_tune.py",
     "experiments/test_verify.py",

@@ -1,5 +1,6 @@
 """Shows on standard error how an experiment is going. It starts no thread, which could disturb the timings."""
 
+import os
 import shutil
 import sys
 import time
@@ -56,6 +57,15 @@ class TerminalProgress(Progress):
 
     def _draw(self) -> None:
         self._shown_at = time.monotonic()
+        if _is_in_background():  # the program may be asking for a password
+            return
         line = printable(self._status())[: shutil.get_terminal_size().columns - 1]
         print(f"\r{line:{self._width}}", end="", file=sys.stderr, flush=True)
         self._width = len(line)
+
+
+def _is_in_background() -> bool:
+    try:
+        return os.tcgetpgrp(sys.stderr.fileno()) != os.getpgrp()
+    except OSError:
+        return False

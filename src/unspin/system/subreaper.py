@@ -2,6 +2,9 @@
 
 That process is a subreaper: it adopts every orphan. So the program's tree is exact (all that lies below the subreaper,
 and nothing else), its CPU time is complete, and it ends even when we are killed. `Child` is our side, `main` the other.
+
+The program stays in our session, since Linux schedules each session as a group and it has to meet the neighbours that
+the user's own command would. It has a process group of its own, so that its `kill 0` does not reach us.
 """
 
 import contextlib
@@ -74,7 +77,7 @@ class Child:
                 stdout=out[1],
                 stderr=err[1],
                 pass_fds=(requests[0], reports[1]),
-                start_new_session=True,
+                process_group=0,  # so that it outlives a signal to our whole group
             )
         for descriptor in (out[1], err[1], reports[1], requests[0]):
             os.close(descriptor)
@@ -82,7 +85,8 @@ class Child:
         self.tree = _tree_below(self.subreaper_pid)
         with open(requests[1], "wb") as file:
             cpus = list(invocation.cpus or ())
-            marshal.dump((invocation.program, list(invocation.command), dict(invocation.environ), cpus), file)
+            request = invocation.program, list(invocation.command), dict(invocation.environ), cpus, os.getpid()
+            marshal.dump(request, file)
         self._sinks = {out[0]: stdout, err[0]: stderr, reports[0]: self._take_report}
         self._reports = reports[0]
         for descriptor in self._sinks:
@@ -136,6 +140,8 @@ class Child:
         if not self.is_gone and not leave_running:
             self._await_start()
             self.tree.end([signal.SIGKILL], _KILL_SECONDS)
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                self._subreaper.wait(_KILL_SECONDS)  # it may have the terminal to give back
         self._subreaper.kill()
         self._subreaper.wait()
         # Bounded, since something outside the tree may have been handed the stream.
@@ -169,23 +175,36 @@ def _tree_below(pid: int) -> "ProcessTree":
 
 def main() -> NoReturn:
     """Reports when the program starts and ends, and stays until the last of its tree has gone."""
+    from unspin.system.terminal import TerminalLoan  # Windows has no termios
+
     with open(int(sys.argv[1]), "rb") as requests:
-        program, command, environ, cpus = marshal.load(requests)
+        program, command, environ, cpus, owner = marshal.load(requests)
     reports = int(sys.argv[2])
     os.set_inheritable(reports, False)
-    signal.signal(signal.SIGTERM, lambda *_: _abandon())
+    loan: TerminalLoan | None = None
+
+    def end_if_abandoned(*_: object) -> None:
+        if os.getppid() != owner:  # unspin itself was killed, and nobody else will end the program
+            if loan:
+                loan.give_back()
+            _tree_below(os.getpid()).end([signal.SIGKILL], _KILL_SECONDS)
+            os._exit(1)
+
+    signal.signal(signal.SIGTERM, end_if_abandoned)
     if sys.platform == "linux":
         libc = ctypes.CDLL(None)
         libc.prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
         libc.prctl(_PR_SET_PDEATHSIG, int(signal.SIGTERM), 0, 0, 0)
+    end_if_abandoned()
     started, cpu_seconds = time.monotonic(), 0.0
     try:
         _place_on(cpus)
-        child = Supervisor(program, command, environ, own_session=True)
+        child = Supervisor(program, command, environ, own_group=True)
     except UnspinError as error:
         os.write(2, os.fsencode(f"{error}\n"))
         os._exit(error.exit_code)
-    os.write(reports, f"started {started}\n".encode())
+    loan = TerminalLoan(child.pid, owner)
+    _report(reports, f"started {started}")
     while True:
         try:
             pid, status, usage = os.wait3(0)
@@ -193,7 +212,13 @@ def main() -> NoReturn:
             os._exit(0)
         cpu_seconds += usage.ru_utime + usage.ru_stime
         if pid == child.pid:
-            os.write(reports, f"ended {time.monotonic()} {os.waitstatus_to_exitcode(status)} {cpu_seconds}\n".encode())
+            loan.give_back()
+            _report(reports, f"ended {time.monotonic()} {os.waitstatus_to_exitcode(status)} {cpu_seconds}")
+
+
+def _report(descriptor: int, line: str) -> None:
+    with contextlib.suppress(BrokenPipeError):  # unspin was killed, and the signal that says so is on its way
+        os.write(descriptor, f"{line}\n".encode())
 
 
 def _place_on(cpus: Sequence[int]) -> None:
@@ -202,9 +227,3 @@ def _place_on(cpus: Sequence[int]) -> None:
             os.sched_setaffinity(0, cpus)
     except OSError as error:  # running elsewhere would be measured as this placement
         raise UnspinError(f"the system refuses this placement: {error.strerror}") from None
-
-
-def _abandon() -> NoReturn:
-    """unspin itself was killed, and nobody else will end the program."""
-    _tree_below(os.getpid()).end([signal.SIGKILL], _KILL_SECONDS)
-    os._exit(1)

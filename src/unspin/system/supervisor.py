@@ -29,7 +29,7 @@ class Supervisor:
         command: Sequence[str],
         environ: Mapping[str, str],
         *,
-        own_session: bool = False,
+        own_group: bool = False,
         relays_signals: bool = False,
     ) -> None:
         self._relays_signals = relays_signals
@@ -41,7 +41,7 @@ class Supervisor:
                 executable=path,
                 env=environ,
                 close_fds=False,
-                start_new_session=own_session,
+                process_group=0 if own_group else None,
                 preexec_fn=restore_signals,
             )
 
