@@ -105,7 +105,7 @@ uint64_t on_client_found(const struct image *image, struct client *client) {
 
 void on_object_found(const struct image *image) {
     struct library *library = remember(image);
-    note_if_openblas(image);
+    note_if_described(image);
     // Objects come in search order, and a real runtime hides whatever follows it.
     static bool is_past_observer, is_past_a_runtime;
     is_past_a_runtime |= library->runtime_kind != NO_RUNTIME;
@@ -146,7 +146,7 @@ void on_load_notice(const void *starting) {
     if (runtime_load_notice)
         runtime_load_notice(starting);
     else
-        time_waits_if_openblas(starting);
+        time_waits_if_described(starting);
     if (next_load_notice) next_load_notice();
 }
 

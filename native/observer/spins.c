@@ -1,11 +1,11 @@
 #include "observer/spins.h"
+#include "libraries/libraries.h"
+#include "libraries/openblas_jobs.h"
 #include "observer/libraries.h"
 #include "observer/regions.h"
 #include "observer/slot.h"
 #include "observer/threads.h"
-#include "spin/copies.h"
 #include "spin/gate.h"
-#include "spin/jobs.h"
 
 #include <sched.h>
 
@@ -20,7 +20,7 @@ static struct library *library_of[MOST_COPIES];
 
 static THREAD_LOCAL struct { uint64_t looked_ns, unbooked_ns[KINDS], unbooked_jobs; } self;
 
-void time_waits_if_openblas(const void *starting) {
+void time_waits_if_described(const void *starting) {
     struct copy *copy = starting_copy(starting);
     if (!copy || unspin_is_disabled() || is_kept_by_user(copy)) return;
     struct shared_slot *slot = claim_slot();

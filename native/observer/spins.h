@@ -2,4 +2,4 @@
 #pragma once
 
 // Call from on_load_notice.
-void time_waits_if_openblas(const void *starting);
+void time_waits_if_described(const void *starting);

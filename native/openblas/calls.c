@@ -1,6 +1,6 @@
 // What happens around each call that uses OpenBLAS's threads. No call waits for another.
+#include "libraries/openblas_jobs.h"
 #include "openblas/forks.h"
-#include "spin/jobs.h"
 
 #include <pthread.h>
 
@@ -12,7 +12,7 @@ static _Atomic bool is_stopped[MOST_COPIES];
 static void restart_pool(size_t copy) {
     static pthread_mutex_t starting = PTHREAD_MUTEX_INITIALIZER;
     pthread_mutex_lock(&starting);
-    if (is_stopped[copy]) copies[copy].start_pool(0, 0, 0, 0, 0, 0);
+    if (is_stopped[copy]) pool_function(&copies[copy], STARTS_POOL)(0, 0, 0, 0, 0, 0);
     is_stopped[copy] = false;
     pthread_mutex_unlock(&starting);
 }
@@ -33,7 +33,7 @@ long on_entry(long a, long b, long c, long d, long e, long f, const struct detou
     if (second) drop_stale_buffers(a, first);
     struct call call;
     begin_call(&call, detour->copy, second && is_level_3(second, first));
-    if (is_stopped[detour->copy] && copies[detour->copy].start_pool) restart_pool(detour->copy);
+    if (is_stopped[detour->copy] && pool_function(&copies[detour->copy], STARTS_POOL)) restart_pool(detour->copy);
     long result = detour->original(a, b, c, d, e, f);
     end_call(&call);
     return result;

@@ -1,6 +1,6 @@
 #include "openblas/forks.h"
+#include "libraries/openblas_jobs.h"
 #include "openblas/mutexes.h"
-#include "spin/jobs.h"
 #include "spin/sleepers.h"
 
 #include <limits.h>
@@ -74,7 +74,7 @@ static void stop_pool_again(struct door *door, const struct copy *copy) {
     if (!atomic_compare_exchange_strong(&door->state, &(uint32_t){CLOSED}, CLOSED | STOPPING)) return;
     int could_be_cancelled;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &could_be_cancelled);
-    copy->stop_pool(0, 0, 0, 0, 0, 0);
+    pool_function(copy, STOPS_POOL)(0, 0, 0, 0, 0, 0);
     door->state &= ~STOPPING;
     futex_wake(&door->state, INT_MAX);
     pthread_setcancelstate(could_be_cancelled, NULL);
@@ -85,7 +85,7 @@ static void leave(void *ending) {
     struct door *door = &doors[call->copy];
     uint32_t state = call->is_counted ? --door->state : 0;
     if (state == DRAINING) futex_wake(&door->state, INT_MAX);
-    if (state == CLOSED && copies[call->copy].stop_pool) stop_pool_again(door, &copies[call->copy]);
+    if (state == CLOSED && pool_function(&copies[call->copy], STOPS_POOL)) stop_pool_again(door, &copies[call->copy]);
     self.is_calling[call->copy] = false;
 }
 
@@ -120,11 +120,12 @@ static void open_door(struct door *door) {
 
 // Such calls show only in the pool, whose first worker is the first to get a job.
 static void wait_for_uncounted_calls(struct door *door, const struct copy *copy) {
-    copy->start_pool(0, 0, 0, 0, 0, 0); // a worker that has ended never looks idle
+    pool_function(copy, STARTS_POOL)(0, 0, 0, 0, 0, 0); // a worker that has ended never looks idle
     for (int quiet_looks = 0; quiet_looks < QUIET_LOOKS; quiet_looks++) {
         usleep(LOOK_EVERY_US);
         uint64_t asked_ns = monotonic_ns();
-        copy->await_jobs(1, (long)(long[LARGEST_JOB / sizeof(long)]){0}, 0, 0, 0, 0); // a job of worker 0
+        pool_function(copy, AWAITS_JOBS)(1, (long)(long[LARGEST_JOB / sizeof(long)]){0}, 0, 0, 0,
+                                         0); // a job of worker 0
         bool was_busy = monotonic_ns() - asked_ns > QUICK_ANSWER_NS;
         if (atomic_exchange(&door->saw_their_round, false) || was_busy) quiet_looks = 0;
     }
@@ -202,7 +203,7 @@ void watch_forks(const struct copy *copy, bool has_started) {
     watch_mutexes(&copy->image, has_started);
     // Its waits were redirected only if every thread was seen at rest.
     doors[copy - copies].may_have_uncounted_calls =
-        has_started && !copy->wait_count && copy->start_pool && copy->await_jobs;
+        has_started && !copy->wait_count && pool_function(copy, STARTS_POOL) && pool_function(copy, AWAITS_JOBS);
     if (has_started) {
         pthread_atfork(before_fork, in_parent, in_child);
         return;

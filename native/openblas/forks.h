@@ -4,7 +4,7 @@
 // handler of our own, so the program's handlers keep their order with it.
 #pragma once
 
-#include "spin/copies.h"
+#include "libraries/libraries.h"
 
 #include <pthread.h>
 

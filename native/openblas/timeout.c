@@ -1,7 +1,7 @@
 #include "openblas/timeout.h"
 #include "handover/variables.h"
+#include "libraries/libraries.h"
 #include "sizing/budget.h"
-#include "spin/copies.h"
 
 #include <string.h>
 
@@ -12,7 +12,7 @@
 void lend_timeout_to(const void *starting) {
     static bool is_lent;
     if (is_lent) withdraw_default(TIMEOUT);
-    is_lent = copy_at(starting) && !get_variable(TIMEOUT) && !get_variable("GOTO_THREAD_TIMEOUT");
+    is_lent = is_in_openblas(starting) && !get_variable(TIMEOUT) && !get_variable("GOTO_THREAD_TIMEOUT");
     if (is_lent) add_default(TIMEOUT, SHORT);
 }
 

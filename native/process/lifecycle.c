@@ -1,4 +1,5 @@
 // What happens as the process starts, loads libraries and forks.
+#include "cure/cure.h"
 #include "fold/hindrances.h"
 #include "fold/libc_calls.h"
 #include "gomp/binding.h"
@@ -9,15 +10,14 @@
 #include "kmp/imports.h"
 #include "kmp/lookups.h"
 #include "kmp/runtime.h"
+#include "libraries/libraries.h"
 #include "onednn/barrier.h"
-#include "openblas/cure.h"
 #include "openblas/timeout.h"
 #include "openmp/strays.h"
 #include "pools/tbb.h"
 #include "sizing/caps.h"
 #include "sizing/defaults.h"
 #include "sizing/r_workers.h"
-#include "spin/copies.h"
 #include "team/pool.h"
 #include "team/region.h"
 
@@ -69,15 +69,15 @@ void on_object_found(const struct image *image) {
     kmp_answer_lookups_of(image);
     size_pools_of(image);
     watch_if_r(image);
-    note_if_openblas(image);
-    lift_caps_of(image, copy_at(image->dynamic));
+    note_if_described(image);
+    lift_caps_of(image, is_in_openblas(image->dynamic));
     follow_if_tbb(image);
 }
 
 void on_load_notice(const void *starting) {
     withdraw_counts_before_main(starting);
     lend_timeout_to(starting);
-    cure_if_openblas(starting);
+    cure_if_described(starting);
     size_if_tbb_client(starting);
     // `pinned` turns true at the runtime's own notice, so the one after that follows its constructor.
     static THREAD_LOCAL bool has_started;

@@ -43,6 +43,9 @@ void emit_turn(struct assembler *code, unsigned turn, uintptr_t literals);
 // After a timed turn, goes to `target` if the gate said to give up.
 void emit_give_up(struct assembler *code, uintptr_t target);
 
+// Gives a register the value of another, or 0 where `limit` is empty, and sets the flags as for equal values.
+void emit_last_count(struct assembler *code, operands counter, operands limit);
+
 // Undoes the instructions before an entry's jump, which are the `size` first bytes of its function.
 void emit_undo(struct assembler *code, const uint8_t *bytes, size_t size);
 

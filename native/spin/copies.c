@@ -4,24 +4,16 @@
 
 #include <errno.h>
 #include <pthread.h>
+#include <stdio.h>
 #include <string.h>
 
-#define SWITCH "UNSPIN_KEEP_OPENBLAS"
-
 struct copy copies[MOST_COPIES];
-
-static bool is_openblas(const struct image *image) {
-    // Not "openblas" alone: other libraries' names hold it, and so do the wrappers that lead to the real one.
-    const char *name = image->soname ? image->soname : image_file_name(image);
-    return strncmp(name, "libopenblas", 11) == 0 || strncmp(name, "libscipy_openblas", 17) == 0 ||
-           image_find(image, "exec_blas", NULL) || image_find(image, BLIS_BARRIER, NULL);
-}
 
 static void forget(struct copy *copy, enum copy_state state) {
     free_stubs(&copy->loop_stubs);
     free_stubs(&copy->entry_stubs);
     copy->wait_count = copy->refusal[0] = copy->detour_refusal[0] = 0;
-    copy->has_detours = false;
+    copy->has_detours = copy->has_own_pool = false;
     copy->state = state;
 }
 
@@ -29,8 +21,9 @@ static bool has_same_base(const struct image *image, void *other) {
     return image->base == ((struct image *)other)->base;
 }
 
-void note_if_openblas(const struct image *image) {
-    bool is_copy = is_openblas(image) && !image_is_closed(image);
+void note_if_described(const struct image *image) {
+    const struct description *description = describe_image(image);
+    bool is_copy = description;
     struct copy *record = NULL, *same = NULL;
     for (struct copy *copy = copies + MOST_COPIES; copy-- > copies;) {
         const struct image *known = &copy->image;
@@ -44,9 +37,13 @@ void note_if_openblas(const struct image *image) {
         }
         if (copy->state == COPY_GONE) record = copy;
     }
-    if (same) same->image = *image;
+    if (same) {
+        same->image = *image;
+        same->description = description;
+    }
     if (same || !is_copy || !record) return;
     record->image = *image;
+    record->description = description;
     record->state = COPY_UNTOUCHED;
 }
 
@@ -63,21 +60,24 @@ struct copy *starting_copy(const void *starting) {
     return copy;
 }
 
-static const struct entry_point *entry_with(const struct waits *waits, enum role role) {
+static const struct entry_point *entry_with(const struct waits *waits, unsigned role) {
     for (const struct entry_point *entry = waits->entries; entry < waits->entries + waits->entry_count; entry++)
         if (entry->role == role) return entry;
     return NULL;
 }
 
-static entry_function *function_with(const struct copy *copy, const struct waits *waits, enum role role) {
+static entry_function *function_with(const struct copy *copy, const struct waits *waits, unsigned role) {
     const struct entry_point *entry = waits->has_own_pool ? entry_with(waits, role) : NULL;
     return entry ? (entry_function *)(copy->image.base + entry->function.address) : NULL;
 }
 
 bool can_detour(struct waits *waits) {
-    const struct entry_point *runner = entry_with(waits, RUNS_JOBS);
-    if (!runner || !entry_with(waits, STOPS_POOL)) return false;
-    return runner->moved || refuse(waits, "no jump fits at the start of exec_blas");
+    unsigned found = 0;
+    for (size_t i = 0; i < waits->entry_count; i++) found |= waits->entries[i].role;
+    const struct description *description = waits->description;
+    if (!found || description->needed_roles & ~found) return false;
+    return entry_with(waits, description->key_role)->moved ||
+           refuse(waits, "no jump fits at the start of %s", description->key_routine);
 }
 
 static bool patch_with(struct stubs *record, struct stubs stubs, bool is_made, struct patch patch, struct waits *waits,
@@ -93,9 +93,7 @@ static bool patch_with(struct stubs *record, struct stubs stubs, bool is_made, s
 static bool redirect_entries(struct copy *copy, struct waits *waits, bool has_started) {
     if (!can_detour(waits)) return false;
     copy->has_own_pool = waits->has_own_pool;
-    copy->start_pool = function_with(copy, waits, STARTS_POOL);
-    copy->stop_pool = function_with(copy, waits, STOPS_POOL);
-    copy->await_jobs = function_with(copy, waits, AWAITS_JOBS);
+    for (unsigned bit = 0; bit < MOST_ROLES; bit++) copy->pool_functions[bit] = function_with(copy, waits, 1u << bit);
     struct stubs stubs = {0};
     bool is_made = make_entry_stubs(&stubs, waits, copy->image.base, copy - copies);
     struct patch patch = {&waits->entry_jumps, &(struct jumps){0}, has_started, false};
@@ -113,10 +111,10 @@ static bool redirect_loops(struct copy *copy, struct waits *waits, bool has_star
 static bool change(struct copy *copy, bool has_started) {
     int saved_errno = errno;
     struct waits waits;
-    bool is_proved = find_waits(&waits, copy->image.path[0] ? copy->image.path : "/proc/self/exe");
+    bool is_proved = find_waits(&waits, copy->image.path[0] ? copy->image.path : "/proc/self/exe", copy->description);
     bool had_detours = copy->has_detours;
     strcpy(copy->refusal, waits.refusal);
-    if (waits.entry_count) waits.refusal[0] = '\0';
+    if (waits.entry_count || !copy->description->needed_roles) waits.refusal[0] = '\0';
     if (!had_detours) {
         copy->has_detours = redirect_entries(copy, &waits, has_started);
         strcpy(copy->detour_refusal, waits.refusal);
@@ -140,9 +138,9 @@ static void unlock(void) { pthread_mutex_unlock(&changing); }
 static void make_forks_wait(void) { pthread_atfork(lock, unlock, unlock); }
 
 bool is_kept_by_user(struct copy *copy) {
-    if (!is_switched_on(SWITCH)) return false;
-    strcpy(copy->refusal, SWITCH " is set");
-    strcpy(copy->detour_refusal, copy->has_detours ? "" : copy->refusal);
+    if (!is_switched_on(keeping_switch)) return false;
+    snprintf(copy->refusal, sizeof copy->refusal, "%s is set", keeping_switch);
+    strcpy(copy->detour_refusal, copy->has_detours || !copy->description->needed_roles ? "" : copy->refusal);
     return true;
 }
 

@@ -1,20 +1,11 @@
-// The ways into OpenBLAS's threaded code. A detour sends each call of such a function to on_entry.
+// The ways into a library's threaded code. A detour sends each call of such a function to on_entry.
 #pragma once
 
 #include "spin/loops.h"
 
-enum role {
-    NO_ROLE = 0,
-    RUNS_JOBS = 1,    // exec_blas
-    USES_POOL = 2,    // and holds a lock, or has jobs under way, outside exec_blas
-    STARTS_POOL = 4,  // at load, and again after each fork
-    STOPS_POOL = 8,   // at exit, and before each fork
-    AWAITS_JOBS = 16, // exec_blas_async_wait
-};
-
 struct entry_point {
     struct function function;
-    enum role role;
+    unsigned role;   // from its description
     uint8_t skipped; // the bytes before the jump, whose effect the detour undoes
     uint8_t moved;   // the bytes, from the first, that run elsewhere. 0 where no jump fits.
 };

@@ -9,6 +9,7 @@
 #define TURN_EXPIRED 4    // and by the library's own clock that has come
 #define TURN_SEARCH 8     // it is a step round a ring of flags, which may be no wait at all
 #define TURN_YIELDED 16   // the original loop called sched_yield here
+#define TURN_BARE 32      // a pause in a loop that is not proved, so no turn is known to be a wait's first
 #define TURN_COPY_SHIFT 8 // above this, the number of the loaded library
 
 struct turn_state {

@@ -28,6 +28,7 @@ struct instruction {
     uint16_t target_index;    // in its function's listing, for a jump or branch
     uint8_t length, kind;
     uint8_t displacement_at; // where it holds a distance from itself, or 0
+    bool is_hint;            // tells the processor that the thread is spinning
     bool is_entry;           // something jumps here
     bool is_claimed;         // by a loop that has been proved
 };
@@ -40,6 +41,9 @@ struct decoder {
 // False for bytes that are no instruction, or for one whose registers a turn could not preserve.
 bool decode_instruction(struct decoder *decoder, const uint8_t *bytes, size_t room, uint64_t address,
                         struct instruction *instruction);
+
+// The next bytes that may be such a hint, or null.
+const uint8_t *find_hint(const uint8_t *from, const uint8_t *end);
 
 // The slot that the linker's stub at this address jumps through, or 0 if it is no such stub.
 uint64_t slot_of_import_stub(const uint8_t *bytes, size_t room, uint64_t address);

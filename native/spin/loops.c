@@ -2,7 +2,8 @@
 #include "spin/assembler.h"
 #include "spin/gate.h"
 
-enum { NOWHERE = UINT16_MAX, MOST_BRANCHES = 3, VISITS_PER_BRANCH = 256, STEPS_TO_NEW_FLAGS = 12, LAPS_TO_SETTLE = 2 };
+enum { NOWHERE = UINT16_MAX, VISITS_PER_BRANCH = 256, STEPS_TO_NEW_FLAGS = 12, LAPS_TO_SETTLE = 2 };
+enum { MOST_BRANCHES = 3, MOST_BRANCHES_WITH_A_COUNT = 6 };
 
 static bool is_direct_jump(const struct instruction *instruction) {
     return instruction->kind == BRANCHES || instruction->kind == JUMPS;
@@ -105,7 +106,8 @@ static bool ignores_flags(const struct listing *listing, size_t index, int steps
 }
 
 // Fills in what kind of wait the cycle is, if it is one.
-static bool prove(const struct listing *listing, struct cycle *cycle, bool has_search) {
+static bool prove(const struct listing *listing, struct cycle *cycle, unsigned forms) {
+    bool has_search = forms & SEARCHES;
     if (!carries_nothing(listing, cycle, has_search)) return false;
     operands from_memory = MEMORY, from_clock = CLOCK, read = 0;
     for (size_t position = 0; position < LAPS_TO_SETTLE * cycle->step_count; position++) {
@@ -114,6 +116,7 @@ static bool prove(const struct listing *listing, struct cycle *cycle, bool has_s
     }
     int tests = 0, timeouts = 0, others = 0, test_at = 0, timeout_at = 0, reset_at = 0;
     cycle->turn = 0;
+    cycle->count = (struct count){0};
     for (int position = 0; position < cycle->step_count; position++) {
         const struct instruction *step = step_of(listing, cycle, position);
         if (step->kind == BRANCHES && step->reads & from_clock)
@@ -134,8 +137,11 @@ static bool prove(const struct listing *listing, struct cycle *cycle, bool has_s
         const struct instruction *timeout = step_of(listing, cycle, timeout_at);
         cycle->turn |= TURN_TIMED;
         cycle->turn_after = timeout_at;
-        return timeouts == 1 && !others &&
-               ignores_flags(listing, timeout - listing->instructions + 1, STEPS_TO_NEW_FLAGS) &&
+        if (timeouts != 1 || others) return false;
+        // A count leaves with the flags that it would have had.
+        if (forms & COUNTS)
+            return ignores_flags(listing, cycle->steps[(timeout_at + 1) % cycle->step_count], STEPS_TO_NEW_FLAGS);
+        return ignores_flags(listing, timeout - listing->instructions + 1, STEPS_TO_NEW_FLAGS) &&
                ignores_flags(listing, timeout->target_index, STEPS_TO_NEW_FLAGS);
     }
     // With a second decision, this could be one path through a loop that makes progress on another.
@@ -145,13 +151,59 @@ static bool prove(const struct listing *listing, struct cycle *cycle, bool has_s
     return is_plain || has_search;
 }
 
+static bool is_one_register(operands set) { return set && set < FLAGS && !(set & (set - 1)); }
+
+// The step that changes a register by itself, where no other sets that register and at most one reads it.
+static struct instruction *find_counting(struct listing *listing, const struct cycle *cycle) {
+    for (size_t position = 0; position < cycle->step_count; position++) {
+        struct instruction *step = &listing->instructions[cycle->steps[position]];
+        operands counter = step->writes & ~FLAGS;
+        if (step->kind != COMPUTES || !is_one_register(counter) || (step->reads & ~FLAGS) != counter) continue;
+        int readers = 0, writers = 0;
+        for (size_t other = 1; other < cycle->step_count; other++) {
+            readers += !!(step_of(listing, cycle, position + other)->reads & counter);
+            writers += !!(step_of(listing, cycle, position + other)->writes & counter);
+        }
+        if (readers <= 1 && !writers) return step;
+    }
+    return NULL;
+}
+
+// A count is proved as a clock is. It then has to be compared with 0, or with a register that no lap changes.
+static bool prove_counted(struct listing *listing, struct cycle *cycle) {
+    struct instruction *counting = find_counting(listing, cycle);
+    if (!counting) return false;
+    operands reads = counting->reads, counter = reads & ~FLAGS, written = 0;
+    counting->reads = CLOCK;
+    bool is_timed = prove(listing, cycle, COUNTS), pauses = false;
+    counting->reads = reads;
+    if (!is_timed) return false;
+    const struct instruction *branch = step_of(listing, cycle, cycle->turn_after), *test = branch;
+    for (size_t later = 1; later <= cycle->step_count; later++) {
+        const struct instruction *step = step_of(listing, cycle, cycle->turn_after + later);
+        if (branch->reads == FLAGS && step->writes & FLAGS) test = step;
+        written |= step->writes;
+        pauses |= step->is_hint;
+    }
+    operands limit = test == counting ? 0 : test->reads & ~counter;
+    cycle->count = (struct count){counter, limit};
+    if (!pauses || !(test->reads & counter)) return false;
+    return test == counting || test == branch ||
+           (test->writes == FLAGS && is_one_register(limit) && !(limit & written));
+}
+
 struct search {
     struct listing *listing;
     struct cycle path;
     size_t last; // the backward branch that closes each cycle
     int visits_left, branches;
-    bool has_search;
+    unsigned forms;
 };
+
+static bool is_a_wait(struct search *search) {
+    return prove(search->listing, &search->path, search->forms & SEARCHES) ||
+           (search->forms & COUNTS && prove_counted(search->listing, &search->path));
+}
 
 static void follow(struct search *search, size_t index) {
     struct listing *listing = search->listing;
@@ -161,12 +213,12 @@ static void follow(struct search *search, size_t index) {
     if (step->kind != COMPUTES && step->kind != SELECTS && step->kind != PAUSES && !is_direct_jump(step)) return;
     for (size_t position = 0; step->is_entry && position < path->step_count; position++)
         if (path->steps[position] == index) return;
-    if (step->kind == BRANCHES && search->branches == MOST_BRANCHES) return;
+    int most_branches = search->forms & COUNTS ? MOST_BRANCHES_WITH_A_COUNT : MOST_BRANCHES;
+    if (step->kind == BRANCHES && search->branches == most_branches) return;
     search->branches += step->kind == BRANCHES;
     path->steps[path->step_count++] = index;
     if (index == search->last) {
-        if (listing->cycle_count < MOST_CYCLES && prove(listing, path, search->has_search))
-            listing->cycles[listing->cycle_count++] = *path;
+        if (listing->cycle_count < MOST_CYCLES && is_a_wait(search)) listing->cycles[listing->cycle_count++] = *path;
     } else {
         if (step->kind != JUMPS) follow(search, index + 1);
         if (is_direct_jump(step)) follow(search, step->target_index);
@@ -184,6 +236,19 @@ static bool fits_a_jump(const struct listing *listing, const struct cycle *cycle
     return first->length >= HOLD_BYTES;
 }
 
+static void take(struct listing *listing, const struct cycle *cycle, size_t first, size_t turn_after,
+                 struct spin_loop *loop) {
+    *loop = (struct spin_loop){.address = step_of(listing, cycle, first)->address,
+                               .step_count = cycle->step_count,
+                               .turn_after = turn_after,
+                               .turn = cycle->turn,
+                               .count = cycle->count};
+    for (size_t position = 0; position < cycle->step_count; position++) {
+        loop->steps[position] = step_of(listing, cycle, first + position)->address - loop->address;
+        listing->instructions[cycle->steps[position]].is_claimed = true;
+    }
+}
+
 static bool claim(struct listing *listing, const struct cycle *cycle, struct spin_loop *loop) {
     for (size_t position = 0; position < cycle->step_count; position++)
         if (step_of(listing, cycle, position)->is_claimed) return false;
@@ -191,21 +256,43 @@ static bool claim(struct listing *listing, const struct cycle *cycle, struct spi
     for (size_t before = 0; before < cycle->step_count; before++) {
         size_t first = cycle->turn_after + cycle->step_count - before;
         if (!fits_a_jump(listing, cycle, first)) continue;
-        *loop = (struct spin_loop){.address = step_of(listing, cycle, first)->address,
-                                   .step_count = cycle->step_count,
-                                   .turn_after = before,
-                                   .turn = cycle->turn};
-        for (size_t position = 0; position < cycle->step_count; position++) {
-            loop->steps[position] = step_of(listing, cycle, first + position)->address - loop->address;
-            listing->instructions[cycle->steps[position]].is_claimed = true;
-        }
+        take(listing, cycle, first, before, loop);
         return true;
     }
     return false;
 }
 
-size_t find_spin_loops(struct listing *listing, bool has_search, struct spin_loop *loops, size_t room) {
-    struct search search = {listing, .has_search = has_search};
+static bool can_displace(const struct listing *listing, const struct elf_file *file, size_t index) {
+    const struct instruction *step = &listing->instructions[index];
+    bool is_a_yield = step->kind == PAUSES && step->writes;
+    return !step->is_claimed && !is_a_yield &&
+           (step->kind == JUMPS || can_move(step, elf_bytes(file, step->address, 1)));
+}
+
+// The jump starts at the pause, or failing that just before it, where the stack is the same.
+static bool claim_pause(struct listing *listing, const struct elf_file *file, size_t pause, struct spin_loop *loop) {
+    for (size_t before = 0; before <= pause && before < JUMP_BYTES; before++) {
+        size_t first = pause - before, size = 0;
+        if (before && listing->instructions[first].kind != COMPUTES && listing->instructions[first].kind != BRANCHES)
+            break;
+        struct cycle stretch = {.turn = TURN_BARE};
+        for (size_t index = first; (size < JUMP_BYTES || index <= pause) && index < listing->count; index++) {
+            if (!can_displace(listing, file, index) || (index > first && listing->instructions[index].is_entry)) break;
+            stretch.steps[stretch.step_count++] = index;
+            size += listing->instructions[index].length;
+            if (listing->instructions[index].kind == JUMPS) break;
+        }
+        if (size >= JUMP_BYTES && stretch.step_count > before && fits_a_jump(listing, &stretch, 0)) {
+            take(listing, &stretch, 0, before, loop);
+            return true;
+        }
+    }
+    return false;
+}
+
+size_t find_spin_loops(struct listing *listing, const struct elf_file *file, unsigned forms, struct spin_loop *loops,
+                       size_t room) {
+    struct search search = {listing, .forms = forms};
     listing->cycle_count = 0;
     for (size_t index = 0; index < listing->count; index++) {
         const struct instruction *step = &listing->instructions[index];
@@ -220,5 +307,8 @@ size_t find_spin_loops(struct listing *listing, bool has_search, struct spin_loo
     for (size_t length = 1; length <= MOST_STEPS; length++)
         for (const struct cycle *cycle = listing->cycles; cycle < listing->cycles + listing->cycle_count; cycle++)
             if (cycle->step_count == length && claim(listing, cycle, &loop) && found++ < room) loops[found - 1] = loop;
+    for (size_t index = 0; forms & BARE_PAUSES && index < listing->count; index++)
+        if (listing->instructions[index].is_hint && claim_pause(listing, file, index, &loop) && found++ < room)
+            loops[found - 1] = loop;
     return found;
 }

@@ -8,6 +8,18 @@
 #include "spin/elf_file.h"
 #include "spin/instruction.h"
 
+// Further forms of wait, for where a library's source is known to have them.
+enum form {
+    SEARCHES = 1,    // a lap also steps round a ring of flags, whose index starts again each time round
+    COUNTS = 2,      // a lap pauses and counts, and the count does nothing but time the wait out
+    BARE_PAUSES = 4, // a pause in no proved loop. Taking longer there is all that is safe.
+};
+
+// The registers of a counted wait. One that counts down to 0 has no limit.
+struct count {
+    uint32_t counter, limit;
+};
+
 enum { MOST_STEPS = 40, MOST_INSTRUCTIONS = 16384, MOST_CYCLES = 256 };
 
 struct spin_loop {
@@ -16,11 +28,13 @@ struct spin_loop {
     uint8_t step_count;
     uint8_t turn_after; // the step after which the wait is known to go on
     uint8_t turn;       // the TURN_ flags that describe it
+    struct count count;
 };
 
 struct cycle {
     uint16_t steps[MOST_STEPS]; // indices into the listing
     uint8_t step_count, turn_after, turn;
+    struct count count;
 };
 
 // One decoded function, and room to search it.
@@ -35,6 +49,6 @@ struct listing {
 // False where that cannot be done beyond doubt. `yield_slot` is sched_yield's, or 0.
 bool list_function(struct listing *listing, const struct elf_file *file, struct function function, uint64_t yield_slot);
 
-// Stores at most `room` loops, and returns how many there are. With `has_search`, a lap may also step round a ring of
-// flags, whose index starts again each time round.
-size_t find_spin_loops(struct listing *listing, bool has_search, struct spin_loop *loops, size_t room);
+// Stores at most `room` loops, and returns how many there are. Of a bare pause, the steps are a straight stretch.
+size_t find_spin_loops(struct listing *listing, const struct elf_file *file, unsigned forms, struct spin_loop *loops,
+                       size_t room);

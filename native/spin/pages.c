@@ -110,7 +110,7 @@ static bool move_run(struct drafts *drafts, enum version version, struct run run
     for (int attempt = 1; mremap(pages, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, place) == MAP_FAILED; attempt++) {
         if (version != ORIGINAL) return refuse(drafts->waits, "its pages cannot be replaced (%s)", strerror(errno));
         // The pages in place may hold every thread that arrives.
-        if (attempt == ATTEMPTS_TO_RESTORE) fatal("cannot restore OpenBLAS's code: %s", strerror(errno));
+        if (attempt == ATTEMPTS_TO_RESTORE) fatal("cannot restore a library's code: %s", strerror(errno));
         usleep(10 * 1000);
     }
     drafts->moved[version] = run.end;

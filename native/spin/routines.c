@@ -1,4 +1,5 @@
 #include "spin/routines.h"
+#include "spin/assembler.h"
 #include "spin/gate.h"
 
 #include <fnmatch.h>
@@ -7,37 +8,12 @@
 #include <string.h>
 #include <sys/mman.h>
 
-// An OpenMP build has no pool of its own, and another LU.
-enum need { NEVER_WAITS, MAY_WAIT, WAITS, WAITS_IN_OWN_POOL };
-
-// The waits are in these functions, or in unnamed ones that they call or hand to the threads. The
-// extended precisions, q and x, are a third of the code and no standard BLAS or LAPACK function reaches them.
-static const struct routine {
-    const char *pattern;
-    enum need need;
-    enum role role;
-    bool has_search;
-} routines[] = {
-    {"exec_blas_async", WAITS, NO_ROLE, true}, // for a free worker
-    {"exec_blas_async_wait", WAITS, AWAITS_JOBS, false},
-    {"exec_blas", MAY_WAIT, RUNS_JOBS, false},
-    {"blas_thread_init", WAITS_IN_OWN_POOL, STARTS_POOL, false}, // the idle wait
-    {"blas_thread_shutdown*", NEVER_WAITS, STOPS_POOL, false},
-    {"*goto_set_num_threads*", NEVER_WAITS, USES_POOL, false},
-    {"blas_memory_alloc", MAY_WAIT, NO_ROLE, false},
-    {"[sdczb]*mm_thread_??", WAITS, USES_POOL, false},
-    {"[cz]*mm3m_thread_??", WAITS, USES_POOL, false},
-    {"[sdcz]*rk_thread_??", WAITS, USES_POOL, false},
-    {"[sdcz]getrf_parallel", WAITS_IN_OWN_POOL, USES_POOL, false},
-    {"[sdcz]potrf_?_parallel", MAY_WAIT, NO_ROLE, false},
-    {BLIS_BARRIER, WAITS, NO_ROLE, false},
-};
-
 enum {
     MOST_ROOTS = 1024,
     MOST_FUNCTIONS = 1 << 20,
     MOST_LEADS = 64,
     MOST_DEPTH = 4,
+    SCANNED_AT_ONCE = 1 << 20,
     SAME_SOURCE_FILE = 4, // how many functions away a static one can be
 };
 enum outcome { UNSEEN, NO_WAIT, HAS_WAIT };
@@ -66,10 +42,9 @@ bool refuse(struct waits *waits, const char *format, ...) {
     return false;
 }
 
-static const struct routine *routine_named(const char *name) {
-    // This spares most of 30,000 names the patterns.
-    if (name[0] != 'b' && name[0] != 'e' && !strstr(name, "_thread") && !strstr(name, "_parallel")) return NULL;
-    for (const struct routine *routine = routines; routine < routines + COUNT_OF(routines); routine++)
+static const struct routine *routine_named(const struct description *description, const char *name) {
+    if (description->may_match && !description->may_match(name)) return NULL;
+    for (const struct routine *routine = description->routines; routine->pattern; routine++)
         if (fnmatch(routine->pattern, name, 0) == 0) return routine;
     return NULL;
 }
@@ -80,13 +55,13 @@ static bool has_root(const struct workspace *space, const char *name) {
     return false;
 }
 
-static bool find_roots(struct workspace *space, const struct elf_file *file, unsigned table) {
-    struct symbol_cursor cursor = elf_symbols(file, table);
+static bool find_roots(struct workspace *space, const struct waits *waits, unsigned table) {
+    struct symbol_cursor cursor = elf_symbols(&waits->file, table);
     struct root root;
     space->root_count = 0;
     while (space->root_count < MOST_ROOTS && elf_next_function(&cursor, &root.name, &root.address))
-        if ((root.routine = routine_named(root.name))) space->roots[space->root_count++] = root;
-    return (has_root(space, "exec_blas") || has_root(space, BLIS_BARRIER)) && space->root_count < MOST_ROOTS;
+        if ((root.routine = routine_named(waits->description, root.name))) space->roots[space->root_count++] = root;
+    return has_root(space, waits->description->key_routine) && space->root_count < MOST_ROOTS;
 }
 
 // The static functions that the listed one calls or takes the address of, and any that it ends in.
@@ -103,10 +78,27 @@ static size_t find_leads(const struct listing *listing, const struct elf_file *f
     return count;
 }
 
+static size_t find_neighbours(struct function function, const struct elf_file *file, struct function *leads) {
+    size_t count = 0, own = function.number, end = smaller(own + SAME_SOURCE_FILE + 1, file->function_count);
+    for (size_t number = own - smaller(own, SAME_SOURCE_FILE); number < end; number++)
+        count +=
+            number != own && elf_function_at(file, file->unwind_header + file->functions[number][0], &leads[count]);
+    return count;
+}
+
 static bool is_root(const struct workspace *space, uint64_t address) {
     for (size_t i = 0; i < space->root_count; i++)
         if (space->roots[i].address == address) return true;
     return false;
+}
+
+// How many waits the listed function has.
+static size_t add_loops(struct waits *waits, struct listing *listing, unsigned forms) {
+    size_t room = MOST_LOOPS - waits->count;
+    size_t found = find_spin_loops(listing, &waits->file, forms, waits->loops + waits->count, room);
+    if (found > room) return refuse(waits, "it has more than %d waits", MOST_LOOPS);
+    waits->count += found;
+    return found;
 }
 
 // Whether there is a wait in this function, or in one that it leads to. A root is listed already.
@@ -116,13 +108,11 @@ static bool examine(struct waits *waits, struct workspace *space, const struct r
     if (*outcome != UNSEEN || depth > MOST_DEPTH) return *outcome == HAS_WAIT;
     *outcome = NO_WAIT;
     if (depth && !list_function(&space->listing, &waits->file, function, space->yield_slot)) return false;
-    size_t room = MOST_LOOPS - waits->count;
-    size_t found =
-        find_spin_loops(&space->listing, !depth && root->routine->has_search, waits->loops + waits->count, room);
-    if (found > room) return refuse(waits, "it has more than %d waits", MOST_LOOPS);
-    waits->count += found;
-    struct function leads[MOST_LEADS];
-    for (size_t count = find_leads(&space->listing, &waits->file, leads); count--;)
+    size_t found = add_loops(waits, &space->listing, depth ? 0 : root->routine->forms);
+    struct function leads[MOST_LEADS + 2 * SAME_SOURCE_FILE];
+    size_t count = find_leads(&space->listing, &waits->file, leads);
+    if (!depth && root->routine->dispatches) count += find_neighbours(function, &waits->file, leads + count);
+    while (count--)
         if (!is_root(space, leads[count].address)) found += examine(waits, space, root, leads[count], depth + 1);
     *outcome = found ? HAS_WAIT : NO_WAIT;
     return found;
@@ -140,7 +130,7 @@ static bool examine(struct waits *waits, struct workspace *space, const struct r
 static bool examine_root(struct waits *waits, struct workspace *space, const struct root *root) {
     struct function function;
     if (!elf_function_at(&waits->file, root->address, &function) || function.address != root->address) return false;
-    enum role role = root->routine->role;
+    unsigned role = root->routine->role;
     bool is_listed = list_function(&space->listing, &waits->file, function, space->yield_slot);
     bool is_alias = root > space->roots && root[-1].address == root->address;
     if (role && !is_alias) {
@@ -153,24 +143,52 @@ static bool examine_root(struct waits *waits, struct workspace *space, const str
     return is_listed && root->routine->need != NEVER_WAITS && examine(waits, space, root, function, 0);
 }
 
-static bool examine_roots(struct waits *waits, struct workspace *space) {
-    bool has_own_pool = waits->has_own_pool = has_root(space, "exec_blas_async"), has_idle_wait = false;
+static void examine_roots(struct waits *waits, struct workspace *space) {
+    const char *pool_routine = waits->description->pool_routine;
+    bool has_own_pool = waits->has_own_pool = pool_routine && has_root(space, pool_routine);
     SORT_BY_ADDRESS(space->roots, space->root_count)
     for (const struct root *root = space->roots; root < space->roots + space->root_count; root++) {
         bool is_needed = root->routine->need == WAITS || (root->routine->need == WAITS_IN_OWN_POOL && has_own_pool);
         if (!examine_root(waits, space, root) && is_needed)
             refuse(waits, "no loop in %s could be proved to be its wait", root->name);
     }
+}
+
+static void examine_if_it_pauses(struct waits *waits, struct workspace *space, uint64_t address) {
+    struct function function;
+    if (!elf_function_at(&waits->file, address, &function) || space->outcomes[function.number] != UNSEEN) return;
+    space->outcomes[function.number] = NO_WAIT;
+    if (!list_function(&space->listing, &waits->file, function, space->yield_slot)) return;
+    bool pauses = false;
+    for (size_t i = 0; i < space->listing.count; i++) pauses |= space->listing.instructions[i].is_hint;
+    if (pauses) add_loops(waits, &space->listing, waits->description->forms_at_pauses);
+}
+
+static void examine_pauses(struct waits *waits, struct workspace *space) {
+    const struct elf_file *file = &waits->file;
+    const uint8_t *code = elf_bytes(file, file->code->p_vaddr, file->code->p_filesz);
+    for (size_t done = 0; code && done < file->code->p_filesz; done += SCANNED_AT_ONCE) {
+        const uint8_t *end = code + smaller(done + SCANNED_AT_ONCE + JUMP_BYTES, file->code->p_filesz);
+        for (const uint8_t *at = code + done; (at = find_hint(at, end)); at++)
+            examine_if_it_pauses(waits, space, file->code->p_vaddr + (at - code));
+        // The code may be tens of megabytes, which would count in the program's peak.
+        madvise((void *)file->bytes, end - file->bytes, MADV_DONTNEED);
+    }
+}
+
+static bool is_complete(struct waits *waits) {
+    bool has_idle_wait = false;
     SORT_BY_ADDRESS(waits->loops, waits->count)
     for (size_t i = 0; i < waits->count; i++) has_idle_wait |= waits->loops[i].turn & TURN_TIMED;
-    if (has_own_pool && !has_idle_wait) return refuse(waits, "no loop could be proved to be its idle wait");
+    if (waits->has_own_pool && !has_idle_wait) return refuse(waits, "no loop could be proved to be its idle wait");
     return waits->count ? !waits->refusal[0] : refuse(waits, "no loop in it could be proved to be a wait");
 }
 
-bool find_waits(struct waits *waits, const char *path) {
+bool find_waits(struct waits *waits, const char *path, const struct description *description) {
     *waits = (struct waits){0};
     const char *fault = elf_open(&waits->file, path);
     if (fault) return refuse(waits, "%s", fault);
+    if (!(waits->description = description ? description : describe_file(&waits->file, path))) return false;
     if (waits->file.function_count > MOST_FUNCTIONS) return refuse(waits, "it has over %d functions", MOST_FUNCTIONS);
     struct workspace *space = mmap(NULL, sizeof *space, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (space == MAP_FAILED) return refuse(waits, "there is no memory left to read it");
@@ -178,10 +196,14 @@ bool find_waits(struct waits *waits, const char *path) {
     waits->entries = space->entries;
     waits->loop_jumps.list = space->loop_jumps;
     waits->entry_jumps.list = space->entry_jumps;
-    if (!find_roots(space, &waits->file, SHT_DYNSYM) && !find_roots(space, &waits->file, SHT_SYMTAB))
-        return refuse(waits, "it has no threads, or no symbols that name its threaded routines");
     space->yield_slot = elf_import_slot(&waits->file, "sched_yield");
-    return examine_roots(waits, space);
+    if (!waits->description->routines)
+        examine_pauses(waits, space);
+    else if (find_roots(space, waits, SHT_DYNSYM) || find_roots(space, waits, SHT_SYMTAB))
+        examine_roots(waits, space);
+    else
+        return refuse(waits, "it has no threads, or no symbols that name its threaded routines");
+    return is_complete(waits);
 }
 
 void release_waits(struct waits *waits) {

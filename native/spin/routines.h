@@ -1,10 +1,8 @@
-// Finds every wait in an OpenBLAS, and its entries, starting from the names of its threaded routines.
+// Finds every wait in a library, and its entries, where its description says to look.
 #pragma once
 
+#include "spin/description.h"
 #include "spin/entries.h"
-
-// BLIS has the same fault in this one function, and is treated as another build.
-#define BLIS_BARRIER "bli_thrcomm_barrier"
 
 enum { MOST_LOOPS = 4096, REFUSAL_SIZE = 160 };
 
@@ -20,6 +18,7 @@ struct jumps {
 
 struct waits {
     struct elf_file file;
+    const struct description *description;
     size_t count;
     struct spin_loop *loops; // in order of address
     size_t entry_count;
@@ -30,7 +29,8 @@ struct waits {
 };
 
 // False, with a refusal, unless a wait is proved in each routine that is known to have one. Release it either way.
-bool find_waits(struct waits *waits, const char *path);
+// Without a description it takes the one that fits the file. Where none does, there is no refusal either.
+bool find_waits(struct waits *waits, const char *path, const struct description *description);
 void release_waits(struct waits *waits);
 
 // Words a refusal, unless there is one already. Returns false.

@@ -3,7 +3,7 @@
 
 #include "spin/routines.h"
 
-// The first outlasts OpenBLAS's idle spin, of a tenth of a second.
+// The first outlasts a library's idle spin, which takes tenths of a second.
 enum { LONG_PATIENCE_NS = 1000 * 1000 * 1000, SHORT_PATIENCE_NS = 200 * 1000 * 1000 };
 
 // Whether at some moment during this call each has ended, or is asleep in the kernel and will not resume in the middle

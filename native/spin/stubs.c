@@ -29,18 +29,52 @@ static void emit_timeout(struct assembler *code, const struct source *source, co
     emit_give_up(code, exit);
 }
 
+// The library's count still ends the wait. The turn's answer makes it run out at once.
+static void emit_count(struct assembler *code, const struct source *source, const struct instruction *branch,
+                       const uint8_t *bytes, bool leaves_when_taken, uintptr_t exit, unsigned turn) {
+    emit_branch(code, branch, bytes, leaves_when_taken, exit);
+    emit_turn(code, turn, source->literals);
+    struct assembler choice = *code;
+    emit_give_up(code, next_address(code));
+    struct assembler skip = *code;
+    emit_jump(code, next_address(code));
+    emit_give_up(&choice, next_address(code));
+    emit_last_count(code, source->loop->count.counter, source->loop->count.limit);
+    emit_branch(code, branch, bytes, leaves_when_taken, exit);
+    emit_jump(&skip, next_address(code));
+}
+
+static const uint8_t *decode_step(const struct source *source, size_t position, struct instruction *step) {
+    uint64_t address = source->loop->address + source->loop->steps[position];
+    const uint8_t *bytes = elf_bytes(source->file, address, 1);
+    decode_instruction(&(struct decoder){0}, bytes, source->file->bytes + source->file->size - bytes, address, step);
+    return bytes;
+}
+
+// The instructions that the jump replaced, with a turn before the pause, and the way back.
+static void emit_stretch(struct assembler *code, const struct source *source, unsigned turn) {
+    struct instruction step = {0};
+    for (size_t position = 0; position < source->loop->step_count; position++) {
+        const uint8_t *bytes = decode_step(source, position, &step);
+        if (position == source->loop->turn_after) emit_turn(code, turn, source->literals);
+        if (step.kind == BRANCHES)
+            emit_branch(code, &step, bytes, true, source->base + step.target);
+        else if (step.kind != PAUSES && step.kind != JUMPS)
+            emit_copy(code, &step, bytes, source->base);
+    }
+    emit_jump(code, source->base + (step.kind == JUMPS ? step.target : step.address + step.length));
+}
+
 static void emit_lap(struct assembler *code, const struct source *source, unsigned turn) {
     const struct spin_loop *loop = source->loop;
     for (size_t position = 0; position < loop->step_count; position++) {
-        uint64_t address = loop->address + loop->steps[position];
-        const uint8_t *bytes = elf_bytes(source->file, address, 1);
-        struct decoder decoder = {0};
         struct instruction step;
-        decode_instruction(&decoder, bytes, source->file->bytes + source->file->size - bytes, address, &step);
+        const uint8_t *bytes = decode_step(source, position, &step);
         bool leaves_when_taken = step.target != loop->address + loop->steps[(position + 1) % loop->step_count];
-        uintptr_t exit = source->base + (leaves_when_taken ? step.target : address + step.length);
+        uintptr_t exit = source->base + (leaves_when_taken ? step.target : step.address + step.length);
         if (position == loop->turn_after && turn & TURN_TIMED) {
-            emit_timeout(code, source, &step, bytes, leaves_when_taken, exit, turn);
+            (loop->count.counter ? emit_count : emit_timeout)(code, source, &step, bytes, leaves_when_taken, exit,
+                                                              turn);
             continue;
         }
         if (step.kind == COMPUTES || step.kind == SELECTS) emit_copy(code, &step, bytes, source->base);
@@ -58,6 +92,10 @@ static uintptr_t emit_loop_stub(struct assembler *code, const struct elf_file *f
     emit_bytes(code, (uintptr_t[]){base + loop->address + HOLD_BYTES, open_gate()}, LITERALS_SIZE);
     uintptr_t stub = next_address(code);
     unsigned turn = loop->turn | copy << TURN_COPY_SHIFT;
+    if (turn & TURN_BARE) {
+        emit_stretch(code, &source, turn);
+        return stub;
+    }
     emit_lap(code, &source, turn | TURN_FIRST);
     uintptr_t again = next_address(code);
     emit_lap(code, &source, turn);

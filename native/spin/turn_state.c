@@ -32,8 +32,9 @@ static const Elf64_Phdr *block_segment(void) {
     return segment;
 }
 
-// The loader would take the block from malloc, which reserves 64 MB for each new thread that calls it. OpenBLAS's
-// workers never do, and a limit on the address space may count on that. A guarded copy's callers have a block already.
+// The loader would take the block from malloc, which reserves 64 MB for each new thread that calls it. A pool's
+// workers may never do, and a limit on the address space may count on that. A guarded copy's callers have a block
+// already.
 static void *map_block(const struct copy *copy) {
     if (!copy->has_own_pool || !copy->has_detours || turn_key == PTHREAD_KEYS_MAX || !thread_locals_swap(NULL, NULL))
         return NULL;

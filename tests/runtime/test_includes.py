@@ -12,6 +12,7 @@ STANDS_ON = {
     "wait": ("base",),
     "loader": ("base",),
     "spin": ("loader",),
+    "libraries": ("spin",),
     "handover": ("loader",),
     "relay": ("handover",),
     "sizing": ("handover", "fold"),
@@ -21,11 +22,12 @@ STANDS_ON = {
     "gcc": ("openmp",),
     "gomp": ("gcc", "sizing"),
     "kmp": ("gcc",),
-    "openblas": ("spin", "wait", "sizing"),
+    "openblas": ("libraries", "wait", "sizing"),
+    "cure": ("openblas",),
     "pools": ("wait", "sizing"),
     "onednn": ("team",),
-    "process": ("gomp", "kmp", "openblas", "onednn", "pools"),
-    "observer": ("spin", "handover"),
+    "process": ("gomp", "kmp", "cure", "onednn", "pools"),
+    "observer": ("libraries", "handover"),
 }
 
 
@@ -44,6 +46,10 @@ def test_a_folder_includes_only_those_below_it(folder):
     ]
     assert includes
     assert [(file, name) for file, name in includes if name.partition("/")[0] not in allowed_in(folder)] == []
+
+
+def test_spin_names_no_library():
+    assert [path.name for path in sources("spin") if re.search("blas|blis|ggml|onnx", path.read_text(), re.I)] == []
 
 
 def test_teams_name_no_abi():

@@ -53,6 +53,12 @@ void emit_give_up(struct assembler *code, uintptr_t target) {
     emit_jump(code, target);
 }
 
+void emit_last_count(struct assembler *code, operands counter, operands limit) {
+    enum { ZERO = 31 };
+    emit(code, 0xaa0003e0 | (limit ? __builtin_ctzll(limit) : ZERO) << 16 | __builtin_ctzll(counter)); // mov
+    emit(code, 0xeb1f03ff);                                                                            // cmp xzr, xzr
+}
+
 void emit_undo(struct assembler *code, const uint8_t *bytes, size_t size) {
     for (uint32_t word; size; size -= sizeof word) {
         memcpy(&word, bytes + size - sizeof word, sizeof word);

@@ -98,6 +98,7 @@ bool decode_instruction(struct decoder *decoder, const uint8_t *bytes, size_t ro
     *instruction = (struct instruction){.address = address, .length = sizeof word};
     if (word == 0xd503201f || word == 0xd503203f || word == 0xd503205f) { // nop, yield, wfe
         instruction->kind = PAUSES;
+        instruction->is_hint = word == 0xd503203f;
     } else if (MATCHES(0xfffff0ff, 0xd50330bf) || word == 0xd5033fdf) { // dmb, isb
         instruction->kind = COMPUTES;
     } else if (!describe_control(instruction, word)) {
@@ -106,6 +107,10 @@ bool decode_instruction(struct decoder *decoder, const uint8_t *bytes, size_t ro
         describe_computation(instruction, word);
     }
     return true;
+}
+
+const uint8_t *find_hint(const uint8_t *from, const uint8_t *end) {
+    return from < end ? memmem(from, end - from, "\x3f\x20\x03\xd5", 4) : NULL;
 }
 
 uint64_t slot_of_import_stub(const uint8_t *bytes, size_t room, uint64_t address) {

@@ -45,6 +45,17 @@ void emit_turn(struct assembler *code, unsigned turn, uintptr_t literals) {
 
 void emit_give_up(struct assembler *code, uintptr_t target) { emit_jump_if(code, IF_CARRY, target); }
 
+static void emit_on_registers(struct assembler *code, uint8_t opcode, operands target, operands source) {
+    unsigned to = __builtin_ctzll(target), from = __builtin_ctzll(source);
+    emit_bytes(code, (uint8_t[]){0x48 | from / 8 << 2 | to / 8, opcode, 0xc0 | from % 8 << 3 | to % 8}, 3);
+}
+
+void emit_last_count(struct assembler *code, operands counter, operands limit) {
+    enum { XOR = 0x31, CMP = 0x39, MOV = 0x89 };
+    emit_on_registers(code, limit ? MOV : XOR, counter, limit ? limit : counter);
+    emit_on_registers(code, CMP, counter, counter);
+}
+
 void emit_undo(struct assembler *code, const uint8_t *bytes, size_t size) {
     // Each push becomes a pop. No byte of endbr64 looks like one.
     while (size--)

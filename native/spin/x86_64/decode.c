@@ -122,7 +122,12 @@ static void describe_arithmetic(struct instruction *instruction, unsigned operat
     set(instruction, COMPUTES, reads, FLAGS | (operation == 7 ? 0 : first));
 }
 
-// Only 32-bit and 64-bit forms, which replace a whole register, and reads of narrower values from memory.
+// Without REX, the bytes numbered 4 to 7 are the second ones of registers 0 to 3.
+static bool names_low_bytes(const struct fields *fields) {
+    return fields->rex || !((fields->reg | (fields->is_in_memory ? 0 : fields->rm)) & 0xf0);
+}
+
+// Only 32-bit and 64-bit forms, which replace a whole register, and reads of narrower values.
 static void describe_computation(struct instruction *instruction, const struct fields *fields) {
     operands reg = fields->reg, rm = fields->rm | (fields->is_in_memory ? MEMORY : 0);
     unsigned opcode = fields->opcode, extension = fields->extension;
@@ -135,6 +140,9 @@ static void describe_computation(struct instruction *instruction, const struct f
     // clang-format off
     case 0x80: if (extension == 7 && fields->is_in_memory) set(instruction, COMPUTES, rm, FLAGS); break;
     case 0x81: case 0x83: describe_arithmetic(instruction, extension, rm, 0); break;
+    case 0x84: if (names_low_bytes(fields)) set(instruction, COMPUTES, rm | reg, FLAGS); break;
+    case 0xa8: set(instruction, COMPUTES, RAX, FLAGS); break;
+    case 0xf6: if (extension == 0 && (fields->is_in_memory || names_low_bytes(fields))) set(instruction, COMPUTES, rm, FLAGS); break;
     case 0x85: set(instruction, COMPUTES, rm | reg, FLAGS); break;
     case 0x89: set(instruction, COMPUTES, reg, rm); break;
     case 0x8b: case 0x63: set(instruction, COMPUTES, rm, reg); break;
@@ -169,6 +177,9 @@ static void describe(struct instruction *instruction, const struct fields *field
         instruction->kind = ENDS;
     } else if ((opcode == 0x90 && !(fields->rex & REX_B)) || (opcode == (TWO_BYTE | 0x1f) && extension == 0)) {
         instruction->kind = PAUSES;
+        instruction->is_hint = opcode == 0x90 && fields->last_prefix == 0xf3;
+    } else if (opcode == (TWO_BYTE | 0xae) && extension == 6 && fields->is_16_bit && !fields->is_in_memory) {
+        instruction->is_hint = true; // tpause
     } else if (!fields->prefix_count) {
         describe_computation(instruction, fields);
     }
@@ -196,6 +207,13 @@ bool decode_instruction(struct decoder *decoder, const uint8_t *bytes, size_t ro
     }
     describe(instruction, &fields);
     return true;
+}
+
+// Code that uses tpause has a pause beside it, for other processors.
+const uint8_t *find_hint(const uint8_t *from, const uint8_t *end) {
+    for (const uint8_t *at = from + 1; at < end && (at = memchr(at, 0x90, end - at)); at++)
+        if (at[-1] == 0xf3) return at - 1;
+    return NULL;
 }
 
 uint64_t slot_of_import_stub(const uint8_t *bytes, size_t room, uint64_t address) {

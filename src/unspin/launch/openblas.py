@@ -41,15 +41,15 @@ class Cure(NamedTuple):
 
 def examine(runtime: ctypes.CDLL, path: str) -> Cure:
     """What would come of loading this file."""
-    return _ask(runtime, "unspin_examine_openblas", path)
+    return _ask(runtime, "unspin_examine_copy", path)
 
 
 def cure_loaded(runtime: ctypes.CDLL) -> list[Cure]:
     """Cures the copies that this process has loaded. Later ones are cured as they load."""
-    path_of = runtime["unspin_openblas_path"]
+    path_of = runtime["unspin_copy_path"]
     path_of.restype, path_of.argtypes = ctypes.c_char_p, [ctypes.c_size_t]
     paths = itertools.takewhile(lambda path: path is not None, map(path_of, itertools.count()))
-    cures = (_ask(runtime, "unspin_cure_openblas", os.fsdecode(path)) for path in paths if path)
+    cures = (_ask(runtime, "unspin_cure_copy", os.fsdecode(path)) for path in paths if path)
     return [cure for cure in cures if cure.loops or cure.refusal]
 
 

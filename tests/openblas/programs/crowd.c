@@ -114,8 +114,7 @@ static void unlock(void) { pthread_mutex_unlock(&own_lock); }
 
 static void cure(const char *runtime, const char *path) {
     char refusals[512];
-    long (*cure_one)(const char *, char *, size_t) =
-        dlsym(dlopen(runtime, RTLD_NOW | RTLD_GLOBAL), "unspin_cure_openblas");
+    long (*cure_one)(const char *, char *, size_t) = dlsym(dlopen(runtime, RTLD_NOW | RTLD_GLOBAL), "unspin_cure_copy");
     cure_one(path, refusals, sizeof refusals);
     if (strchr(refusals, '\n')) puts(refusals), exit(5);
 }

@@ -46,7 +46,7 @@ int main(int count, char **arguments) {
     for (; !forks && !is_parked; usleep(200)) pthread_kill(thread, SIGUSR1);
     usleep(3000);
     char refusal[256];
-    long (*cure)(const char *, char *, size_t) = dlsym(runtime, "unspin_cure_openblas");
+    long (*cure)(const char *, char *, size_t) = dlsym(runtime, "unspin_cure_copy");
     printf("%ld %s\n", cure(arguments[2], refusal, sizeof refusal), refusal);
     *flag = is_over = 1;
     pthread_join(thread, NULL);

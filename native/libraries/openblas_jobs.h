@@ -1,4 +1,4 @@
-// The list of jobs that exec_blas takes.
+// The list of jobs that OpenBLAS's exec_blas takes.
 #pragma once
 
 #include "base/system.h"

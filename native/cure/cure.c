@@ -1,4 +1,4 @@
-#include "openblas/cure.h"
+#include "cure/cure.h"
 #include "base/stats.h"
 #include "openblas/forks.h"
 #include "openblas/turns.h"
@@ -28,19 +28,19 @@ static void cure(struct copy *copy, bool has_started) {
     errno = saved_errno;
 }
 
-void cure_if_openblas(const void *starting) {
+void cure_if_described(const void *starting) {
     struct copy *copy = starting_copy(starting);
     if (copy) cure(copy, false);
 }
 
-const char *unspin_openblas_path(size_t number) {
+const char *unspin_copy_path(size_t number) {
     if (number >= MOST_COPIES) return NULL;
     // The record's own path is the loader's, and goes when the library is unloaded.
     Dl_info object;
     return copies[number].state != COPY_GONE && dladdr(copies[number].image.dynamic, &object) ? object.dli_fname : "";
 }
 
-long unspin_cure_openblas(const char *path, char *refusal, size_t size) {
+long unspin_cure_copy(const char *path, char *refusal, size_t size) {
     // The handle keeps it loaded, and getting one waits for a load that is under way.
     struct link_map *handle = dlopen(path, RTLD_LAZY | RTLD_NOLOAD);
     struct copy *copy = handle ? copy_at(handle->l_ld) : NULL;
@@ -51,12 +51,12 @@ long unspin_cure_openblas(const char *path, char *refusal, size_t size) {
     return count;
 }
 
-long unspin_examine_openblas(const char *path, char *refusal, size_t size) {
+long unspin_examine_copy(const char *path, char *refusal, size_t size) {
     struct waits waits;
-    long count = find_waits(&waits, path) && may_add_code(&waits) ? waits.count : 0;
+    long count = find_waits(&waits, path, NULL) && may_add_code(&waits) ? waits.count : 0;
     char of_waits[REFUSAL_SIZE];
     strcpy(of_waits, waits.refusal);
-    if (waits.entry_count) waits.refusal[0] = '\0';
+    if (waits.entry_count || (waits.description && !waits.description->needed_roles)) waits.refusal[0] = '\0';
     if (can_detour(&waits)) may_add_code(&waits);
     word_refusals(refusal, size, of_waits, waits.refusal);
     release_waits(&waits);
