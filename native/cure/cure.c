@@ -1,5 +1,6 @@
 #include "cure/cure.h"
 #include "base/stats.h"
+#include "openblas/buffers.h"
 #include "openblas/forks.h"
 #include "openblas/turns.h"
 #include "spin/copies.h"
@@ -19,7 +20,10 @@ static void cure(struct copy *copy, bool has_started) {
     int saved_errno = errno;
     if (!is_kept_by_user(copy)) {
         choose_policy(copy - copies);
-        if (redirect_copy(copy, has_started)) watch_forks(copy, has_started);
+        if (redirect_copy(copy, has_started)) {
+            watch_forks(copy, has_started);
+            guard_buffers(copy, has_started);
+        }
     }
     stats_attach();
     char refusals[2 * REFUSAL_SIZE];

@@ -11,6 +11,8 @@ enum openblas_role {
     STARTS_POOL = 4,  // at load, and again after each fork
     STOPS_POOL = 8,   // at exit, and before each fork
     AWAITS_JOBS = 16, // exec_blas_async_wait
+    TAKES_BUFFER = 32,
+    RETURNS_BUFFER = 64,
 };
 
 static inline bool is_in_openblas(const void *address) {

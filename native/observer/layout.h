@@ -78,6 +78,7 @@ struct shared_library {
     // For an OpenMP runtime, other threads' regions that were larger than the main thread's count, and the two counts.
     counter unlimited_calls, main_count, other_count;
     counter buffers, buffer_size, has_early_buffers; // that an OpenBLAS mapped; early is before its first thread
+    counter buffer_places, buffers_wanted;           // once more were wanted at a time than its table holds
 };
 
 struct shared_thread {

@@ -1,5 +1,6 @@
 #include "observer/spins.h"
 #include "libraries/libraries.h"
+#include "libraries/openblas_buffers.h"
 #include "libraries/openblas_jobs.h"
 #include "observer/libraries.h"
 #include "observer/regions.h"
@@ -17,6 +18,7 @@ enum {
 enum { IN_CALL, IDLE, KINDS };
 
 static struct library *library_of[MOST_COPIES];
+static struct { _Atomic int places, wanted; } buffers_of[MOST_COPIES];
 
 static THREAD_LOCAL struct { uint64_t looked_ns, unbooked_ns[KINDS], unbooked_jobs; } self;
 
@@ -26,7 +28,8 @@ void time_waits_if_described(const void *starting) {
     struct shared_slot *slot = claim_slot();
     if (!slot) return;
     struct library *library = library_of[copy - copies] = library_at(starting);
-    redirect_copy(copy, false);
+    buffers_of[copy - copies].wanted = 0;
+    buffers_of[copy - copies].places = redirect_copy(copy, false) ? buffer_table_of(copy).places : 0;
     if (!copy->wait_count) return;
     library->has_timed_waits = true;
     uint64_t index = publish_library(slot, library);
@@ -59,10 +62,24 @@ bool on_spin_turn(unsigned turn, struct turn_state *state) {
     return turn & TURN_EXPIRED;
 }
 
-const unsigned detoured_roles = RUNS_JOBS;
+const unsigned detoured_roles = RUNS_JOBS | TAKES_BUFFER | RETURNS_BUFFER;
+
+// Counts before the call, which may be the one that crashes.
+static long count_buffers(long argument, const struct detour *detour) {
+    int places = buffers_of[detour->copy].places;
+    int wanted = buffers_of[detour->copy].wanted += detour->role == TAKES_BUFFER ? 1 : -1;
+    struct shared_slot *slot = places && wanted > places ? claim_slot() : NULL;
+    uint64_t index = slot ? publish_library(slot, library_of[detour->copy]) : 0;
+    if (index) {
+        slot->libraries[index].buffer_places = places;
+        raise_to(&slot->libraries[index].buffers_wanted, wanted);
+    }
+    return detour->original(argument, 0, 0, 0, 0, 0);
+}
 
 // Counts the rounds of jobs that relied on a worker's buffer while another caller could be given that worker.
 long on_entry(long count, long jobs, long c, long d, long e, long f, const struct detour *detour) {
+    if (detour->role != RUNS_JOBS) return count_buffers(count, detour);
     static _Atomic uint64_t starts_and_ends[MOST_COPIES];
     const struct job *first = (struct job *)jobs, *second = second_job(count, first);
     if (!second || !copies[detour->copy].has_own_pool) return detour->original(count, jobs, c, d, e, f);

@@ -1,10 +1,11 @@
-// What happens around each call that uses OpenBLAS's threads. No call waits for another.
+// What happens around each call that uses OpenBLAS's threads.
 #include "libraries/openblas_jobs.h"
+#include "openblas/buffers.h"
 #include "openblas/forks.h"
 
 #include <pthread.h>
 
-const unsigned detoured_roles = RUNS_JOBS | USES_POOL | STOPS_POOL;
+const unsigned detoured_roles = RUNS_JOBS | USES_POOL | STOPS_POOL | TAKES_BUFFER | RETURNS_BUFFER;
 
 static _Atomic bool is_stopped[MOST_COPIES];
 
@@ -24,6 +25,8 @@ static void drop_stale_buffers(long count, const struct job *first) {
 }
 
 long on_entry(long a, long b, long c, long d, long e, long f, const struct detour *detour) {
+    if (detour->role == TAKES_BUFFER) return take_buffer(a, detour);
+    if (detour->role == RETURNS_BUFFER) return return_buffer(a, detour);
     if (detour->role == STOPS_POOL) {
         hold_calls_if_forking(detour->copy);
         is_stopped[detour->copy] = true;
@@ -34,7 +37,8 @@ long on_entry(long a, long b, long c, long d, long e, long f, const struct detou
     struct call call;
     begin_call(&call, detour->copy, second && is_level_3(second, first));
     if (is_stopped[detour->copy] && pool_function(&copies[detour->copy], STARTS_POOL)) restart_pool(detour->copy);
-    long result = detour->original(a, b, c, d, e, f);
+    bool starts_team = detour->role == RUNS_JOBS && !copies[detour->copy].has_own_pool;
+    long result = starts_team ? run_jobs_in_turn(a, b, detour) : detour->original(a, b, c, d, e, f);
     end_call(&call);
     return result;
 }

@@ -94,6 +94,9 @@ static bool redirect_entries(struct copy *copy, struct waits *waits, bool has_st
     if (!can_detour(waits)) return false;
     copy->has_own_pool = waits->has_own_pool;
     for (unsigned bit = 0; bit < MOST_ROLES; bit++) copy->pool_functions[bit] = function_with(copy, waits, 1u << bit);
+    copy->detoured_roles = 0;
+    for (const struct entry_point *entry = waits->entries; entry < waits->entries + waits->entry_count; entry++)
+        if (has_detour(entry)) copy->detoured_roles |= entry->role;
     struct stubs stubs = {0};
     bool is_made = make_entry_stubs(&stubs, waits, copy->image.base, copy - copies);
     struct patch patch = {&waits->entry_jumps, &(struct jumps){0}, has_started, false};

@@ -16,6 +16,7 @@ struct copy {
     struct stubs loop_stubs, entry_stubs;
     size_t wait_count;
     bool has_detours, has_own_pool;
+    unsigned detoured_roles;
     entry_function *pool_functions[MOST_ROLES];
     char refusal[REFUSAL_SIZE], detour_refusal[REFUSAL_SIZE]; // a library without roles has no second
 };

@@ -183,6 +183,7 @@ class InsideProcess(WatchedProcess):
                 library.unlimited_calls = entry.unlimited_calls
                 library.main_count, library.other_count = entry.main_count, entry.other_count
                 library.buffers, library.buffer_size = entry.buffers, min(entry.buffer_size, _LARGEST_COUNT)
+                library.buffer_places, library.buffers_wanted = entry.buffer_places, entry.buffers_wanted
                 library.risky_rounds = entry.risky_rounds
                 library.has_early_buffers = bool(entry.has_early_buffers)
 

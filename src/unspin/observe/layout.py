@@ -52,7 +52,8 @@ class Library(ctypes.Structure):
     _fields_ = _words(
         "ready path loaded_ns runtime_kind loaded_cpus has_unseen_regions created alive peak_alive short_lived "
         "creators peak_creators creation_ns ended_cpu_ns ended_wait_ns has_timed_waits idle_spin_ns worker_spin_ns "
-        "caller_spin_ns jobs risky_rounds unlimited_calls main_count other_count buffers buffer_size has_early_buffers"
+        "caller_spin_ns jobs risky_rounds unlimited_calls main_count other_count buffers buffer_size has_early_buffers "
+        "buffer_places buffers_wanted"
     )
 
 

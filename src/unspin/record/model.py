@@ -113,6 +113,9 @@ class Library(_Part, kw_only=True):
     buffers: Count = 0
     buffer_size: Count = 0
     has_early_buffers: bool = False
+    # Where more were wanted at once than its table has places for, both numbers.
+    buffer_places: Count = 0
+    buffers_wanted: Count = 0
     # And the rounds of jobs that ran beside another caller's, in scratch buffers which that caller could be given.
     risky_rounds: Count = 0
     alone_seconds: Seconds = 0.0  # of its process's: the stretches in which some of its code ran

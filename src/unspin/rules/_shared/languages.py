@@ -8,7 +8,7 @@ from unspin.words import file_name
 
 # "native" is C, C++, Fortran, Rust and whatever else has no interpreter that we know.
 Language = Literal["python", "r", "octave", "java", "julia", "native"]
-Topic = Literal["fresh-workers", "one-caller", "lasting-callers", "set-earlier", "count-in-code", "limit-each-thread"]
+Topic = Literal["fresh-workers", "one-caller", "few-callers", "lasting-callers", "set-earlier", "count-in-code", "limit-each-thread"]
 
 _PROGRAMS: dict[Language, str] = {
     "python": r"(?:i?python|pypy)[\d.]*t?(?:\.exe)?",
@@ -30,6 +30,11 @@ _ADVICE: dict[Topic, dict[str, str]] = {
         "python": "send the numerical work to one thread: concurrent.futures.ThreadPoolExecutor(1)",
         "java": "send the numerical work to one thread: Executors.newSingleThreadExecutor()",
         "": "make all of the numerical calls from one thread",
+    },
+    "few-callers": {
+        "python": "let at most {0} threads compute at a time: make each call under one threading.Semaphore({0})",
+        "java": "let at most {0} threads compute at a time: make each call under one new Semaphore({0})",
+        "": "let at most {0} threads compute at a time, with a semaphore around each call",
     },
     "lasting-callers": {
         "python": "keep the calling threads alive in a pool, such as concurrent.futures.ThreadPoolExecutor",
