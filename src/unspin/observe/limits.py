@@ -1,11 +1,11 @@
-"""The budget, the throttling and the thread limit of a watched process, which may differ from ours."""
+"""The budget and the thread limit of a watched process, which may differ from ours."""
 
 from collections.abc import Mapping
 
 from unspin.system import cgroups, procfs, topology
 from unspin.system.allocation import read_allocation
 from unspin.system.budget import Budget, read_budget
-from unspin.system.files import SystemFiles, parse_number
+from unspin.system.files import SystemFiles
 
 _MAX_KEPT_BUDGETS = 256
 
@@ -52,18 +52,6 @@ def _widened(budget: Budget, cpus: frozenset[int]) -> Budget:
     )
 
 
-def _counters(path: str) -> dict[str, int]:
-    lines = (line.partition(" ") for line in (SystemFiles().text(path) or "").splitlines())
-    return {name: number for name, _, value in lines if (number := parse_number(value)) is not None}
-
-
-def throttled_seconds(quota: cgroups.Quota) -> float | None:
-    """Since the cgroup was made, summed over CPUs."""
-    counters = _counters(f"{quota.folder}/cpu.stat")
-    name, per_second = ("throttled_usec", 1e6) if quota.version == 2 else ("throttled_time", 1e9)
-    return counters[name] / per_second if name in counters else None
-
-
 class _FormerProcess(SystemFiles):
     def __init__(self, membership: str) -> None:
         super().__init__()
@@ -76,7 +64,9 @@ class _FormerProcess(SystemFiles):
 def pids_refusals(membership: str) -> int | None:
     """How often the pids limits refused a task in the cgroups that this copy of /proc/PID/cgroup names."""
     hierarchy = cgroups.find_hierarchy(_FormerProcess(membership), "pids")
-    counts = (_counters(f"{folder}/pids.events").get("max") for folder in (hierarchy.folders if hierarchy else ()))
+    counts = (
+        cgroups.counters(f"{folder}/pids.events").get("max") for folder in (hierarchy.folders if hierarchy else ())
+    )
     return max((count for count in counts if count is not None), default=None)
 
 

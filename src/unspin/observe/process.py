@@ -9,7 +9,7 @@ from unspin.observe.lone_work import LoneWork
 from unspin.observe.owners import AddressSpace
 from unspin.observe.sleeps import examine_sleep, is_futex
 from unspin.record.model import MAIN, OTHER, Event, Process
-from unspin.system import procfs
+from unspin.system import cgroups, procfs
 from unspin.system.budget import Budget
 from unspin.system.procfs import Times
 
@@ -156,7 +156,7 @@ class WatchedProcess(ABC):
             self.budget = budget
 
     def _update_throttling(self) -> None:
-        throttled = limits.throttled_seconds(self.budget.quota) if self.budget and self.budget.quota else None
+        throttled = cgroups.throttled_seconds(self.budget.quota) if self.budget and self.budget.quota else None
         if throttled is not None:
             if self._throttled_before is not None:
                 self.process.throttled_seconds += max(0.0, throttled - self._throttled_before)

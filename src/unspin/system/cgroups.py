@@ -111,3 +111,15 @@ def tightest_pids_limit(files: SystemFiles, hierarchy: Hierarchy) -> PidsLimit |
         if (maximum := files.number(f"{folder}/pids.max")) is not None
     ]
     return min(limits, key=lambda limit: limit.maximum - (limit.current or 0), default=None)
+
+
+def counters(path: str) -> dict[str, int]:
+    lines = (line.partition(" ") for line in (SystemFiles().text(path) or "").splitlines())
+    return {name: number for name, _, value in lines if (number := parse_number(value)) is not None}
+
+
+def throttled_seconds(quota: Quota) -> float | None:
+    """Since the cgroup was made, summed over CPUs."""
+    found = counters(f"{quota.folder}/cpu.stat")
+    name, per_second = ("throttled_usec", 1e6) if quota.version == 2 else ("throttled_time", 1e9)
+    return found[name] / per_second if name in found else None
