@@ -20,26 +20,51 @@ if TYPE_CHECKING:
 
 # With these a program can load a library or start a process, unseen by the import system.
 _GATEWAYS = ("ctypes", "subprocess")
+_LOG = "UNSPIN_LOG"
 
 
 def start(hooked: "Collection[str]") -> None:
     """`hooked` names the modules that the start-up package waits for."""
     sys.meta_path.append(_StandIn())
-    is_planned = handover.PLANNED in os.environ
-    if handover.is_disabled(os.environ) or _is_unspin_itself() or (is_planned and handover.STARTUP not in os.environ):
+    if _is_unspin_itself() or (handover.PLANNED in os.environ and handover.STARTUP not in os.environ):
         return
+    if not handover.is_disabled(os.environ):
+        _turn_on(hooked)
+    # The library writes its own line as it loads.
+    if handover.is_switched_on(_LOG, os.environ) and not has_runtime():
+        _log_absence()
+
+
+def _turn_on(hooked: "Collection[str]") -> None:
     library = native.library_path()
-    if is_planned:
+    if handover.PLANNED in os.environ:
         # The launcher's library is lost on the way through a static program, and its hooks under -I.
         if library and handover.asks_for_runtime(os.environ):
             _load(library)
     elif (config := nearest_config()) or not library or not handover.UNUSABLE_IN_PRELOAD.isdisjoint(library):
-        _WhenNeeded((*hooked, "subprocess"), lambda in_place: in_place.plan_and_enter(config)).watch()
+        is_due_now = handover.is_switched_on(_LOG, os.environ)  # the line tells what the plan is
+        _WhenNeeded((*hooked, "subprocess"), lambda in_place: in_place.plan_and_enter(config)).watch(is_due_now)
         return
     else:
         os.environ.update({handover.PRELOAD: library, handover.STARTUP: startup.FOLDER})
         _load(library)
     _WhenNeeded(hooked, lambda in_place: in_place.start_hooks()).watch()
+
+
+def _log_absence() -> None:
+    """In the form of native/process/announcement.c."""
+    state, why = "on", "the runtime is not loaded; `unspin status` says why"
+    if handover.is_disabled(os.environ):
+        state, why = "off", f"{handover.DISABLE} is set"
+    line = os.fsencode(f"unspin: {state} in {os.path.basename(sys.executable)}, pid {os.getpid()}: {why}\n")
+    if (path := os.environ[_LOG]).startswith("/"):
+        try:
+            with open(path, "ab", 0, opener=lambda _, flags: os.open(path, flags | os.O_NONBLOCK, 0o666)) as log:
+                log.write(line)
+            return
+        except OSError:
+            pass
+    os.write(2, line)
 
 
 def has_runtime() -> bool:
@@ -95,9 +120,9 @@ class _WhenNeeded:
         self._is_due = True
         self._takers: set[int] = set()
 
-    def watch(self) -> None:
+    def watch(self, is_due_now: bool = False) -> None:
         # torchrun's count is replaced as the library loads, and must not by then be one that the program has set.
-        if "TORCHELASTIC_RUN_ID" in os.environ or not self._names.isdisjoint(sys.modules):
+        if is_due_now or "TORCHELASTIC_RUN_ID" in os.environ or not self._names.isdisjoint(sys.modules):
             self.take_step()
         else:
             sys.meta_path.insert(0, self)
