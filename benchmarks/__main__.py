@@ -21,6 +21,7 @@ SUITES = (
     "compare",
     "tune",
     "overheads",
+    "counting",
     "doctor",
     "scan",
     "services",

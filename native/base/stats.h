@@ -1,4 +1,5 @@
-// Counts what the runtime did. Under `unspin run --stats` the whole process tree shares one copy of these.
+// Counts what the runtime did. Each process has counters of its own, which `unspin status --pid` reads as it runs.
+// Under `unspin run --stats` it also adds to a copy that its whole tree shares.
 #pragma once
 
 #include "base/system.h"
@@ -11,6 +12,8 @@ enum counter {
     COUNT_RESCUES,
     COUNT_THREADS_CREATED,
     COUNT_PROCESSES,
+    COUNT_OPENBLAS_WAITS,
+    COUNT_SPIN_NS,
     // The reasons for passing a region through.
     PASS_DISABLED,
     PASS_OTHER_RUNTIME,
@@ -22,9 +25,8 @@ enum counter {
     COUNTER_COUNT,
 };
 
+// These two take no lock and touch neither errno nor a thread-local.
 void count(enum counter counter);
-
-// Adds to the time that the calling thread has spent spinning. Uses a thread-local.
 void count_spin_ns(uint64_t spun_ns);
 
 // Records a line of evidence for a reason, such as the library and symbol. Repeats and overflow are dropped.
@@ -36,7 +38,7 @@ void count_openblas_wait(void);
 
 // Joins the shared counters, if there are any. Call when the process loads an OpenMP runtime or OpenBLAS.
 void stats_attach(void);
-void stats_after_fork(void);
 
-// The regions that this process ran, or its whole tree under --stats.
+// This process's counters, laid out as unspin/launch/counters.py reads them. Null under UNSPIN_NO_METRICS.
+EXPORT const void *unspin_counters(void);
 EXPORT unsigned long unspin_regions(void);

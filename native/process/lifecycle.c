@@ -29,7 +29,6 @@ static void after_fork(void) {
     fronts_after_fork();
     regions_after_fork();
     locks_after_fork();
-    stats_after_fork();
 }
 
 bool on_first_survey(void) {

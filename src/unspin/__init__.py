@@ -5,6 +5,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from unspin.api.enable import Enabled, enable
     from unspin.api.limit import limit
+    from unspin.api.metrics import metrics
     from unspin.api.pools import LoadedPool, budget, pools
     from unspin.api.watch import Report, watch
     from unspin.diagnosis import Comparison, Diagnosis, diff, doctor
@@ -12,6 +13,7 @@ if TYPE_CHECKING:
     from unspin.experiments.compare import CompareReport, compare
     from unspin.experiments.tune import TuneReport, tune
     from unspin.experiments.verify import VerifyReport, verify
+    from unspin.launch.readings import Metrics
     from unspin.system.budget import Budget
     from unspin.version import __version__ as __version__
 
@@ -22,6 +24,7 @@ __all__ = [
     "Diagnosis",
     "Enabled",
     "LoadedPool",
+    "Metrics",
     "Report",
     "TuneReport",
     "UnspinError",
@@ -33,6 +36,7 @@ __all__ = [
     "doctor",
     "enable",
     "limit",
+    "metrics",
     "pools",
     "tune",
     "verify",
@@ -44,12 +48,14 @@ _HOMES = {
     "api.pools": ("LoadedPool", "budget", "pools"),
     "api.ipython": ("load_ipython_extension",),
     "api.limit": ("limit",),
+    "api.metrics": ("metrics",),
     "api.watch": ("Report", "watch"),
     "diagnosis": ("Comparison", "Diagnosis", "diff", "doctor"),
     "errors": ("UnspinError", "UnspinWarning"),
     "experiments.compare": ("CompareReport", "compare"),
     "experiments.tune": ("TuneReport", "tune"),
     "experiments.verify": ("VerifyReport", "verify"),
+    "launch.readings": ("Metrics",),
     "system.budget": ("Budget",),
     "version": ("__version__",),
 }

@@ -13,12 +13,26 @@ from typing import Any
 from unspin.api import watcher
 from unspin.api.enable import Enabled, enable
 from unspin.api.limit import limit
+from unspin.api.metrics import metrics
 from unspin.api.pools import LoadedPool, budget, pools
 from unspin.errors import UnspinError, UnspinWarning
+from unspin.launch.readings import Metrics
 from unspin.system.budget import Budget
 from unspin.version import __version__ as __version__
 
-__all__ = ["Budget", "Enabled", "LoadedPool", "UnspinError", "UnspinWarning", "budget", "enable", "limit", "pools"]
+__all__ = [
+    "Budget",
+    "Enabled",
+    "LoadedPool",
+    "Metrics",
+    "UnspinError",
+    "UnspinWarning",
+    "budget",
+    "enable",
+    "limit",
+    "metrics",
+    "pools",
+]
 
 
 def __getattr__(name: str) -> object:

@@ -8,11 +8,14 @@ from collections.abc import Iterator
 from rich.console import Console, Group, RenderableType
 from rich.live import Live
 
+from unspin.diagnosis.tree_status import TreeStatus, status_of_tree
+from unspin.launch.readings import Metrics
+from unspin.launch.tally import Tally
 from unspin.observe.attach import attach
 from unspin.observe.process import WatchedProcess
 from unspin.observe.tree import WatchedTree
 from unspin.record.model import pool_title
-from unspin.report.document import Note, Table, Verdict
+from unspin.report.document import Block, Note, Table, Verdict
 from unspin.report.result import Screen
 from unspin.report.terminal import as_string, layout
 
@@ -36,17 +39,30 @@ def show(pid: int, interval: float, count: int | None) -> None:
 
 
 def _frames(tree: WatchedTree, interval: float, count: int | None) -> Iterator[RenderableType]:
-    shown = 0
+    shown, tally = 0, Tally()
+    before, started = status_of_tree(tree.root, tree.live, tally).whole, time.monotonic()
     while shown != count:
         time.sleep(interval)
         tree.sample()
         if not tree.live:
             return
         shown += 1
-        yield _frame(tree)
+        status, now = status_of_tree(tree.root, tree.live, tally), time.monotonic()
+        yield _frame(tree, _counters(status, before, now - started))
+        before, started = status.whole, now
 
 
-def _frame(tree: WatchedTree) -> RenderableType:
+def _counters(status: TreeStatus, before: Metrics, seconds: float) -> list[Block]:
+    def rate(name: str) -> float:
+        return float(getattr(status.whole, name) - getattr(before, name)) / seconds
+
+    regions = f"{rate('regions'):,.0f} regions, {rate('regions_folded'):,.0f} folded"
+    cpus = f"{rate('work_seconds'):.2f} s of work, {rate('spin_seconds'):.2f} s spinning"
+    lately = f"{regions}, {rate('passed_through'):,.0f} passed through; {cpus}"
+    return [*status.summary(("Each second now", lately)), *map(Note, status.warnings)]
+
+
+def _frame(tree: WatchedTree, counters: list[Block]) -> RenderableType:
     processes = sorted(tree.live.values(), key=lambda watched: -sum(_rates(watched)))
     used, waiting = (sum(rates) for rates in zip(*map(_rates, processes), strict=True))
     threads = sum(len(watched.ledger.live) for watched in processes)
@@ -63,7 +79,7 @@ def _frame(tree: WatchedTree) -> RenderableType:
     if len(processes) > _MAX_PROCESSES:
         notes.append(f"{len(processes) - _MAX_PROCESSES:,} quieter processes are not shown.")
     table = Table("pools", "Pools", _HEADER, rows, numeric=(0, 4, 5, 6, 7))
-    return Group(*layout([*lines, table, *map(Note, notes)], verbose=True))
+    return Group(*layout([*lines, *counters, table, *map(Note, notes)], verbose=True))
 
 
 def _rates(watched: WatchedProcess) -> tuple[float, float]:
