@@ -14,19 +14,44 @@ static const char *either(const char *name, const char *other) {
     return get_variable(name) ? get_variable(name) : get_variable(other);
 }
 
-static bool holds_several_tasks(void) {
+// Its arguments are separated by zero bytes, and end with two.
+static bool is_interactive_shell(const char *command) {
+    static const char *const shells[] = {"bash", "sh", "dash", "zsh", "ksh", "csh", "tcsh", "fish", "tmux", "screen"};
+    const char *name = strrchr(command, '/') ? strrchr(command, '/') + 1 : command + (*command == '-');
+    bool is_shell = false, has_operand = false, is_asked = false;
+    for (size_t i = 0; i < COUNT_OF(shells); i++) is_shell |= strcmp(name, shells[i]) == 0;
+    for (const char *word = command; *(word += strlen(word) + 1);) {
+        has_operand |= *word != '-';
+        is_asked |= strcmp(word, "-i") == 0;
+    }
+    return is_shell && (is_asked || !has_operand);
+}
+
+bool is_in_sruns_shell(const char *root) {
+    const char *task = get_variable("SLURM_LOCALID");
+    if (!get_variable("SLURM_PTY_PORT") || (task && strcmp(task, "0"))) return false;
+    // The tasks of an srun inside that shell inherit the variable.
+    char path[PATH_MAX], command[1024] = "";
+    snprintf(path, sizeof path, "%s/proc/%u/cmdline", root, count_in("SLURM_TASK_PID"));
+    read_text_file(path, command, sizeof command - 1);
+    return !*command || is_interactive_shell(command);
+}
+
+static bool holds_several_tasks(const char *root) {
     const char *step = either("SLURM_STEP_ID", "SLURM_STEPID"), *tasks = either("SLURM_TASKS_PER_NODE", "SLURM_NTASKS");
     bool is_numbered = step && *step >= '0' && *step <= '9';
-    if (is_numbered ? strtoull(step, NULL, 10) < LAST_SLURM_STEP : get_variable("SLURM_STEP_TASKS_PER_NODE") != NULL)
-        return false;
+    bool is_step =
+        is_numbered ? strtoull(step, NULL, 10) < LAST_SLURM_STEP : get_variable("SLURM_STEP_TASKS_PER_NODE") != NULL;
+    if (is_step && !is_in_sruns_shell(root)) return false;
+    if (!tasks) tasks = get_variable("SLURM_STEP_TASKS_PER_NODE");
     char here[32] = "";
     if (tasks) snprintf(here, sizeof here, "%.*s", (int)strcspn(tasks, ",("), tasks);
     return parse_count(here) > 1;
 }
 
-static unsigned slurm(void) {
+static unsigned slurm(const char *root) {
     unsigned task = count_in("SLURM_CPUS_PER_TASK"), node = count_in("SLURM_CPUS_ON_NODE");
-    return node && (!task || holds_several_tasks()) ? node : task;
+    return node && (!task || holds_several_tasks(root)) ? node : task;
 }
 
 // The slots of this host in a list, and of its first, which stands in where a container has another name.
@@ -99,13 +124,11 @@ static unsigned lsf(const char *root) {
 static unsigned pbs(const char *root) {
     unsigned lines = slots_in_file(root, "PBS_NODEFILE"), per_node = count_in("PBS_NUM_PPN");
     if (per_node) return lines > per_node ? lines : per_node;
-    if (!either("PBS_JOBID", "PBS_ENVIRONMENT") && !get_variable("PBS_NODEFILE")) return 0;
-    unsigned per_line = count_in("NCPUS");
-    return lines && per_line ? lines * (unsigned)smaller(per_line, MAX_CPUS) : lines + per_line;
+    return get_variable("NCPUS") ? 0 : lines;
 }
 
 unsigned allocated_cpus(const char *root) {
-    unsigned cpus = slurm();
+    unsigned cpus = slurm(root);
     if (!cpus) cpus = grid_engine(root);
     if (!cpus) cpus = lsf(root);
     return cpus ? cpus : pbs(root);

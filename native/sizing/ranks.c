@@ -1,5 +1,6 @@
 #include "sizing/ranks.h"
 #include "handover/variables.h"
+#include "sizing/allocation.h"
 #include "sizing/budget.h"
 #include "sizing/gnu_parallel.h"
 
@@ -91,7 +92,7 @@ bool read_rank(enum launcher launcher, struct rank *rank) {
     if (launcher == GNU_PARALLEL) return read_job(rank);
     const char *index = get_variable(variables[launcher].index), *count = get_variable(variables[launcher].count);
     const char *witness = get_variable(variables[launcher].witness);
-    if (!index || !count || !witness) return false;
+    if (!index || !count || !witness || (launcher == SRUN && is_in_sruns_shell(""))) return false;
     unsigned ranks = launcher == SRUN ? tasks_on_node(count, parse_count(witness)) : parse_count(count);
     *rank = (struct rank){launcher, parse_count(index), ranks, 0};
     return rank->index < rank->count;

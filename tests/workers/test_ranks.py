@@ -67,6 +67,8 @@ def test_a_count_of_one_is_raised_only_if_it_is_torchruns(rank, env, team):
         (SRUN | {"SLURM_NODEID": 1, "SLURM_LOCALID": 0}, 2),
         # Slurm bound each of the two tasks to two of the step's four CPUs.
         (SRUN | {"SLURM_CPUS_ON_NODE": 4, "SLURM_CPUS_PER_TASK": 2}, 2),
+        # `srun -n 2 --pty bash` leaves one shell, with the CPUs of both tasks.
+        (BATCH | {"SLURM_STEP_ID": 0, "SLURM_STEP_TASKS_PER_NODE": 2, "SLURM_PTY_PORT": 40000}, 2),
         # A batch script is no rank.
         ({"SLURM_NODEID": 0, "SLURM_LOCALID": 0, "SLURM_TASKS_PER_NODE": 2}, 2),
         (BATCH, 2),

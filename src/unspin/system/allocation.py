@@ -12,6 +12,7 @@ from unspin.system.files import SystemFiles, parse_number
 SCHEDULERS = {"slurm": "Slurm", "sge": "Grid Engine", "lsf": "LSF", "pbs": "PBS"}
 # Slurm numbers the batch script and salloc's shell above every step that srun starts.
 _LAST_SLURM_STEP = 0xFFFFFFF0
+_SHELLS = ("bash", "sh", "dash", "zsh", "ksh", "csh", "tcsh", "fish", "tmux", "screen")
 
 
 class Allocation(NamedTuple):
@@ -42,18 +43,32 @@ def _count(environ: Mapping[str, str], name: str) -> tuple[str, int]:
     return name, parse_number(environ.get(name)) or 0
 
 
-def _slurm(_files: SystemFiles, environ: Mapping[str, str]) -> _Counts:
+def _slurm(files: SystemFiles, environ: Mapping[str, str]) -> _Counts:
     task, node = _count(environ, "SLURM_CPUS_PER_TASK"), _count(environ, "SLURM_CPUS_ON_NODE")
-    return [node, task] if _holds_several_tasks(environ) else [task, node]
+    return [node, task] if _holds_several_tasks(files, environ) else [task, node]
 
 
-def _holds_several_tasks(environ: Mapping[str, str]) -> bool:
-    """Whether this is a batch script, which has the CPUs of all its node's tasks until it starts them."""
+def _holds_several_tasks(files: SystemFiles, environ: Mapping[str, str]) -> bool:
+    """Whether this is a batch script or a shell, which has the CPUs of all its node's tasks until it starts them."""
     step = parse_number(environ.get("SLURM_STEP_ID", environ.get("SLURM_STEPID")))
     is_step = "SLURM_STEP_TASKS_PER_NODE" in environ if step is None else step < _LAST_SLURM_STEP
-    # A list such as 4(x2),3 starts with the script's node.
-    tasks = environ.get("SLURM_TASKS_PER_NODE", environ.get("SLURM_NTASKS", "")).partition(",")[0].partition("(")[0]
-    return not is_step and (parse_number(tasks) or 0) > 1
+    if is_step and not _is_in_sruns_shell(files, environ):
+        return False
+    names = ("SLURM_TASKS_PER_NODE", "SLURM_NTASKS", "SLURM_STEP_TASKS_PER_NODE")
+    tasks = next((environ[name] for name in names if name in environ), "")
+    # A list such as 4(x2),3 starts with this node.
+    return (parse_number(tasks.partition(",")[0].partition("(")[0]) or 0) > 1
+
+
+def _is_in_sruns_shell(files: SystemFiles, environ: Mapping[str, str]) -> bool:
+    """That of `srun -n N --pty bash`. The other tasks had no input and have ended."""
+    if "SLURM_PTY_PORT" not in environ or environ.get("SLURM_LOCALID", "0") != "0":
+        return False
+    # The tasks of an srun inside that shell inherit the variable.
+    command = files.text(f"/proc/{parse_number(environ.get('SLURM_TASK_PID')) or 0}/cmdline") or ""
+    program, *words = command.rstrip("\0").split("\0")
+    is_shell = program.rpartition("/")[2].removeprefix("-") in _SHELLS
+    return not program or (is_shell and ("-i" in words or all(word.startswith("-") for word in words)))
 
 
 def _grid_engine(files: SystemFiles, environ: Mapping[str, str]) -> _Counts:
@@ -71,15 +86,13 @@ def _lsf(files: SystemFiles, environ: Mapping[str, str]) -> _Counts:
 
 
 def _pbs(files: SystemFiles, environ: Mapping[str, str]) -> _Counts:
-    # The file has a line for each of TORQUE's CPUs, or for each of PBS Pro's processes, which may use NCPUS.
-    lines = _slots_here(files, _host_file(files, environ, "PBS_NODEFILE"))
-    per_node, per_line = _count(environ, "PBS_NUM_PPN"), _count(environ, "NCPUS")
+    lines = ("PBS_NODEFILE", _slots_here(files, _host_file(files, environ, "PBS_NODEFILE")))
+    per_node = _count(environ, "PBS_NUM_PPN")
     if per_node[1]:
-        return [("PBS_NODEFILE", lines) if lines > per_node[1] else per_node]
-    # Build scripts use the name NCPUS too.
-    if not any(name in environ for name in ("PBS_JOBID", "PBS_ENVIRONMENT", "PBS_NODEFILE")):
-        return []
-    return [per_line if per_line[1] and lines < 2 else ("PBS_NODEFILE", lines * (per_line[1] or 1))]
+        return [lines if lines[1] > per_node[1] else per_node]
+    # TORQUE writes a line for each CPU. PBS Pro writes one for each of `mpiprocs` and sets NCPUS to `ompthreads`, and
+    # neither, nor their product, is its `ncpus`.
+    return [] if "NCPUS" in environ else [lines]
 
 
 def _host_file(files: SystemFiles, environ: Mapping[str, str], variable: str) -> Iterable[list[str]]:
