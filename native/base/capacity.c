@@ -7,7 +7,7 @@
 #define QUOTA_LIFE_NS (400 * (uint64_t)1000000)
 
 // Reading it takes several files, so all threads share the answer.
-static double quota_at(uint64_t now_ns) {
+double quota_at(uint64_t now_ns) {
     static _Atomic uint64_t next_reading_ns;
     static _Atomic double quota;
     static _Atomic pid_t reader; // a process, so that a fork leaves no lock behind

@@ -11,6 +11,9 @@ struct capacity {
 // As read within the last half second, and so cheap enough for every region. Leaves errno alone.
 struct capacity capacity_at(uint64_t now_ns);
 
+// The quota alone, in CPUs, even where the caller's mask is tighter. 0 where there is none.
+double quota_at(uint64_t now_ns);
+
 // How many threads can run at once. A quota is rounded up, or its fraction would go unused.
 static inline unsigned usable_cpus(struct capacity capacity) {
     return capacity.quota ? (unsigned)(capacity.quota + 0.999) : capacity.mask_cpus;

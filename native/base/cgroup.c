@@ -104,6 +104,12 @@ static double quota_of(const struct group *group) {
 
 static double pids_limit_of(const struct group *group) { return read_numbers(group, "pids.max", NULL); }
 
+// One more than that, since 0 stands for no limit.
+static double pids_left_in(const struct group *group) {
+    double limit = pids_limit_of(group), used = limit ? read_numbers(group, "pids.current", NULL) : 0;
+    return limit ? 1 + (used < limit ? limit - used : 0) : 0;
+}
+
 static void locate(const char *root, const char *controller, struct group *group) {
     read_lines(root, "cgroup", controller, group, read_membership);
     // A path through ".." lies outside our cgroup namespace.
@@ -136,6 +142,8 @@ static double tightest(const char *root, const char *controller, double (*limit_
 double cgroup_cpu_quota(const char *root) { return tightest(root, "cpu", quota_of); }
 
 double cgroup_pids_limit(const char *root) { return tightest(root, "pids", pids_limit_of); }
+
+double cgroup_pids_left(const char *root) { return tightest(root, "pids", pids_left_in) - 1; }
 
 // A host may have thousands of mounts, so they are searched only when the process has moved.
 double cgroup_cpu_quota_again(void) {

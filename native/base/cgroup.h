@@ -6,6 +6,8 @@
 
 double cgroup_cpu_quota(const char *root);
 double cgroup_pids_limit(const char *root);
+// How many more tasks fit just now. This one gives -1 for no limit.
+double cgroup_pids_left(const char *root);
 
 // The live system's quota, at less cost from the second call on. For one thread at a time; see capacity.h.
 double cgroup_cpu_quota_again(void);

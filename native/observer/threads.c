@@ -121,6 +121,13 @@ static void count_new_thread(struct shared_slot *slot, uint64_t index, uint64_t 
     publish_event(event, EVENT_THREADS);
 }
 
+// A seccomp filter answers EPERM, and so does the kernel to a priority that the user may not have.
+static bool is_for_want_of_threads(int error, const pthread_attr_t *attributes) {
+    int scheduling = PTHREAD_INHERIT_SCHED;
+    if (attributes) pthread_attr_getinheritsched(attributes, &scheduling);
+    return error == EAGAIN || error == ENOMEM || (error == EPERM && scheduling == PTHREAD_INHERIT_SCHED);
+}
+
 int create_observed_thread(create_function *create, pthread_t *thread, const pthread_attr_t *attributes,
                            void *(*routine)(void *), void *argument) {
     struct shared_slot *slot = claim_slot();
@@ -140,7 +147,7 @@ int create_observed_thread(create_function *create, pthread_t *thread, const pth
         free(launch);
         count_down(&library->alive);
         count_down(&slot->threads_alive);
-        if (error == EAGAIN || error == ENOMEM) note_failure(slot, index, error, attributes);
+        if (is_for_want_of_threads(error, attributes)) note_failure(slot, index, error, attributes);
         return error;
     }
     count_up(&library->creation_ns, monotonic_ns() - start_ns);

@@ -1,4 +1,5 @@
 #include "sizing/budget.h"
+#include "base/capacity.h"
 #include "base/cgroup.h"
 #include "handover/variables.h"
 #include "sizing/allocation.h"
@@ -62,7 +63,7 @@ unsigned count_cores(const char *root, const cpu_mask *allowed) {
 }
 
 unsigned quota_threads(const char *root) {
-    double quota = cgroup_cpu_quota(root);
+    double quota = *root ? cgroup_cpu_quota(root) : quota_at(monotonic_ns());
     return quota > 0 && quota < MAX_CPUS ? (unsigned)quota + (quota > (unsigned)quota) : 0;
 }
 

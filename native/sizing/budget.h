@@ -30,5 +30,5 @@ void add_cpu_list(cpu_mask *mask, const char *list);
 void add_core(const char *root, cpu_mask *mask, unsigned cpu);
 unsigned count_cores(const char *root, const cpu_mask *allowed);
 
-// The cgroup quota rounded up; 0 if there is none.
+// The cgroup's present quota, rounded up; 0 if there is none.
 unsigned quota_threads(const char *root);

@@ -4,6 +4,7 @@
 #include "loader/loader.h"
 #include "sizing/address_space.h"
 #include "sizing/budget.h"
+#include "sizing/task_limits.h"
 
 #include <stdio.h>
 #include <strings.h>
@@ -27,17 +28,20 @@ bool teams_can_fold(void) {
     return !folding_is_ruled_out && !is_switched_on("UNSPIN_NO_FOLDING");
 }
 
+int unspin_startable_threads(void) { return is_out_of_threads() ? 1 : (int)threads_within(task_limit(), 1); }
+
 struct counts counts_among(struct share whole, unsigned workers) {
     unsigned asked = count_in("UNSPIN_THREADS");
     if (asked) return (struct counts){{asked, asked}, asked, asked, asked, asked};
     struct share share = divide_share(whole, workers);
     cpu_mask allowed;
     get_pools_mask(&allowed);
-    unsigned cores = count_cores("", &allowed), fitting = threads_in_address_space();
+    unsigned cores = count_cores("", &allowed);
+    unsigned fitting = tighter(threads_in_address_space(), (unsigned)unspin_startable_threads());
     bool openblas_keeps = cores && cores <= smaller(share.most, CHEAP_OPENBLAS_THREADS_PER_CPU * share.cpus) &&
                           !has_narrower_allocation(cores) && !is_switched_on("UNSPIN_KEEP_OPENBLAS");
     // Sections or tasks that wait for each other would never end on one thread.
-    unsigned least = has_room_for_second_thread() ? smaller(share.most, FEWEST_IN_A_TEAM) : 1;
+    unsigned least = has_room_for_second_thread() && !is_out_of_threads() ? smaller(share.most, FEWEST_IN_A_TEAM) : 1;
     unsigned other = tighter(share.cpus, fitting);
     return (struct counts){.share = share,
                            .openmp = larger(teams_can_fold() ? tighter(share.most, fitting) : other, least),
@@ -56,6 +60,11 @@ const char *unspin_counts(int cpus, int most, int workers) {
     static THREAD_LOCAL char text[6 * sizeof "4294967295"];
     struct share whole = cpus ? (struct share){(unsigned)cpus, (unsigned)most} : own_share();
     struct counts counts = counts_among(whole, (unsigned)workers);
+    // For the pools that only Python knows of.
+    if (!threads_were_checked() && !counts_are_chosen() && counts.openmp > 1) {
+        check_that_threads_start(1);
+        if (is_out_of_threads()) counts = counts_among(whole, (unsigned)workers);
+    }
     snprintf(text, sizeof text, "%u %u %u %u %u %u", counts.share.cpus, counts.share.most, counts.openmp,
              counts.openblas, counts.tbb, counts.other);
     return text;

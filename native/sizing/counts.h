@@ -22,6 +22,9 @@ bool teams_can_fold(void);
 // For the start-up package: counts_among, as words. With no `cpus`, it is this process's share that is divided.
 EXPORT const char *unspin_counts(int cpus, int most, int workers);
 
+// The most threads that limits on tasks leave a pool; 0 if there are none.
+EXPORT int unspin_startable_threads(void);
+
 // Replaces this process's counts. Zeros give it back those of the rule.
 EXPORT void unspin_take_counts(int openmp, int openblas, int tbb, int other);
 

@@ -3,6 +3,7 @@
 #include "sizing/address_space.h"
 #include "sizing/budget.h"
 #include "sizing/precedence.h"
+#include "sizing/task_limits.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -57,12 +58,28 @@ static bool is_ours_to_answer(const char *name) {
     return strcmp(name, COUNT) == 0 && (!is_users_count() || is_exported(COUNT)) && !counts_are_kept();
 }
 
+// An OpenMP runtime keeps the count that it has read, and may start those threads at any time.
+static _Atomic unsigned promised_to_openmp;
+
+static unsigned if_it_starts(unsigned count) {
+    if (count < 2 || count_in("UNSPIN_THREADS")) return count;
+    check_that_threads_start(count - 1 + promised_to_openmp);
+    return is_out_of_threads() ? 1 : count;
+}
+
 static char *getenv_for_openblas(const char *name) {
-    return is_ours_to_answer(name) ? answer_with(own_counts().openblas) : getenv(name);
+    if (!is_ours_to_answer(name)) return getenv(name);
+    return answer_with(has_openblas_count() ? own_counts().openblas : if_it_starts(own_counts().openblas));
 }
 
 static char *getenv_for_others(const char *name) {
-    return is_ours_to_answer(name) ? answer_with(own_counts().other) : getenv(name);
+    return is_ours_to_answer(name) ? answer_with(if_it_starts(own_counts().other)) : getenv(name);
+}
+
+// The runtimes of a process share one set of workers.
+static void check_room_for_teams(const struct image *image) {
+    if (!image_find(image, "omp_get_max_threads", NULL) || promised_to_openmp || !default_count()) return;
+    promised_to_openmp = if_it_starts(own_counts().openmp) - 1;
 }
 
 static bool starts_regions(const struct image *image) {
@@ -88,9 +105,10 @@ static void set_first_default(void) {
     if (counts_are_chosen() || count != allowed_cpus() || is_set(COUNT)) give_count(count);
 }
 
-// Each pool that loads leaves less address space to the next, and a runtime may be one whose teams do not fold.
+// Each pool that loads leaves less address space and fewer tasks to the next, and a runtime may be one whose teams do
+// not fold.
 static void lower_default(bool folding_has_ended) {
-    if (!folding_has_ended && !threads_in_address_space()) return;
+    if (!folding_has_ended && !threads_in_address_space() && !is_out_of_threads()) return;
     unsigned count = own_counts().openmp;
     if (count < default_count()) give_count(count);
 }
@@ -124,6 +142,7 @@ void size_pools_of(const struct image *image) {
         claim_share();
         pin_unnumbered_worker();
     }
+    check_room_for_teams(image);
     if (unspin_yields_openmp()) {
         withdraw_default(COUNT);
     } else if (is_first || is_withdrawn) {

@@ -1,18 +1,17 @@
 #include "sizing/share.h"
-#include "base/cgroup.h"
 #include "handover/variables.h"
 #include "sizing/allocation.h"
 #include "sizing/budget.h"
 #include "sizing/defaults.h"
 #include "sizing/pinning.h"
 #include "sizing/ranks.h"
+#include "sizing/task_limits.h"
 
 #include <errno.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <sys/utsname.h>
 
 #define SHARE "UNSPIN_SHARE"
@@ -56,18 +55,15 @@ static void record_share(struct share share) {
 
 bool has_narrower_allocation(unsigned cores) { return tighter(cores, allocated_cpus("")) < cores; }
 
-static unsigned threads_for_all_workers(void) {
-    double pids = cgroup_pids_limit("");
-    uint64_t limit = pids > 0 ? (uint64_t)pids : UINT64_MAX;
-    struct rlimit own;
-    if (!getrlimit(RLIMIT_NPROC, &own)) limit = smaller(limit, own.rlim_cur);
-    return (unsigned)smaller(limit / LIMIT_PER_THREAD, MOST_THREADS_IN_ALL);
-}
-
 // The share of one of `workers` that each have `cpus`, and whose pools would otherwise have `most` threads.
 static struct share share_of(unsigned cpus, unsigned most, unsigned workers, unsigned cores) {
-    unsigned affordable = has_narrower_allocation(cores) ? 0 : threads_for_all_workers() / workers;
-    return (struct share){cpus, larger(cpus, smaller(most, larger(affordable, FEWEST_IN_A_TEAM)))};
+    uint64_t limit = task_limit();
+    unsigned in_all = limit ? (unsigned)smaller(limit / LIMIT_PER_THREAD, MOST_THREADS_IN_ALL) : MOST_THREADS_IN_ALL;
+    unsigned affordable = has_narrower_allocation(cores) ? 0 : in_all / workers;
+    most = larger(cpus, smaller(most, larger(affordable, FEWEST_IN_A_TEAM)));
+    // A worker cannot tell how many share the limit with it. A lone process applies that itself, in counts.c.
+    unsigned fitting = workers > 1 ? threads_within(limit, workers) : 0;
+    return (struct share){tighter(cpus, fitting), tighter(most, fitting)};
 }
 
 // What a pool would have if this process had the CPUs of its mask to itself.
@@ -222,6 +218,7 @@ struct share own_share(void) {
     if (workers) {
         cpu_mask whole = whole_mask();
         cpus = tighter(cpus, divide(tighter(read_budget("", &whole).threads, inherited_share()), workers));
+        cpus = tighter(cpus, threads_within(task_limit(), workers));
         return (struct share){cpus, cpus};
     }
     unsigned cores = count_cores("", &own);

@@ -56,3 +56,13 @@ def test_starting_the_openmp_layer_leaves_other_libraries_their_count(half_of_ei
     code = work_on("numba", "omp", tmp_path) + code
     assert python(code, env=half_of_eight | {"OMP_NUM_THREADS": 4}).stdout == "8 8\n"
     assert python(code, [], half_of_eight).stdout == "4 4\n"
+
+
+@pytest.mark.parametrize(
+    ("flags", "env"),
+    [(["--threads", "1"], {}), ([], {"OMP_NUM_THREADS": 1, "NUMBA_NUM_THREADS": 3})],
+    ids=["--threads", "variables"],
+)
+def test_starting_the_openmp_layer_leaves_pytorch_its_count(flags, env):
+    code = "import torch, numba\ntorch.get_num_threads(), numba.get_num_threads()\nprint(torch.get_num_threads())"
+    assert python(code, flags, env | {"NUMBA_THREADING_LAYER": "omp"}).stdout == "1\n"

@@ -12,6 +12,7 @@ SLOW = (
     "catalog/test_real_libraries.py",
     "launch/test_sizing.py::test_*_still_limits_its_workers",
     "libraries/",
+    "launch/test_scarce_threads.py::test_[acdw]",
     "workers/test_counts.py",
     "workers/test_process_pools.py",
     "workers/test_ranks.py::test_*torchrun",

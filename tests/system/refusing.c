@@ -14,7 +14,7 @@ static const struct {
     const char *name;
     unsigned number;
 } calls[] = {CALL(memfd_create), CALL(pidfd_open),        CALL(madvise),   CALL(flock), CALL(get_robust_list),
-             CALL(prctl),        CALL(sched_setaffinity), CALL(prlimit64)};
+             CALL(prctl),        CALL(sched_setaffinity), CALL(prlimit64), CALL(clone3)};
 
 int main(int argc, char **argv) {
     struct sock_filter steps[2 * sizeof calls / sizeof *calls + 2], *next = steps;

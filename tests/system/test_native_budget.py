@@ -20,7 +20,7 @@ NATIVE = HERE.parents[1] / "native"
 @pytest.fixture(scope="module")
 def print_budget(tmp_path_factory):
     names = ("sizing/budget.c", "sizing/allocation.c", "handover/variables.c", "base/cgroup.c", "base/system.c")
-    sources = [NATIVE / name for name in names]
+    sources = [NATIVE / name for name in (*names, "base/capacity.c")]
     output = tmp_path_factory.mktemp("budget") / "print_budget"
     return build(HERE / "print_budget.c", output, "-D_GNU_SOURCE", f"-I{NATIVE}", *sources, openmp=False)
 

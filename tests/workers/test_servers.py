@@ -10,6 +10,7 @@ import time
 
 import pytest
 
+from tests.observe.support import running
 from tests.support.commands import PYTHON, UNSPIN, clean_environment
 from tests.workers.support import PROGRAMS, each_has_one_of, is_pinned_to_one_core
 
@@ -73,3 +74,16 @@ def test_a_preloaded_model_serves_and_a_replacement_takes_the_free_cores(cpus):
         workers = two_workers(port, but=victim)
     assert [is_pinned_to_one_core(worker) for worker in workers] == [True] * 2
     assert each_has_one_of(cpus, workers)
+
+
+def test_dirty_workers_divide_the_budget_among_themselves(eight_cpus, tmp_path):
+    (tmp_path / "heavy.py").write_text("""import report
+from gunicorn.dirty import DirtyApp
+class Model(DirtyApp):
+    def init(self):
+        report.show(report.sizes()["blas"])""")
+    flags = ("--workers=8", "--preload", "--dirty-app=heavy:Model", "--dirty-workers=2", "--dirty-timeout=200")
+    command = (UNSPIN, "run", "--keep-openblas", PYTHON, "-m", "gunicorn", f"--bind=unix:{tmp_path}/http", *flags)
+    env = {"PYTHONPATH": f"{PROGRAMS}:{tmp_path}", "LOAD_ON_IMPORT": 1, "LD_PRELOAD": eight_cpus, "TMPDIR": tmp_path}
+    with running(*command, "report:wsgi", env=env) as server:
+        assert server.first_line == "[4]"

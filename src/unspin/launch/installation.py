@@ -24,6 +24,7 @@ from unspin.errors import UnspinError
 from unspin.launch.preload import library_for
 from unspin.plan.environment import user_environment
 from unspin.startup import inside
+from unspin.system.spawning import without_posix_spawn
 from unspin.version import __version__
 
 PACKAGE = "_unspin"
@@ -76,6 +77,7 @@ class Target(NamedTuple):
         return None
 
 
+@without_posix_spawn()
 def run_python(
     python: str, *arguments: str, environ: Mapping[str, str] | None = None, pass_fds: tuple[int, ...] = ()
 ) -> subprocess.CompletedProcess[str]:

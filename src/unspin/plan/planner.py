@@ -151,6 +151,8 @@ def _choose_count(
     if cpus and (cores := placement.cores_among(cpus, budget)) < threads:
         threads, reason = cores, f"the cores of placement {saved.placement}"
     may_be_exceeded = not options.workers and (threads == 1 or budget.limited_by == "quota")
+    if (tasks := budget.task_limit) and tasks.threads < threads:
+        threads, reason, may_be_exceeded = tasks.threads, tasks.reason, False
     if (space := budget.address_limit) and space.threads < threads:
         threads, reason, may_be_exceeded = space.threads, space.reason, False
     if threads < (len(cpus) if cpus else budget.logical_cpus or 0):

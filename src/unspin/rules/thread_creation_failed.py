@@ -1,23 +1,34 @@
 from collections.abc import Iterator
 
 from unspin.catalog import POOLS
-from unspin.record.model import Process, Record, ThreadFailure
-from unspin.rules._shared import measures
-from unspin.rules._shared.address_space import Shortage, fit
+from unspin.record.model import UNSPIN, Process, Record, ThreadFailure
+from unspin.rules._shared import cures, measures
+from unspin.rules._shared.address_space import Shortage, fit, is_asked_by_code
 from unspin.rules._shared.rule import Finding, Rule
+from unspin.rules._shared.troubles import troubles
+from unspin.system.task_limits import threads_within
 from unspin.words import counted
 
 _MIB = 1 << 20
 
 
 def check(record: Record) -> Iterator[Finding]:
+    failed = {trouble.pid for trouble in troubles(record)}
     return measures.as_one(
-        _finding(record, process, process.failure) for process in record.processes if process.failure
+        _finding(record, process, process.failure)
+        for process in record.processes
+        # unspin tries whether threads start, and goes on without them.
+        if process.failure and (process.failure.pool != UNSPIN or process.pid in failed)
     )
 
 
 def _limit_hit(failure: ThreadFailure) -> tuple[str, str]:
     """The limit, and how to lift it."""
+    if failure.error == "EPERM":
+        return (
+            "a seccomp filter refuses it, as that of Docker before 20.10.10 does for the clone3 of glibc 2.34 or later",
+            "# Upgrade the container runtime, or use an image with an older glibc, such as Debian 11's.",
+        )
     stack = f"a stack of {failure.stack_size / _MIB:,.0f} MiB"
     if not failure.stack_fits and failure.address_space_limit:
         used, limit = failure.address_space_used / _MIB, failure.address_space_limit / _MIB
@@ -43,6 +54,29 @@ def _limit_hit(failure: ThreadFailure) -> tuple[str, str]:
     )
 
 
+def _fewer_threads(record: Record, process: Process, failure: ThreadFailure) -> tuple[list[str], bool]:
+    """The settings with which every pool would start, and whether `unspin run` makes them needless."""
+    uses = [use for use in process.pools if measures.is_pool(use)]
+    named = [failure.pool, *(use.pool for use in uses if use.peak_threads)]
+    pools = [pool for pool in dict.fromkeys(named) if pool in POOLS]
+    # Other pools start threads whatever their count, and under a filter not one can start.
+    can_do_without = failure.pool in POOLS and measures.caller_joins_in(failure.pool)
+    if not pools or (failure.error == "EPERM" and not can_do_without):
+        return [], False
+    # What the pools held has to do for those that the program had yet to load, too.
+    threads = threads_within(1 + sum(use.peak_threads for use in uses))
+    threads = min(threads, record.budget_of(process).threads)
+    variables = measures.final_variables(record, process)
+    settings = [f"export OMP_NUM_THREADS={threads}"]
+    settings += [
+        measures.limit_pool(pool, threads)
+        for pool in pools
+        if "OMP_NUM_THREADS" not in POOLS[pool].count_names or POOLS[pool].count_from(variables)
+    ]
+    is_cured = can_do_without and all(cures.sizes(record, process, pool) for pool in pools)
+    return list(dict.fromkeys(settings)), is_cured and not is_asked_by_code(record, process)
+
+
 def _finding(record: Record, process: Process, failure: ThreadFailure) -> Finding:
     limit, lift = _limit_hit(failure)
     who = measures.process_name(process)
@@ -52,15 +86,17 @@ def _finding(record: Record, process: Process, failure: ThreadFailure) -> Findin
         seen = f"The cgroup of {who} is full and has refused {counted(failure.count, 'task')}"
     holders = sorted((use for use in process.pools if use.library), key=lambda use: -use.peak_threads)[:3]
     steps = [lift]
-    fitting = None
+    fitting, is_cured = None, False
     if not failure.stack_fits and failure.address_space_limit:
         wanted = 0 if failure.pool in POOLS else failure.stack_size
         shortage = Shortage(failure.address_space_limit, failure.address_space_used, failure.stack_size, wanted)
         fitting = fit(record, process, shortage, failure.pool)
-        steps = [fitting.fix]
-    elif failure.pool in POOLS:
-        fewer = max(1, min(record.budget_of(process).threads, failure.threads))
-        steps += ["# or ask for fewer threads:", measures.limit_pool(failure.pool, fewer)]
+        steps, is_cured = [fitting.fix], fitting.is_cured
+    else:
+        settings, is_cured = _fewer_threads(record, process, failure)
+        is_cured &= failure.stack_fits
+        if settings:
+            steps = [cures.steps(is_cured, "ask for fewer threads in every pool:", *settings, lift)]
     owner = measures.title(failure.pool)
     summary = f"{owner[0].upper()}{owner[1:]} could not create a thread: {limit}."
     return Finding(
@@ -73,7 +109,7 @@ def _finding(record: Record, process: Process, failure: ThreadFailure) -> Findin
             *(fitting.evidence if fitting else ()),
         ),
         fix="\n".join(steps),
-        cured_by_run=bool(fitting and fitting.is_cured),
+        cured_by_run=is_cured,
         pids=(process.pid,),
     )
 
@@ -82,11 +118,11 @@ RULE = Rule(
     name="thread-creation-failed",
     title="A thread could not be created",
     what="`pthread_create` failed. The finding names the limit that was really hit: the cgroup's `pids.max`, the "
-    "user's `ulimit -u`, the address space, or a stack too large to map.",
-    why="All of these give the same error, EAGAIN, so messages about it often blame the wrong one. libgomp then exits, "
+    "user's `ulimit -u`, the address space, a stack too large to map, or a seccomp filter.",
+    why="All but the last give the same error, EAGAIN, and messages often blame the wrong one. libgomp then exits, "
     "and OpenBLAS raises SIGINT, which Python shows as a KeyboardInterrupt during `import numpy`. Pools sized to a "
-    "large host reach a container's limit quickly.",
-    fix="Lift the limit that the finding names, or ask for fewer threads.",
+    "large host reach a container's limit quickly. Under an old Docker's filter, no thread starts at all.",
+    fix="Lift the limit that the finding names, or ask for fewer threads. `unspin run` lowers default counts to fit.",
     source="pids.rst in Linux's cgroup documentation, team.c in libgomp, and driver/others/blas_server.c in OpenBLAS",
     check=check,
     accounts_for=("crash", "failure", "hang"),

@@ -7,6 +7,7 @@ import subprocess
 import msgspec
 
 from unspin.errors import UnspinError
+from unspin.system.spawning import without_posix_spawn
 
 _TIMEOUT_SECONDS = 30
 # It runs under -S, and then sets up the path with .pth imports and sitecustomize turned off.
@@ -49,6 +50,7 @@ def find_python(name: str | None, folder_advice: str = "; for a folder of packag
     return os.path.abspath(found)
 
 
+@without_posix_spawn()
 def ask(python: str) -> Interpreter:
     try:
         answer = subprocess.run(

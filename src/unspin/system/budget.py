@@ -13,6 +13,7 @@ from unspin.system import cgroups, topology
 from unspin.system.address_space import AddressLimit, read_address_limit
 from unspin.system.allocation import Allocation, read_allocation
 from unspin.system.files import SystemFiles, format_cpu_list
+from unspin.system.task_limits import TaskLimit, tightest_task_limit
 
 
 class Budget(NamedTuple):
@@ -39,6 +40,11 @@ class Budget(NamedTuple):
     @property
     def quota_cpus(self) -> float | None:
         return self.quota.cpus if self.quota else None
+
+    @property
+    def task_limit(self) -> TaskLimit | None:
+        """Like the address space's, it may lower counts."""
+        return tightest_task_limit(self.pids_limit.maximum if self.pids_limit else None, self.process_limit)
 
     @property
     def efficiency_cores(self) -> int:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from unspin.system.program import start_like_a_shell
+from unspin.system.spawning import without_posix_spawn
 
 if TYPE_CHECKING:
     from unspin.system.process_tree import ProcessTree
@@ -45,7 +46,8 @@ class Supervisor:
                 preexec_fn=restore_signals,
             )
 
-        self._child = start_like_a_shell(start, program, command)
+        with without_posix_spawn():
+            self._child = start_like_a_shell(start, program, command)
         self.pid = self._child.pid
 
     @functools.cached_property

@@ -21,8 +21,10 @@ static atomic_int started, inside, wrong, may_go_on;
 static pthread_t callers[CALLERS];
 
 static void stop(int signal_number, siginfo_t *info, void *context) {
-    if ((uintptr_t)info->si_addr - (uintptr_t)ones >= BYTES) signal(signal_number, SIG_DFL);
-    else for (inside++; !may_go_on;) usleep(100000);
+    if ((uintptr_t)info->si_addr - (uintptr_t)ones >= BYTES)
+        signal(signal_number, SIG_DFL);
+    else
+        for (inside++; !may_go_on;) usleep(100000);
 }
 
 static void *multiply(void *dsyrk) {

@@ -59,12 +59,12 @@ def fit(record: Record, process: Process, shortage: Shortage, failed_pool: str =
     largest = max((use.peak_threads for use in uses), default=0)
     threads = max(1, min(threads_that_fit(spare, each), record.budget_of(process).threads, largest))
     limits = dict.fromkeys(measures.limit_pool(pool, threads) for pool in pools)
-    is_cured = all(cures.sizes(record, process, pool) for pool in pools) and not _is_asked_by_code(record, process)
+    is_cured = all(cures.sizes(record, process, pool) for pool in pools) and not is_asked_by_code(record, process)
     fix = cures.steps(is_cured, "ask for fewer threads:", *limits, "# or lift the limit:", lift)
     return Fit(threads, f"A count of {threads} fits.", evidence, fix, is_cured)
 
 
-def _is_asked_by_code(record: Record, process: Process) -> bool:
+def is_asked_by_code(record: Record, process: Process) -> bool:
     """A region that never began is a site too, but its request is known only by the threads that it got."""
     most = record.budget_of(process).logical_cpus or 0
     return any(use.peak_threads >= most for use in process.pools if measures.is_pool(use))

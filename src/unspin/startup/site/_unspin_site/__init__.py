@@ -50,6 +50,7 @@ HOOKS = {
     **{pool.hook[0]: ("libraries", pool.hook[1]) for pool in POOLS.values() if pool.hook},
     "lightgbm.sklearn": ("libraries", "size_lightgbm_estimators"),  # it has no pool, but overrides OpenMP's count
     "sklearn.utils._openmp_helpers": ("caps", "lift_scikit_learn"),
+    "numexpr.utils": ("libraries", "fit_numexpr"),
     "cv2": ("forks", "watch_opencv"),
     "numba.np.ufunc.workqueue": ("numba_layers", "take_turns"),
     "numba.np.ufunc.omppool": ("numba_layers", "prepare_openmp_layer"),
@@ -66,6 +67,7 @@ HOOKS = {
     "billiard.spawn": ("launchers", "carry_tickets"),
     "_pytest.config": ("launchers", "number_xdist_workers"),
     "gunicorn.arbiter": ("launchers", "number_gunicorn_workers"),
+    "gunicorn.dirty.arbiter": ("launchers", "number_dirty_workers"),
 }
 # module: the pool whose variables are set before the module runs.
 SIZED_BY_VARIABLE = {pool.module: pool.name for pool in POOLS.values() if pool.module and pool.sized_by}

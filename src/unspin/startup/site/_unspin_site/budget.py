@@ -68,7 +68,11 @@ def recorded_share() -> int | None:
 
 def counts(workers: int = 1, whole: Counts | None = None) -> Counts | None:
     """Those of this process, or of each of so many workers that divide them or `whole`. None where none may change."""
-    whole = whole or own_counts
+    return counts_within(whole or own_counts, workers)
+
+
+def counts_within(whole: Counts | None, workers: int) -> Counts | None:
+    """With no `whole`, the workers divide what the rule gives this process now."""
     asked = os.environ.get("UNSPIN_THREADS")
     if keeps_counts or (asked == "keep" and not overrides_variables):
         return None
@@ -104,6 +108,12 @@ def count(pool_name: str | None = None) -> int | None:
     """The threads that this pool should start with, or else one whose extra threads are costly."""
     own = counts()
     return None if own is None else own.of(pool_name) if pool_name else own.other
+
+
+def startable_threads() -> int | None:
+    """The most that limits on tasks leave a pool, where its count is ours to choose."""
+    ask = count() and not (exact_count() or overrides_variables) and c_function("unspin_startable_threads")
+    return (ask() or None) if ask else None
 
 
 def is_fixed() -> bool:

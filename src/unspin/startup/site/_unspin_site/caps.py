@@ -1,4 +1,4 @@
-"""Makes --threads N exact in the Python libraries that cap their count at the machine's. C's are in native/sizing."""
+"""Moves the caps that Python libraries take from the machine, as --threads N needs. C's are in native/sizing."""
 
 from __future__ import annotations
 
@@ -20,10 +20,22 @@ def lift_scikit_learn(helpers: Any) -> None:
 
 
 def lift_numba(parallel: Any) -> None:
-    """Its pool is as large as NUMBA_NUM_THREADS, which it reads again later and which must then agree."""
     count = budget.exact_count()
+    if count and count > parallel.NUM_THREADS:
+        _replace_numbas_maximum(parallel, count)
+
+
+def fit_numba(parallel: Any) -> None:
+    """For its workqueue, which starts the maximum at once and waits for ever for a thread that was refused."""
+    count = budget.startable_threads()
+    if count and count < parallel.NUM_THREADS:
+        _replace_numbas_maximum(parallel, count)
+
+
+def _replace_numbas_maximum(parallel: Any, count: int) -> None:
+    """Its pool is as large as NUMBA_NUM_THREADS, which it reads again later and which must then agree."""
     (name,) = POOLS["numba"].count_names
-    if not count or count <= parallel.NUM_THREADS or parallel._is_initialized or budget.is_chosen(name):
+    if parallel._is_initialized or budget.is_chosen(name):
         return
 
     @around(parallel.config._EnvReloader, "process_environ")

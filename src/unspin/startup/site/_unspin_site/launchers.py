@@ -23,6 +23,8 @@ _TICKET = "unspin_ticket"
 _INDEX = "_unspin_index"
 # The worker that this thread is starting.
 _starting = _thread._local()
+# What enable() gave a gunicorn master before it took a worker's share, if anything.
+_servers_counts: budget.Counts | None = None
 
 
 def _executor(names: dict[str, Any]) -> Group:
@@ -192,20 +194,31 @@ class _XdistWorker:
 
 
 def number_gunicorn_workers(module: Any) -> None:
-    whole = budget.counts()
+    global _servers_counts
+    _servers_counts = budget.own_counts
 
     # A preloaded model builds its pools in the master, and many cannot be resized afterwards.
     @around(module.Arbiter, "setup")
     def size_master(setup: Any, arbiter: Any, application: Any) -> Any:
-        call("workers", "take_counts", budget.counts(application.cfg.workers, whole))
+        call("workers", "take_counts", budget.counts_within(_servers_counts, application.cfg.workers))
         return setup(arbiter, application)
 
-    @around(module.Arbiter, "spawn_worker")
-    def start_worker(spawn_worker: Any, arbiter: Any) -> Any:
-        counts = budget.counts(arbiter.num_workers, whole)
-        index = _least_used(arbiter.num_workers, list(arbiter.WORKERS.values()))
+    _number_workers_of(module.Arbiter, "WORKERS")
+
+
+def number_dirty_workers(module: Any) -> None:
+    """They do the heavy work while the HTTP workers wait for them, so they divide the budget among themselves."""
+    _number_workers_of(module.DirtyArbiter, "workers")
+
+
+def _number_workers_of(arbiter_class: Any, table: str) -> None:
+    @around(arbiter_class, "spawn_worker")
+    def start_worker(spawn_worker: Any, arbiter: Any, *arguments: Any, **options: Any) -> Any:
+        running = getattr(arbiter, table)
+        counts = budget.counts_within(_servers_counts, arbiter.num_workers)
+        index = _least_used(arbiter.num_workers, list(running.values()))
         ticket = (counts, index, arbiter.num_workers) if counts else None
-        pid = _start_with(ticket, lambda: spawn_worker(arbiter))
-        if pid in arbiter.WORKERS:
-            setattr(arbiter.WORKERS[pid], _INDEX, index)
+        pid = _start_with(ticket, lambda: spawn_worker(arbiter, *arguments, **options))
+        if pid in running:
+            setattr(running[pid], _INDEX, index)
         return pid

@@ -81,6 +81,18 @@ def size_on_import(module: Any) -> None:
         _size(module.__name__)
 
 
+def fit_numexpr(utils: Any) -> None:
+    """It starts a thread for each CPU as it is imported, and ends the process if one is refused."""
+
+    @around(utils, "_init_num_threads")
+    def start_what_fits(start: Any) -> Any:
+        most, pool = budget.startable_threads(), POOLS["numexpr"]
+        if not most or most >= min(os.cpu_count() or 1, pool.ceiling or 0) or budget.is_chosen(*pool.count_names):
+            return start()
+        utils.set_num_threads(most)
+        return most
+
+
 def size_torch(torch: Any) -> None:
     # Without MKL it counts the machine's cores, whatever the mask; with MKL it takes no more than there are.
     if _is_starting(torch):
@@ -102,7 +114,7 @@ def size_numba(parallel: Any) -> None:
         is_joblibs = budget.recorded_share() and _MAXIMUM in os.environ and not variables.is_set_by_user(_MAXIMUM)
         if is_joblibs or parallel.NUM_THREADS == parallel.config.NUMBA_DEFAULT_NUM_THREADS:
             _size("numba")
-            numba_layers.restore_openmp_count()
+        numba_layers.restore_openmp_count()
         return result
 
 

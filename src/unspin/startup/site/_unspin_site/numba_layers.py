@@ -8,7 +8,7 @@ from __future__ import annotations
 import os
 import sys
 
-from . import budget, guarded
+from . import budget, caps, guarded
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ _DECLARATIONS = {
 }
 # In the order of native/pools/numba.h.
 _WORKQUEUE_FUNCTIONS = ("parallel_for", "get_num_threads", "set_num_threads")
-# The OpenMP layer's library, and its runtime's count from before the launch.
+# A handle on the OpenMP layer's runtime, and its count from before the launch.
 _openmp_count: tuple[Any, int] | None = None
 _on_start: dict[object, Callable[[], object]] = {}
 _is_start_watched = False
@@ -51,6 +51,7 @@ def take_turns(workqueue: Any) -> None:
     functions = (ctypes.c_void_p * len(addresses))(*addresses)
     guard(functions)
     vars(workqueue).update(zip(_WORKQUEUE_FUNCTIONS, functions))  # noqa: B905 (Python 3.8)
+    caps.fit_numba(sys.modules[_PARALLEL])
 
 
 def prepare_openmp_layer(omppool: Any) -> None:
@@ -60,7 +61,9 @@ def prepare_openmp_layer(omppool: Any) -> None:
         return
     import ctypes
 
-    library = ctypes.CDLL(omppool.__file__, os.RTLD_NOLOAD)  # its handle finds the functions of its runtime
+    # As the loader did for the layer: a runtime in the global scope, where PyTorch puts its own, comes before its own.
+    scopes = ctypes.CDLL(None), ctypes.CDLL(omppool.__file__, os.RTLD_NOLOAD)
+    library = next(scope for scope in scopes if hasattr(scope, "omp_set_num_threads"))
     _openmp_count = library, library.omp_get_max_threads()
     (address,) = _addresses(omppool, "launch_threads")
     survives_fork.argtypes, survives_fork.restype = [ctypes.c_void_p], ctypes.c_bool
