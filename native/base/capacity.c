@@ -20,6 +20,11 @@ double quota_at(uint64_t now_ns) {
     return quota;
 }
 
+struct capacity capacity_on(unsigned cpus, uint64_t now_ns) {
+    double quota = quota_at(now_ns);
+    return (struct capacity){cpus, quota < cpus ? quota : 0};
+}
+
 struct capacity capacity_at(uint64_t now_ns) {
     static THREAD_LOCAL struct {
         struct capacity capacity;
@@ -27,9 +32,7 @@ struct capacity capacity_at(uint64_t now_ns) {
     } known;
     if (likely(now_ns < known.until_ns)) return known.capacity;
     cpu_mask allowed;
-    unsigned cpus = get_affinity(&allowed) ? mask_count(&allowed) : 1;
-    double quota = quota_at(now_ns);
-    known.capacity = (struct capacity){cpus, quota < cpus ? quota : 0};
+    known.capacity = capacity_on(get_affinity(&allowed) ? mask_count(&allowed) : 1, now_ns);
     known.until_ns = now_ns + MASK_LIFE_NS;
     return known.capacity;
 }

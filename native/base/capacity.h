@@ -5,11 +5,13 @@
 
 struct capacity {
     unsigned mask_cpus; // of the calling thread
-    double quota;       // in CPUs, or 0 where there is none that is tighter than the mask
+    float quota;        // in CPUs, or 0 where there is none that is tighter than the mask
 };
 
 // As read within the last half second, and so cheap enough for every region. Leaves errno alone.
 struct capacity capacity_at(uint64_t now_ns);
+// The same for threads that are bound to so many CPUs in all.
+struct capacity capacity_on(unsigned cpus, uint64_t now_ns);
 
 // The quota alone, in CPUs, even where the caller's mask is tighter. 0 where there is none.
 double quota_at(uint64_t now_ns);

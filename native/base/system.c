@@ -64,16 +64,6 @@ uint64_t monotonic_ns(void) { return clock_ns(CLOCK_MONOTONIC); }
 
 uint64_t coarse_ns(void) { return clock_ns(CLOCK_MONOTONIC_COARSE); }
 
-uint64_t system_call_ns(void) {
-    uint64_t least = UINT64_MAX;
-    for (int attempt = 0; attempt < 4; attempt++) {
-        uint64_t start = monotonic_ns();
-        call_kernel(SYS_getpid, 0, 0, 0, 0);
-        least = smaller(least, monotonic_ns() - start);
-    }
-    return least;
-}
-
 bool read_text_file(const char *path, char *text, size_t size) {
     text[0] = '\0';
     long file = call_kernel(SYS_openat, AT_FDCWD, (long)path, O_RDONLY | O_CLOEXEC, 0);
@@ -84,6 +74,16 @@ bool read_text_file(const char *path, char *text, size_t size) {
     call_kernel(SYS_close, file, 0, 0, 0);
     text[length] = '\0';
     return count == 0;
+}
+
+uint64_t read_number_in(const char *path, unsigned spaces) {
+    char text[96];
+    if (!read_text_file(path, text, sizeof text)) return 0;
+    const char *next = text;
+    while (spaces && *next) spaces -= *next++ == ' ';
+    uint64_t number = 0;
+    while (*next >= '0' && *next <= '9') number = 10 * number + (*next++ - '0');
+    return number;
 }
 
 // The state follows the name, which is in parentheses and may hold any character.

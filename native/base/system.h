@@ -89,11 +89,11 @@ uint64_t monotonic_ns(void);
 // The same clock as of the kernel's last tick, which is several times cheaper to read.
 uint64_t coarse_ns(void);
 
-// How long a system call that does nothing takes.
-uint64_t system_call_ns(void);
-
 // Reads at most size - 1 bytes and terminates them. False, with an empty text, if the file cannot be read.
 bool read_text_file(const char *path, char *text, size_t size);
+
+// The number after so many spaces in a short file, or 0. A sandbox may lack a file of /proc, or fill it with zeros.
+uint64_t read_number_in(const char *path, unsigned spaces);
 
 // Whether the thread with this `stat` file in /proc is running, or waiting for a CPU.
 bool is_runnable(const char *stat_path);

@@ -20,11 +20,8 @@ struct crowding {
     unsigned mask_cpus, machine_cpus;
     uint64_t looked_ns, next_look_ns, next_survey_ns;
     uint64_t narrowed_ns, widened_ns, retry_ns, back_off_ns;
-    bool is_widening;               // by tries that have not failed
-    uint64_t measured_ns, delay_ns; // when two threads' waits for a CPU were last read, and their sum
-    int64_t lost_ns;
-    pid_t sampled; // the second of those
-    unsigned samples;
+    uint64_t known_loss_ns; // the latest, as of the last look
+    bool is_widening;       // by tries that have not failed
 };
 
 bool crowding_is_due(const struct crowding *crowding, uint64_t now_ns);
@@ -32,5 +29,5 @@ bool crowding_is_due(const struct crowding *crowding, uint64_t now_ns);
 // Notes that so many other callers are in regions now.
 void crowding_meet_rivals(struct crowding *crowding, unsigned rivals);
 
-// `awake` counts the caller's threads that are runnable, itself included. `worker` is one that it has used, or 0.
-void crowding_look(struct crowding *crowding, uint64_t now_ns, unsigned awake, pid_t worker);
+// `awake` counts the caller's threads that are runnable, itself included.
+void crowding_look(struct crowding *crowding, uint64_t now_ns, unsigned awake);

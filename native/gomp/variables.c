@@ -1,14 +1,13 @@
 #include "gomp/variables.h"
+#include "openmp/wait_settings.h"
 #include "sizing/address_space.h"
 #include "wait/waiting.h"
 
 #include <stdlib.h>
 
-#define SPIN_FOREVER_NS (UINT64_MAX / 4)
 #define NS_PER_SPIN 10 // libgomp's own estimate of one turn
 
-static uint64_t read_spin_ns(void) {
-    const char *count = getenv("GOMP_SPINCOUNT"), *policy = getenv("OMP_WAIT_POLICY");
+static uint64_t spin_by_count(const char *count) {
     if (is_word(count, "infinite") || is_word(count, "infinity")) return SPIN_FOREVER_NS;
     uint64_t turns;
     if (count && take_number(&count, &turns)) {
@@ -20,7 +19,12 @@ static uint64_t read_spin_ns(void) {
         double spin_ns = (double)turns * scale * NS_PER_SPIN;
         if (!*count) return spin_ns < (double)SPIN_FOREVER_NS ? (uint64_t)spin_ns : SPIN_FOREVER_NS;
     }
-    return is_word(policy, "active") ? SPIN_FOREVER_NS : is_word(policy, "passive") ? 0 : SPIN_ADAPTIVELY;
+    return spin_by_wait_policy();
+}
+
+static uint64_t read_spin_ns(void) {
+    uint64_t spin_ns = spin_by_count(getenv("GOMP_SPINCOUNT"));
+    return !spin_ns || users_wait_setting("GOMP_SPINCOUNT") ? spin_ns : spin_by_wait_policy();
 }
 
 bool read_variables(struct host *host) {

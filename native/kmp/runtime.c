@@ -106,6 +106,7 @@ bool kmp_serve(const struct provider *provider) {
                                 .apply_settings = write_settings,
                                 .place_member = kmp_place_member,
                                 .bind_to_place = kmp_bind_to_place};
+    kmp->users_spin_ns = SPIN_ADAPTIVELY;
     get_affinity(&kmp->front.unbound_cpus);
     kmp->provider = provider;
     kmp_check_variables(kmp);

@@ -31,6 +31,8 @@ struct kmp_runtime {
     struct defaults defaults;
 
     // From the environment.
+    _Atomic bool has_read_spin;
+    _Atomic uint64_t users_spin_ns; // the front's, but for what libraries ask
     unsigned thread_limit;
     bool always_reduces_in_tree, may_cancel;
     struct level_list threads_by_level, binding_by_level;

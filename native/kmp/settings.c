@@ -1,6 +1,7 @@
 #include "kmp/settings.h"
 #include "openmp/giving_up.h"
 #include "openmp/names.h"
+#include "openmp/wait_settings.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -105,12 +106,34 @@ static uint64_t blocktime_ns(const struct kmp_runtime *kmp) {
     return (uint64_t)kmp->get_blocktime() * (blocktime && strcasestr(blocktime, "us") ? 1000 : 1000 * 1000);
 }
 
+static uint64_t spin_by_variables(const struct kmp_runtime *kmp) {
+    // The first of these that is set decides the runtime's answer.
+    static const char *const names[] = {"KMP_BLOCKTIME", "KMP_LIBRARY", "OMP_WAIT_POLICY"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (getenv(names[i]))
+            return !blocktime_ns(kmp) || users_wait_setting(names[i]) ? blocktime_ns(kmp) : spin_by_wait_policy();
+    return SPIN_ADAPTIVELY;
+}
+
+// Before any call has changed the runtime's answer.
+static void read_spin_once(struct kmp_runtime *kmp) {
+    if (!atomic_exchange(&kmp->has_read_spin, true)) kmp->front.spin_ns = kmp->users_spin_ns = spin_by_variables(kmp);
+}
+
+static void follow_blocktime(struct kmp_runtime *kmp, const void *setter) {
+    const struct client *client = loader_client_at(setter);
+    uint64_t spin_ns = blocktime_ns(kmp);
+    if (!client || !client->path[0]) kmp->users_spin_ns = spin_ns;
+    kmp->front.spin_ns = spin_ns ? kmp->users_spin_ns : 0;
+}
+
 // The runtime keeps a time for each thread's teams, and we keep the latest for all.
 #define SET_BLOCKTIME(name, type)                                                                                      \
     KMP_ENTRY(name, void, type time) {                                                                                 \
         struct kmp_runtime *kmp = kmp_called();                                                                        \
+        read_spin_once(kmp);                                                                                           \
         KMP_THEIRS(name)(time);                                                                                        \
-        kmp->front.spin_ns = blocktime_ns(kmp);                                                                        \
+        follow_blocktime(kmp, __builtin_return_address(0));                                                            \
     }
 
 SET_BLOCKTIME(kmp_set_blocktime, int)
@@ -150,8 +173,7 @@ void kmp_read_settings(struct kmp_runtime *kmp) {
     if (kmp->get_library() == LIBRARY_SERIAL) refuse_setting(kmp, "KMP_LIBRARY=serial");
     int (*control_tool)(int, int, void *) = image_find(&kmp->provider->image, "omp_control_tool", NULL);
     if (control_tool && control_tool(TOOL_FLUSH, 0, NULL) != NO_TOOL) refuse_setting(kmp, "an OMPT tool");
-    if (getenv("KMP_BLOCKTIME") || getenv("OMP_WAIT_POLICY") || getenv("KMP_LIBRARY"))
-        kmp->front.spin_ns = blocktime_ns(kmp);
+    read_spin_once(kmp);
     kmp->front.stack_size = chosen_stack_size(kmp);
     kmp->front.bound_cpus = kmp->get_proc_bind() ? kmp->get_num_procs() : 0;
     kmp->thread_limit = getenv("OMP_THREAD_LIMIT") ? kmp->get_thread_limit() : INT_MAX;

@@ -1,5 +1,4 @@
 #include "openblas/turns.h"
-#include "base/cgroup.h"
 #include "base/stats.h"
 #include "openblas/timeout.h"
 #include "spin/copies.h"
@@ -7,60 +6,59 @@
 #include "wait/waiting.h"
 
 #include <limits.h>
-#include <sched.h>
 
 enum {
     SHORTEST_NAP_NS = 20 * 1000,
     CROWDED_NAP_NS = 500 * 1000, // long enough for the kernel to move work here
     LONGEST_NAP_NS = 2 * 1000 * 1000,
     NAPS_PER_WAIT_SO_FAR = 16,
-    WAITS_TO_FORGET_A_TEAMMATE = 4,
+    LONGEST_SEARCH_STEP_NS = 20 * 1000,
+    CENSUS_NS = 64 * 1000 * 1000,
 };
 
-static struct policies { struct wait_policy in_call, idle; } policies[MOST_COPIES];
-
-// A search for a free worker cannot tell one wait from the next, so it only ever yields.
-static const struct wait_policy without_end = {.spin_ns = SPIN_ADAPTIVELY / 2};
+// A library does not say how large its team is, so its threads are counted as they wait.
+static struct pool {
+    _Alignas(CACHE_LINE) _Atomic uint32_t census, threads; // of that census, or of the one before if that had more
+    _Atomic uint32_t counted;
+    bool has_users_timeout;
+} pools[MOST_COPIES];
 
 // OpenBLAS wakes nobody who waits inside a call. But whoever ends such a wait soon comes to one of their own, and
 // rings.
 static _Alignas(CACHE_LINE) struct bell nappers;
 
 static THREAD_LOCAL struct wait current;
+static THREAD_LOCAL struct wait_policy policy;
 
 void choose_policy(size_t copy) {
-    cpu_mask allowed;
-    get_affinity(&allowed);
-    // Under a quota a free CPU is not free: spinning on it spends time that other processes may need.
-    double quota = cgroup_cpu_quota("");
-    bool has_quota = quota > 0 && quota < mask_count(&allowed);
-    struct wait_policy adaptive = {
-        .spin_ns = SPIN_ADAPTIVELY, .exceeds_quota = has_quota && quota < 2, .is_patient = !has_quota};
-    policies[copy] = (struct policies){adaptive, user_chose_timeout() ? without_end : adaptive};
+    pools[copy].has_users_timeout = user_chose_timeout();
+    capacity_at(coarse_ns()); // the first reading allocates, which is best not done inside a wait
 }
 
-// Nothing says who is in a team, but whoever else waits on this CPU is likely to be.
-static bool is_apart(void) {
-    static struct { _Alignas(CACHE_LINE) const struct wait *_Atomic wait; } latest_on[256];
-    static THREAD_LOCAL uint8_t company;
-    const struct wait *_Atomic *latest = &latest_on[(unsigned)sched_getcpu() % COUNT_OF(latest_on)].wait;
-    if (atomic_load_explicit(latest, memory_order_relaxed) != &current) {
-        atomic_store_explicit(latest, &current, memory_order_relaxed);
-        company = WAITS_TO_FORGET_A_TEAMMATE;
-    } else if (company) {
-        company--;
+static unsigned count_threads(size_t copy, uint64_t now_ns) {
+    static THREAD_LOCAL uint32_t counted_in[MOST_COPIES];
+    struct pool *pool = &pools[copy];
+    uint32_t census = now_ns / CENSUS_NS;
+    if (unlikely(counted_in[copy] != census)) {
+        counted_in[copy] = census;
+        if (atomic_exchange(&pool->census, census) != census) HINT(pool->threads, atomic_exchange(&pool->counted, 0));
+        uint32_t counted = ++pool->counted;
+        if (counted > PEEK(pool->threads)) HINT(pool->threads, counted);
     }
-    return !company;
+    return larger(PEEK(pool->threads), 2);
 }
 
-static void begin_wait(const struct wait_policy *policy, enum wait_kind kind) {
+static void begin_wait(size_t copy, enum wait_kind kind) {
     // The end of the last one is not seen. Its length matters only if it slept, and then this is near enough.
     static THREAD_LOCAL struct bell unused;
+    current.looked_ns = 0;
     if (current.policy) wait_finish(&current);
-    current = (struct wait){.bell = &unused, .policy = policy, .kind = kind, .is_apart = is_apart()};
+    uint64_t now_ns = coarse_ns();
+    uint64_t spin_ns = kind == WAIT_FOR_REGION && pools[copy].has_users_timeout ? SPIN_FOREVER_NS : SPIN_ADAPTIVELY;
+    policy = (struct wait_policy){spin_ns, count_threads(copy, now_ns), capacity_at(now_ns), .is_foreign = true};
+    current = (struct wait){.bell = &unused, .policy = &policy, .kind = kind};
     count_openblas_wait();
-    if (atomic_load_explicit(&nappers.asleep, memory_order_relaxed) && atomic_exchange(&nappers.asleep, 0))
-        futex_wake(&nappers.asleep, INT_MAX);
+    if (PEEK(nappers.asleep)) wake_sleepers(&nappers, INT_MAX);
 }
 
 // A ring may come late, so on a CPU that nobody else wants, each nap is short beside the wait so far.
@@ -70,19 +68,28 @@ static void nap(struct wait *wait) {
         return;
     }
     uint64_t length_ns = (monotonic_ns() - wait->started_ns) / NAPS_PER_WAIT_SO_FAR;
-    length_ns += wait->handovers ? CROWDED_NAP_NS : SHORTEST_NAP_NS;
-    futex_wait(&nappers.asleep, 1, smaller(length_ns, LONGEST_NAP_NS));
+    length_ns += wait->is_contended ? CROWDED_NAP_NS : SHORTEST_NAP_NS;
+    sleep_on(&nappers, smaller(length_ns, LONGEST_NAP_NS));
+}
+
+// A search for a free worker does not say when one wait ends and the next begins, but no lap of it is slow.
+static bool starts_a_wait(unsigned turn, unsigned seen) {
+    static THREAD_LOCAL unsigned last_loop;
+    unsigned loop = turn & ~(TURN_FIRST | TURN_EXPIRED | TURN_YIELDED);
+    bool is_another = loop != last_loop || !current.policy;
+    last_loop = loop;
+    if (is_another) return true;
+    return turn & TURN_SEARCH ? monotonic_ns() - current.looked_ns > LONGEST_SEARCH_STEP_NS : seen & TURN_FIRST;
 }
 
 bool on_spin_turn(unsigned turn, struct turn_state *state) {
-    const struct policies *own = &policies[turn >> TURN_COPY_SHIFT];
-    bool is_idle = turn & TURN_TIMED, is_search = turn & TURN_SEARCH;
-    const struct wait_policy *policy = is_search ? &without_end : is_idle ? &own->idle : &own->in_call;
-    if (current.policy != policy || (state->seen & TURN_FIRST && !is_search))
-        begin_wait(policy, is_idle ? WAIT_FOR_REGION : WAIT_FOR_TEAMMATE);
+    bool is_idle = turn & TURN_TIMED;
+    if (starts_a_wait(turn, state->seen))
+        begin_wait(turn >> TURN_COPY_SHIFT, is_idle ? WAIT_FOR_REGION : WAIT_FOR_TEAMMATE);
     if (!current.done_spinning) current.done_spinning = !wait_look(&current);
     *state = (struct turn_state){current.done_spinning ? 0 : wait_quick_turns(&current), 0};
-    if (is_idle) return policy->spin_ns == SPIN_ADAPTIVELY ? current.done_spinning : turn & TURN_EXPIRED;
+    if (is_idle) return current.done_spinning || (policy.spin_ns != SPIN_ADAPTIVELY && turn & TURN_EXPIRED);
     if (current.done_spinning) nap(&current);
+    if (turn & TURN_SEARCH) current.looked_ns = monotonic_ns();
     return false;
 }

@@ -14,6 +14,7 @@
 #include "onednn/barrier.h"
 #include "openblas/timeout.h"
 #include "openmp/strays.h"
+#include "openmp/wait_settings.h"
 #include "pools/tbb.h"
 #include "sizing/caps.h"
 #include "sizing/defaults.h"
@@ -56,6 +57,7 @@ uint64_t on_client_found(const struct image *image, struct client *client) {
     client->strays = find_strays(image, client->provider);
     uint64_t notes = gomp_adopt(image, client->provider);
     kmp_adopt(image, client);
+    watch_wait_settings_of(image);
     watch_for_onednns_barrier(image);
     return notes;
 }

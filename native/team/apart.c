@@ -1,6 +1,7 @@
 #include "team/apart.h"
 #include "team/pollers.h"
 #include "team/team.h"
+#include "wait/contention.h"
 
 #include <sched.h>
 #include <string.h>
@@ -17,7 +18,7 @@ enum {
 static bool may_part(const struct team *team) {
     const struct plan *plan = &team->plan;
     return team->root->job.size > 1 && !plan->enclosing && !plan->binding && !plan->front->bound_cpus &&
-           !plan->wait_policy.outnumbers_cpus && plan->front->spin_ns == SPIN_ADAPTIVELY;
+           !outnumbers_cpus(&plan->wait_policy) && plan->front->spin_ns == SPIN_ADAPTIVELY;
 }
 
 static bool is_known_to_poll(const struct apart *apart, const void *code) {
@@ -50,7 +51,7 @@ void apart_plan(struct team *team, const void *code) {
     take_this_cpu(apart);
     struct wait_policy *policy = &team->plan.wait_policy;
     policy->keeps_apart = true;
-    if (!policy->exceeds_quota && !policy->has_rivals) policy->spin_ns = SPELL_NS;
+    if (!exceeds_quota(policy) && !team->shares_cpus) policy->spin_ns = SPELL_NS;
 }
 
 void apart_note_region(struct team *team, const void *code, uint64_t started_ns) {
@@ -58,7 +59,7 @@ void apart_note_region(struct team *team, const void *code, uint64_t started_ns)
     uint64_t now = coarse_ns();
     if (is_known_to_poll(apart, code)) {
         apart->spell_until_ns = now + SPELL_NS;
-    } else if (unlikely(now >= started_ns + SUSPECT_NS) && (wait_shares_cpu() || machine_is_crowded(started_ns)) &&
+    } else if (unlikely(now >= started_ns + SUSPECT_NS) && (cpu_is_contended(now) || machine_is_crowded(started_ns)) &&
                may_part(team)) {
         const struct client *client = loader_client_at(code);
         if (client && is_named_as_poller(client, code)) apart->sites[apart->sites_found++ % POLLING_SITES] = code;

@@ -38,5 +38,4 @@ struct folding {
     uint64_t stretch_ns, stretch_phase, stretch_tick_ns; // since the width was last chosen
     bool lacks_cpus; // rather than work, which if it turns out large is rescued however well it moves
     bool has_carried, has_used_workers;
-    unsigned next_sampled;
 };

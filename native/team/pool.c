@@ -18,9 +18,7 @@ static THREAD_LOCAL unsigned given_workers;
 static THREAD_LOCAL bool has_set_aside;
 static _Atomic bool workers_are_promised;
 static pthread_key_t thread_exit_key;
-static _Atomic double quota = -1, pids_limit;
-
-double pool_quota(void) { return atomic_load_explicit(&quota, memory_order_relaxed); }
+static _Atomic double pids_limit = -1;
 
 static struct member *new_member(struct team *team, unsigned id) {
     struct member *member = member_create(team, id);
@@ -190,10 +188,7 @@ static void grow(struct team *team, unsigned size, const struct front *front) {
 
     come_home(); // new threads inherit from the one that runs this
     int saved_errno = errno;
-    if (pool_quota() < 0) {
-        pids_limit = cgroup_pids_limit("");
-        quota = cgroup_cpu_quota("");
-    }
+    if (pids_limit < 0) pids_limit = cgroup_pids_limit("");
     team->threads_are_scarce = threads_are_scarce(size);
     cpu_mask allowed;
     team->cpus = get_affinity(&allowed) ? mask_count(&allowed) : size;
@@ -208,7 +203,7 @@ static void grow(struct team *team, unsigned size, const struct front *front) {
     if (team->stack_size) pthread_attr_setstacksize(&attributes, team->stack_size);
     for (; team->member_count < size; team->member_count++) {
         struct member *member = members[team->member_count] = new_member(team, team->member_count);
-        member->wait_policy = (struct wait_policy){.spin_ns = front->spin_ns, .outnumbers_cpus = size > team->cpus};
+        member->wait_policy = (struct wait_policy){front->spin_ns, size, .capacity = {team->cpus, 0}};
         int error = pthread_create(&member->thread, &attributes, worker_main, member);
         if (error) explain_failure(error, member->id, size, team->stack_size);
         count(COUNT_THREADS_CREATED);
@@ -227,5 +222,5 @@ void pool_after_fork(void) {
     keep_forever(outermost_team);
     outermost_team = given_up_team = NULL;
     workers_are_promised = has_set_aside = false;
-    quota = -1;
+    pids_limit = -1;
 }

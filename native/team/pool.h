@@ -23,8 +23,5 @@ bool pool_give_worker(pthread_t *thread, void *(*start)(void *), void *argument)
 // Ends the calling thread's workers now, unless they hold another front's state. It must be outside our regions.
 void pool_release(const struct front *front);
 
-// The cgroup quota in CPUs, or 0 for none. Known once any team has grown.
-double pool_quota(void);
-
 // The child has none of the workers, so it starts afresh.
 void pool_after_fork(void);

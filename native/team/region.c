@@ -1,6 +1,5 @@
 #include "team/region.h"
 #include "base/stats.h"
-#include "team/pool.h"
 #include "team/tree.h"
 #include "team/width.h"
 
@@ -31,23 +30,26 @@ static void note_workers(struct team *team, struct plan *plan, unsigned size) {
         atomic_store_explicit(&team->first_left_out, first_left_out, memory_order_relaxed);
 }
 
-static void plan_waiting(struct team *team, struct plan *plan, unsigned size) {
+// A bound caller's own mask says nothing of its team's, and a nested one's members have places to go to.
+static struct capacity capacity_for(const struct team *team, const struct plan *plan, unsigned size) {
+    if (likely(!plan->binding && !plan->front->bound_cpus)) return capacity_at(coarse_ns());
     unsigned cpus = plan->front->bound_cpus ? plan->front->bound_cpus : team->cpus;
-    plan->wait_policy.spin_ns = atomic_load_explicit(&plan->front->spin_ns, memory_order_relaxed);
-    plan->wait_policy.outnumbers_cpus = size > cpus && !(plan->binding && plan->enclosing);
+    return capacity_on(plan->binding && plan->enclosing ? larger(cpus, size) : cpus, coarse_ns());
+}
+
+static void plan_waiting(struct team *team, struct plan *plan, unsigned size) {
+    struct wait_policy *policy = &plan->wait_policy;
+    policy->spin_ns = atomic_load_explicit(&plan->front->spin_ns, memory_order_relaxed);
     team->counted_members = size > 1 && !current_member ? size : 0;
-    if (team->counted_members) {
-        uint64_t others = atomic_fetch_add_explicit(&running_members, ONE_CALLER + size, memory_order_relaxed);
-        // Callers that begin no regions may be asleep in theirs.
-        bool was_overtaken = PEEK(latest_team) != team;
-        if (was_overtaken) HINT(latest_team, team);
-        team->rivals = was_overtaken ? others / ONE_CALLER : 0;
-        plan->wait_policy.has_rivals = others && others % ONE_CALLER + size > cpus;
-    }
-    double quota = pool_quota();
-    plan->wait_policy.exceeds_quota = quota > 0 && size > quota;
-    plan->cpus = cpus;
-    plan->whole_quota = quota > 0 ? (unsigned)quota : 0;
+    policy->threads = size;
+    policy->capacity = size > 1 ? capacity_for(team, plan, size) : (struct capacity){1, 0};
+    if (!team->counted_members) return;
+    uint64_t others = atomic_fetch_add_explicit(&running_members, ONE_CALLER + size, memory_order_relaxed);
+    // Callers that begin no regions may be asleep in theirs.
+    bool was_overtaken = PEEK(latest_team) != team;
+    if (was_overtaken) HINT(latest_team, team);
+    team->rivals = was_overtaken ? others / ONE_CALLER : 0;
+    team->shares_cpus = others && others % ONE_CALLER + size > policy->capacity.mask_cpus;
 }
 
 void region_open(struct team *team, struct plan *plan, void (*body)(void *), void *data, unsigned size,

@@ -15,12 +15,9 @@ struct member *member_create(struct team *team, unsigned id) {
 }
 
 void member_set_width(struct member *member, unsigned width) {
-    const struct plan *plan = &member->team->plan;
     member->width = width;
-    member->wait_policy = plan->wait_policy;
-    if (width == member->job.size) return;
-    member->wait_policy.outnumbers_cpus &= width > plan->cpus;
-    member->wait_policy.exceeds_quota &= width > plan->whole_quota;
+    member->wait_policy = member->team->plan.wait_policy;
+    member->wait_policy.threads = width;
 }
 
 void member_enter(struct member *member) {

@@ -15,7 +15,6 @@
 
 #include <pthread.h>
 
-#define FAN_OUT 8
 // Further fronts share the floating-point history of earlier ones.
 #define TRACKED_FRONTS 8
 
@@ -48,7 +47,6 @@ struct plan {
     fp_mode callers_fp_mode;
     struct work *first_work;        // of a combined construct
     struct wait_policy wait_policy; // of the whole team on its own threads
-    unsigned cpus, whole_quota;
 };
 
 struct member {
@@ -124,9 +122,10 @@ struct team {
 
     // The caller's own.
     _Alignas(CACHE_LINE) unsigned member_count;
-    unsigned cpus;            // in the caller's mask when the team last grew
+    unsigned cpus;            // in the caller's mask when the team last grew, before any binding
     unsigned counted_members; // in region.c's total, for this region
     unsigned rivals;          // other callers that were in regions as this one began
+    bool shares_cpus;         // with their members
     size_t stack_size;
     bool threads_are_scarce; // as of when the team last grew
     bool in_region;

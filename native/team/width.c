@@ -31,9 +31,7 @@ static unsigned random_width(struct member *root) { return draw(root, 2) ? 1 : 1
 
 static void look_at_crowding(struct team *team, uint64_t now_ns) {
     struct folding *folding = &team->folding;
-    unsigned used = smaller(folding->crowding.most_threads, team->member_count);
-    pid_t worker = used > 1 ? team->members[1 + folding->next_sampled++ / 2 % (used - 1)]->loan.thread_id : 0;
-    crowding_look(&folding->crowding, now_ns, awake_members(team), worker);
+    crowding_look(&folding->crowding, now_ns, awake_members(team));
     if (PEEK(folding->was_refused)) {
         HINT(folding->was_refused, false);
         folding->refused_until_ns = now_ns + REFUSAL_NS;

@@ -40,6 +40,7 @@ static void await_mail(struct member *member) {
         if (member->poked) {
             tasks_help(member);
             wait.announced = false;
+            wait.looked_ns = 0;
             continue;
         }
         wait_step(&wait);

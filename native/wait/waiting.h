@@ -1,14 +1,9 @@
-// How a thread waits: for a bounded time it spins, or yields if others want its CPU; then it sleeps on its bell.
+// How a thread of any pool waits: it spins for a time that fits what waking costs, hands its CPU only to a teammate
+// that shares it, and then sleeps on its bell. docs/runtime.md gives the reasons.
 #pragma once
 
-#include "base/system.h"
-
-// Non-zero while its owner sleeps or is about to. Whoever ends a wait makes the condition true, issues a sequentially
-// consistent fence and rings; the owner sets the bell, issues the same fence and checks again. One of the two must see
-// the other, so no wake-up is lost. tests/model checks this with spin.
-struct bell {
-    _Atomic uint32_t asleep;
-};
+#include "base/capacity.h"
+#include "wait/bell.h"
 
 enum wait_kind {
     WAIT_FOR_REGION,   // an idle worker
@@ -17,26 +12,35 @@ enum wait_kind {
 };
 
 #define SPIN_ADAPTIVELY UINT64_MAX
+#define SPIN_FOREVER_NS (UINT64_MAX / 4)
 
-// What a thread knows of the team that it is in.
+// What a thread knows of the team that it is in. Outside one, all but the first are zero.
 struct wait_policy {
-    uint64_t spin_ns;     // the user's OMP_WAIT_POLICY or GOMP_SPINCOUNT, or SPIN_ADAPTIVELY
-    bool outnumbers_cpus; // so a teammate may need this very CPU
-    bool has_rivals;      // other callers' teams are running, and together they outnumber the CPUs
-    bool exceeds_quota;   // so spinning spends time that the team lacks
-    bool is_patient;      // spins for longer on a CPU that nobody else wants
-    bool keeps_apart;     // each member has moved to a CPU of its own, so a yield never helps a teammate
+    uint64_t spin_ns; // the user's choice, or SPIN_ADAPTIVELY
+    unsigned threads; // that run at once
+    struct capacity capacity;
+    bool is_foreign;  // a library's own pool, which wakes its threads late and by means that we cannot time
+    bool keeps_apart; // each member has moved to a CPU of its own, and polls there
 };
+
+static inline bool outnumbers_cpus(const struct wait_policy *policy) {
+    return policy->threads > policy->capacity.mask_cpus;
+}
+
+static inline bool exceeds_quota(const struct wait_policy *policy) {
+    return policy->capacity.quota && policy->threads > policy->capacity.quota;
+}
 
 struct wait {
     struct bell *bell;
     const struct wait_policy *policy;
     enum wait_kind kind;
     unsigned turns;
-    unsigned handovers; // yields that let another thread run
-    bool is_apart;      // no teammate has lately been on this CPU; set by a front that knows
+    unsigned handovers, idle_yields; // yields in which another of our threads ran, and the others
+    bool is_contended, has_company;
     bool done_spinning, announced;
-    uint64_t started_ns, next_yield_ns, spin_until_ns;
+    uint64_t started_ns, next_yield_ns;
+    uint64_t looked_ns; // at the clock. Whoever does other work in the middle of a wait clears it.
 };
 
 // Pauses briefly. False once the caller should sleep instead.
@@ -56,14 +60,3 @@ void wait_finish(struct wait *wait);
         while (!(condition));                                                                                          \
         wait_finish(&wait_);                                                                                           \
     } while (0)
-
-static inline void full_fence(void) { atomic_thread_fence(memory_order_seq_cst); }
-
-static inline void ring(struct bell *bell) {
-    if (atomic_load(&bell->asleep) && atomic_exchange(&bell->asleep, 0)) futex_wake(&bell->asleep, 1);
-}
-
-// Whether other threads have lately wanted the CPUs that this process's threads were spinning on.
-bool machine_is_crowded(uint64_t now_ns);
-// Whether the calling thread's latest yields let another thread run.
-bool wait_shares_cpu(void);

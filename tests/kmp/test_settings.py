@@ -6,9 +6,19 @@ from pathlib import Path
 import pytest
 
 from tests.kmp.harness import as_in_conda, clang_programs, needs_x86
-from tests.runtime.harness import CPUS, ONE_CPU, assert_passed_through, compare, on_stock, served, served_like_stock
+from tests.runtime.harness import (
+    CPUS,
+    ONE_CPU,
+    assert_passed_through,
+    compare,
+    needs_two_cpus,
+    on_stock,
+    served,
+    served_like_stock,
+)
 from tests.runtime.test_environment import FIVE_PLACES
-from tests.support.commands import unspin
+from tests.support.commands import run, unspin
+from tests.support.compiling import build
 from unspin.plan.llvm_runtime import FOLLOWED_VARIABLES, why_llvm_keeps_its_regions
 
 pytestmark = [needs_x86, pytest.mark.heavy]
@@ -118,11 +128,28 @@ def test_deterministic_reductions_use_the_tree(programs, threads):
     served_like_stock(programs[OWN / "sums.c"], env={"KMP_DETERMINISTIC_REDUCTION": "true", "OMP_NUM_THREADS": threads})
 
 
-@pytest.mark.parametrize(("milliseconds", "state"), [(0, "S"), (100_000, "R")])
-def test_kmp_set_blocktime_decides_whether_idle_workers_spin(tmp_path, milliseconds, state):
-    if len(CPUS) < 2:
-        pytest.skip("needs two CPUs")
-    assert served(clang_programs(tmp_path)[OWN / "blocktime.c"], milliseconds) == f"{state}\n"
+@pytest.fixture(scope="module")
+def setters(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("setters")
+    library = build(OWN / "blocktime.c", folder / "libsetter.so", "-shared", "-fPIC", compiler="clang")
+    user = folder / "user"
+    run("clang", library, "-o", user)  # whose main is the library's
+    return {"program": clang_programs(folder)[OWN / "blocktime.c"], "library": user}
+
+
+@needs_two_cpus
+@pytest.mark.parametrize("way", ["call", "setenv", "putenv"])
+@pytest.mark.parametrize(
+    ("setter", "milliseconds", "state"), [("program", 0, "S"), ("program", 100_000, "R"), ("library", 100_000, "S")]
+)
+def test_idle_workers_spin_for_the_programs_block_time_and_not_a_librarys(setters, way, setter, milliseconds, state):
+    assert served(setters[setter], way, milliseconds) == f"{state}\n"
+
+
+@needs_two_cpus
+@pytest.mark.parametrize("way", ["call", "setenv"])
+def test_a_library_leaves_the_users_block_time_in_force(setters, way):
+    assert served(setters["library"], way, 1, env={"KMP_BLOCKTIME": 100_000}) == "R\n"
 
 
 def test_the_launcher_says_what_keeps_its_runtime(tmp_path):

@@ -17,19 +17,19 @@ class Threads(NamedTuple):
     mean: float
 
 
-def stage(milliseconds, competitors=0, elsewhere=0, rivals=0):
+def stage(milliseconds, competitors=0, elsewhere=0, rivals=0, quota=0):
     """Threads `elsewhere` are runnable but take nothing from us, as on other CPUs or at a low priority."""
-    return f"{milliseconds}:{competitors + rivals + elsewhere}:{competitors + rivals}:{rivals}"
+    return f"{milliseconds}:{competitors + rivals + elsewhere}:{competitors + rivals}:{rivals}:{quota}"
 
 
 @pytest.fixture(scope="module")
 def last_of(tmp_path_factory):
-    flags = ("-D_GNU_SOURCE", f"-I{NATIVE}", NATIVE / "fold/crowding.c")
+    flags = ("-D_GNU_SOURCE", f"-I{NATIVE}", NATIVE / "fold/crowding.c", NATIVE / "wait/contention.c")
     output = tmp_path_factory.mktemp("crowding") / "crowding"
     program = build(PROGRAMS / "scripted_crowding.c", output, *flags, openmp=False)
 
-    def last_of(*stages, cpus, machine=None, quota=0):
-        at_end, mean = run(program, machine or cpus, cpus, quota, *stages).stdout.split()[-2:]
+    def last_of(*stages, cpus, machine=None, kernel="linux"):
+        at_end, mean = run(program, machine or cpus, cpus, kernel, *stages).stdout.split()[-2:]
         return Threads(int(at_end), float(mean))
 
     return last_of
@@ -42,7 +42,19 @@ def test_a_caller_alone_has_every_cpu(last_of, cpus):
 
 @pytest.mark.parametrize(("quota", "threads"), [(1, 1), (1.9, 2), (4, 4)])
 def test_a_quota_is_rounded_up(last_of, quota, threads):
-    assert last_of(stage(500), cpus=64, quota=quota).mean == threads
+    assert last_of(stage(500, quota=quota), cpus=64).mean == threads
+
+
+@pytest.mark.parametrize(("before", "after", "threads"), [(2, 6, 6), (6, 2, 2), (2, 0, 64)])
+def test_a_quota_that_changes_is_followed(last_of, before, after, threads):
+    assert last_of(stage(500, quota=before), stage(150, quota=after), cpus=64).at_end == threads
+
+
+def test_a_busy_neighbour_is_noticed_where_the_kernel_counts_nothing(last_of):
+    busy = stage(3000, competitors=1)
+    assert last_of(stage(500), cpus=2, kernel="sandbox").mean == 2
+    assert last_of(busy, busy, cpus=2, kernel="sandbox").mean < 1.1
+    assert last_of(busy, stage(300), cpus=2, kernel="sandbox").at_end == 2
 
 
 def test_a_busy_neighbour_is_left_its_cpu_and_gives_it_back_at_once(last_of):

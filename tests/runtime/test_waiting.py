@@ -10,96 +10,106 @@ from tests.support.commands import run
 from tests.support.compiling import build
 
 NATIVE = Path(__file__).parents[2] / "native"
-OWN_CPU, SHARED_CPU = 300, 10_000  # nanoseconds that a yield takes
-SHORT, LONG = 100, 5000  # microseconds that a wait lasts
+SHORT, LONG = 120, 5000  # microseconds that a wait lasts
+BRIEF = 12  # microseconds of spinning, until waking has been seen to cost more
 NEVER = -1
 
 
-class Wait(NamedTuple):
+class Waits(NamedTuple):
     yields: int
-    slept_after_us: int
+    slept_after_us: int  # of the last
+
+
+def waits(length_us, beside="nobody", count=1):
+    return f"{count}:{length_us}:{beside}"
 
 
 @pytest.fixture(scope="module")
 def last_of(tmp_path_factory):
-    flags = ("-D_GNU_SOURCE", f"-I{NATIVE}", NATIVE / "wait/waiting.c")
+    sources = [NATIVE / f"wait/{name}.c" for name in ("waiting", "bell", "contention")]
+    flags = ("-D_GNU_SOURCE", f"-I{NATIVE}", "-pthread", *sources)
     program = build(PROGRAMS / "scripted_waits.c", tmp_path_factory.mktemp("waits") / "waits", *flags, openmp=False)
 
-    def last_of(*waits, policy="adaptive"):
-        # The first shows the runtime how long a yield takes when nobody else wants the CPU.
-        script = [f"{length}:{cpu}" for length, cpu in [(10, OWN_CPU), *waits]]
-        return Wait(*map(int, run(program, policy, *script).stdout.splitlines()[-1].split()))
+    def last_of(*script, policy="adaptive"):
+        # A thread's first waits cannot tell that it is alone on its CPU.
+        lines = run(program, policy, waits(2, count=5), *script).stdout.splitlines()
+        return Waits(*map(int, lines[-1].split()))
 
     return last_of
 
 
 def test_a_short_wait_on_a_free_cpu_never_sleeps(last_of):
-    assert last_of((SHORT, OWN_CPU)) == (5, NEVER)
+    assert last_of(waits(30, count=1000)) == (0, NEVER)
+    assert last_of(waits(SHORT)) == (2, NEVER)
 
 
 @pytest.mark.parametrize("policy", ["adaptive", "outnumbers"])
 def test_a_long_wait_sleeps_within_a_millisecond(last_of, policy):
-    assert 700 < last_of((LONG, OWN_CPU), policy=policy).slept_after_us < 1000
+    assert 700 < last_of(waits(LONG), policy=policy).slept_after_us < 1000
 
 
-def test_a_shared_cpu_is_offered_at_once(last_of):
-    assert last_of((3, OWN_CPU)).yields == 0
-    assert last_of((30, SHARED_CPU), (3, SHARED_CPU)).yields == 1
+def test_a_teammate_gets_the_cpu_at_once(last_of):
+    assert last_of(waits(3, "teammate", count=1000)) == (1000, NEVER)
 
 
-def test_spinning_resumes_when_the_cpu_is_free_again(last_of):
-    assert last_of((30, SHARED_CPU), (3, OWN_CPU), (3, OWN_CPU)).yields == 0
+def test_spinning_resumes_when_the_teammate_has_left(last_of):
+    assert last_of(waits(3, "teammate"), waits(SHORT), waits(30)) == (0, NEVER)
 
 
 def test_handing_the_cpu_over_in_vain_ends_in_sleep(last_of):
-    wait = last_of((500, SHARED_CPU))
-    assert wait.yields == 8
-    assert wait.slept_after_us != NEVER
+    last = last_of(waits(500, "teammate"))
+    assert last.yields == 8
+    assert last.slept_after_us != NEVER
+
+
+def test_a_thread_sleeps_for_its_teammate_where_the_kernel_ignores_yields(last_of):
+    assert last_of(waits(3, "teammate", count=1000), waits(SHORT, "deaf,teammate")) == (2, 0)
 
 
 @pytest.mark.parametrize("policy", ["outnumbers", "spin=1000000"])
 def test_a_large_team_or_a_users_spin_time_goes_on_handing_over(last_of, policy):
-    wait = last_of((500, SHARED_CPU), policy=policy)
-    assert wait.yields > 40
-    assert wait.slept_after_us == NEVER
+    last = last_of(waits(500, "teammate"), policy=policy)
+    assert last.yields > 40
+    assert last.slept_after_us == NEVER
+
+
+@pytest.mark.parametrize("kernel", ["", "sandbox"])
+@pytest.mark.parametrize("pool", ["adaptive", "foreign"])
+@pytest.mark.parametrize("neighbour", ["stranger", "container"])
+def test_any_busy_neighbour_is_noticed(last_of, kernel, pool, neighbour):
+    noticed = waits(SHORT, neighbour, count=60)
+    later = last_of(noticed, waits(SHORT, neighbour, count=20), policy=f"{pool},{kernel}")
+    assert later.slept_after_us == BRIEF
+    assert later.yields <= 1  # to see whether it has gone
+    assert last_of(noticed, waits(SHORT, count=3000), policy=f"{pool},{kernel}").slept_after_us == NEVER
+
+
+@pytest.mark.parametrize("policy", ["adaptive", "spin=200000000", "outnumbers"])
+@pytest.mark.parametrize("neighbours", ["stranger", "stranger,teammate"])
+def test_a_stranger_seldom_gets_a_slice_whatever_the_policy(last_of, policy, neighbours):
+    assert last_of(waits(SHORT, neighbours, count=2000), policy=policy).yields < 20
+
+
+def test_a_hypervisors_pause_is_no_neighbour(last_of):
+    assert last_of(waits(SHORT, "hypervisor", count=90)).slept_after_us == NEVER
 
 
 def test_four_long_waits_stop_the_spinning_until_a_short_one(last_of):
-    long, short = (LONG, OWN_CPU), (SHORT, OWN_CPU)
-    assert last_of(*[long] * 3, short).slept_after_us == NEVER
-    assert last_of(*[long] * 4, short).slept_after_us == 12
-    assert last_of(*[long] * 4, short, short).slept_after_us == NEVER
+    assert last_of(waits(LONG, count=3), waits(SHORT)).slept_after_us == NEVER
+    assert last_of(waits(LONG, count=4), waits(SHORT)).slept_after_us == BRIEF
+    assert last_of(waits(LONG, count=4), waits(SHORT, count=2)).slept_after_us == NEVER
 
 
-def test_a_team_beyond_its_quota_spins_briefly(last_of):
-    assert last_of((SHORT, OWN_CPU), policy="quota").slept_after_us == 12
-
-
-def test_rival_teams_sleep_at_once_after_a_long_wait(last_of):
-    waits = (500, OWN_CPU), (SHORT, OWN_CPU)
-    assert last_of(*waits).slept_after_us == NEVER
-    assert last_of(*waits, policy="rivals") == (0, 0)
+@pytest.mark.parametrize("quota", [1, 1.5])
+def test_a_team_beyond_its_quota_spins_briefly(last_of, quota):
+    assert last_of(waits(SHORT), policy=f"quota={quota}").slept_after_us == BRIEF
 
 
 @pytest.mark.parametrize("spin_us", [0, 50, 3000])
 def test_a_users_spin_time_is_kept(last_of, spin_us):
-    assert last_of((LONG, OWN_CPU), policy=f"spin={spin_us * 1000}").slept_after_us == spin_us
+    assert last_of(waits(LONG), policy=f"spin={spin_us * 1000}").slept_after_us == spin_us
 
 
-def test_a_patient_wait_spins_for_longer_on_a_free_cpu_only(last_of):
-    assert last_of((LONG, OWN_CPU), policy="patient").slept_after_us == NEVER
-    assert 8000 <= last_of((4 * LONG, OWN_CPU), policy="patient").slept_after_us < 8100
-    assert last_of((LONG, SHARED_CPU), policy="patient").slept_after_us < 100
-
-
-def test_one_freak_yield_does_not_make_a_free_cpu_look_shared_for_ever(last_of):
-    # A slow machine's yield is within the margin of three system calls, and not within that of the freak.
-    usual = (SHORT, 1500)
-    assert last_of((10, 0), usual, usual).slept_after_us == NEVER
-    assert last_of((10, 0), usual, (3, 1500)).yields == 0
-
-
-def test_beside_strangers_a_thread_spins_briefly_and_sleeps_after_one_handover(last_of):
-    assert last_of((30, SHARED_CPU), (8, SHARED_CPU), policy="apart") == (0, NEVER)
-    assert last_of((30, SHARED_CPU), (500, SHARED_CPU), policy="apart") == (1, 20)
-    assert last_of((500, SHARED_CPU), policy="apart").yields == 8
+def test_a_librarys_own_pool_spins_for_longer_on_a_free_cpu(last_of):
+    assert last_of(waits(LONG), policy="foreign").slept_after_us == NEVER
+    assert 8000 <= last_of(waits(4 * LONG), policy="foreign").slept_after_us < 8100

@@ -1,12 +1,22 @@
-/* Sets the block time, and prints the state that an idle worker is in, long after a region. */
+/* blocktime call|setenv|putenv MILLISECONDS: sets the block time, and prints the state that an idle worker is in, long
+ * after a region. */
 #include "../../runtime/programs/check.h"
 #include <sys/syscall.h>
 
-int main(int argc, char **argv) {
-    char path[40], state = 'R';
-    kmp_set_blocktime(atoi(argv[1]));
+/* Apart from main, since clang starts the runtime at the top of a function that has a region. */
+static __attribute__((noinline)) void run_region(char *path) {
 #pragma omp parallel num_threads(2)
     if (omp_get_thread_num()) sprintf(path, "/proc/self/task/%ld/stat", syscall(SYS_gettid));
+}
+
+int main(int argc, char **argv) {
+    char path[40], state = 'R';
+    static char entry[40];
+    sprintf(entry, "KMP_BLOCKTIME=%s", argv[2]);
+    if (strcmp(argv[1], "call") == 0) kmp_set_blocktime(atoi(argv[2]));
+    if (strcmp(argv[1], "setenv") == 0) setenv("KMP_BLOCKTIME", argv[2], false);
+    if (strcmp(argv[1], "putenv") == 0) putenv(entry);
+    run_region(path);
     for (int look = 0; look < 50 && state == 'R'; look++) {
         usleep(10000);
         FILE *file = fopen(path, "r");

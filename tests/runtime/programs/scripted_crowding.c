@@ -1,42 +1,54 @@
-// scripted_crowding MACHINE MASK QUOTA STAGE...: the code that judges crowding, on a made-up machine.
-// A stage is MILLISECONDS:OTHERS:COMPETITORS:RIVALS. Of the other runnable threads, the competitors want our CPUs, and
-// the rivals are callers in this process. A line for each stage gives the limit at its end, and its mean.
+// scripted_crowding MACHINE MASK KERNEL STAGE...: the code that judges crowding, on a made-up machine.
+// A stage is MILLISECONDS:OTHERS:COMPETITORS:RIVALS:QUOTA. Of the other runnable threads, the competitors want our
+// CPUs, and the rivals are callers in this process. A line for each stage gives the limit at its end, and its mean.
+#include "base/capacity.h"
 #include "fold/crowding.h"
+#include "made_up_kernel.h"
+#include "wait/contention.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { STEP_NS = 500 * 1000 };
+enum { STEP_NS = 500 * 1000, SLICE_NS = 1000 * 1000 };
 static unsigned machine, mask, runnable;
-static double quota, waited_ns = 1;
+static float quota;
 
-unsigned mask_count(const cpu_mask *unused) { return mask; }
-bool get_affinity(cpu_mask *unused) { return true; }
+struct capacity capacity_at(uint64_t now_ns) {
+    return (struct capacity){mask, quota};
+}
 long sysconf(int name) { return machine; }
-double cgroup_cpu_quota(const char *root) { return quota; }
 bool folding_is_hindered_now(void) { return false; }
-bool machine_is_crowded(uint64_t now_ns) { return false; }
 
-bool read_text_file(const char *path, char *text, size_t size) {
-    if (strstr(path, "loadavg")) return snprintf(text, size, "0.1 0.1 0.1 %u/999 1", runnable);
-    return snprintf(text, size, "1 %.0f 1", waited_ns);
+uint64_t read_number_in(const char *path, unsigned spaces) {
+    return strstr(path, "schedstat") ? queued_ns() : is_sandboxed ? 0 : runnable;
+}
+
+// One thread stands for all. It loses its part of the time in whole slices.
+static void compete(unsigned threads) {
+    static double owed_ns;
+    if (threads > mask) owed_ns += STEP_NS * (1 - (double)mask / threads);
+    if (owed_ns < SLICE_NS) return;
+    owed_ns -= SLICE_NS;
+    lose_the_cpu(SLICE_NS);
+    contention_note_absence(SLICE_NS);
 }
 
 int main(int count, char **arguments) {
-    machine = atoi(arguments[1]), mask = atoi(arguments[2]), quota = atof(arguments[3]);
+    machine = atoi(arguments[1]), mask = atoi(arguments[2]), is_sandboxed = strcmp(arguments[3], "sandbox") == 0;
     struct crowding crowding = {0};
-    uint64_t now_ns = 1000 * 1000 * 1000;
     for (int i = 4; i < count; i++) {
         unsigned milliseconds, others, competitors, rivals, steps = 0;
-        if (sscanf(arguments[i], "%u:%u:%u:%u", &milliseconds, &others, &competitors, &rivals) != 4) return 2;
+        if (sscanf(arguments[i], "%u:%u:%u:%u:%f", &milliseconds, &others, &competitors, &rivals, &quota) != 5)
+            return 2;
         double sum = 0;
         for (; steps < 2 * milliseconds; steps++, now_ns += STEP_NS) {
             unsigned threads = crowding.limit ? crowding.limit : 1;
             runnable = threads + others;
-            if (threads + competitors > mask) waited_ns += STEP_NS * (1 - (double)mask / (threads + competitors));
+            compete(threads + competitors);
+            if (threads > 1) cpu_is_contended(now_ns); // as each wait does
             if (rivals) crowding_meet_rivals(&crowding, rivals);
-            if (crowding_is_due(&crowding, now_ns)) crowding_look(&crowding, now_ns, threads, threads > 1 ? 7 : 0);
+            if (crowding_is_due(&crowding, now_ns)) crowding_look(&crowding, now_ns, threads);
             crowding.most_threads = larger(crowding.most_threads, crowding.limit);
             sum += crowding.limit;
         }
