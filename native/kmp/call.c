@@ -1,4 +1,5 @@
 #include "kmp/call.h"
+#include "base/jump.h"
 
 #if defined(__x86_64__)
 
@@ -42,9 +43,38 @@ __asm__(".pushsection .text\n"
 
 #else
 
-void call_with_words(void *function, const void *first, const void *second, void *const *words, size_t count) {
-    (void)function, (void)first, (void)second, (void)words, (void)count;
-    fatal("LLVM's OpenMP interface is served only on x86-64");
-}
+// Six of the words go in registers, and the rest on a stack that stays aligned to 16 bytes.
+__asm__(HIDDEN_IN_ASSEMBLY("call_with_words", ".cfi_startproc\n"
+                                              "hint 34\n"
+                                              "stp x29, x30, [sp, -16]!\n"
+                                              ".cfi_def_cfa_offset 16\n"
+                                              ".cfi_offset 29, -16\n"
+                                              ".cfi_offset 30, -8\n"
+                                              "mov x29, sp\n"
+                                              ".cfi_def_cfa_register 29\n"
+                                              "mov x16, x0\n"
+                                              "mov x0, x1\n"
+                                              "mov x1, x2\n"
+                                              "mov x9, x3\n"
+                                              "subs x4, x4, 6\n"
+                                              "b.ls 2f\n"
+                                              "sub x10, x29, x4, lsl 3\n"
+                                              "and sp, x10, -16\n"
+                                              "add x10, x9, 48\n"
+                                              "1: subs x4, x4, 1\n"
+                                              "ldr x11, [x10, x4, lsl 3]\n"
+                                              "str x11, [sp, x4, lsl 3]\n"
+                                              "b.ne 1b\n"
+                                              "2: ldp x2, x3, [x9]\n"
+                                              "ldp x4, x5, [x9, 16]\n"
+                                              "ldp x6, x7, [x9, 32]\n"
+                                              "blr x16\n"
+                                              "mov sp, x29\n"
+                                              "ldp x29, x30, [sp], 16\n"
+                                              ".cfi_def_cfa sp, 0\n"
+                                              ".cfi_restore 29\n"
+                                              ".cfi_restore 30\n"
+                                              "ret\n"
+                                              ".cfi_endproc\n"));
 
 #endif

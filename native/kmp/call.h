@@ -5,12 +5,6 @@
 
 #include <stdarg.h>
 
-#if defined(__x86_64__)
-#define CAN_CALL_WITH_WORDS true
-#else
-#define CAN_CALL_WITH_WORDS false
-#endif
-
 #define REGISTER_WORDS 6
 
 // Calls function(first, second, words[0], ..., words[count - 1]). `words` has room for at least REGISTER_WORDS.

@@ -21,15 +21,11 @@ DECLARE_QUICK_THREAD_LOCAL(uint8_t, door_taken)
                                           "choose_by_door", "listed_" name "+8*\\index") ".p2align 5\n .endr\n")
 
 // By the name's first letter.
-#if defined(__x86_64__)
 #define EXPORT_IF_LLVMS(name)                                                                                          \
     ".irpc letter," name "\n .irp first,_,k\n .ifc \\letter,\\first\n" IN_ASSEMBLY(                                    \
         "entry_" name,                                                                                                 \
         JUMP_AS_CHOSEN("choose_by_caller", "listed_" name)) ".symver entry_" name "," name                             \
                                                             "@VERSION\n .endif\n .endr\n .exitm\n .endr\n"
-#else
-#define EXPORT_IF_LLVMS(name) ""
-#endif
 
 struct entry {
     void *theirs[MAX_KMP_RUNTIMES]; // null where the runtime lacks it

@@ -10,6 +10,14 @@
 
 #define BINDING_BITS 7 // of gcc's flags
 
+// On x86-64 every worker has the caller's floating-point mode in every region, and the caller gets it back at the end.
+// Elsewhere each thread keeps its own.
+#if defined(__x86_64__)
+#define SHARES_FP_MODE true
+#else
+#define SHARES_FP_MODE false
+#endif
+
 // The num_threads and proc_bind clauses of the calling thread's next region, or 0.
 static THREAD_LOCAL unsigned pushed_size, pushed_binding;
 
@@ -71,6 +79,12 @@ static void *destination(const struct entry *entry, void *ours) {
     __asm__(HIDDEN_IN_ASSEMBLY("switch_" #name, JUMP_AS_CHOSEN("choose_" #name, "choose_" #name)));                    \
     result ours_##name(__VA_ARGS__)
 
+static unsigned first_with_callers_mode(const struct history *history, unsigned threads_held, fp_mode callers_mode) {
+    if (!history->last_size) return 1;
+    if (!SHARES_FP_MODE) return threads_held;
+    return history->mode == callers_mode && !history->modes_differ ? history->last_size : 1;
+}
+
 static struct team *open_region(const struct region *region, void (*body)(void *), void *data,
                                 const struct loop *loop) {
     const struct kmp_runtime *kmp = region->kmp;
@@ -85,13 +99,12 @@ static struct team *open_region(const struct region *region, void (*body)(void *
     plan.settings.threads = value_at_level(&kmp->threads_by_level, plan.level, plan.settings.threads);
     plan.active_level = (size > 1) + (plan.enclosing ? plan.enclosing->team->plan.active_level : 0);
     plan.may_cancel = kmp->may_cancel;
+    const struct history *history = history_of(team, plan.front);
+    unsigned threads_held = history->threads_held;
     if (size > 1) pool_grow(team, size, plan.front);
     if (unlikely(kmp->front.bound_cpus)) kmp_plan_binding(&plan, region->binding);
-    // Every worker has the caller's mode in every region, and the caller gets it back at the end.
     plan.callers_fp_mode = get_fp_mode();
-    const struct history *history = history_of(team, plan.front);
-    bool last_team_has_it = history->last_size && history->mode == plan.callers_fp_mode && !history->modes_differ;
-    plan.first_fresh = last_team_has_it ? history->last_size : 1;
+    plan.first_fresh = first_with_callers_mode(history, threads_held, plan.callers_fp_mode);
     region_open(team, &plan, body, data, size, loop);
     if (unlikely(plan.binding)) kmp_register_workers(team);
     return team;
@@ -100,7 +113,7 @@ static struct team *open_region(const struct region *region, void (*body)(void *
 static void close_region(struct team *team) {
     // Of teams of one that are nested directly in each other, only the outermost restores the mode.
     const struct member *enclosing = team->plan.enclosing;
-    bool restores = team->root->job.size > 1 || !enclosing || enclosing->job.size > 1;
+    bool restores = SHARES_FP_MODE && (team->root->job.size > 1 || !enclosing || enclosing->job.size > 1);
     if (restores && get_fp_mode() != team->plan.callers_fp_mode) set_fp_mode(team->plan.callers_fp_mode);
     release_threads(team);
     region_close(team);

@@ -1,6 +1,5 @@
 #include "kmp/runtime.h"
 #include "kmp/binding.h"
-#include "kmp/call.h"
 #include "kmp/lookups.h"
 #include "kmp/settings.h"
 #include "loader/scope.h"
@@ -97,7 +96,7 @@ bool kmp_serve(const struct provider *provider) {
     loader_each_image(find_interceptor, &precedence);
     if (precedence.is_intercepted || came_before_us(&provider->image)) return false;
     struct kmp_runtime *kmp = kmp_serving(NULL);
-    if (!kmp || !CAN_CALL_WITH_WORDS || !loader_hears_of_loads() || unspin_is_disabled()) return false;
+    if (!kmp || !loader_hears_of_loads() || unspin_is_disabled()) return false;
     kmp->index = kmp - kmp_runtimes;
     if (!find_functions(kmp, &provider->image)) return false;
     kmp->front = (struct front){.number = front_number(),

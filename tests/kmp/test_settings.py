@@ -46,7 +46,7 @@ def variables(text):
 )
 def test_setting_that_we_follow(programs, settings):
     assert served_like_stock(programs[OWN / "one_region.c"], env=variables(settings)) == "3 1 2 3 4 5\n"
-    assert why_llvm_keeps_its_regions(variables(settings), "x86_64") is None
+    assert why_llvm_keeps_its_regions(variables(settings)) is None
 
 
 @pytest.mark.parametrize(
@@ -62,7 +62,7 @@ def test_setting_that_we_follow(programs, settings):
 def test_setting_that_only_the_runtime_follows(programs, setting):
     env = variables(setting)
     assert_passed_through(compare(programs[OWN / "one_region.c"], env=env)[1], "unsupported-setting")
-    assert why_llvm_keeps_its_regions(env, "x86_64") == f"{setting} is set"
+    assert why_llvm_keeps_its_regions(env) == f"{setting} is set"
 
 
 def test_the_launcher_lists_the_variables_that_the_runtime_does():

@@ -22,7 +22,13 @@ pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="the loop
 def loops_of(program):
     names = ("routines", "description", "entries", "loops", "elf_file", "x86_64/decode")
     sources = [*(NATIVE / f"spin/{name}.c" for name in names), *sorted(NATIVE.glob("libraries/*.c"))]
-    checks = ("-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-O1", "-ffunction-sections", "-Wl,--gc-sections")
+    checks = (
+        "-fsanitize=address,undefined",
+        "-fno-sanitize-recover=all",
+        "-O1",
+        "-ffunction-sections",
+        "-Wl,--gc-sections",
+    )
     lister = program("list_loops", "-D_GNU_SOURCE", f"-I{NATIVE}", *checks, *sources)
     return lambda library: run("setarch", "--addr-no-randomize", lister, library).stdout.splitlines()
 

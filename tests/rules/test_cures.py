@@ -31,7 +31,7 @@ def spinning(openmp, **variables):
         ("llvm", {"OMP_DISPLAY_AFFINITY": "true"}, "x86_64", False),
         ("llvm", {"KMP_AFFINITY": "compact"}, "x86_64", True),
         ("llvm", {"KMP_AFFINITY": "balanced"}, "x86_64", False),
-        ("llvm", {}, "aarch64", False),
+        ("llvm", {}, "aarch64", True),
         ("llvm", {"KMP_LIBRARY": "serial"}, "x86_64", False),
         ("llvm", {"OMP_TOOL_LIBRARIES": "tool.so"}, "x86_64", False),
     ],

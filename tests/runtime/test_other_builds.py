@@ -224,3 +224,31 @@ def test_several_runtimes_are_clean(variant, tmp_path):
     # The leak check crashes on the thread-local storage of these libraries.
     env = BESIDE_LLVM | {"KMP_DUPLICATE_LIB_OK": "true", "ASAN_OPTIONS": "detect_leaks=0"}
     assert variant.run(*command, env=env).count("4 members") == 8
+
+
+def llvms_runtime_for_aarch64(folder):
+    """Debian's, fetched with package lists of the test's own, so that the machine's stay as they are."""
+    if not shutil.which("apt-get"):
+        pytest.skip("apt-get is not installed")
+    (folder / "lists/partial").mkdir(parents=True)
+    (folder / "status").touch()
+    settings = {"APT::Architecture": "arm64", "APT::Architectures": "arm64", "Dir::Cache": folder}
+    settings |= {"Dir::State::Lists": folder / "lists", "Dir::State::Status": folder / "status"}
+    apt = ("apt-get", "-qq", *(f"-o{name}={value}" for name, value in settings.items()))
+    run(*apt, "update", timeout=280)
+    run(*apt, "download", f"libomp5-{run('clang', '-dumpversion').stdout.partition('.')[0]}", cwd=folder)
+    run("dpkg-deb", "--extract", next(folder.glob("*.deb")), folder)
+    return next(folder.glob("usr/lib/llvm-*/lib/libomp.so.5"))
+
+
+@needs_x86
+@pytest.mark.parametrize("variant", ["aarch64"], indirect=True)
+def test_llvms_interface_on_aarch64(variant, tmp_path):
+    runtime = llvms_runtime_for_aarch64(tmp_path / "debian")
+    (tmp_path / "lib").mkdir()
+    for name in ("libomp.so", "libomp.so.5", "libgomp.so.1"):
+        (tmp_path / "lib" / name).symlink_to(runtime)
+    env, stock = THREADS | {"LD_LIBRARY_PATH": tmp_path / "lib"}, variant.prefix[:-2]
+    from_clang = clang_programs(tmp_path, "--target=aarch64-linux-gnu", f"-L{tmp_path / 'lib'}")
+    for binary in [*(from_clang[name] for name in PORTABLE), *(variant.programs[name] for name in FROM_GCC)]:
+        assert_same_lines(variant.fold(binary, env=env), on_stock(*stock, binary, env=env).stdout)

@@ -8,17 +8,13 @@ from unspin.plan.llvm_runtime import why_llvm_keeps_its_regions
 
 def llvm_caveat(executable: str | None, environ: Mapping[str, str]) -> str | None:
     """`executable` is the command's own, or a script's interpreter."""
-    if not (reason := why_llvm_keeps_its_regions(environ, os.uname().machine)):
+    if not (reason := why_llvm_keeps_its_regions(environ)):
         return None
     folders = [os.path.join(prefix, "lib") for prefix in _environments(executable or "", environ)]
     libgomps = (os.path.realpath(os.path.join(folder, "libgomp.so.1")) for folder in folders)
     if any(os.path.basename(path).startswith(("libomp", "libiomp")) for path in libgomps):
         return f"it runs no region of this environment's packages: their libgomp is really LLVM's, and {reason}"
-    has_runtime = any(os.path.exists(os.path.join(folder, "libomp.so")) for folder in folders)
-    # A variable is the user's own doing, and holds for whatever a script goes on to start.
-    if has_runtime or not why_llvm_keeps_its_regions({}, os.uname().machine):
-        return f"code on LLVM's or Intel's OpenMP keeps that runtime: {reason}"
-    return None
+    return f"code on LLVM's or Intel's OpenMP keeps that runtime: {reason}"
 
 
 def _environments(executable: str, environ: Mapping[str, str]) -> list[str]:

@@ -19,9 +19,7 @@ _NO = ("false", "0", "off", "no")
 _MAX_LISTED_LEVELS = 16
 
 
-def why_llvm_keeps_its_regions(variables: Mapping[str, str], architecture: str) -> str | None:
-    if architecture != "x86_64":
-        return f"this is {architecture}"
+def why_llvm_keeps_its_regions(variables: Mapping[str, str]) -> str | None:
     obstacles = (name for name, value in variables.items() if not _is_followed(name, value.strip().lower()))
     return next((f"{name}={variables[name]} is set" for name in obstacles), None)
 

@@ -48,7 +48,7 @@ def serves(record: Record, process: Process | None, pool: str) -> bool:
     return (
         pool in ("llvm-openmp", "intel-openmp")
         and len(copies) <= MAX_RUNTIMES
-        and not why_llvm_keeps_its_regions(variables, record.machine.architecture or "x86_64")
+        and not why_llvm_keeps_its_regions(variables)
     )
 
 

@@ -8,7 +8,9 @@ from unspin.words import file_name
 
 # "native" is C, C++, Fortran, Rust and whatever else has no interpreter that we know.
 Language = Literal["python", "r", "octave", "java", "julia", "native"]
-Topic = Literal["fresh-workers", "one-caller", "few-callers", "lasting-callers", "set-earlier", "count-in-code", "limit-each-thread"]
+Topic = Literal[
+    "fresh-workers", "one-caller", "few-callers", "lasting-callers", "set-earlier", "count-in-code", "limit-each-thread"
+]
 
 _PROGRAMS: dict[Language, str] = {
     "python": r"(?:i?python|pypy)[\d.]*t?(?:\.exe)?",
