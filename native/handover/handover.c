@@ -26,7 +26,7 @@ __attribute__((constructor)) void begin_hand_over(void) {
     find_libc_functions();
     if (we_were_preloaded()) {
         note_python_flags(starting_arguments());
-        if (sends_a_program(starting_arguments())) {
+        if (sends_a_program(starting_arguments()) || starts_itself_unseen(starting_arguments())) {
             pass_on_preloads();
         } else if (!sends_a_script(starting_arguments())) {
             take_back_preloads();

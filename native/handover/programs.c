@@ -210,6 +210,12 @@ bool sends_a_script(char *const *arguments) {
     return arguments && *arguments && is_among(file_name(*arguments), names);
 }
 
+bool starts_itself_unseen(char *const *arguments) {
+    static const char *const commands[] = {"serve", "start", NULL};
+    return arguments && arguments[0] && arguments[1] && strcmp(file_name(*arguments), "ollama") == 0 &&
+           is_among(arguments[1], commands);
+}
+
 bool sends_a_program(char *const *arguments) {
     static const char *const names[] = {"srun", "mpirun", "mpirun_rsh", "mpiexec", "mpiexec.hydra", "qrsh", NULL};
     return arguments && *arguments && is_among(file_name(*arguments), names) &&

@@ -33,3 +33,6 @@ enum reach judge_program(const struct program *program);
 // Whether this process sends its environment to another machine, for a job's script or a program that takes them there.
 bool sends_a_script(char *const *arguments);
 bool sends_a_program(char *const *arguments);
+
+// Ollama's server, which is in Go, and starts the runner of each model without libc.
+bool starts_itself_unseen(char *const *arguments);
