@@ -1,6 +1,7 @@
 #include "fold/hindrances.h"
 #include "fold/context.h"
 
+#include <dlfcn.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -21,6 +22,12 @@ bool folding_starts(void) {
     folding_is_ruled_out = !contexts_can_move();
     is_wanted = !folding_is_unwanted();
     return folding_is_allowed = is_wanted && !folding_is_ruled_out;
+}
+
+bool stacks_can_switch(void) {
+    bool is_sanitized = dlsym(RTLD_DEFAULT, "__sanitizer_set_report_path");
+    if (!is_sanitized) dlerror();
+    return !is_sanitized && contexts_can_move();
 }
 
 void end_folding(void) { folding_is_allowed = false; }

@@ -25,3 +25,6 @@ extern uint64_t random_folding_seed __attribute__((visibility("hidden")));
 // Whether a debugger or a sampling profiler is at work, or the calling thread could starve the one that watches it.
 // It reads a file.
 bool folding_is_hindered_now(void);
+
+// Whether a thread may run on other stacks than its own, if it keeps its thread-locals and takes its signals.
+bool stacks_can_switch(void);

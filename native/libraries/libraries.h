@@ -3,7 +3,7 @@
 
 #include "spin/copies.h"
 
-extern const struct description openblas, blis, ggml;
+extern const struct description openblas, blis, ggml, onnx_runtime;
 
 enum openblas_role {
     RUNS_JOBS = 1,    // exec_blas
@@ -13,6 +13,11 @@ enum openblas_role {
     AWAITS_JOBS = 16, // exec_blas_async_wait
     TAKES_BUFFER = 32,
     RETURNS_BUFFER = 64,
+};
+
+enum ggml_role {
+    COMPUTES_GRAPH = 128,
+    CALLS_PROGRAM = 256, // for an operation of the program's own
 };
 
 static inline bool is_in_openblas(const void *address) {

@@ -1,11 +1,9 @@
-// What happens around each call that uses OpenBLAS's threads.
+#include "openblas/calls.h"
 #include "libraries/openblas_jobs.h"
 #include "openblas/buffers.h"
 #include "openblas/forks.h"
 
 #include <pthread.h>
-
-const unsigned detoured_roles = RUNS_JOBS | USES_POOL | STOPS_POOL | TAKES_BUFFER | RETURNS_BUFFER;
 
 static _Atomic bool is_stopped[MOST_COPIES];
 
@@ -24,7 +22,7 @@ static void drop_stale_buffers(long count, const struct job *first) {
         if (has_stale_buffer(job, first)) job->buffer_b = NULL;
 }
 
-long on_entry(long a, long b, long c, long d, long e, long f, const struct detour *detour) {
+long on_openblas_entry(long a, long b, long c, long d, long e, long f, const struct detour *detour) {
     if (detour->role == TAKES_BUFFER) return take_buffer(a, detour);
     if (detour->role == RETURNS_BUFFER) return return_buffer(a, detour);
     if (detour->role == STOPS_POOL) {

@@ -14,6 +14,8 @@ static void forget(struct copy *copy, enum copy_state state) {
     free_stubs(&copy->entry_stubs);
     copy->wait_count = copy->refusal[0] = copy->detour_refusal[0] = 0;
     copy->has_detours = copy->has_own_pool = false;
+    copy->idle_function = 0;
+    copy->take_turn = NULL;
     copy->state = state;
 }
 
@@ -91,7 +93,8 @@ static bool patch_with(struct stubs *record, struct stubs stubs, bool is_made, s
 }
 
 static bool redirect_entries(struct copy *copy, struct waits *waits, bool has_started) {
-    if (!can_detour(waits)) return false;
+    if (!can_detour(waits) || !waits->entry_jumps.count) return false;
+    copy->has_every_detour = waits->entry_jumps.count == waits->entry_count;
     copy->has_own_pool = waits->has_own_pool;
     for (unsigned bit = 0; bit < MOST_ROLES; bit++) copy->pool_functions[bit] = function_with(copy, waits, 1u << bit);
     copy->detoured_roles = 0;
@@ -106,6 +109,11 @@ static bool redirect_entries(struct copy *copy, struct waits *waits, bool has_st
 static bool redirect_loops(struct copy *copy, struct waits *waits, bool has_started) {
     struct stubs stubs = {0};
     bool is_made = make_loop_stubs(&stubs, waits, copy->image.base, copy - copies);
+    copy->has_other_pauses = waits->has_other_pauses;
+    struct function function;
+    for (const struct spin_loop *loop = waits->loops; loop < waits->loops + waits->count; loop++)
+        if (loop->turn & TURN_TIMED && elf_function_at(&waits->file, loop->address, &function))
+            copy->idle_function = copy->image.base + function.address;
     if (!copy->has_detours) waits->entry_jumps.count = 0;
     struct patch patch = {&waits->loop_jumps, &waits->entry_jumps, has_started, false};
     return patch_with(&copy->loop_stubs, stubs, is_made, patch, waits, &copy->image);
@@ -117,7 +125,7 @@ static bool change(struct copy *copy, bool has_started) {
     bool is_proved = find_waits(&waits, copy->image.path[0] ? copy->image.path : "/proc/self/exe", copy->description);
     bool had_detours = copy->has_detours;
     strcpy(copy->refusal, waits.refusal);
-    if (waits.entry_count || !copy->description->needed_roles) waits.refusal[0] = '\0';
+    if (waits.entry_count) waits.refusal[0] = '\0';
     if (!had_detours) {
         copy->has_detours = redirect_entries(copy, &waits, has_started);
         strcpy(copy->detour_refusal, waits.refusal);
@@ -143,7 +151,7 @@ static void make_forks_wait(void) { pthread_atfork(lock, unlock, unlock); }
 bool is_kept_by_user(struct copy *copy) {
     if (!is_switched_on(keeping_switch)) return false;
     snprintf(copy->refusal, sizeof copy->refusal, "%s is set", keeping_switch);
-    strcpy(copy->detour_refusal, copy->has_detours || !copy->description->needed_roles ? "" : copy->refusal);
+    strcpy(copy->detour_refusal, copy->has_detours ? "" : copy->refusal);
     return true;
 }
 

@@ -2,11 +2,12 @@
 #pragma once
 
 #include "loader/image.h"
+#include "spin/gate.h"
 #include "spin/stubs.h"
 
 enum copy_state { COPY_GONE, COPY_UNTOUCHED, COPY_REDIRECTED }; // of its waits
 
-enum { MOST_ROLES = 8 };
+enum { MOST_ROLES = 16 };
 
 // Records are reused and never freed, so they can be read without a lock.
 struct copy {
@@ -16,9 +17,12 @@ struct copy {
     struct stubs loop_stubs, entry_stubs;
     size_t wait_count;
     bool has_detours, has_own_pool;
+    bool has_every_detour, has_other_pauses; // as in struct waits
+    uintptr_t idle_function;                 // the one that has its timed wait, or 0
+    turn_taker *_Atomic take_turn;           // if set, in place of on_spin_turn
     unsigned detoured_roles;
     entry_function *pool_functions[MOST_ROLES];
-    char refusal[REFUSAL_SIZE], detour_refusal[REFUSAL_SIZE]; // a library without roles has no second
+    char refusal[REFUSAL_SIZE], detour_refusal[REFUSAL_SIZE];
 };
 
 enum { MOST_COPIES = 32 };

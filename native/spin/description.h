@@ -24,7 +24,7 @@ struct description {
     const char *key_routine;       // which a copy exports, or has in its symbol table
     const char *import;
 
-    // Where its waits are: in these routines, or else in every function that has a pause instruction.
+    // Where its waits are: in these routines and, if it names forms for them, in every function that has a pause.
     const struct routine *routines;  // up to one without a pattern
     bool (*may_match)(const char *); // if given, spares most names the patterns
     const char *pool_routine;        // only a build with a pool of its own has this, and then a timed wait

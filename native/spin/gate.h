@@ -18,7 +18,8 @@ struct turn_state {
 };
 
 // Each library that redirects loops defines this. True ends a timed loop as its timeout would.
-bool on_spin_turn(unsigned turn, struct turn_state *state);
+typedef bool turn_taker(unsigned turn, struct turn_state *state);
+turn_taker on_spin_turn;
 
 // Readies the gate, and returns its address.
 uintptr_t open_gate(void);
@@ -31,4 +32,4 @@ void prepare_turn_states(void);
 bool take_full_turn(unsigned turn); // with every register saved
 
 #define AS_TEXT(value) #value
-#define IN_ASSEMBLY(macro) AS_TEXT(macro)
+#define NUMBER_IN_ASSEMBLY(macro) AS_TEXT(macro)

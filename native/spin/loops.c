@@ -153,27 +153,21 @@ static bool prove(const struct listing *listing, struct cycle *cycle, unsigned f
 
 static bool is_one_register(operands set) { return set && set < FLAGS && !(set & (set - 1)); }
 
-// The step that changes a register by itself, where no other sets that register and at most one reads it.
-static struct instruction *find_counting(struct listing *listing, const struct cycle *cycle) {
-    for (size_t position = 0; position < cycle->step_count; position++) {
-        struct instruction *step = &listing->instructions[cycle->steps[position]];
-        operands counter = step->writes & ~FLAGS;
-        if (step->kind != COMPUTES || !is_one_register(counter) || (step->reads & ~FLAGS) != counter) continue;
-        int readers = 0, writers = 0;
-        for (size_t other = 1; other < cycle->step_count; other++) {
-            readers += !!(step_of(listing, cycle, position + other)->reads & counter);
-            writers += !!(step_of(listing, cycle, position + other)->writes & counter);
-        }
-        if (readers <= 1 && !writers) return step;
+// Whether it sets one register, which no other step sets and which owes nothing to memory.
+static bool may_count(const struct listing *listing, const struct cycle *cycle, const struct instruction *counting) {
+    operands counter = counting->writes & ~FLAGS, from_memory = MEMORY;
+    for (size_t position = 0; position < LAPS_TO_SETTLE * cycle->step_count; position++) {
+        const struct instruction *step = step_of(listing, cycle, position);
+        if (step != counting && step->writes & counter) return false;
+        from_memory = spread(from_memory, step);
     }
-    return NULL;
+    return counting->kind == COMPUTES && is_one_register(counter) && !(counter & from_memory);
 }
 
 // A count is proved as a clock is. It then has to be compared with 0, or with a register that no lap changes.
-static bool prove_counted(struct listing *listing, struct cycle *cycle) {
-    struct instruction *counting = find_counting(listing, cycle);
-    if (!counting) return false;
-    operands reads = counting->reads, counter = reads & ~FLAGS, written = 0;
+static bool prove_counted(const struct listing *listing, struct cycle *cycle, struct instruction *counting) {
+    if (!may_count(listing, cycle, counting)) return false;
+    operands reads = counting->reads, counter = counting->writes & ~FLAGS, written = 0;
     counting->reads = CLOCK;
     bool is_timed = prove(listing, cycle, COUNTS), pauses = false;
     counting->reads = reads;
@@ -201,8 +195,13 @@ struct search {
 };
 
 static bool is_a_wait(struct search *search) {
-    return prove(search->listing, &search->path, search->forms & SEARCHES) ||
-           (search->forms & COUNTS && prove_counted(search->listing, &search->path));
+    struct listing *listing = search->listing;
+    struct cycle *cycle = &search->path;
+    if (prove(listing, cycle, search->forms & SEARCHES)) return true;
+    if (!(search->forms & COUNTS) || carries_nothing(listing, cycle, false)) return false;
+    for (size_t position = 0; position < cycle->step_count; position++)
+        if (prove_counted(listing, cycle, &listing->instructions[cycle->steps[position]])) return true;
+    return false;
 }
 
 static void follow(struct search *search, size_t index) {

@@ -158,10 +158,14 @@ static void examine_if_it_pauses(struct waits *waits, struct workspace *space, u
     struct function function;
     if (!elf_function_at(&waits->file, address, &function) || space->outcomes[function.number] != UNSEEN) return;
     space->outcomes[function.number] = NO_WAIT;
-    if (!list_function(&space->listing, &waits->file, function, space->yield_slot)) return;
-    bool pauses = false;
-    for (size_t i = 0; i < space->listing.count; i++) pauses |= space->listing.instructions[i].is_hint;
-    if (pauses) add_loops(waits, &space->listing, waits->description->forms_at_pauses);
+    if (!list_function(&space->listing, &waits->file, function, space->yield_slot)) {
+        waits->has_other_pauses = true;
+        return;
+    }
+    const struct instruction *first = space->listing.instructions, *end = first + space->listing.count;
+    while (first < end && !first->is_hint) first++;
+    if (first < end) add_loops(waits, &space->listing, waits->description->forms_at_pauses);
+    for (; first < end; first++) waits->has_other_pauses |= first->is_hint && !first->is_claimed;
 }
 
 static void examine_pauses(struct waits *waits, struct workspace *space) {
@@ -179,6 +183,7 @@ static void examine_pauses(struct waits *waits, struct workspace *space) {
 static bool is_complete(struct waits *waits) {
     bool has_idle_wait = false;
     SORT_BY_ADDRESS(waits->loops, waits->count)
+    for (size_t i = 0; i < waits->count; i++) waits->has_other_pauses |= waits->loops[i].turn & TURN_BARE;
     for (size_t i = 0; i < waits->count; i++) has_idle_wait |= waits->loops[i].turn & TURN_TIMED;
     if (waits->has_own_pool && !has_idle_wait) return refuse(waits, "no loop could be proved to be its idle wait");
     return waits->count ? !waits->refusal[0] : refuse(waits, "no loop in it could be proved to be a wait");
@@ -197,11 +202,12 @@ bool find_waits(struct waits *waits, const char *path, const struct description 
     waits->loop_jumps.list = space->loop_jumps;
     waits->entry_jumps.list = space->entry_jumps;
     space->yield_slot = elf_import_slot(&waits->file, "sched_yield");
-    if (!waits->description->routines)
+    bool has_roots =
+        waits->description->routines && (find_roots(space, waits, SHT_DYNSYM) || find_roots(space, waits, SHT_SYMTAB));
+    if (has_roots) examine_roots(waits, space);
+    if (waits->description->forms_at_pauses)
         examine_pauses(waits, space);
-    else if (find_roots(space, waits, SHT_DYNSYM) || find_roots(space, waits, SHT_SYMTAB))
-        examine_roots(waits, space);
-    else
+    else if (!has_roots)
         return refuse(waits, "it has no threads, or no symbols that name its threaded routines");
     return is_complete(waits);
 }

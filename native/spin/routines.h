@@ -25,6 +25,7 @@ struct waits {
     struct entry_point *entries;          // likewise; these are found even where no wait is proved
     struct jumps loop_jumps, entry_jumps; // whose stubs are filled in as they are made
     bool has_own_pool;                    // unlike an OpenMP build
+    bool has_other_pauses;                // than those in proved loops, as far as they were looked for
     char refusal[REFUSAL_SIZE];
 };
 

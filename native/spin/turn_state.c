@@ -79,5 +79,6 @@ bool take_full_turn(unsigned turn) {
     struct turn_state *state = pthread_getspecific(turn_key);
     if (!state) state = first_state(map_block(&copies[turn >> TURN_COPY_SHIFT]));
     state->seen |= turn;
-    return on_spin_turn(turn, state);
+    turn_taker *take_turn = copies[turn >> TURN_COPY_SHIFT].take_turn;
+    return (take_turn ? take_turn : on_spin_turn)(turn, state);
 }

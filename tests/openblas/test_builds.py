@@ -7,6 +7,7 @@ import pytest
 
 from tests.openblas.builds import ALL, ROBUST, WITH_OWN_POOL, beside, cured, needs, refused
 from tests.runtime.harness import ONE_CPU, needs_two_cpus
+from tests.packaging.installs import conda_environment
 from tests.support.commands import PYTHON, run, unspin
 
 # It changes no result, and spares a busy machine stock's spinning.
@@ -69,6 +70,13 @@ for _ in range(20):
     ctypes.CDLL(sys.argv[1]).dgemm_(b"N", b"N", size, size, size, one, a, size, a, size, one, c, size)
 print(hashlib.sha256(c).hexdigest())
 """
+
+
+@pytest.mark.heavy
+def test_blis_2_is_cured_behind_its_table(tmp_path):
+    conda_environment(tmp_path / "blis", ["blis=2.0=pthreads*"])
+    command, env = (PYTHON, "-c", _BLIS_PRODUCT, tmp_path / "blis/lib/libblis.so"), {"BLIS_NUM_THREADS": 2}
+    assert cured(*command, env=env) == run(*command, env=env).stdout
 
 
 @pytest.mark.parametrize("kind", ["pthread", "openmp"])

@@ -2,9 +2,10 @@
 
 import pytest
 
+from tests.cure.support import build_graphs, graphs_result, on_cpus
 from tests.openblas.builds import cured, stand_in
 from tests.runtime.test_other_builds import CROSS_COMPILERS, SANITIZER_OPTIONS, emulated, sanitized
-from tests.support.commands import run
+from tests.support.commands import UNSPIN, run
 
 pytestmark = pytest.mark.heavy
 CROSS = CROSS_COMPILERS[".c"]
@@ -41,6 +42,14 @@ def test_registers_and_flags_survive_on_aarch64(program, on_aarch64, tmp_path):
     clobbering = program("clobbering_yield", "-shared", "-fPIC", compiler=CROSS)
     command = (program("run_stand_in", compiler=CROSS), stand_in(tmp_path, "keeps_registers", compiler=CROSS))
     assert cured(*prefix, f"{preload}:{clobbering}", *command) == "1\n"
+
+
+@pytest.mark.parametrize(("scenario", "members", "threads"), [("idle", 2, None), ("kept", 8, "1"), ("custom", 4, "4")])
+def test_ggmls_pool_on_aarch64(on_aarch64, tmp_path, scenario, members, threads):
+    command = (build_graphs(tmp_path, compiler=CROSS), scenario, members)
+    result, used = run(UNSPIN, "run", *on_cpus(1 if threads else 2), *on_aarch64, *command).stdout.split()
+    assert int(result) == graphs_result(members)
+    assert threads in (None, used)
 
 
 @pytest.mark.parametrize("sanitizer", ["address", "undefined"])

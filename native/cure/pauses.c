@@ -1,0 +1,33 @@
+#include "cure/pauses.h"
+#include "base/capacity.h"
+#include "wait/waiting.h"
+
+enum {
+    LONGEST_GAP_NS = 30 * 1000, // between two looks. After a longer one the thread has been at work.
+    SHORTEST_NAP_NS = 100 * 1000,
+    NAPS_PER_WAIT_SO_FAR = 4,
+    // Such a loop may count its laps before it sleeps for good, and napping would put that off for minutes.
+    LONGEST_NAPPING_NS = 20 * 1000 * 1000,
+};
+
+static THREAD_LOCAL uint64_t started_ns, looked_ns;
+
+bool take_turn_at_any_pause(unsigned turn, struct turn_state *state) {
+    if (!(turn & TURN_BARE)) return on_spin_turn(turn, state);
+    uint64_t now_ns = monotonic_ns();
+    if (now_ns - looked_ns > LONGEST_GAP_NS) {
+        started_ns = now_ns;
+        state->seen |= TURN_FIRST;
+    }
+    // A timed wait is told when spinning no longer pays.
+    if (on_spin_turn(turn | TURN_TIMED, state)) {
+        static _Atomic uint32_t never_changed;
+        uint64_t waited_ns = now_ns - started_ns;
+        if (waited_ns < LONGEST_NAPPING_NS && (machine_is_crowded(now_ns) || capacity_at(now_ns).quota))
+            futex_wait(&never_changed, 0, SHORTEST_NAP_NS + waited_ns / NAPS_PER_WAIT_SO_FAR);
+        else
+            state->seen = TURN_FIRST;
+    }
+    looked_ns = monotonic_ns();
+    return false;
+}

@@ -1,0 +1,91 @@
+"""ggml's own pool waits in our code, and is folded onto the CPUs that it has, with the same results."""
+
+import pytest
+
+from tests.cure.support import CPUS, GRAPHS, PROGRAMS, graphs_result, on_cpus
+from tests.openblas.builds import cured
+from tests.support.cgroups import cpu_quota
+from tests.support.commands import PYTHON, UNSPIN, run, run_with_stats
+from tests.support.compiling import build
+
+needs_two_cpus = pytest.mark.skipif(len(CPUS) < 2, reason="needs two CPUs")
+
+
+def parsed(output):
+    return tuple(map(int, output.split()))
+
+
+def outcome(*command, prefix=(), flags=()):
+    return parsed(run(*prefix, UNSPIN, "run", *flags, *command).stdout)
+
+
+def test_the_reference_is_stocks(graphs):
+    assert parsed(run(graphs(), "kept", 2).stdout) == (graphs_result(2), 2)
+
+
+@needs_two_cpus
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_an_idle_worker_sleeps_long_before_its_count_ends(graphs, compiler):
+    assert parsed(cured(*on_cpus(2), graphs(compiler=compiler), "idle", 2, timeout=30))[0] == graphs_result(2)
+
+
+@pytest.mark.parametrize("cpus", [1, pytest.param(2, marks=needs_two_cpus)])
+@pytest.mark.parametrize("scenario", ["disposable", "kept", "moving"])
+def test_a_large_pool_runs_on_no_more_threads_than_the_mask_has(graphs, scenario, cpus):
+    result, threads = outcome(graphs(), scenario, 16, prefix=on_cpus(cpus))
+    assert result == graphs_result(16)
+    assert threads == cpus or (scenario == "disposable" and threads == 1)
+
+
+def test_under_a_quota(graphs):
+    with cpu_quota(1) as prefix:
+        assert outcome(graphs(compiler="clang"), "disposable", 16, prefix=prefix) == (graphs_result(16), 1)
+
+
+def test_graphs_may_use_part_of_a_pool(graphs):
+    counts = [1 + index * 15 // (GRAPHS - 1) for index in range(GRAPHS)]
+    assert outcome(graphs(), "varying", 16, prefix=on_cpus(2))[0] == graphs_result(16, counts)
+
+
+def test_several_callers_have_a_pool_each(graphs):
+    result = outcome(graphs(), "callers", 7, prefix=on_cpus(2))[0]
+    assert result == 4 * graphs_result(7) % 2**32
+
+
+@pytest.mark.parametrize("cpus", [1, 2])
+@pytest.mark.parametrize("scenario", ["custom", "pinned"])
+def test_members_that_need_threads_of_their_own_get_them(graphs, scenario, cpus):
+    assert outcome(graphs(), scenario, 6, prefix=on_cpus(cpus)) == (graphs_result(6), 6)
+
+
+@needs_two_cpus
+def test_a_pool_unfolds_when_it_is_given_more_cpus(graphs):
+    assert outcome(graphs(), "widened", 4, prefix=on_cpus(1)) == (graphs_result(4), 4)
+
+
+def test_folding_can_be_turned_off(graphs):
+    assert outcome(graphs(), "kept", 4, prefix=on_cpus(1), flags=["--no-folding"]) == (graphs_result(4), 4)
+
+
+def test_a_pool_with_a_wait_that_is_not_proved_only_gives_way_there(graphs):
+    assert parsed(cured(*on_cpus(1), graphs("-DUNPROVABLE"), "kept", 3)) == (graphs_result(3), 3)
+
+
+def test_enable_after_the_load(graphs):
+    script = """
+import ctypes, sys, unspin
+library, graph = ctypes.CDLL(sys.argv[1]), (ctypes.c_uint * 50)(1, 2, 3)
+unspin.enable()
+for _ in range(6):
+    library.ggml_graph_compute(graph, None, 8)
+print(graph[0], len(set(graph[32:40])))
+"""
+    output = run(*on_cpus(1), PYTHON, "-c", script, graphs().with_name("libggml-cpu.so")).stdout
+    assert parsed(output) == (graphs_result(8), 1)
+
+
+def test_ollamas_server_hands_unspin_to_what_it_starts_without_libc(graphs, tmp_path):
+    server = build(PROGRAMS / "raw_exec.c", tmp_path / "ollama", openmp=False)
+    for command, is_reached in ("serve", True), ("list", False):
+        stats = run_with_stats(server, command, graphs(), "kept", 1)[1]
+        assert any(copy["cured"] and "ggml" in copy["library"] for copy in stats["openblas"]) == is_reached
