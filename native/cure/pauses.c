@@ -1,6 +1,6 @@
 #include "cure/pauses.h"
 #include "base/capacity.h"
-#include "wait/waiting.h"
+#include "wait/contention.h"
 
 enum {
     LONGEST_GAP_NS = 30 * 1000, // between two looks. After a longer one the thread has been at work.
