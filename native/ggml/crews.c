@@ -1,6 +1,7 @@
 #include "ggml/crews.h"
 #include "base/capacity.h"
 #include "fold/context.h"
+#include "fold/crowding.h"
 #include "fold/hindrances.h"
 
 #include <errno.h>
@@ -11,6 +12,8 @@
 #include <unistd.h>
 
 enum { MOST_CREWS = 16, MOST_MEMBERS = 512 }; // the second is ggml's own limit
+// A graph that lasts longer has so much work between its waits that they cost little, and the crowd may have gone.
+enum { LONGEST_CROWDED_NS = 100 * 1000 * 1000 };
 
 // Only its leader touches a guest, until that has finished them all.
 struct worker {
@@ -27,13 +30,20 @@ struct worker {
 static struct crew {
     pthread_cond_t *_Atomic condition; // on which its workers sleep. Null in a free record.
     unsigned width;
+    uint64_t disbands_ns;  // 0 unless a crowd has narrowed it
     _Atomic unsigned size; // stored once the new member is complete
     _Atomic bool is_disbanded;
     struct worker members[MOST_MEMBERS];
 } crews[MOST_CREWS];
 
+// For the crews that last one graph, which may each have another caller.
+static struct crowding crowding;
+static _Atomic unsigned crowded_limit, most_threads;
+static atomic_flag is_looking;
+
 // A guest may resume on another thread, so no function uses these after it has given way.
 static THREAD_LOCAL struct worker *running;
+static THREAD_LOCAL bool is_computing;
 static THREAD_LOCAL pthread_cond_t *newest_condition; // a pool makes it just before its threads
 
 static unsigned id_of(const struct worker *worker) { return worker - worker->crew->members; }
@@ -104,6 +114,7 @@ static bool take_turn(unsigned turn, struct turn_state *state) {
         if (!is_idle) give_way(member);
         return is_idle;
     }
+    if (member->crew->disbands_ns && coarse_ns() > member->crew->disbands_ns) HINT(member->crew->is_disbanded, true);
     // At first it is the guests that it waits for.
     if (!(turn & TURN_FIRST)) on_spin_turn(turn, state);
     if (run_guests(member)) state->quick_turns = 0;
@@ -121,13 +132,29 @@ static void enrol(struct crew *crew, unsigned id, void *(*function)(void *), voi
     *worker = (struct worker){crew, function, argument, .stack = worker->stack, .stack_size = worker->stack_size};
 }
 
-static unsigned free_cpus(void) { return usable_cpus(capacity_at(coarse_ns())); }
+static unsigned own_cpus(void) { return larger(usable_cpus(capacity_at(coarse_ns())), 1); }
+
+static unsigned share_of_cpus(unsigned cpus) {
+    if (!atomic_flag_test_and_set(&is_looking)) {
+        uint64_t now_ns = monotonic_ns();
+        if (crowding_is_due(&crowding, now_ns)) {
+            crowding.most_threads = atomic_exchange(&most_threads, 1);
+            crowding_look(&crowding, now_ns, 1);
+        }
+        HINT(crowded_limit, crowding.limit);
+        atomic_flag_clear(&is_looking);
+    }
+    unsigned limit = PEEK(crowded_limit);
+    return limit && limit < cpus ? limit : cpus;
+}
 
 static struct crew *form_crew(pthread_cond_t *condition) {
     for (struct crew *crew = crews; crew < crews + MOST_CREWS; crew++) {
         pthread_cond_t *none = NULL;
         if (!atomic_compare_exchange_strong(&crew->condition, &none, condition)) continue;
-        crew->width = larger(free_cpus(), 1);
+        unsigned cpus = own_cpus();
+        crew->width = is_computing ? share_of_cpus(cpus) : cpus;
+        crew->disbands_ns = crew->width < cpus ? coarse_ns() + LONGEST_CROWDED_NS : 0;
         crew->is_disbanded = false;
         enrol(crew, 0, NULL, NULL);
         crew->size = 1;
@@ -201,8 +228,11 @@ static int join_thread(pthread_t thread, void **result) {
 // This is how a graph starts.
 static int broadcast(pthread_cond_t *condition) {
     struct crew *crew = crew_of(condition);
-    if (crew) running = crew->members;
-    if (crew && crew->size > crew->width && free_cpus() > crew->width) HINT(crew->is_disbanded, true);
+    if (crew) {
+        running = crew->members;
+        HINT(most_threads, larger(PEEK(most_threads), smaller(crew->size, crew->width)));
+        if (crew->size > crew->width && !crew->disbands_ns && own_cpus() > crew->width) HINT(crew->is_disbanded, true);
+    }
     return pthread_cond_broadcast(condition);
 }
 
@@ -228,9 +258,12 @@ long on_ggml_entry(long a, long b, long c, long d, long e, long f, const struct 
         return detour->original(a, b, c, d, e, f);
     }
     struct worker *outer = running;
+    bool was_computing = is_computing;
     running = NULL;
+    is_computing = true;
     long result = detour->original(a, b, c, d, e, f);
     running = outer;
+    is_computing = was_computing;
     return result;
 }
 

@@ -1,4 +1,4 @@
-// Folds ggml's own pool onto the CPUs that it may use. Its size stays, and so do its results.
+// Folds ggml's own pool onto the CPUs that it may use, or its share of them. Its size stays, and so do its results.
 //
 // A pool's threads are a *crew*, in which 0 is whoever computes the graph. Those below the crew's *width* lead, on
 // threads of their own. Each other is a *guest* of the leader `id % width`: a stack, which that leader runs whenever it

@@ -1,7 +1,7 @@
 #include "openblas/turns.h"
 #include "base/stats.h"
+#include "libraries/libraries.h"
 #include "openblas/timeout.h"
-#include "spin/copies.h"
 #include "spin/gate.h"
 #include "wait/waiting.h"
 
@@ -31,12 +31,22 @@ static THREAD_LOCAL struct wait current;
 static THREAD_LOCAL struct wait_policy policy;
 
 void choose_policy(size_t copy) {
-    pools[copy].has_users_timeout = user_chose_timeout();
+    pools[copy].has_users_timeout = copies[copy].description == &openblas && user_chose_timeout();
     capacity_at(coarse_ns()); // the first reading allocates, which is best not done inside a wait
 }
 
+static THREAD_LOCAL uint32_t counted_in[MOST_COPIES];
+
+// A pool may start new threads for each call.
+void on_waiters_end(void) {
+    for (size_t copy = 0; copy < MOST_COPIES; copy++) {
+        if (!counted_in[copy] || counted_in[copy] != PEEK(pools[copy].census)) continue;
+        uint32_t counted = PEEK(pools[copy].counted);
+        while (counted && !atomic_compare_exchange_weak(&pools[copy].counted, &counted, counted - 1)) continue;
+    }
+}
+
 static unsigned count_threads(size_t copy, uint64_t now_ns) {
-    static THREAD_LOCAL uint32_t counted_in[MOST_COPIES];
     struct pool *pool = &pools[copy];
     uint32_t census = now_ns / CENSUS_NS;
     if (unlikely(counted_in[copy] != census)) {

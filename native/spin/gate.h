@@ -21,6 +21,9 @@ struct turn_state {
 typedef bool turn_taker(unsigned turn, struct turn_state *state);
 turn_taker on_spin_turn;
 
+// The runtime also defines this, for the end of a thread that has taken a turn.
+void on_waiters_end(void);
+
 // Readies the gate, and returns its address.
 uintptr_t open_gate(void);
 

@@ -20,7 +20,7 @@ static THREAD_LOCAL struct own {
 
 // Its thread-locals are static.
 static void *map_block(const struct copy *copy) { return (void)copy, NULL; }
-static void (*const unmap_block)(void *) = NULL;
+static void (*const end_thread)(void *) = NULL;
 
 #else
 
@@ -47,7 +47,8 @@ static void *map_block(const struct copy *copy) {
     return NULL;
 }
 
-static void unmap_block(void *ending) {
+static void end_thread(void *ending) {
+    on_waiters_end();
     void *block = ((struct own *)ending)->block;
     if (!block) return;
     thread_locals_swap(block, NULL);
@@ -57,7 +58,7 @@ static void unmap_block(void *ending) {
 #endif
 
 static void create_key(void) {
-    pthread_key_create(&turn_key, unmap_block);
+    pthread_key_create(&turn_key, end_thread);
     // The process's first use of our thread-locals takes a lock of the loader's, which a worker must not wait for.
     pthread_setspecific(turn_key, &own);
 }
