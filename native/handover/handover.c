@@ -13,7 +13,7 @@
 // Where the kernel left the number of arguments, which the arguments follow. Constructors would be told too late.
 extern void *__libc_stack_end;
 
-static char *const *starting_arguments(void) {
+char *const *starting_arguments(void) {
     char *const *arguments = (char *const *)__libc_stack_end + 1;
     return arguments[0] == program_invocation_name ? arguments : NULL;
 }

@@ -8,3 +8,6 @@ void begin_hand_over(void);
 
 // Call for each object, before its constructors run if possible.
 void hand_over_through(const struct image *image);
+
+// The program's, before its main has them. Null where they cannot be found.
+char *const *starting_arguments(void);

@@ -25,6 +25,7 @@ static THREAD_LOCAL struct { uint64_t looked_ns, unbooked_ns[KINDS], unbooked_jo
 void time_waits_if_described(const void *starting) {
     struct copy *copy = starting_copy(starting);
     if (!copy || unspin_is_disabled() || is_kept_by_user(copy)) return;
+    if (copy->description == &onnx_runtime) return; // the time between its pauses may be work
     struct shared_slot *slot = claim_slot();
     if (!slot) return;
     struct library *library = library_of[copy - copies] = library_at(starting);

@@ -2,6 +2,7 @@
 #include "cure/cure.h"
 #include "fold/hindrances.h"
 #include "fold/libc_calls.h"
+#include "ggml/default_count.h"
 #include "gomp/binding.h"
 #include "gomp/imports.h"
 #include "gomp/locks.h"
@@ -69,6 +70,7 @@ void on_object_found(const struct image *image) {
     note_hindrances_in(image);
     kmp_answer_lookups_of(image);
     size_pools_of(image);
+    size_if_llama(image);
     watch_if_r(image);
     note_if_described(image);
     lift_caps_of(image, is_in_openblas(image->dynamic));

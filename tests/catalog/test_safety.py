@@ -9,12 +9,12 @@ from unspin.catalog import POOLS
 from unspin.system.budget import read_budget
 
 pytestmark = [pytest.mark.heavy, pytest.mark.skipif(read_budget().threads < 2, reason="a pool needs two cores")]
-NOT_ON_LINUX = {"microsoft-openmp", "accelerate"}
+NOT_INSTALLED = {"microsoft-openmp", "accelerate", "ggml"}
 SAFETIES = {
     (pool.name, each.name if pool.layers else ""): each.safety
     for pool in POOLS.values()
     for each in pool.layers or [pool]
-    if pool.name not in NOT_ON_LINUX
+    if pool.name not in NOT_INSTALLED
 }
 CURED = [case for case, safety in SAFETIES.items() if safety.run_cures_fork or safety.run_cures_callers]
 TRY_BOTH = "import outcomes\nprint(outcomes.after_fork(work), flush=True)\nprint(outcomes.two_callers(work))"

@@ -6,8 +6,8 @@ import hashlib
 import pytest
 
 from tests.openblas.builds import ALL, ROBUST, WITH_OWN_POOL, beside, cured, needs, refused
-from tests.runtime.harness import ONE_CPU, needs_two_cpus
 from tests.packaging.installs import conda_environment
+from tests.runtime.harness import ONE_CPU, needs_two_cpus
 from tests.support.commands import PYTHON, run, unspin
 
 # It changes no result, and spares a busy machine stock's spinning.

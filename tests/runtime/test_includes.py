@@ -23,7 +23,7 @@ STANDS_ON = {
     "gomp": ("gcc", "sizing"),
     "kmp": ("gcc",),
     "openblas": ("libraries", "wait", "sizing"),
-    "ggml": ("libraries", "fold"),
+    "ggml": ("libraries", "sizing"),
     "cure": ("openblas", "ggml"),
     "pools": ("wait", "sizing"),
     "onednn": ("team",),

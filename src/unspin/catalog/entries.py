@@ -281,6 +281,20 @@ _ENTRIES = (
         safety=Safety("serial"),  # and it hangs there when a session is freed, but not under `unspin run`
     ),
     Pool(
+        "ggml",
+        "ggml",
+        "library",
+        linux=("libggml-cpu*.so*",),
+        macos=("libggml-cpu*.dylib", "libggml-cpu*.so"),
+        windows=("ggml-cpu*.dll",),
+        count_options=(
+            "llama.cpp and whisper.cpp: -t {}",
+            'Ollama: PARAMETER num_thread {0} in the Modelfile, or "options": {{"num_thread": {0}}} in a request',
+            "llama-cpp-python: Llama(..., n_threads={0}, n_threads_batch={0})",
+        ),
+        hook=("llama_cpp.llama", "size_llama_models"),
+    ),
+    Pool(
         "tbb",
         "TBB",
         "library",

@@ -105,6 +105,7 @@ class Pool:
         variables: "tuple[Variable, ...]" = (),  # among those whose role is "count", the first that is set wins
         # Which of the counts of native/sizing/counts.h it gets: that depends on what its extra threads cost.
         count_kind: 'Literal["openmp", "openblas", "other"]' = "other",
+        count_options: "tuple[str, ...]" = (),  # where no variable sizes it, how a user gives it the count {}
         sized_by: "tuple[str, ...]" = (),  # the variables to set just before `module` is imported
         hook: "tuple[str, str] | None" = None,  # a module, and the function of _unspin_site.libraries to run on it
         accessors: "Accessors | None" = None,
@@ -125,7 +126,7 @@ class Pool:
         self.marker, self.module, self.family, self.preloads = marker, module, family, preloads
         self.variables, self.sized_by, self.hook, self.accessors = variables, sized_by, hook, accessors
         self.path_parts, self.chosen_count, self.ceiling = path_parts, chosen_count, ceiling
-        self.count_kind = count_kind
+        self.count_kind, self.count_options = count_kind, count_options
         self.shares_openmp_pool, self.waits, self.fixed_teams = shares_openmp_pool, waits, fixed_teams or {}
         self.safety, self.layers, self.wheels_maximum = safety or Safety("unknown", "unknown"), layers, wheels_maximum
 

@@ -1,4 +1,4 @@
-"""Says which of a command's OpenMP code will keep its own runtime, as far as that can be known before it starts."""
+"""Says what of a command will keep its own runtime or its own count, as far as that can be known before it starts."""
 
 import os
 from collections.abc import Mapping
@@ -15,6 +15,13 @@ def llvm_caveat(executable: str | None, environ: Mapping[str, str]) -> str | Non
     if any(os.path.basename(path).startswith(("libomp", "libiomp")) for path in libgomps):
         return f"it runs no region of this environment's packages: their libgomp is really LLVM's, and {reason}"
     return f"code on LLVM's or Intel's OpenMP keeps that runtime: {reason}"
+
+
+def count_caveat(program: str | None) -> str | None:
+    """For the programs on ggml that no variable sizes."""
+    name = os.path.basename(program or "")
+    option = "num_thread" if name == "ollama" else "-t" if name.startswith(("whisper-", "llama-bench")) else None
+    return option and f"{name} keeps its own count, which {option} sets"
 
 
 def _environments(executable: str, environ: Mapping[str, str]) -> list[str]:

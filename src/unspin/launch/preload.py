@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterator, Mapping, Sequence
 
 from unspin import native, startup
-from unspin.launch.caveat import llvm_caveat
+from unspin.launch.caveat import count_caveat, llvm_caveat
 from unspin.plan.config import OUR_RUNTIME, PROGRAM_RUNTIME, RUNTIMES
 from unspin.plan.planner import Runtime
 from unspin.startup import handover
@@ -31,7 +31,8 @@ def runtime_for(name: str, program: str | None, environ: Mapping[str, str], argu
     ours = library_for(program, environ, arguments=arguments)
     if not ours.path:
         return ours
-    return ours._replace(caveat=llvm_caveat(program and behind_interpreters(program), environ))
+    caveat = llvm_caveat(program and behind_interpreters(program), environ)
+    return ours._replace(caveat=caveat, count_caveat=count_caveat(program))
 
 
 def installed_runtimes(program: str | None, environ: Mapping[str, str]) -> tuple[str, ...]:

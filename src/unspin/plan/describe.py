@@ -28,7 +28,9 @@ def one_line(plan: Plan) -> str:
         parts[0] += f" ({runtime.caveat})"
     if plan.cures_openblas:
         parts.append("adaptive OpenBLAS waits")
-    if plan.threads:
+    if plan.threads and runtime.count_caveat:
+        parts.append(runtime.count_caveat)
+    elif plan.threads:
         count = f"{plan.threads} thread{'s' if plan.threads != 1 else ''}"
         parts.append(
             f"{count} per pool{' where more would cost' * plan.some_keep_more} ({plan.threads_reason}; {_UNDO_HINT})"
@@ -56,6 +58,8 @@ def _rows(plan: Plan, environ: Mapping[str, str]) -> Iterator[tuple[str, str]]:
             yield "note", f"tuned with {name!r} at {value!r}, which is yours to give to the program"
     threads = f"{plan.threads} per pool ({_UNDO_HINT})" if plan.threads else "unchanged"
     yield "threads", f"{threads}: {plan.threads_reason}"
+    if plan.threads and plan.runtime.count_caveat:
+        yield "note", plan.runtime.count_caveat
     if plan.some_keep_more:
         yield "note", _WHO_KEEPS_MORE
     if plan.cap:

@@ -53,6 +53,7 @@ class Runtime(NamedTuple):
     obstacle: str | None = None
     name: str = OUR_RUNTIME
     caveat: str | None = None  # why it may find nothing to do
+    count_caveat: str | None = None  # says that the command takes no count from us
     for_children: str | None = None  # the library, where the program ignores it but starts one that does not
     relay: str | None = None  # hands another runtime, and the start-up folder, on to children
 

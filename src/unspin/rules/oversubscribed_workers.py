@@ -50,10 +50,11 @@ def check(record: Record) -> Iterator[Finding]:
         if budget.limited_by in SCHEDULERS
         or not (cures.folds(record, each, use.pool) or cures.is_folded(record, each, use.pool))
     ]
-    limits = dict.fromkeys(measures.limit_pool(use.pool, share) for _, use in unfolded)
+    limits = dict.fromkeys(measures.limit_pool(measures.sizing_pool(each, use), share) for each, use in unfolded)
     # A team above the default was set by the program's code, which wins over a share.
     is_cured = all(
-        cures.sizes(record, each, use.pool) and measures.team_size(each, use) <= (budget.logical_cpus or team)
+        cures.sizes(record, each, measures.sizing_pool(each, use))
+        and measures.team_size(each, use) <= (budget.logical_cpus or team)
         for each, use in unfolded
     )
     flags = ("--workers", str(count)) if unfolded else ()
@@ -89,5 +90,5 @@ RULE = Rule(
     "the CPUs among the workers: `unspin run --workers N`, or set each pool's count to the budget divided by N.",
     source="env.c and config/linux/wait.h in libgomp",
     check=check,
-    explains=("spin-waste", "tiny-regions", "pools-fight", "crowded-openblas"),
+    explains=("spin-waste", "tiny-regions", "pools-fight", "crowded-openblas", "crowded-ggml"),
 )

@@ -21,5 +21,5 @@ RULE = Rule(
     "counts that would still cost. Otherwise set the count to the figure that `unspin budget` prints.",
     source="Documentation/scheduler/sched-bwc.rst in Linux, and config/linux/proc.c in libgomp",
     check=check,
-    explains=("spin-waste", "pools-fight", "crowded-openblas"),
+    explains=("spin-waste", "pools-fight", "crowded-openblas", "crowded-ggml"),
 )

@@ -46,5 +46,5 @@ RULE = Rule(
     "`unspin tune` measures whether fewer are better still.",
     source="config/linux/proc.c in libgomp, and driver/others/memory.c in OpenBLAS",
     check=check,
-    explains=("spin-waste", "pools-fight", "crowded-openblas"),
+    explains=("spin-waste", "pools-fight", "crowded-openblas", "crowded-ggml"),
 )

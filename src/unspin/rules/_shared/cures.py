@@ -64,6 +64,8 @@ def _allows_folding(record: Record, process: Process) -> bool:
 
 def folds(record: Record, process: Process, pool: str) -> bool:
     """Whether this pool's teams would run on no more threads than the work and the free CPUs justify."""
+    if pool == "ggml":
+        return cures_openblas(record, process) and not is_switched_on(NO_FOLDING, process.variables)
     is_adaptive = serves(record, process, pool) and not measures.wait_settings(record, process)
     return is_adaptive and _allows_folding(record, process)
 
@@ -96,7 +98,7 @@ def mends(record: Record, process: Process, pool: str) -> bool:
     """Whether the part of `unspin run` that changes how this pool waits, forks or takes callers would be in place."""
     if measures.is_openmp(pool):
         return serves(record, process, pool)
-    if pool in ("openblas", "blis"):
+    if pool in ("openblas", "blis", "ggml"):
         return cures_openblas(record, process)
     return hooks_python(record, process)
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 import msgspec
 
-from unspin.catalog import POOLS
+from unspin.catalog import POOLS, pool_for_library
 from unspin.record.model import UNSPIN, Event, PoolUse, Process, Record, Site
 from unspin.rules._shared.rule import SEVERITIES, Finding
 from unspin.words import counted, shortened
@@ -47,11 +47,19 @@ def team_size(process: Process, use: PoolUse) -> int:
     """The most threads that the pool put to work at once."""
     if sites := sites_of(process, use):
         return max(site.team_max for site in sites)
+    if use.pool == "ggml" and use.created:
+        return use.peak_threads + 1  # its threads may last for one graph, and are seldom sampled
     return use.busy_threads + caller_joins_in(use.pool) if use.busy_threads else 0
 
 
+def sizing_pool(process: Process, use: PoolUse) -> str:
+    """The pool whose settings give this one its count. ggml asks OpenMP for a count of its own."""
+    busiest = max(sites_of(process, use), key=lambda site: site.seconds, default=None)
+    return "ggml" if busiest and pool_for_library(busiest.library) is POOLS["ggml"] else use.pool
+
+
 def caller_joins_in(pool: str) -> bool:
-    return is_openmp(pool) or POOLS[pool].kind == "blas" or pool in ("onnxruntime", "opencv", "tbb")
+    return is_openmp(pool) or POOLS[pool].kind == "blas" or pool in ("ggml", "onnxruntime", "opencv", "tbb")
 
 
 def spin_seconds(process: Process, use: PoolUse) -> float:
@@ -61,8 +69,8 @@ def spin_seconds(process: Process, use: PoolUse) -> float:
 
 
 def spin_evidence(process: Process, use: PoolUse) -> list[str]:
-    """A line on the time in OpenBLAS's waits, where that was measured."""
-    if use.pool != "openblas" or use.spin_seconds is None:
+    """A line on the time in a library's own waits, where that was measured."""
+    if use.pool not in ("openblas", "ggml") or use.spin_seconds is None:
         return []
     return [
         f"The workers of {use.library} spent {use.spin_seconds:.2f} s of CPU spinning in its waits, and its callers "
@@ -100,6 +108,8 @@ def final_variables(record: Record, process: Process) -> dict[str, str]:
 def wait_settings(record: Record, process: Process) -> list[str]:
     """The variables with which the user keeps OpenMP's workers spinning. `unspin run` obeys them too."""
     variables = final_variables(record, process)
+    if "KMP_BLOCKTIME" not in process.variables and any(library.pool == "ggml" for library in process.libraries):
+        variables.pop("KMP_BLOCKTIME", None)  # ggml sets it for itself
     names = ("OMP_WAIT_POLICY", "GOMP_SPINCOUNT", "KMP_BLOCKTIME", "KMP_LIBRARY")
     return [name for name in names if variables.get(name, "0").strip().lower() not in ("0", "passive")]
 
@@ -113,6 +123,8 @@ def count_variable(pool: str) -> str | None:
 def limit_pool(pool: str, threads: int) -> str:
     if name := count_variable(pool):
         return f"export {name}={threads}"
+    if pool in POOLS and POOLS[pool].count_options:
+        return "\n".join(f"# {option.format(threads)}" for option in POOLS[pool].count_options)
     return f"# Limit {title(pool)} to {counted(threads, 'thread')} through its own interface."
 
 

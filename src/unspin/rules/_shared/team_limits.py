@@ -44,7 +44,8 @@ def _finding(record: Record, rule: str, process: Process, use: PoolUse, team: in
     budget = record.budget_of(process)
     spin = measures.spin_seconds(process, use)
     variables = measures.final_variables(record, process)
-    chosen = POOLS[use.pool].count_from(variables) if use.pool in POOLS else None
+    sizing = measures.sizing_pool(process, use)
+    chosen = POOLS[sizing].count_from(variables) if sizing in POOLS else None
     is_default = not chosen and team <= (budget.logical_cpus or 0)
     evidence = [
         f"{measures.pool_name(use)} ran {team} threads in {measures.process_name(process)}.",
@@ -52,6 +53,8 @@ def _finding(record: Record, rule: str, process: Process, use: PoolUse, team: in
     ]
     if chosen and chosen[1] >= team:
         evidence.append(f"The count comes from {chosen[0]}={variables[chosen[0]]}.")
+    elif sizing == "ggml":
+        evidence.append("The count is ggml's. Unless the program is given one, it follows the host's cores.")
     elif is_default:
         evidence.append(f"No variable sets the count, and the default follows the {budget.logical_cpus} logical CPUs.")
     else:
@@ -60,17 +63,19 @@ def _finding(record: Record, rule: str, process: Process, use: PoolUse, team: in
         evidence.append(f"The quota held the cgroup back for {process.throttled_seconds:.2f} s, summed over CPUs.")
     if spin >= 0.01:
         evidence.append(f"At least {spin:.2f} s of CPU went to spinning.")
-    fix = measures.limit_pool(use.pool, budget.threads)
-    if not chosen and not is_default:
+    fix = measures.limit_pool(sizing, budget.threads)
+    if not chosen and not is_default and sizing != "ggml":
         fix += f"\n# and lower any count in the code to {budget.threads}, such as {advice('count-in-code', process)}"
-    is_sized = is_default and cures.sizes(record, process, use.pool)
+    is_sized = is_default and cures.sizes(record, process, sizing)
     folds = cures.folds(record, process, use.pool) and _runtime_sees_excess(team, budget)
+    # Each member of ggml's has a step in every operation, so a folded team is still slower than a small one.
+    by_folding = cures.steps(True, "lower the count:", fix) if sizing == "ggml" else cures.BY_FOLDING
     return Finding(
         rule=rule,
         severity=_severity(process, use, team, budget),
         summary=f"{measures.title(use.pool)} runs {team} threads on {_describe(budget)}.",
         evidence=tuple(evidence),
-        fix=cures.BY_FOLDING if folds else fix,
+        fix=by_folding if folds else fix,
         cost_seconds=spin + max(use.wait_seconds, process.throttled_seconds),
         cured_by_run=folds or (is_sized and not (measures.is_openmp(use.pool) and team == 2)),
         pids=(process.pid,),
@@ -80,6 +85,8 @@ def _finding(record: Record, rule: str, process: Process, use: PoolUse, team: in
 def _severity(process: Process, use: PoolUse, team: int, budget: CpuBudget) -> Severity:
     sites = measures.sites_of(process, use)
     in_large_teams = sum(site.seconds for site in sites if site.team_max > budget.threads)
+    if use.pool == "ggml":
+        in_large_teams = use.cpu_seconds  # its threads may last for one graph, and are seldom sampled
     if use.active_seconds < measures.BRIEF_SECONDS and in_large_teams < _NOTICEABLE_REGION_SECONDS:
         return "info"
     if _fits_on_siblings(team, budget):

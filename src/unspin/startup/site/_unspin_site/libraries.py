@@ -147,6 +147,16 @@ def size_onnx_sessions(module: Any) -> None:
                 options.intra_op_num_threads = 0  # the program may use its options again, in a worker
 
 
+def size_llama_models(module: Any) -> None:
+    @around(module.Llama, "__init__")
+    def create(initialise: Any, model: Any, *arguments: Any, **options: Any) -> Any:
+        if count := budget.count("ggml"):
+            hosts = os.cpu_count() or 1
+            for name, default in ("n_threads", max(hosts // 2, 1)), ("n_threads_batch", hosts):
+                options[name] = options.get(name) or budget.exact_count() or min(default, count)
+        return initialise(model, *arguments, **options)
+
+
 def size_lightgbm_estimators(module: Any) -> None:
     if not hasattr(module.LGBMModel, "_process_n_jobs"):
         return  # before version 4, which began to count the machine's cores and ignore OpenMP's default

@@ -1,0 +1,30 @@
+"""doctor measures ggml's spin, and says how its programs take a count."""
+
+import pytest
+
+from tests.cure.support import CPUS, on_cpus
+from tests.observe.support import faults, observe, pool_of, running
+from tests.support.commands import PYTHON
+
+pytestmark = pytest.mark.heavy
+
+
+def test_a_pool_that_exceeds_the_mask(graphs):
+    record = observe(*on_cpus(1), graphs(), "disposable", 2, 1)
+    finding = faults(record)["threads-exceed-budget"]
+    assert finding.summary.startswith("ggml runs 2 threads")
+    assert "-t 1" in finding.fix
+    assert "PARAMETER num_thread 1" in finding.fix
+    assert "OMP_NUM_THREADS" not in finding.fix
+    assert finding.cured_by_run
+    assert pool_of(record.processes[-1], "ggml").spin_seconds > 0
+
+
+@pytest.mark.skipif(len(CPUS) < 2, reason="needs two CPUs")
+def test_a_pool_beside_other_load(graphs):
+    busy = (*on_cpus(2), PYTHON, "-c", "print(flush=True)\nwhile True: pass")
+    with running(*busy), running(*busy):
+        found = faults(observe(*on_cpus(2), graphs(), "kept", 2, 2))
+    assert found.keys() == {"crowded-ggml"}
+    assert "inside calls of libggml-cpu.so" in found["crowded-ggml"].evidence[0]
+    assert "-t 1" in found["crowded-ggml"].fix
