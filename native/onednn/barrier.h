@@ -1,7 +1,8 @@
-// oneDNN's convolutions make their members meet at a barrier of its own, which spins and never gives way. No such
-// region could be folded, and each member would spin away a time slice wherever they outnumber the CPUs.
+// oneDNN's convolutions and batch norms make their members meet at a barrier of its own, which spins and never gives
+// way. No such region could be folded, and each member would spin away a time slice wherever they outnumber the CPUs.
 //
-// oneDNN generates that function as it runs. If it has exactly the code that is known, calls of it come to ours.
+// oneDNN generates it as it runs, as a function and inside its kernels. Each copy that has exactly the known code
+// becomes a call of ours.
 #pragma once
 
 #include "loader/image.h"

@@ -27,6 +27,8 @@ void on_waiters_end(void);
 // Readies the gate, and returns its address.
 uintptr_t open_gate(void);
 
+// On x86-64, once the gate is open, assembly may also use call_keeping_vectors(argument, function), on any stack.
+
 // The address that leads from a detour to on_entry.
 uintptr_t open_entry_gate(void);
 

@@ -26,7 +26,7 @@ STANDS_ON = {
     "ggml": ("libraries", "sizing"),
     "cure": ("openblas", "ggml"),
     "pools": ("wait", "sizing"),
-    "onednn": ("team",),
+    "onednn": ("team", "spin"),
     "process": ("gomp", "kmp", "cure", "onednn", "pools"),
     "observer": ("libraries", "handover"),
 }

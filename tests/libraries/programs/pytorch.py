@@ -63,7 +63,9 @@ def batch_norm():
     native.pow(3).sum().backward()
     with torch.no_grad():
         onednn = layer.eval()(images.detach().to_mkldnn()).to_dense()
-    return native, images.grad, layer.running_var, onednn
+        # This one meets inside its generated kernel.
+        in_training = layer.train()(images.detach().to_mkldnn()).to_dense()
+    return native, images.grad, layer.running_var, onednn, in_training
 
 
 def training():

@@ -9,15 +9,30 @@
 enum { MEMBERS = 4, PAGE = 4096 };
 
 extern const char model[], model_end[], model_pause[];
-__asm__(".pushsection .rodata\n"
-        "model: cmp $1, %rsi; jbe 3f\n"
-        "push %rax; mov 64(%rdi), %rax; push %rax\n"
-        "mov $1, %eax; lock xadd %rax, (%rdi); add $1, %rax; cmp %rsi, %rax; pop %rax; jne model_pause\n"
-        "movq $0, (%rdi); not %rax; mov %rax, 64(%rdi); jmp 2f\n"
-        "model_pause: pause; cmp 64(%rdi), %rax; je model_pause\n"
-        "2: pop %rax\n"
-        "3: ret\n"
-        "model_end: .popsection");
+#define BARRIER(meeting, count, spare, low, pause)                                                                     \
+    "cmp $1, " count "; jbe 3f\n"                                                                                      \
+    "push " spare "; mov 64(" meeting "), " spare "; push " spare "\n"                                                 \
+    "mov $1, " low "; lock xadd " spare ", (" meeting "); add $1, " spare "; cmp " count ", " spare "\n"               \
+    "pop " spare "; jne 1f\n"                                                                                          \
+    "movq $0, (" meeting "); not " spare "; mov " spare ", 64(" meeting "); jmp 2f\n" pause "1: pause\n"               \
+    "cmp 64(" meeting "), " spare "; je 1b\n"                                                                          \
+    "2: pop " spare "\n 3:\n"
+#if defined(INLINED)
+// A kernel that meets three times, and traps unless its registers are as they were.
+#define KEPT "rcx, rdx, r8, r10, r11"
+__asm__(".pushsection .rodata\n model: push %rbx; push %r12; push %r13\n"
+        "mov %rdi, %r12; mov %rdi, %r13; mov %rsi, %rax; mov %rsi, %r9; mov %rsp, %rbx; movq %rsp, %xmm5\n"
+        ".irp r, " KEPT "\n mov %rsp, %\\r\n .endr\n" BARRIER("%r12", "%rax", "%rbx", "%ebx", "model_pause: ")
+            BARRIER("%r13", "%r9", "%rax", "%eax", "")
+                BARRIER("%rdi", "%rsi", "%rax", "%eax",
+                        "") "cmp %rax, %rsi; jne 4f; movq %xmm5, %rax\n .irp r, rax, rbx, " KEPT
+                            "\n cmp %rsp, %\\r; jne 4f\n .endr\n"
+                            "pop %r13; pop %r12; pop %rbx; ret\n 4: ud2\n model_end: .popsection");
+#else
+__asm__(".pushsection .rodata\n model: " BARRIER("%rdi", "%rsi", "%rax", "%eax",
+                                                 "model_pause: ") "ret\n"
+                                                                  "model_end: .popsection");
+#endif
 
 int main(int count, char **arguments) {
     int group = atoi(arguments[1]), regions = count > 2 ? 3 : 300;
