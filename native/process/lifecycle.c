@@ -16,6 +16,7 @@
 #include "openblas/timeout.h"
 #include "openmp/strays.h"
 #include "openmp/wait_settings.h"
+#include "pools/duckdb.h"
 #include "pools/tbb.h"
 #include "sizing/caps.h"
 #include "sizing/defaults.h"
@@ -75,6 +76,7 @@ void on_object_found(const struct image *image) {
     note_if_described(image);
     lift_caps_of(image, is_in_openblas(image->dynamic));
     follow_if_tbb(image);
+    size_if_duckdb(image);
 }
 
 void on_load_notice(const void *starting) {

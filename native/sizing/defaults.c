@@ -67,7 +67,24 @@ static unsigned if_it_starts(unsigned count) {
     return is_out_of_threads() ? 1 : count;
 }
 
+static _Atomic bool has_julia;
+
+// Julia starts OpenBLAS on one thread, and then gives it half of the CPUs unless it sees OMP_NUM_THREADS. It cannot
+// tell ours from the user's.
+static bool is_left_to_us_by_julia(const char *name) {
+    bool is_count = strcmp(name, "OPENBLAS_DEFAULT_NUM_THREADS") == 0 || strcmp(name, COUNT) == 0;
+    return has_julia && is_count && get_default(COUNT) && !is_set("GOTO_NUM_THREADS");
+}
+
+static char *answer_for_julia(void) {
+    static THREAD_LOCAL char text[16];
+    unsigned count = own_counts().openblas, half = larger(tighter(allowed_cpus(), quota_threads("")) / 2, 1);
+    snprintf(text, sizeof text, "%u", counts_are_chosen() ? count : if_it_starts(tighter(count, half)));
+    return text;
+}
+
 static char *getenv_for_openblas(const char *name) {
+    if (is_left_to_us_by_julia(name)) return answer_for_julia();
     if (!is_ours_to_answer(name)) return getenv(name);
     return answer_with(has_openblas_count() ? own_counts().openblas : if_it_starts(own_counts().openblas));
 }
@@ -131,6 +148,7 @@ void withdraw_counts_before_main(const void *starting) {
 void size_pools_of(const struct image *image) {
     static bool sized, could_fold;
     if (!image->path[0]) program_start = image->start, program_end = image->end;
+    if (strstr(image_file_name(image), "libjulia-internal")) has_julia = true;
     if (!is_pool_library(image) || counts_are_kept()) return;
     has_late_reader |= !reads_at_load(image);
     bool is_first = !sized;

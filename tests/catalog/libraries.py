@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from tests.catalog.work import PROGRAMS
 from tests.support.commands import PYTHON, run, unspin
 
 _PRELUDE = """
@@ -41,7 +42,23 @@ _RAYON = """
 import numpy, rustworkx
 size = lambda: started_by(lambda: rustworkx.betweenness_centrality(rustworkx.generators.path_graph(99)))
 """
+_CTRANSLATE2 = f"""
+sys.path.append({str(PROGRAMS)!r})
+sys.modules["torch"] = None  # which its converters would import
+import threadpoolctl, tiny_model
+def size(**options):  # loading a model sets the caller's count to that of its threads
+    tiny_model.load(**options)
+    (runtime,) = (pool for pool in threadpoolctl.threadpool_info() if "ctranslate2" in pool["filepath"])
+    return runtime["num_threads"]
+"""
+_DUCKDB = """
+import duckdb
+setting = lambda database, name: database.sql(f"select current_setting('{name}')").fetchall()[0][0]
+size = lambda database=duckdb: setting(database, "threads")
+"""
 _MODULES = {
+    "ctranslate2": _CTRANSLATE2,
+    "duckdb": _DUCKDB,
     "openblas": "import numpy, threadpoolctl\nsize = lambda: threadpoolctl.threadpool_info()[0]['num_threads']",
     "pytorch": "import torch\nsize = torch.get_num_threads",
     "numba": _NUMBA,
@@ -65,8 +82,8 @@ _C_LIBRARIES = {
 _LIGHT = ("gnu-openmp", "openblas", "pytorch", "numba")
 
 
-def cases(*names, but=None):
-    names = [name for name in names or (*_C_LIBRARIES, *_MODULES) if name != but]
+def cases(*names, but=()):
+    names = [name for name in names or (*_C_LIBRARIES, *_MODULES) if name not in but]
     return [pytest.param(name, marks=() if name in _LIGHT else pytest.mark.heavy) for name in names]
 
 

@@ -73,7 +73,7 @@ def test_openblass_timeout_has_the_entrys_default_and_range(builds):
         assert python(code, env=beside(path) | {variable.name: given}).stdout == f"{taken}\n"
 
 
-@pytest.mark.parametrize("name", [pool.name for pool in POOLS.values() if pool.ceiling])
+@pytest.mark.parametrize("name", [pool.name for pool in POOLS.values() if pool.ceiling and pool.accessors])
 def test_a_default_stops_at_the_entrys_ceiling(machine_of, name):
     env = machine_of(96) | {"OPENBLAS_NUM_THREADS": 1}
     assert output(name, env=env) == output(name, flags=[], env=env) == [str(POOLS[name].ceiling)]

@@ -39,6 +39,8 @@ def test_the_strongest_valid_variable_gives_the_count():
     assert POOLS["openblas"].count_from(environ) == ("OMP_NUM_THREADS", 3)
     assert POOLS["openblas"].count_from(environ | {"GOTO_NUM_THREADS": "5"}) == ("GOTO_NUM_THREADS", 5)
     assert POOLS["polars"].count_from(environ) is None
+    assert POOLS["julia"].count_from({"JULIA_NUM_THREADS": "4,auto"}) == ("JULIA_NUM_THREADS", 4)
+    assert POOLS["julia"].count_from({"JULIA_NUM_THREADS": "auto,1"}) is None
     assert [pool.name for pool in pools_reading("MKL_NUM_THREADS")] == ["mkl", "pytorch"]
 
 

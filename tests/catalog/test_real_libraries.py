@@ -15,7 +15,7 @@ ADJUSTABLE += ("opencv", "numexpr", "tokenizers", "pyarrow")
 
 
 @needs_two_cores
-@pytest.mark.parametrize("name", cases(but="tokenizers"))
+@pytest.mark.parametrize("name", cases(but=("tokenizers", "duckdb")))
 def test_variables_win_in_the_entrys_order(name):
     names = [variable.name for variable in POOLS[name].count_variables]
     for position, winner in enumerate(names):
@@ -35,7 +35,7 @@ print(*{line.split()[-1] for line in open("/proc/self/maps") if ".so" in line})"
 
 
 @needs_two_cores
-@pytest.mark.parametrize("name", cases(but="tokenizers"))
+@pytest.mark.parametrize("name", cases(but=("tokenizers", "duckdb")))
 def test_a_variable_that_the_program_sets_beats_unspins_count(name):
     first = f"import os; os.environ.setdefault({POOLS[name].count_variables[0].name!r}, '2')"
     assert output(name, flags=["--threads", "1"], first=first) == ["2"]

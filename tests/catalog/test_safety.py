@@ -9,7 +9,7 @@ from unspin.catalog import POOLS
 from unspin.system.budget import read_budget
 
 pytestmark = [pytest.mark.heavy, pytest.mark.skipif(read_budget().threads < 2, reason="a pool needs two cores")]
-NOT_INSTALLED = {"microsoft-openmp", "accelerate", "ggml"}
+NOT_INSTALLED = {"microsoft-openmp", "accelerate", "ggml", "julia"}
 SAFETIES = {
     (pool.name, each.name if pool.layers else ""): each.safety
     for pool in POOLS.values()

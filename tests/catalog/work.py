@@ -63,7 +63,21 @@ import numpy, pyarrow
 table = pyarrow.table({"key": numpy.arange(400_000) % 13})
 work = lambda: table.group_by("key").aggregate([([], "count_all")]).num_rows
 """
+_CTRANSLATE2 = """
+sys.modules["torch"] = None  # which its converters would import
+import numpy, tiny_model
+model = tiny_model.load()
+work = lambda: numpy.array(model.forward_batch([["a"] * 64]).last_hidden_state).size
+"""
+_DUCKDB = """
+import duckdb
+database = duckdb.connect()
+database.sql("create table numbers as from range(1000000)")
+work = lambda: database.cursor().sql("select sum(hash(range) % 7) from numbers").fetchall()[0][0]
+"""
 _MODULES = {
+    "ctranslate2": _CTRANSLATE2,
+    "duckdb": _DUCKDB,
     "openblas": "import numpy\na = numpy.ones((400, 400))\nwork = lambda: (a @ a).sum()",
     "pytorch": "import torch\nwork = lambda: torch.ones(999_999).sum().item()",
     "jax": "import jax.numpy as jnp\nwork = lambda: (jnp.ones((400, 400)) @ jnp.ones((400, 400))).sum().item()",

@@ -295,6 +295,52 @@ _ENTRIES = (
         hook=("llama_cpp.llama", "size_llama_models"),
     ),
     Pool(
+        "ctranslate2",
+        "CTranslate2",
+        "framework",
+        linux=("libctranslate2*.so*",),
+        macos=("libctranslate2*.dylib",),
+        windows=("ctranslate2.dll",),
+        module="ctranslate2",
+        variables=(_OMP_NUM_THREADS,),  # read for each model that is given no intra_threads
+        count_kind="openmp",
+        hook=("ctranslate2._ext", "cap_ctranslate2"),
+        ceiling=4,
+        shares_openmp_pool=True,
+        safety=Safety("hangs"),  # each model has threads of its own, which start the teams
+    ),
+    Pool(
+        "duckdb",
+        "DuckDB",
+        "library",
+        linux=("_duckdb*.so", "duckdb*.so", "libduckdb*.so*"),
+        macos=("_duckdb*.so", "duckdb*.so", "libduckdb*.dylib"),
+        windows=("_duckdb*.pyd", "duckdb*.pyd", "duckdb.dll"),
+        module="duckdb",
+        sized_natively=True,
+        count_options=("DuckDB: SET threads = {}",),
+        safety=Safety("serial"),
+    ),
+    Pool(
+        "julia",
+        "Julia",
+        "framework",
+        linux=("libjulia-internal*.so*",),
+        macos=("libjulia-internal*.dylib",),
+        windows=("libjulia-internal*.dll",),
+        # A program has one thread unless it is started with more, and may not be safe with those: it gets no default.
+        variables=(
+            Variable(
+                "JULIA_NUM_THREADS",
+                "count",
+                list_of(amount("a whole number or auto", (), ("auto",))),
+                saved_as_count=True,
+                is_maximum=True,
+            ),
+            Variable("JULIA_NUM_GC_THREADS", "other", list_of(NUMBER)),
+        ),
+    ),
+    Pool(
         "tbb",
         "TBB",
         "library",

@@ -108,6 +108,7 @@ class Pool:
         count_options: "tuple[str, ...]" = (),  # where no variable sizes it, how a user gives it the count {}
         sized_by: "tuple[str, ...]" = (),  # the variables to set just before `module` is imported
         hook: "tuple[str, str] | None" = None,  # a module, and the function of _unspin_site.libraries to run on it
+        sized_natively: bool = False,  # by a file of native/pools, in programs of any language
         accessors: "Accessors | None" = None,
         path_parts: "tuple[str, ...]" = (),  # by which _unspin_site.controllers finds a loaded C library to resize
         chosen_count: "str | None" = None,  # without accessors, the function that gives a count the program has set
@@ -126,7 +127,7 @@ class Pool:
         self.marker, self.module, self.family, self.preloads = marker, module, family, preloads
         self.variables, self.sized_by, self.hook, self.accessors = variables, sized_by, hook, accessors
         self.path_parts, self.chosen_count, self.ceiling = path_parts, chosen_count, ceiling
-        self.count_kind, self.count_options = count_kind, count_options
+        self.count_kind, self.count_options, self.sized_natively = count_kind, count_options, sized_natively
         self.shares_openmp_pool, self.waits, self.fixed_teams = shares_openmp_pool, waits, fixed_teams or {}
         self.safety, self.layers, self.wheels_maximum = safety or Safety("unknown", "unknown"), layers, wheels_maximum
 
@@ -155,8 +156,8 @@ class Pool:
         """The variable that sizes this pool in `environ` and its count, or None where the default applies."""
         for variable in self.count_variables:
             text = environ.get(variable.name, "")
-            if variable.values.accepts(text) and (count := int(text.partition(",")[0])) > 0:
-                return variable.name, count
+            if variable.values.accepts(text) and _is_number(first := text.partition(",")[0], 1):
+                return variable.name, int(first)
         return None
 
 

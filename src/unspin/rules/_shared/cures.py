@@ -110,5 +110,5 @@ def sizes(record: Record, process: Process, pool: str) -> bool:
     entry, variables = POOLS[pool], measures.final_variables(record, process)
     if entry.count_from(variables) or variables.get("OMP_NUM_THREADS") or variables.get("UNSPIN_THREADS"):
         return False
-    needs_python = "OMP_NUM_THREADS" not in entry.count_names
+    needs_python = "OMP_NUM_THREADS" not in entry.count_names and not entry.sized_natively
     return not needs_python or (bool(entry.sized_by or entry.hook) and hooks_python(record, process))

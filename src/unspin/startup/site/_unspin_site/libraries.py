@@ -157,6 +157,24 @@ def size_llama_models(module: Any) -> None:
         return initialise(model, *arguments, **options)
 
 
+def cap_ctranslate2(extension: Any) -> None:
+    """It takes OMP_NUM_THREADS for a request, so our default would raise it above its own."""
+    ceiling = POOLS["ctranslate2"].ceiling or 1
+
+    def load_model(load: Any, *arguments: Any, **options: Any) -> Any:
+        given = budget.number(variables.default("OMP_NUM_THREADS") or variables.exported().get("OMP_NUM_THREADS"))
+        is_asked = options.get("intra_threads") or budget.exact_count() or budget.overrides_variables
+        if given and given > ceiling and not is_asked:
+            options["intra_threads"] = ceiling
+        return load(*arguments, **options)
+
+    for model in vars(extension).values():
+        # Its signature is the first line, and has the keywords after a star.
+        signature = (model.__init__.__doc__ or "").partition("\n")[0] if isinstance(model, type) else ""  # type: ignore[misc]
+        if "intra_threads" in signature.partition("*")[2]:
+            around(model, "__init__")(load_model)
+
+
 def size_lightgbm_estimators(module: Any) -> None:
     if not hasattr(module.LGBMModel, "_process_n_jobs"):
         return  # before version 4, which began to count the machine's cores and ignore OpenMP's default
