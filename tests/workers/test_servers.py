@@ -7,10 +7,12 @@ import signal
 import socket
 import subprocess
 import time
+from pathlib import Path
 
 import pytest
 
 from tests.observe.support import running
+from tests.support.cgroups import cpu_quota
 from tests.support.commands import PYTHON, UNSPIN, clean_environment
 from tests.workers.support import PROGRAMS, each_has_one_of, is_pinned_to_one_core
 
@@ -87,3 +89,19 @@ class Model(DirtyApp):
     env = {"PYTHONPATH": f"{PROGRAMS}:{tmp_path}", "LOAD_ON_IMPORT": 1, "LD_PRELOAD": eight_cpus, "TMPDIR": tmp_path}
     with running(*command, "report:wsgi", env=env) as server:
         assert server.first_line == "[4]"
+
+
+def test_a_worker_that_starts_after_a_resize_has_its_share_of_the_new_quota(eight_cpus, tmp_path):
+    (tmp_path / "hooks.py").write_text(
+        "import report\npost_worker_init = lambda _: report.show(report.sizes()['blas'])"
+    )
+    flags = ("--preload", "--timeout=200", f"--config={tmp_path}/hooks.py", f"--bind=unix:{tmp_path}/http")
+    command = (UNSPIN, "run", "--keep-openblas", PYTHON, "-m", "gunicorn", *flags, "report:wsgi")
+    env = {"PYTHONPATH": PROGRAMS, "LOAD_ON_IMPORT": 1, "LD_PRELOAD": eight_cpus}
+    with cpu_quota(2) as limited, running(*limited, *command, env=env) as server:
+        assert server.first_line == "[2]"
+        (quota,) = (path for path in Path(limited[-1]).parent.iterdir() if path.name in ("cpu.max", "cpu.cfs_quota_us"))
+        quota.write_text("600000")
+        time.sleep(0.5)  # the life of a reading
+        server.send_signal(signal.SIGTTIN)  # for a second worker
+        assert server.stdout.readline() == "[3]\n"
