@@ -14,7 +14,7 @@
 // Its own choice is the machine's CPUs, or fewer under a quota. 0 where that stands.
 static unsigned our_count(void) {
     if (counts_are_kept()) return 0;
-    unsigned count = own_counts().other, theirs = count_in(CPUS);
+    unsigned count = own_startable_counts().other, theirs = count_in(CPUS);
     if (!theirs) theirs = tighter((unsigned)sysconf(_SC_NPROCESSORS_ONLN), quota_threads(""));
     return count < theirs || counts_are_chosen() ? count : 0;
 }

@@ -169,7 +169,7 @@ void size_if_tbb_client(const void *starting) {
     claim_share();
     mutex_lock(&lock, NULL);
     is_ready = true;
-    if (!wanted && !counts_are_kept()) wanted = own_counts().tbb;
+    if (!wanted && !counts_are_kept()) wanted = own_startable_counts().tbb;
     apply();
     mutex_unlock(&lock);
 }

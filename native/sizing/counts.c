@@ -50,6 +50,17 @@ struct counts counts_among(struct share whole, unsigned workers) {
                            .other = other};
 }
 
+static struct counts startable_counts_among(struct share whole, unsigned workers) {
+    struct counts counts = counts_among(whole, workers);
+    if (threads_were_checked() || counts_are_chosen() || counts.openmp < 2) return counts;
+    check_that_threads_start(1);
+    return is_out_of_threads() ? counts_among(whole, workers) : counts;
+}
+
+struct counts own_startable_counts(void) {
+    return taken.other ? taken : startable_counts_among(own_share(), 1);
+}
+
 struct counts own_counts(void) {
     return taken.other ? taken : counts_among(own_share(), 1);
 }
@@ -59,12 +70,7 @@ bool counts_are_chosen(void) { return taken.other || count_in("UNSPIN_THREADS");
 const char *unspin_counts(int cpus, int most, int workers) {
     static THREAD_LOCAL char text[6 * sizeof "4294967295"];
     struct share whole = cpus ? (struct share){(unsigned)cpus, (unsigned)most} : own_share();
-    struct counts counts = counts_among(whole, (unsigned)workers);
-    // For the pools that only Python knows of.
-    if (!threads_were_checked() && !counts_are_chosen() && counts.openmp > 1) {
-        check_that_threads_start(1);
-        if (is_out_of_threads()) counts = counts_among(whole, (unsigned)workers);
-    }
+    struct counts counts = startable_counts_among(whole, (unsigned)workers);
     snprintf(text, sizeof text, "%u %u %u %u %u %u", counts.share.cpus, counts.share.most, counts.openmp,
              counts.openblas, counts.tbb, counts.other);
     return text;

@@ -15,6 +15,8 @@ struct counts counts_among(struct share whole, unsigned workers);
 
 // This process's.
 struct counts own_counts(void);
+// The same for a pool that may be the first: one thread each, if no other can start.
+struct counts own_startable_counts(void);
 
 // Whether OpenMP's teams would be folded, as far as the variables and the loaded runtimes tell.
 bool teams_can_fold(void);

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.catalog.work import work_on
 from tests.observe.support import doctor, faults, needs_two_cpus, observe
 from tests.support.cgroups import pids_limit
 from tests.support.commands import PYTHON, UNSPIN, run, unspin
@@ -98,6 +99,12 @@ def test_doctor_runs_under_that_filter_and_names_it(old_docker, tmp_path):
 
 def test_a_filter_that_lets_threads_start_changes_no_count(old_docker):
     assert run(old_docker[0], "flock", UNSPIN, "run", *PROGRAM).stdout == unspin("run", *PROGRAM).stdout
+
+
+@pytest.mark.heavy
+def test_tbb_works_under_that_filter(old_docker, tmp_path):
+    program = (PYTHON, "-I", "-c", f"{work_on('tbb', '', tmp_path)}print(work())")
+    assert run(*old_docker, UNSPIN, "run", *program).stdout == run(*program).stdout
 
 
 @pytest.mark.heavy
