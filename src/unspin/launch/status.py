@@ -61,7 +61,8 @@ class Status(NamedTuple):
             why = "; ".join(self.counts.pass_through_causes or self.counts.pass_through_reasons)
             return f"a test region passed through to the environment's own runtime: {why}"
         if not self.counts.regions:
-            return "unspin's runtime is loaded, but no library that could run a test region was found"
+            why = "its counters cannot be read" if self.team else "no library that could run a test region was found"
+            return f"unspin's runtime is loaded, but {why}"
         if self.team:
             return f"a test region of {counted(self.team, 'thread')} ran on unspin's runtime"
         return f"{counted(self.counts.regions, 'test region')} of this environment's libraries ran on unspin's runtime"
