@@ -2,6 +2,8 @@
 
 import os
 
+import pytest
+
 from tests.metrics.support import LAUNCHED, obeying
 from tests.support.cgroups import cpu_quota
 from tests.support.commands import PYTHON
@@ -41,6 +43,14 @@ def test_a_forked_child_starts_from_nothing():
         child = "os._exit(load().run_regions(2) and unspin.metrics().regions)"
         assert tell(f"answer = os.waitstatus_to_exitcode(os.waitpid(os.fork() or {child}, 0)[1])") == 2
         assert tell(READ)["regions"] == 9
+
+
+def test_spinning_is_told_from_work():
+    with obeying(*LAUNCHED, env={"UNSPIN_NO_FOLDING": 1, "OMP_WAIT_POLICY": "active"}) as tell:
+        tell("load().run_uneven_regions(200)")
+        metrics = tell(READ)
+    assert metrics["spin_seconds"] > 0
+    assert metrics["work_seconds"] == pytest.approx(max(0, metrics["cpu_seconds"] - metrics["spin_seconds"]), abs=1e-5)
 
 
 def test_time_waited_for_a_cpu_stays_when_its_threads_end():

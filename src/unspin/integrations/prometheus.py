@@ -8,13 +8,14 @@ import functools
 import json
 import multiprocessing
 import os
-import threading
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
+from unspin.api.metrics import metrics
 from unspin.errors import UnspinError
 from unspin.launch.counters import REASONS
-from unspin.launch.readings import Metrics, read_processes
+from unspin.launch.readings import Metrics, Reading, read_processes
 from unspin.launch.tally import Tally
 from unspin.system import procfs
 from unspin.system.process_tree import ProcessTree
@@ -69,8 +70,9 @@ class UnspinCollector:
         pids = [process.pid for process in ProcessTree(_root_of_service()).members()]
         if self._folder:
             whole = _add_to_file(self._folder, pids)
-            return _families([({}, whole)], whole)
-        return _families(*_by_process(pids))
+            return _families([({}, whole.to_dict())], whole)
+        readings = read_processes(pids)
+        return _families([({"pid": str(each.pid)}, _figures_of(each)) for each in readings], Tally().add(readings))
 
 
 def _root_of_service() -> int:
@@ -123,24 +125,14 @@ def _keep_last_counts_in(folder: str) -> None:
             _add_to_file(folder, [os.getpid()])
 
 
-# By the PID of the process that keeps them, so that a forked child starts afresh.
-_tallies: dict[int, tuple[threading.Lock, dict[tuple[int, int], Tally]]] = {}
+def _figures_of(reading: Reading) -> dict[str, Any]:
+    if reading.pid == os.getpid():
+        return metrics().to_dict()
+    # These two rise steadily only in one tally. Each worker's would differ, and the series would go back and forth.
+    return Tally().add([reading]).to_dict() | {"work_seconds": None, "wait_seconds": None}
 
 
-def _by_process(pids: Sequence[int]) -> tuple[list[tuple[dict[str, str], Metrics]], Metrics]:
-    lock, tallies = _tallies.setdefault(os.getpid(), (threading.Lock(), {}))
-    with lock:
-        readings = {(reading.pid, reading.stat.birth): reading for reading in read_processes(pids)}
-        for ended in tallies.keys() - readings.keys():
-            del tallies[ended]
-        series = [
-            ({"pid": str(reading.pid)}, tallies.setdefault(key, Tally()).add([reading]))
-            for key, reading in readings.items()
-        ]
-    return series, Tally().add(list(readings.values()))
-
-
-def _families(series: Sequence[tuple[dict[str, str], Metrics]], whole: Metrics | None) -> Iterator[Metric]:
+def _families(series: Sequence[tuple[dict[str, str], dict[str, Any]]], whole: Metrics | None) -> Iterator[Metric]:
     for name, meaning in _GAUGES.items():
         value = getattr(whole, name, None)
         yield GaugeMetricFamily(f"unspin_{name}", meaning, None if value is None else float(value))
@@ -149,13 +141,13 @@ def _families(series: Sequence[tuple[dict[str, str], Metrics]], whole: Metrics |
     yield CounterMetricFamily("unspin_throttled_seconds", meaning, whole.throttled_seconds if whole else None)
     for name, meaning in _COUNTERS.items():
         family = CounterMetricFamily(f"unspin_{name}", meaning)
-        for labels, metrics in series:
-            if (value := getattr(metrics, name)) is not None:
+        for labels, figures in series:
+            if (value := figures[name]) is not None:
                 family.add_sample(f"{family.name}_total", labels, value)
         yield family
     family = CounterMetricFamily("unspin_passed_through", "Regions that went to the program's own OpenMP runtime.")
-    for labels, metrics in series:
+    for labels, figures in series:
         for reason in REASONS:
-            count = metrics.pass_through_reasons.get(reason, 0)
+            count = figures["pass_through_reasons"].get(reason, 0)
             family.add_sample(f"{family.name}_total", labels | {"reason": reason}, count)
     yield family
