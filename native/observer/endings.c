@@ -7,8 +7,12 @@
 
 #include <errno.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#define MOST_STACK_READS 16
 
 void note_birth(struct shared_header *header, bool forked) {
     struct shared_life life = {.pid = getpid(), .parent = getppid(), .forked = forked, .time_ns = monotonic_ns()};
@@ -39,12 +43,29 @@ void note_child_status(pid_t pid, int status) {
     ending->number = number;
 }
 
+// An uncaught exception ends in the C++ runtime, so the culprit is the nearest other library that the stack points at.
+static struct library *raiser(const void *caller) {
+    struct library *library = library_at(caller);
+    uintptr_t words[64];
+    char *stack = __builtin_frame_address(0);
+    for (int round = 0; library && library->is_cpp_runtime && round < MOST_STACK_READS; round++) {
+        // Through the kernel, since the stack may end here.
+        struct iovec to = {words, sizeof words}, from = {stack + round * sizeof words, sizeof words};
+        long size = syscall(SYS_process_vm_readv, getpid(), &to, 1, &from, 1, 0);
+        for (long index = 0; index < size / (long)sizeof *words; index++) {
+            struct library *found = library_at((void *)words[index]);
+            if (found && !found->is_the_systems && words[index] - found->code_start < found->code_size) return found;
+        }
+    }
+    return library;
+}
+
 void note_raised_signal(int number, const void *caller) {
     struct shared_slot *slot = claim_slot();
     // A handler that only prints a traceback raises the same signal again.
     if (!slot || slot->pid != (uint64_t)getpid() || slot->raised_signal == (uint64_t)number) return;
     int saved_errno = errno;
-    slot->raising_library = publish_library(slot, library_at(caller));
+    slot->raising_library = publish_library(slot, slot->forked ? raiser(caller) : library_at(caller));
     slot->raised_in_worker = is_worker_of(slot->raising_library);
     slot->raised_signal = number;
     errno = saved_errno;

@@ -1,6 +1,8 @@
 // The functions of libc that the observer stands in front of. Each passes its call on unchanged.
 #include "observer/hooks.h"
 
+#undef NDEBUG // for the declaration of __assert_fail
+#include <assert.h>
 #include <dlfcn.h>
 #include <semaphore.h>
 #include <signal.h>
@@ -19,7 +21,8 @@
 // clang-format off
 #define HOOKED(X)                                                                                                      \
     X(pthread_create) X(fork) X(setenv) X(putenv) X(unsetenv) X(sched_setaffinity) X(pthread_setaffinity_np)           \
-    X(wait) X(waitpid) X(wait3) X(wait4) X(waitid) X(pclose) X(raise) X(abort) X(sem_wait) X(dlerror) X(mmap)
+    X(wait) X(waitpid) X(wait3) X(wait4) X(waitid) X(pclose) X(raise) X(abort) X(sem_wait) X(dlerror) X(mmap)      \
+    X(__assert_fail)
 // clang-format on
 #define DECLARE(name) static __typeof__(name) *_Atomic real_##name;
 #define REAL(name) (real_##name ? real_##name : (real_##name = next_definition(#name)))
@@ -111,6 +114,12 @@ HOOK int raise(int number) {
 HOOK void abort(void) {
     note_raised_signal(SIGABRT, CALLER);
     REAL(abort)();
+    __builtin_unreachable();
+}
+
+HOOK void __assert_fail(const char *assertion, const char *file, unsigned line, const char *function) {
+    note_raised_signal(SIGABRT, CALLER);
+    REAL(__assert_fail)(assertion, file, line, function);
     __builtin_unreachable();
 }
 

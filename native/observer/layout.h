@@ -22,7 +22,16 @@
 typedef _Atomic uint64_t counter;
 typedef uint64_t text; // an offset into the slot's texts; 0 is the empty one
 
-enum event_kind { EVENT_LOAD = 1, EVENT_VARIABLE, EVENT_COUNT, EVENT_MASK, EVENT_FORK, EVENT_THREADS, EVENT_KINDS };
+enum event_kind {
+    EVENT_LOAD = 1,
+    EVENT_VARIABLE,
+    EVENT_COUNT,
+    EVENT_MASK,
+    EVENT_FORK,
+    EVENT_THREADS,
+    EVENT_REQUEST,
+    EVENT_KINDS
+};
 enum runtime_kind { NO_RUNTIME, GNU_RUNTIME, KMP_RUNTIME };
 
 struct shared_life {
@@ -52,13 +61,18 @@ struct shared_header {
     struct shared_ending endings[MAX_ENDINGS]; // by number
 };
 
+// The innermost line of the user's own Python, and of an installed package above it.
+struct shared_place {
+    text user_file, package_file;
+    uint64_t user_line, package_line;
+};
+
 struct shared_event {
     counter kind;
     uint64_t time_ns, library, number;
     text name, value; // no value: the variable was unset
     uint64_t has_value;
-    text user_file, package_file;
-    uint64_t user_line, package_line;
+    struct shared_place place;
 };
 
 // Entry 0 stands for code outside any library, and for libraries past the limit.
@@ -79,6 +93,10 @@ struct shared_library {
     counter unlimited_calls, main_count, other_count;
     counter buffers, buffer_size, has_early_buffers; // that an OpenBLAS mapped; early is before its first thread
     counter buffer_places, buffers_wanted;           // once more were wanted at a time than its table holds
+    counter started_ns, threads_at_fork;             // its first thread, and the most that a fork left behind
+    // A limit that was written back after it had ended, while it stays.
+    counter left_count, count_before_left, left_ns;
+    struct shared_place left_at;
 };
 
 struct shared_thread {
@@ -96,6 +114,8 @@ struct shared_site {
     counter short_calls, short_requested, short_team, dynamic_calls;
     counter work_ns, worker_ns, caller_spin_ns, tiny_calls; // sampled, and scaled up
     counter last_requested, last_team;
+    uint64_t starter_offset; // of the code that starts it, if that is in the same library
+    struct shared_place place;
 };
 
 struct shared_failure {

@@ -2,6 +2,7 @@
 #include "observer/libraries.h"
 #include "handover/handover.h"
 #include "observer/python_line.h"
+#include "observer/requests.h"
 #include "observer/runtimes.h"
 #include "observer/slot.h"
 #include "observer/spins.h"
@@ -55,6 +56,14 @@ void forget_published_libraries(void) {
         if (library->published) library->published = 0;
 }
 
+static bool is_the_systems(const char *path) {
+    static const char *const names[] = {"/libc.",  "/libc-",    "/libpthread", "/libstdc++",
+                                        "/libc++", "/libgcc_s", "/ld-",        "/libunspin"};
+    for (size_t index = 0; index < COUNT_OF(names); index++)
+        if (strstr(path, names[index])) return true;
+    return false;
+}
+
 static struct library *remember(const struct image *image) {
     char program[PATH_MAX] = "";
     if (!image->path[0] && readlink("/proc/self/exe", program, sizeof program - 1) < 0) program[0] = '\0';
@@ -66,9 +75,12 @@ static struct library *remember(const struct image *image) {
     library->base = image->base;
     library->start = image->start;
     library->end = image->end;
+    library->code_start = image->code ? image->base + image->code->p_vaddr : 0;
+    library->code_size = image->code ? image->code->p_memsz : 0;
     library->loaded_ns = monotonic_ns();
     library->is_of_interest = is_library_of_interest(path);
     library->is_cpp_runtime = strstr(path, "/libstdc++");
+    library->is_the_systems = is_the_systems(path);
     library->next = libraries;
     libraries = library;
     if (library->is_of_interest) has_news = true;
@@ -100,12 +112,17 @@ uint64_t on_client_found(const struct image *image, struct client *client) {
         runtime->has_unseen_regions = true;
         if (slot && runtime->published) slot->libraries[runtime->published].has_unseen_regions = true;
     }
+    if (provider && provider->image.start != image->start && shared_header()) {
+        remember(image);
+        watch_openmp_requests(image, provider, runtime_load_notice);
+    }
     return (uintptr_t)bound_kmp_provider(image);
 }
 
 void on_object_found(const struct image *image) {
     struct library *library = remember(image);
     note_if_described(image);
+    watch_ctypes_lookups(image);
     // Objects come in search order, and a real runtime hides whatever follows it.
     static bool is_past_observer, is_past_a_runtime;
     is_past_a_runtime |= library->runtime_kind != NO_RUNTIME;
@@ -123,7 +140,7 @@ static void announce_new_libraries(void) {
         struct shared_event *event = begin_event(slot, EVENT_LOAD);
         if (!event) continue;
         event->library = index;
-        note_python_line(slot, event);
+        note_python_line(slot, &event->place);
         publish_event(event, EVENT_LOAD);
     }
     errno = saved_errno;

@@ -4,10 +4,10 @@
 #include "observer/layout.h"
 
 struct library {
-    uintptr_t base, start, end;
+    uintptr_t base, start, end, code_start, code_size;
     uint64_t loaded_ns, loaded_cpus;
     enum runtime_kind runtime_kind;
-    bool is_of_interest, is_announced, is_cpp_runtime, has_timed_waits;
+    bool is_of_interest, is_announced, is_cpp_runtime, is_the_systems, has_timed_waits;
     _Atomic bool has_unseen_regions;
     _Atomic uint32_t published; // its index in the slot, or 0
     struct library *next;

@@ -1,5 +1,6 @@
 #include "observer/regions.h"
 #include "observer/counts.h"
+#include "observer/python_line.h"
 #include "observer/slot.h"
 
 #include <errno.h>
@@ -59,13 +60,16 @@ static const struct client *find_client(void *body, const void *return_address) 
     return client ? client : loader_learn_client_at(return_address); // the body was compiled at run time
 }
 
-static struct shared_site *add_site(struct shared_slot *slot, void *body, struct runtime *runtime) {
+static struct shared_site *add_site(struct shared_slot *slot, void *body, struct runtime *runtime,
+                                    const void *return_address) {
     uint64_t index = count_up(&slot->site_count, 1) - 1;
     if (index >= MAX_SITES) return &slot->sites[0];
     struct shared_site *site = &slot->sites[index];
     struct library *library = library_at(body);
     site->library = publish_library(slot, library);
     site->offset = library ? (uintptr_t)body - library->base : 0;
+    if (library && library == library_at(return_address))
+        site->starter_offset = (uintptr_t)return_address - library->base;
     site->runtime = publish_library(slot, runtime->library);
     site->ready = true;
     return site;
@@ -87,7 +91,8 @@ static void locate(struct region *region, enum entry entry, struct runtime *inte
     struct shared_slot *slot = claim_slot();
     if (slot && is_new) {
         // Of threads that meet a region at once, all count in the first one's site. The others' sites get no call.
-        struct shared_site *added = add_site(slot, region->body, interposer ? interposer : region->runtime);
+        struct shared_site *added =
+            add_site(slot, region->body, interposer ? interposer : region->runtime, return_address);
         atomic_compare_exchange_strong(&known->site, &earlier, added);
     }
     region->site = !slot ? NULL : known ? known->site : &slot->sites[0];
@@ -146,6 +151,8 @@ void begin_region(struct region *region, enum entry entry, bool may_be_interpose
     uint64_t calls = count_up(&region->site->calls, 1);
     region->is_nested = interposer && interposer->in_parallel ? interposer->in_parallel() : runtime->in_parallel();
     if (region->is_nested) return;
+    // Again at each power of two, since the first calls may be a warm-up from elsewhere.
+    if (unlikely(!(calls & (calls - 1)))) read_python_line(region->slot, &region->site->place);
     int count = runtime->get_max_threads();
     note_count(region->slot, runtime, count);
     region->team = region->requested = requested ? requested : (unsigned)count;

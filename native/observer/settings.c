@@ -3,6 +3,7 @@
 #include "observer/libraries.h"
 #include "observer/python_line.h"
 #include "observer/slot.h"
+#include "observer/threads.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -21,7 +22,7 @@ static struct shared_event *begin_event_from(struct shared_slot *slot, enum even
     if (!event) return NULL;
     int saved_errno = errno;
     event->library = publish_library(slot, library_at(caller));
-    note_python_line(slot, event);
+    note_python_line(slot, &event->place);
     errno = saved_errno;
     return event;
 }
@@ -54,6 +55,7 @@ pid_t fork_observed(pid_t (*real_fork)(void)) {
     // A process that has done nothing about threads, such as a shell, needs no slot for its forks.
     struct shared_event *event = begin_event_from(current_slot(), EVENT_FORK, NULL);
     pid_t child = real_fork();
+    if (child > 0) note_threads_left_behind();
     if (event && child > 0) {
         event->number = child;
         publish_event(event, EVENT_FORK);

@@ -2,6 +2,7 @@
 #include "observer/failure.h"
 #include "observer/hooks.h"
 #include "observer/libraries.h"
+#include "observer/python_line.h"
 #include "observer/regions.h"
 #include "observer/slot.h"
 
@@ -109,6 +110,7 @@ static struct library *owner_of(void *(*routine)(void *), void *argument) {
 static void count_new_thread(struct shared_slot *slot, uint64_t index, uint64_t alive, uint64_t all_alive) {
     struct shared_library *library = &slot->libraries[index];
     raise_to(&library->peak_alive, alive);
+    if (!peek(&library->started_ns)) lower_to(&library->started_ns, monotonic_ns());
     raise_to(&slot->peak_threads, all_alive);
     if (!self.has_created[index]) {
         self.has_created[index] = true;
@@ -118,6 +120,7 @@ static void count_new_thread(struct shared_slot *slot, uint64_t index, uint64_t 
     if (!event) return;
     event->library = index;
     event->number = 1;
+    read_python_line(slot, &event->place);
     publish_event(event, EVENT_THREADS);
 }
 
@@ -153,6 +156,12 @@ int create_observed_thread(create_function *create, pthread_t *thread, const pth
     count_up(&library->creation_ns, monotonic_ns() - start_ns);
     count_new_thread(slot, index, alive, all_alive);
     return 0;
+}
+
+void note_threads_left_behind(void) {
+    struct shared_slot *slot = current_slot();
+    for (size_t index = 0; slot && index < smaller(peek(&slot->library_count), MAX_LIBRARIES); index++)
+        raise_to(&slot->libraries[index].threads_at_fork, peek(&slot->libraries[index].alive));
 }
 
 void note_final_times(void) {

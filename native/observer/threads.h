@@ -6,6 +6,9 @@
 // For a fork's child, which has only the calling thread.
 void forget_threads(void);
 
+// For a fork's parent. A library that prepares for forks has ended its threads by then.
+void note_threads_left_behind(void);
+
 // Saves every living thread's times, which /proc loses once the process has gone.
 void note_final_times(void);
 

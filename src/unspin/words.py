@@ -30,6 +30,11 @@ def rough_duration(seconds: float) -> str:
     return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
 
 
+def share(part: float, whole: float) -> str:
+    """Estimates of a part can exceed their whole."""
+    return f"{min(part / whole, 1) if whole > 0 else 0:.0%}"
+
+
 def span(least: int, most: int) -> str:
     return str(most) if least == most else f"{least}-{most}"
 

@@ -29,10 +29,11 @@ def test_a_site_keeps_the_requested_and_the_actual_team(compiler):
     assert (site.requested_max, site.team_max, site.short_calls) == (5, 2, 1)
 
 
-def test_a_site_is_named_after_its_function():
-    (site,) = habit("team", 2).processes[0].sites
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_a_site_is_named_after_its_function(compiler):
+    (site,) = observe(program("habits.c", "-O0", compiler=compiler), "team", 2).processes[0].sites
     assert site.library == "habits"
-    assert "_omp_fn" in site.symbol
+    assert site.symbol == "empty_team"
 
 
 def test_work_is_told_from_spinning():

@@ -2,6 +2,7 @@
 
 import glob
 import hashlib
+import os
 
 import pytest
 
@@ -130,6 +131,21 @@ def test_a_dry_run_names_each_copy_of_the_environment(builds):
         assert f"OpenBLAS {builds[name].resolve()} will be cured" in lines
     kept = unspin("run", "--dry-run", "--keep-openblas", PYTHON).stdout
     assert f"{builds['numpy'].resolve()} will be left as it is: UNSPIN_KEEP_OPENBLAS is set" in kept
+
+
+def test_a_dry_run_names_no_copy_that_the_command_cannot_load(builds, tmp_path):
+    def copies(*command):
+        lines = unspin("run", "--dry-run", "--", *command).stdout.splitlines()
+        return {line.split()[1] for line in lines if line.startswith("OpenBLAS /")}
+
+    system, numpy = (str(builds[name].resolve()) for name in ("debian-pthread", "numpy"))
+    (tmp_path / "main.c").write_text("int main(void) { return 0; }")
+    links = ("-Wl,--no-as-needed", system, f"-Wl,-rpath,{os.path.dirname(system)}")
+    run("gcc", tmp_path / "main.c", "-o", tmp_path / "linked", *links)
+    assert copies("ls", PYTHON) == set()
+    assert copies("nice", tmp_path / "linked") == {system}
+    of_python = copies("sh", "-c", f"{PYTHON} train.py")
+    assert numpy in of_python and system not in of_python
 
 
 _WORKER_STATE = """

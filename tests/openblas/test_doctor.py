@@ -21,7 +21,7 @@ def test_numpy_beside_other_load_gets_a_finding_with_its_spin():
     with running(*TWO_CPUS, *BUSY), running(*TWO_CPUS, *BUSY):
         record = observe(*products(160, 3))
     finding = faults(record)["crowded-openblas"]
-    assert "spinning for each other inside calls of libscipy_openblas" in finding.evidence[0]
+    assert "spin for each other inside calls of libscipy_openblas" in finding.evidence[0]
     assert finding.cured_by_run
     (process,) = record.processes
     use = pool_of(process, "openblas")
@@ -30,7 +30,7 @@ def test_numpy_beside_other_load_gets_a_finding_with_its_spin():
 
 def test_two_copies_get_the_spin_as_evidence():
     record = observe("sh", "-c", '"$@" & "$@"; wait', "-", *products(160, 2))
-    assert any("of CPU spinning in its waits" in line for line in faults(record)["oversubscribed-workers"].evidence)
+    assert any("CPU time spinning in its waits" in line for line in faults(record)["oversubscribed-workers"].evidence)
 
 
 def test_work_is_not_taken_for_spin():

@@ -4,6 +4,7 @@ import pytest
 
 from tests.observe.support import faults, observe
 from tests.openblas.builds import ROBUST, beside
+from tests.rules.fixes import assert_fixes
 from tests.support.commands import run, run_with_stats
 from unspin.native import library_path
 
@@ -31,3 +32,4 @@ def test_doctor_names_the_crash(builds, program):
     assert (finding.severity, finding.cured_by_run) == ("error", True)
     assert "its table has 128" in finding.evidence[0]
     assert "at most 32 threads" in finding.fix
+    assert_fixes(finding, program("many_callers"), builds["numpy"])

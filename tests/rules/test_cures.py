@@ -43,6 +43,21 @@ def test_the_claim_follows_the_processs_own_runtime_and_variables(openmp, variab
     assert ("`unspin run` cures this" in Diagnosis(record).render("markdown")) == is_cured
 
 
+def test_a_cost_is_a_share_and_words_are_explained_once():
+    record = spinning("gnu", OMP_WAIT_POLICY="active")
+    record.run.wait_seconds, record.processes[0].pools[0].active_seconds = 36, 2
+    report = " ".join(Diagnosis(record).render("text").split())
+    assert "Cost: about 5% of" in report and "waited for one 90% of the time" in report and "36.00 s" not in report
+    assert "leaves the cause, but may lower the cost" in report and "does not cure" not in report
+    # Once below the tables, and once in the finding.
+    assert report.count("A region is ") == report.count("To spin is ") == 2
+
+
+def test_folding_is_not_promised_to_a_jvm():
+    records = [run_record(name) for name in ("java", "solver")]
+    assert [cures.folds(record, record.processes[0], "gnu-openmp") for record in records] == [False, True]
+
+
 @pytest.mark.parametrize(("copies", "is_served"), [(2, True), (4, True), (5, False)])
 def test_up_to_four_copies_of_llvms_runtime_are_served(copies, is_served):
     record = run_record(openmp="llvm")

@@ -7,6 +7,7 @@ import pytest
 
 from tests.catalog.work import NUMBA, work_on
 from tests.observe.support import PASSIVE, faults, needs_two_cpus, observe, plugin, program
+from tests.rules.fixes import assert_fixes
 from tests.support.commands import PYTHON, UNSPIN, run, unspin
 from unspin.rules import judge
 
@@ -115,7 +116,10 @@ def test_a_limit_in_the_main_thread(compiler, steps, is_ignored):
         f"work, pool = ctypes.CDLL({str(library)!r}).team_size, concurrent.futures.ThreadPoolExecutor(1)\n"
         f"limit = lambda: threadpoolctl.threadpool_limits(1)\n{steps}"
     )
-    assert list(found(observe(PYTHON, "-c", script, env=PASSIVE))) == ["limit-in-one-thread"] * is_ignored
+    findings = found(observe(PYTHON, "-c", script, env=PASSIVE))
+    assert list(findings) == ["limit-in-one-thread"] * is_ignored
+    if is_ignored and compiler == "g++":
+        assert_fixes(findings["limit-in-one-thread"], PYTHON, "-c", script, env=PASSIVE)
 
 
 @pytest.mark.parametrize(
@@ -126,8 +130,10 @@ def test_a_limit_in_the_main_thread(compiler, steps, is_ignored):
     ],
 )
 def test_tiny_jobs(title, script):
-    record = observe(PYTHON, "-c", f"import numpy; {script}\nfor _ in range(60_000): work()", duration=60)
-    assert only_fault(record, "tiny-jobs").summary.startswith(title)
+    command = PYTHON, "-c", f"import numpy; {script}\nfor _ in range(60_000): work()"
+    finding = only_fault(observe(*command, duration=60), "tiny-jobs")
+    assert finding.summary.startswith(title)
+    assert_fixes(finding, *command)
 
 
 def test_large_factorizations_are_not_tiny_jobs():

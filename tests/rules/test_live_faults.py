@@ -1,11 +1,14 @@
-"""Each fault, made by a real program, gets its rule and no other warning."""
+"""Each fault, made by a real program, gets its rule and no other warning, and goes when its printed fix is applied."""
 
 import os
+import re
 import shutil
 
+import msgspec
 import pytest
 
 from tests.observe.support import BUDGET, PASSIVE, faults, habit, needs_two_cpus, observe, plugin, program
+from tests.rules.fixes import assert_fixes, fixed
 from tests.support.cgroups import cpu_quota, pids_limit
 from tests.support.commands import PYTHON
 from unspin.rules import judge, verdict
@@ -23,13 +26,15 @@ def test_alternating_team_sizes_churn_threads():
     finding = only_fault(habit("churn", 300, env=PASSIVE), "thread-churn")
     assert "created 451 threads" in finding.evidence[0]
     assert finding.cured_by_run
+    assert_fixes(finding, program(), "churn", 300, env=PASSIVE)
 
 
 @needs_two_cpus
 def test_tiny_regions_keep_a_team_spinning():
     finding = only_fault(habit("tiny", 1300), "tiny-regions")
     assert "ran 1,300 times" in finding.evidence[0] and finding.fix == "unspin run YOUR_COMMAND"
-    assert finding.cost_seconds > 0
+    assert 0 < finding.cost_share <= 1
+    assert_fixes(finding, program(), "tiny", 1300)
 
 
 @needs_two_cpus
@@ -38,6 +43,9 @@ def test_an_active_policy_wastes_cpu_between_regions(compiler):
     settings = {"OMP_WAIT_POLICY": "active", "KMP_USE_YIELD": 0}
     finding = only_fault(observe(program(compiler=compiler), "sparse", 0.6, env=settings), "spin-waste")
     assert finding.fix.startswith("unset OMP_WAIT_POLICY")
+    by_hand = msgspec.structs.replace(finding, fix=re.sub("unspin run.*\n# or", "#", finding.fix))
+    record = fixed(by_hand, program(compiler=compiler), "sparse", 0.6, env=settings, duration=0.6)
+    assert record.run.cpu_seconds < 0.3 and "spin-waste" not in faults(record)
 
 
 @needs_two_cpus
@@ -46,9 +54,11 @@ def test_numpy_and_an_openmp_library_fight():
         f"import ctypes, time, numpy; plugin = ctypes.CDLL({str(plugin())!r}); matrix = numpy.ones((200, 200))\n"
         "end = time.monotonic() + 1.5\nwhile time.monotonic() < end: matrix @ matrix; plugin.team_size()"
     )
-    finding = faults(observe(PYTHON, "-c", script, env={"OMP_WAIT_POLICY": "active", **FITTING}))["pools-fight"]
+    env = {"OMP_WAIT_POLICY": "active", **FITTING}
+    finding = faults(observe(PYTHON, "-c", script, env=env))["pools-fight"]
     assert "OpenBLAS and GNU OpenMP" in finding.summary
     assert "OPENBLAS_THREAD_TIMEOUT" in finding.fix
+    assert_fixes(finding, PYTHON, "-c", script, env=env)
 
 
 @needs_two_cpus
@@ -73,11 +83,13 @@ def test_a_team_smaller_than_requested(name, value, severity):
     assert finding.severity == severity
     assert f"asked for {asked} threads" in finding.evidence[0]
     assert finding.fix.startswith(f"unset {name}")
+    assert_fixes(finding, program(), "team", asked, env={name: value})
 
 
 def test_a_team_after_a_fork_hangs():
     finding = only_fault(habit("fork", "team", duration=2, env=PASSIVE), "fork-after-pool")
     assert finding.severity == "error"
+    assert_fixes(finding, program(), "fork", "team", env=PASSIVE)
 
 
 @pytest.mark.parametrize(("then", "compiler"), [("exec", "gcc"), ("serial", "gcc"), ("team", "clang")])
@@ -94,6 +106,7 @@ def test_a_count_set_after_the_import_is_late(tmp_path):
     finding = only_fault(observe(PYTHON, script), "late-setting")
     assert "late.py:2" in finding.evidence[0]
     assert "late.py:3" in finding.evidence[1]
+    assert_fixes(finding, PYTHON, script)
 
 
 def test_a_c_program_can_set_a_count_too_late():
@@ -116,6 +129,7 @@ def test_a_setting_that_takes_effect_is_not_late(script):
 def test_a_mask_that_narrows_after_the_load():
     finding = only_fault(habit("narrow", 0.8, env={"OMP_NUM_THREADS": 2}), "narrowed-affinity")
     assert "2 threads share 1 CPU" in finding.summary
+    assert_fixes(finding, program(), "narrow", 0.5, env={"OMP_NUM_THREADS": 2})
 
 
 @needs_two_cpus
@@ -148,17 +162,20 @@ def test_the_default_team_ignores_a_quota():
 def test_the_default_team_ignores_slurm():
     finding = only_fault(habit("busy", 0.6, env={"SLURM_CPUS_PER_TASK": 1}), "threads-exceed-budget")
     assert finding.fix == "export OMP_NUM_THREADS=1"
+    assert_fixes(finding, program(), "busy", 0.6, env={"SLURM_CPUS_PER_TASK": 1})
 
 
 def test_a_count_above_the_cores():
     rule = "threads-exceed-cores" if BUDGET.limited_by == "cores" else "threads-exceed-budget"
     finding = only_fault(habit("busy", 0.5, env={"OMP_NUM_THREADS": 2 * BUDGET.logical_cpus}), rule)
     assert finding.cured_by_run
+    assert_fixes(finding, program(), "busy", 0.5, env={"OMP_NUM_THREADS": 2 * BUDGET.logical_cpus})
 
 
 def test_each_caller_keeps_a_pool():
     finding = only_fault(habit("callers", 6, env=PASSIVE), "pool-per-caller")
     assert finding.summary.startswith("6 threads call into OpenMP") and "OMP_NUM_THREADS" not in finding.fix
+    assert "from one thread" in finding.fix and "pool-per-caller" not in faults(habit("callers", 1, env=PASSIVE))
 
 
 def test_the_pids_limit_is_named():
@@ -183,8 +200,10 @@ def test_the_users_limit_is_named():
 
 @needs_two_cpus
 def test_a_launcher_leaves_one_thread():
-    finding = only_fault(observe("env", "OMP_NUM_THREADS=1", program(), "alone", 0.5), "idle-cpus")
+    command = ("sh", "-c", 'OMP_NUM_THREADS=${OMP_NUM_THREADS:-1} exec "$0" alone 0.5', program())
+    finding = only_fault(observe(*command), "idle-cpus")
     assert "a launcher set it" in finding.evidence[2]
+    assert_fixes(finding, *command)
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,12 @@
 import graphlib
 
 import pytest
+from msgspec.structs import replace
 
 from unspin.errors import UnspinError
 from unspin.record.model import CpuBudget, Process, Record, Run
 from unspin.rules import all_rules, find_rule, verdict
+from unspin.rules._shared.measures import as_one
 from unspin.rules._shared.ranking import fold_symptoms, rank
 from unspin.rules._shared.rule import Finding
 
@@ -42,6 +44,13 @@ def test_errors_come_first_and_then_the_costliest():
 def test_a_symptom_folds_into_its_cause_and_is_not_added_to_its_cost():
     (cause,) = fold_symptoms([finding("spin-waste", cost=3), finding("tiny-regions", cost=2)])
     assert (cause.rule, cause.symptoms, cause.cost_seconds) == ("tiny-regions", ("spin-waste",), 3)
+
+
+def test_what_run_cures_is_not_hidden_behind_what_it_does_not():
+    curable = replace(finding("spin-waste"), cured_by_run=True)
+    assert len(fold_symptoms([curable, finding("tiny-regions")])) == 2
+    merged = as_one([curable, finding("spin-waste", cost=9, pids=(2,))])
+    assert [(each.pids, each.cured_by_run) for each in merged] == [((2,), False), ((1,), True)]
 
 
 @pytest.mark.parametrize("cause", [finding("tiny-regions", pids=(2,)), finding("tiny-regions", "info")])

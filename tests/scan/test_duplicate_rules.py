@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.rules.fixes import applied
 from tests.scan.installs import bundling_package, conda_package, elf, findings_of, macho, pe, pip_package, report_of
 from tests.support.commands import PYTHON, run
 
@@ -87,6 +88,8 @@ def test_hiding_a_real_clash_is_an_error(clashing_site):
 def test_turning_the_check_off_without_a_clash_is_a_warning(tmp_path, value, severities):
     report = report_of("--site-packages", tmp_path, env={"KMP_DUPLICATE_LIB_OK": value})
     assert [finding["severity"] for finding in report["findings"]] == severities
+    for finding in report["findings"]:
+        assert applied(finding["fix"], {"KMP_DUPLICATE_LIB_OK": value}) == {}
 
 
 def test_the_line_that_turns_the_check_off_is_named(tmp_path):

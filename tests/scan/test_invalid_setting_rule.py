@@ -1,5 +1,6 @@
 import pytest
 
+from tests.rules.fixes import applied
 from tests.scan.installs import findings_of, report_of
 from tests.support.commands import PYTHON
 from unspin.record.environment import Environment, Package
@@ -68,6 +69,7 @@ def test_is_quiet_for_good_settings(variables):
 def test_a_slip_in_the_environment_gets_a_fix(tmp_path):
     (finding,) = report_of("--site-packages", tmp_path, env={"OMP_THREADS": "2"})["findings"]
     assert finding["fix"] == "unset OMP_THREADS; export OMP_NUM_THREADS=2"
+    assert not invalid_settings(applied(finding["fix"], {"OMP_THREADS": "2"}))
 
 
 def test_a_slip_in_the_program_is_found_with_its_line(tmp_path):

@@ -21,6 +21,9 @@ if TYPE_CHECKING:
 @click.option("--pid", type=click.IntRange(1, 2**31 - 1), metavar="PID", help="Watch a running process tree.")
 @click.option("--record", metavar="FILE", help="Judge a saved record again.")
 @click.option("--duration", type=float, metavar="SECONDS", help="Stop COMMAND, or stop watching PID, after this long.")
+@click.option("--ready", metavar="REGEX", help="Measure, and count --duration, from the first line that matches.")
+@click.option("--load", metavar="COMMAND", help="Once a server is ready, run this client, and then stop the server.")
+@click.option("--timeout", type=float, metavar="SECONDS", help="Stop COMMAND after this long, ready or not.")
 @click.option("--save", metavar="FILE", help="Write the record, for --record and for `unspin diff`.")
 @output_options
 @click.option("--fail-on", type=click.Choice(["error", "warning", "info"]), help="Exit with 1 at this level or worse.")
@@ -32,6 +35,9 @@ def command(
     pid: int | None,
     record: str | None,
     duration: float | None,
+    ready: str | None,
+    load: str | None,
+    timeout: float | None,
     save: str | None,
     output_format: str | None,
     output_path: str | None,
@@ -51,7 +57,15 @@ def command(
     output.refuse_to_overwrite(save, record)
     with output.keeping_stdout_clean() if arguments else contextlib.nullcontext():
         diagnosis = doctor(
-            arguments or None, python=python, site_packages=site_packages, pid=pid, record=record, duration=duration
+            arguments or None,
+            python=python,
+            site_packages=site_packages,
+            pid=pid,
+            record=record,
+            duration=duration,
+            ready=ready,
+            load=load,
+            timeout=timeout,
         )
     try:
         if save is not None:
@@ -63,10 +77,13 @@ def command(
 
 
 def _status_of(record: "Record") -> int:
-    """The watched command's status as a shell gives it, unless we ended the command ourselves."""
+    """The watched command's status as a shell gives it, or that of its --load where we ended it ourselves."""
     run = record.run
-    if run is None or run.ending == "stopped":
+    if run is None:
         return 0
+    if run.ending == "stopped":
+        status = run.load_status or 0
+        return status if status >= 0 else 128 - status
     if run.ending == "interrupted":
         return 128 + signal.SIGINT
     if run.ending == "signalled":

@@ -69,7 +69,7 @@ def command(quiet: bool, dry_run: bool, stats: str | None, arguments: tuple[str,
 
         launch = prepare(arguments, options, os.environ)
         click.echo(launch.describe())
-        for title, cure in forecast(launch):
+        for title, cure in forecast(launch, arguments[1:]):
             click.echo(printable(f"{title} {cure.describe(cure.library, 'will be')}"))
     else:
         run(arguments, options, quiet, stats)

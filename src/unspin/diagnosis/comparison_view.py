@@ -7,7 +7,7 @@ from unspin.diagnosis.diagnosis_view import command_line, ending
 from unspin.diagnosis.differences import Difference
 from unspin.record.model import Record, pool_title
 from unspin.report.document import Document, Facts, Note, Table, Verdict
-from unspin.words import duration, listed
+from unspin.words import duration, listed, share
 
 if TYPE_CHECKING:
     from unspin.diagnosis.comparison import Comparison
@@ -42,11 +42,17 @@ def _per_side(comparison: "Comparison") -> Iterator[Table]:
     order = dict.fromkeys([*comparison.outliers, *comparison.sides])
     records = {label: comparison.sides[label].record for label in order}
     timings = [
-        (label, duration(run.seconds), duration(run.cpu_seconds), duration(run.wait_seconds), ending(run))
+        (
+            label,
+            duration(run.seconds),
+            duration(run.cpu_seconds),
+            share(run.wait_seconds, run.cpu_seconds + run.wait_seconds),
+            ending(run),
+        )
         for label, record in records.items()
         if (run := record.run)
     ]
-    header = ("run", "wall", "CPU", "waited for a CPU", "ending")
+    header = ("run", "wall", "CPU", "waiting for a CPU", "ending")
     yield Table("timings", "Timings", header, timings, numeric=(1, 2, 3), brief_rows=6)
     libraries = [(label, *row) for label, record in records.items() for row in _runtimes(record)]
     state = "loaded" if all(record.run for record in records.values()) else "installed"

@@ -71,21 +71,31 @@ def doctor(
     pid: int | None = None,
     record: Record | StrPath | None = None,
     duration: float | None = None,
+    ready: str | None = None,
+    load: str | None = None,
+    timeout: float | None = None,
 ) -> Diagnosis:
     """Finds the threading faults of one subject, by default the environment of the `python` on PATH.
 
     `command` is run and `pid` is watched, for at most `duration` seconds. `python` and `site_packages` are scanned
     without importing anything. `record` is judged again. Raises UnspinError where that cannot be done.
+
+    A command is measured from its first line that matches `ready`, and until the shell line `load` has then run.
+    `timeout` limits all of that.
     """
     named = {"a command": command, "--python": python, "--site-packages": site_packages, "--pid": pid}
     given = [name for name, value in (named | {"--record": record}).items() if value is not None]
     if len(given) > 1:
         raise UnspinError(f"the doctor looks at one thing at a time, but got {' and '.join(given)}")
     check_duration(duration, command is not None or pid is not None, "a command or --pid")
+    check_duration(timeout, command is not None, "a command", "--timeout")
+    if command is None and (ready, load) != (None, None):
+        raise UnspinError("--ready and --load need a command")
     if command is not None:
         if isinstance(command, str) or not command:
             raise UnspinError('a command is a list of words, such as ["python", "train.py"]')
-        return Diagnosis(subjects.command_record([os.fspath(word) for word in command], duration))
+        words = [os.fspath(word) for word in command]
+        return Diagnosis(subjects.command_record(words, duration, ready=ready, load=load, timeout=timeout))
     if pid is not None:
         return Diagnosis(subjects.pid_record(pid, duration))
     if record is not None:
@@ -94,10 +104,10 @@ def doctor(
     return Diagnosis(subjects.environment_record(*places))
 
 
-def check_duration(duration: float | None, applies: bool, subject: str) -> None:
+def check_duration(duration: float | None, applies: bool, subject: str, flag: str = "--duration") -> None:
     if duration is None:
         return
     if not applies:
-        raise UnspinError(f"--duration needs {subject}")
+        raise UnspinError(f"{flag} needs {subject}")
     if not (math.isfinite(duration) and duration > 0):
-        raise UnspinError(f"--duration takes a number of seconds above 0, not {duration:g}")
+        raise UnspinError(f"{flag} takes a number of seconds above 0, not {duration:g}")

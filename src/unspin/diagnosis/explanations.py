@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from rich.console import RenderableType
 from rich.padding import Padding
 
+from unspin.diagnosis.glossary import Glossary
 from unspin.report.document import Table
 from unspin.report.result import Screen
 from unspin.report.terminal import as_string, layout, plain
@@ -14,7 +15,8 @@ from unspin.rules._shared.rule import Rule
 _INTRODUCTION = (
     "What `unspin doctor` looks for. `unspin explain RULE` prints one entry, and "
     "`unspin explain --format markdown > docs/rules.md` writes this page from the rules' own text. A *pool* is the "
-    "threads that one library starts. The *budget* is how many threads a process can run at once."
+    "threads that one library starts. The *budget* is how many threads a process can run at once. "
+    + Glossary().explain("region", "team", "spin")
 )
 
 
@@ -47,6 +49,8 @@ def _text(rule: Rule) -> Iterator[RenderableType]:
         yield ""
         yield plain(heading, "bold")
         yield Padding.indent(plain(" ".join(text.split())), 2)
+    if words := Glossary().explain(rule.title, rule.what, rule.why, rule.fix):
+        yield from ("", plain(words, "dim"))
 
 
 def _wrapped(text: str) -> str:

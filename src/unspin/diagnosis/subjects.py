@@ -33,9 +33,9 @@ def environment_record(python: str | None = None, site_packages: str | None = No
     return record
 
 
-def command_record(command: Sequence[str], duration: float | None, always_scan: bool = False) -> Record:
+def command_record(command: Sequence[str], duration: float | None, always_scan: bool = False, **serving: Any) -> Record:
     """A failure may come from what is installed, so the environment of a Python program that fails is scanned too."""
-    record = observe_command(list(command), duration=duration)
+    record = observe_command(list(command), duration=duration, **serving)
     _adjust_variables(record)
     failed = record.run and (record.run.exit_code or record.run.ending == "signalled")
     programs = [*command[:1], *(process.command[0] for process in record.processes if process.command)]

@@ -11,6 +11,7 @@ from unspin.launch.preload import library_for
 from unspin.observe import shared
 from unspin.observe.context import machine_record
 from unspin.observe.sampler import check_can_watch, noting_interruptions, watch
+from unspin.observe.service import Announcement, ready_pattern
 from unspin.observe.tree import WatchedTree
 from unspin.plan.environment import is_disabled, user_environment
 from unspin.record.model import Record, Run
@@ -24,38 +25,67 @@ _UNSEEN = "so its regions and events are unknown and only /proc was read."
 
 
 def observe_command(
-    command: Sequence[str], duration: float | None = None, environ: Mapping[str, str] | None = None
+    command: Sequence[str],
+    duration: float | None = None,
+    environ: Mapping[str, str] | None = None,
+    *,
+    ready: str | None = None,
+    load: str | None = None,
+    timeout: float | None = None,
 ) -> Record:
-    """The command shares our streams. After `duration` seconds, or if we are interrupted, its whole tree is ended."""
+    """The command shares our streams. If we are interrupted, or a limit is reached, its whole tree is ended.
+
+    Measuring, `duration` and the shell line `load` start at the first line of output that matches `ready`. The watch
+    ends with `load`, or `timeout` seconds after the command began.
+    """
     check_can_watch(duration)
+    check_can_watch(timeout)
     if not command:
         raise UnspinError("give a command to watch")
+    pattern = ready_pattern(ready, load)
     environ = user_environment(starting_environment() if environ is None else environ)
-    program = find_program(command[0], environ)
+    program, clients_environ = find_program(command[0], environ), dict(environ)
     record = machine_record(environ)
     record.kind = "command"
+    run = Run(command=[as_text(word)[:1024] for word in command[:256]], awaited_ready=bool(ready), has_load=bool(load))
     with contextlib.ExitStack() as stack:
         memory, obstacle = add_observer(program, command, environ, stack)
         interruptions = stack.enter_context(noting_interruptions())
+        announcement = pattern and stack.enter_context(contextlib.closing(Announcement(pattern)))
         origin_ns = time.monotonic_ns()
-        child = Supervisor(program, command, environ)
+        child = Supervisor(program, command, environ, streams=announcement.streams if announcement else None)
         tree = WatchedTree(child.pid, memory, origin_ns)
-        run = Run(command=[as_text(word)[:1024] for word in command[:256]])
+        watched = [child]
         is_over = False
         try:
-            outcome = watch(tree, duration, interruptions, child.has_ended)
-            is_over = outcome == "ended"
+            if announcement:
+                outcome = watch(tree, timeout, interruptions, lambda: announcement.has_come or child.has_ended())
+                if outcome == "ended" and not child.has_ended():
+                    run.ready = tree.measure_afresh()
+                    watched += [Supervisor("/bin/sh", ["sh", "-c", load], clients_environ)] if load else []
+            if not announcement or run.ready is not None:
+                limits = filter(None, (timeout, duration and duration + (run.ready or 0.0)))
+                deadline = min(limits, default=None)
+                outcome = watch(tree, deadline, interruptions, lambda: any(each.has_ended() for each in watched))
+            is_over = outcome == "ended" and child.has_ended()
             run.seconds = tree.now()
-            if is_over:
-                run.cpu_seconds = procfs.cpu_seconds_with_children(child.pid)
-            else:
+            if outcome == "ended" and not is_over:
+                outcome, run.load_status = "timed out", watched.pop().wait()
+            if not is_over:
                 child.tree.adopt(tree.live)
+            elif run.ready is None:
+                run.cpu_seconds = procfs.cpu_seconds_with_children(child.pid)
             tree.complete(record, run)
         finally:
+            for client in watched[1:]:
+                client.end()
+                client.wait()
             if not is_over:
                 # The terminal has sent Ctrl-C to the command too, which may be saving its work.
                 child.end(wait_first=signal.SIGINT in interruptions)
             status = child.wait()
+    if announcement and announcement.has_come and run.ready is None:
+        run.awaited_ready = False  # it ended as soon as it was ready, so all of it was measured
     _note_ending(run, outcome, status)
     if obstacle and not any(process.observed for process in record.processes[:1]):
         record.notes.append(f"The observer could not be loaded ({obstacle}), {_UNSEEN}")

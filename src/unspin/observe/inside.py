@@ -2,8 +2,8 @@
 
 import errno
 import functools
-import linecache
 import os
+import re
 from typing import NamedTuple, cast
 
 from unspin.observe import layout, limits
@@ -11,10 +11,12 @@ from unspin.observe.ledger import Account
 from unspin.observe.owners import describe_library, is_python, pool_of_library, pool_of_threads
 from unspin.observe.process import WatchedProcess
 from unspin.observe.shared import MEMORY_NAME, Slot
+from unspin.observe.source_lines import package_of, source_line
 from unspin.record.model import (
     OTHER,
     UNSPIN,
     AddressUse,
+    CountRequest,
     Event,
     EventKind,
     Library,
@@ -31,11 +33,11 @@ from unspin.system.supervisor import signal_name
 from unspin.words import as_text
 
 MAX_KEPT_SITES = 64
-_MAX_SOURCE_BYTES = 4 << 20
-_MAX_LINE_LENGTH = 200
 _LARGEST_COUNT = 2**62
 # What these set, the program's own code has asked for.
 _ACT_FOR_THE_PROGRAM = ("libffi", "libR.", "liboctave", "liboctinterp", "libjulia")
+_SETS_A_COUNT = re.compile(r"set_?\w*threads|threadpool_limits|\.limit\(", re.IGNORECASE)
+_REQUEST = layout.EVENT_KINDS.index("request")
 CUT_TIMELINE = f"The timeline keeps a process's first {layout.EVENTS_PER_KIND} events of each kind; there were more."
 
 
@@ -83,6 +85,10 @@ class InsideProcess(WatchedProcess):
         mappings = procfs.maps(self.pid)
         is_gone = has_strangers if mappings is None else bool(mappings) and MEMORY_NAME.encode() not in mappings
         return stat if is_gone else None
+
+    def measure_afresh(self, now: float) -> None:
+        self.slot.restart()
+        super().measure_afresh(now)
 
     def _seconds(self, time_ns: int) -> float:
         return max(0.0, (time_ns - self._origin_ns) / 1e9)
@@ -137,6 +143,8 @@ class InsideProcess(WatchedProcess):
                 use.creation_seconds += entry.creation_ns / 1e9
                 use.peak_threads = max(use.peak_threads, entry.peak_alive)
                 use.creators = max(use.creators, entry.peak_creators)
+                use.threads_at_fork = max(use.threads_at_fork or 0, entry.threads_at_fork)
+                use.started = self._seconds(entry.started_ns) if use.started is None else use.started
         super().finish()
 
     def _complete(self) -> None:
@@ -152,12 +160,15 @@ class InsideProcess(WatchedProcess):
         libraries = {library.path: library for library in described if library}
         self._book_openblas_waits(libraries)
         self._book_counts(libraries)
+        self._book_requests(libraries)
         process.libraries = sorted(libraries.values(), key=lambda library: library.loaded)
         process.on_unspin = any(library.pool == UNSPIN for library in process.libraries)
         self.library_paths = {file.name: file.path for file in self._files.values()}
         self._complete_sites()
-        self.events = [event for entry in self.slot.events() if (event := self._event(entry))]
-        if max(head.events_by_kind) > layout.EVENTS_PER_KIND:
+        self.events = [
+            event for entry in self.slot.events() if entry.kind != _REQUEST and (event := self._event(entry))
+        ]
+        if max(head.events_by_kind[:_REQUEST]) > layout.EVENTS_PER_KIND:
             self.notes.add(CUT_TIMELINE)
         if head.failure.time_ns:
             self._complete_failure(head.failure)
@@ -186,6 +197,36 @@ class InsideProcess(WatchedProcess):
                 library.buffer_places, library.buffers_wanted = entry.buffer_places, entry.buffers_wanted
                 library.risky_rounds = entry.risky_rounds
                 library.has_early_buffers = bool(entry.has_early_buffers)
+
+    def _book_requests(self, libraries: dict[str, Library]) -> None:
+        def library_at(index: int) -> Library:
+            file = self._file(index)
+            return libraries.setdefault(file.path, Library(name=file.name, path=file.path))
+
+        for event in self.slot.events():
+            if event.kind == _REQUEST:
+                caller = os.path.basename(self.slot.text(event.name))
+                library_at(event.library).requests.append(
+                    self._request(event.time_ns, event.number, event.place, caller)
+                )
+        for index, entry in self._libraries.items():
+            if entry.left_count:
+                left = library_at(index).left_behind = self._request(entry.left_ns, entry.left_count, entry.left_at)
+                left.former = min(entry.count_before_left, _LARGEST_COUNT)
+
+    def _request(self, time_ns: int, count: int, place: layout.Place, caller: str = "") -> CountRequest:
+        request = CountRequest(time=self._seconds(time_ns), count=min(count, _LARGEST_COUNT), caller=caller)
+        request.origin, request.package = self._origin(place)
+        # A library also repeats its default by such a call, as PyTorch does in each thread.
+        lines = (request.origin, source_line(self.slot.text(place.package_file), place.package_line))
+        is_written = any(line and _SETS_A_COUNT.search(line.text) for line in lines)
+        request.is_spelled_out = is_written or ".so" not in caller
+        return request
+
+    def _origin(self, place: layout.Place) -> tuple[SourceLine | None, str]:
+        user_file, package_file = self.slot.text(place.user_file), self.slot.text(place.package_file)
+        path, line = (user_file, place.user_line) if user_file else (package_file, place.package_line)
+        return source_line(path, min(line, _LARGEST_COUNT)) if path else None, package_of(package_file)
 
     def _book_openblas_waits(self, libraries: dict[str, Library]) -> None:
         for index, entry in self._libraries.items():
@@ -221,7 +262,11 @@ class InsideProcess(WatchedProcess):
         same = (
             "calls parallel_calls requested_min requested_max team_min team_max short_calls short_requested short_team"
         )
+        origin, package = self._origin(entry.place)
+        self.starters[self._file(entry.library).name, entry.offset] = entry.starter_offset
         return Site(
+            origin=origin,
+            package=package,
             library=self._file(entry.library).name or ("generated code" if entry.ready else "all further sites"),
             offset=entry.offset,
             runtime=self._file(entry.runtime).name,
@@ -237,7 +282,7 @@ class InsideProcess(WatchedProcess):
 
     def _event(self, entry: layout.Event) -> Event | None:
         kind = cast(EventKind, layout.EVENT_KINDS[entry.kind])
-        file, package_file = self._file(entry.library), self.slot.text(entry.package_file)
+        file = self._file(entry.library)
         event = Event(time=self._seconds(entry.time_ns), pid=self.pid, kind=kind, name=file.name, number=entry.number)
         if kind == "load":
             event.value = pool_of_library(*file)
@@ -255,11 +300,8 @@ class InsideProcess(WatchedProcess):
             event.value = kept[event.name] if entry.has_value else None
             if ".so" in file.name and not is_python(file.path) and not file.name.startswith(_ACT_FOR_THE_PROGRAM):
                 event.package = pool_of_library(*file) or "a native library"
-        if package_file:
-            event.package = package_file.rpartition("-packages/")[2].partition("/")[0].removesuffix(".py")
-        if entry.user_file or package_file:
-            user_file = self.slot.text(entry.user_file)
-            event.origin = _source_line(user_file or package_file, entry.user_line if user_file else entry.package_line)
+        event.origin, package = self._origin(entry.place)
+        event.package = package or event.package
         return event
 
     def _complete_failure(self, entry: layout.Failure) -> None:
@@ -287,10 +329,3 @@ class InsideProcess(WatchedProcess):
 def _real_path(path: str) -> str:
     """conda's libgomp.so.1 can be a link to LLVM's runtime. A relative path meant another folder than ours."""
     return as_text(os.path.realpath(path)) if os.path.isabs(path) else path
-
-
-def _source_line(path: str, line: int) -> SourceLine:
-    is_source = os.path.isabs(path) and os.path.isfile(path) and os.path.getsize(path) <= _MAX_SOURCE_BYTES
-    linecache.checkcache(path)
-    text = linecache.getline(path, line).strip()[:_MAX_LINE_LENGTH] if is_source else ""
-    return SourceLine(file=path, line=line, text=as_text(text))

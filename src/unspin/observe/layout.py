@@ -13,7 +13,7 @@ MAX_LIBRARIES = 128
 MAX_SITES = 1024
 MAX_THREADS = 8192
 EVENTS_PER_KIND = 64
-EVENT_KINDS = ("", "load", "variable", "count", "mask", "fork", "threads")
+EVENT_KINDS = ("", "load", "variable", "count", "mask", "fork", "threads", "request")
 TEXT_BYTES = 65536
 ITEM_END = "\x1f"
 NO_RUNTIME, GNU_RUNTIME, KMP_RUNTIME = range(3)
@@ -44,16 +44,24 @@ class Header(ctypes.Structure):
 ENDINGS_AT = ctypes.sizeof(Header) + MAX_BIRTHS * ctypes.sizeof(Life)
 
 
+class Place(ctypes.Structure):
+    _fields_ = _words("user_file package_file user_line package_line")
+
+
 class Event(ctypes.Structure):
-    _fields_ = _words("kind time_ns library number name value has_value user_file package_file user_line package_line")
+    _fields_ = (*_words("kind time_ns library number name value has_value"), ("place", Place))
 
 
 class Library(ctypes.Structure):
-    _fields_ = _words(
-        "ready path loaded_ns runtime_kind loaded_cpus has_unseen_regions created alive peak_alive short_lived "
-        "creators peak_creators creation_ns ended_cpu_ns ended_wait_ns has_timed_waits idle_spin_ns worker_spin_ns "
-        "caller_spin_ns jobs risky_rounds unlimited_calls main_count other_count buffers buffer_size has_early_buffers "
-        "buffer_places buffers_wanted"
+    _fields_ = (
+        *_words(
+            "ready path loaded_ns runtime_kind loaded_cpus has_unseen_regions created alive peak_alive short_lived "
+            "creators peak_creators creation_ns ended_cpu_ns ended_wait_ns has_timed_waits idle_spin_ns worker_spin_ns "
+            "caller_spin_ns jobs risky_rounds unlimited_calls main_count other_count buffers buffer_size "
+            "has_early_buffers buffer_places buffers_wanted started_ns threads_at_fork left_count count_before_left "
+            "left_ns"
+        ),
+        ("left_at", Place),
     )
 
 
@@ -66,9 +74,10 @@ class Site(ctypes.Structure):
         *_words(
             "ready library offset runtime calls finished parallel_calls duration_ns requested_min requested_max "
             "team_min team_max short_calls short_requested short_team dynamic_calls work_ns worker_ns caller_spin_ns "
-            "tiny_calls last_requested last_team"
+            "tiny_calls last_requested last_team starter_offset"
         ),
-        ("padding", ctypes.c_uint64 * 10),
+        ("place", Place),
+        ("padding", ctypes.c_uint64 * 5),
     )
 
 
@@ -97,6 +106,23 @@ class SlotHead(ctypes.Structure):
     )
 
 
+# The fields that add up time and calls.
+SUMS: dict[type, tuple[str, ...]] = {
+    Library: (
+        *("short_lived", "creation_ns", "ended_cpu_ns", "ended_wait_ns"),
+        *("idle_spin_ns", "worker_spin_ns", "caller_spin_ns", "jobs"),
+    ),
+    Site: (
+        "calls",
+        "finished",
+        "parallel_calls",
+        "duration_ns",
+        "work_ns",
+        "worker_ns",
+        "caller_spin_ns",
+        "tiny_calls",
+    ),
+}
 MAX_EVENTS = EVENTS_PER_KIND * len(EVENT_KINDS)
 TEXTS_AT = ctypes.sizeof(SlotHead)
 EVENTS_AT = TEXTS_AT + TEXT_BYTES

@@ -56,7 +56,7 @@ class Ledger:
 
     def account(self, key: str, pool: str, library: str = "") -> Account:
         if key not in self.accounts:
-            self.accounts[key] = Account(PoolUse(pool=pool, library=library))
+            self.accounts[key] = Account(PoolUse(pool=pool, library=library, is_library=".so" in library))
         return self.accounts[key]
 
     def add(self, tid: int, account: Account, name: str, creator: int = 0, baseline: Times = NO_TIME) -> None:
@@ -75,6 +75,19 @@ class Ledger:
     def total(self) -> Times:
         uses = [account.use for account in self.accounts.values()]
         return Times(sum(use.cpu_seconds for use in uses), sum(use.wait_seconds for use in uses))
+
+    def restart(self) -> None:
+        """What was used so far no longer counts."""
+        self._ended = []
+        for live in self.live.values():
+            thread = live.thread
+            live.baseline = Times(live.baseline.cpu + thread.cpu_seconds, live.baseline.wait + thread.wait_seconds)
+            thread.cpu_seconds = thread.wait_seconds = 0.0
+        for account in self.accounts.values():
+            account.ended, use = NO_TIME, account.use
+            use.early_cpu_seconds += use.cpu_seconds
+            use.cpu_seconds = use.wait_seconds = use.active_seconds = use.overlap_seconds = use.caller_seconds = 0.0
+            use.busy_threads = use.jobs = use.short_lived = 0
 
     def book(self, readings: dict[int, Times], seconds: float, available_cpus: float) -> Interval:
         """Takes the threads' times so far. A thread without a reading keeps its last one."""
@@ -125,8 +138,10 @@ class Ledger:
     def _note_active_pools(self, seconds: float, available_cpus: float) -> bool:
         active = [account for account in self.accounts.values() if sum(account.rate) >= BUSY_SHARE]
         pools = [account for account in active if account.use.pool not in _NOT_POOLS]
+        callers = min(1.0, sum(sum(account.rate) for account in active if account.use.pool in (MAIN, PYTHON)))
         for account in active:
             account.use.active_seconds += seconds
+            account.use.caller_seconds += seconds * callers
         if len(pools) > 1 and sum(sum(account.rate) for account in active) > available_cpus + BUSY_SHARE / 2:
             for account in pools:
                 account.use.overlap_seconds += seconds

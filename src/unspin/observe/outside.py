@@ -63,6 +63,10 @@ class OutsideProcess(WatchedProcess):
             self._address_space()
         return readings
 
+    def measure_afresh(self, now: float) -> None:
+        self._cpu_before += self.ledger.total().cpu
+        super().measure_afresh(now)
+
     def _describe_program(self) -> None:
         self.process.command = procfs.command(self.pid) or self.process.command
         environment = procfs.environment(self.pid)

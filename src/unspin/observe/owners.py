@@ -11,9 +11,12 @@ import struct
 from unspin import native
 from unspin.catalog import POOLS, pool_for_library
 from unspin.observe import layout
+from unspin.observe.python_frames import PythonFrames
+from unspin.observe.unwinding import frame_size
 from unspin.record.model import OTHER, PYTHON, UNSPIN, Library
 from unspin.system import procfs
-from unspin.system.files import holds_text
+from unspin.system.elf import Elf
+from unspin.system.files import holds_text, mapped
 
 _GET_ROBUST_LIST = {"x86_64": 274, "aarch64": 100}
 # glibc's record of a thread has its start routine and argument in this stretch after its robust list, past the
@@ -22,6 +25,8 @@ _START_ROUTINE_FROM = 816
 _START_ROUTINE_WORDS = 16
 _MAX_SEARCHED_BYTES = 256 << 20
 _STACK_WORDS = 512
+_MOST_SYSTEM_FRAMES = 16
+_SMALL = 1 << 12
 # Every wait passes through these.
 _SYSTEM_LIBRARIES = ("libc.", "libc-", "libpthread", "libstdc++", "libc++", "libgcc_s", "ld-", "libunspin")
 
@@ -67,6 +72,19 @@ def _linked_in(path: str) -> str:
     return OTHER
 
 
+@functools.lru_cache(maxsize=4096)
+def _needed_by(path: str) -> tuple[str, ...]:
+    with contextlib.suppress(OSError, ValueError):
+        if os.path.isfile(path):
+            with mapped(path) as image:
+                return tuple(map(os.fsdecode, Elf(image).dynamic().needed))
+    return ()
+
+
+def _is_the_systems(path: str) -> bool:
+    return os.path.basename(path).startswith(_SYSTEM_LIBRARIES)
+
+
 class AddressSpace:
     """A process's mapped files. Reading its memory may be denied."""
 
@@ -76,6 +94,7 @@ class AddressSpace:
         self.is_denied = mappings is None
         self._mappings = mappings or []
         self._starts = [mapping.start for mapping in self._mappings]
+        self._frame_sizes: dict[int, int | None] = {}
 
     @functools.cached_property
     def can_read_memory(self) -> bool:
@@ -113,9 +132,40 @@ class AddressSpace:
 
     def waiting_under(self, call: procfs.SystemCall) -> str:
         """The file on whose behalf the call was made: the first, past the system's, that the stack would return to."""
-        addresses = (call.address, *self._read_words(call.stack, _STACK_WORDS))
-        names = (os.path.basename(found.path) for found in map(self._mapping_at, addresses) if found and found.is_code)
-        return next((name for name in names if not name.startswith(_SYSTEM_LIBRARIES)), "")
+        address, stack = call.address, call.stack
+        for _ in range(_MOST_SYSTEM_FRAMES):
+            if not (size := self._system_frame_size(address)):
+                break
+            stack += size
+            address = next(iter(self._read_words(stack - 8, 1)), 0)
+        # Where the frames cannot be followed, any word may be the return address. But a small number that was written
+        # over half of an old pointer is not, though it points into a library that lies across a multiple of 4 GiB.
+        words = (word for word in self._read_words(stack, _STACK_WORDS) if (word + _SMALL) & 0xFFFFFFFF > 2 * _SMALL)
+        found = (mapping for mapping in map(self._mapping_at, (address, *words)) if mapping and mapping.is_code)
+        return next((mapping.path for mapping in found if not _is_the_systems(mapping.path)), "")
+
+    def _system_frame_size(self, address: int) -> int | None:
+        if address not in self._frame_sizes:
+            path, size = self.file_at(address), None
+            if _is_the_systems(path) and platform.machine() == "x86_64":
+                base = next(mapping.start for mapping in self._mappings if mapping.path == path)
+                size = frame_size(lambda at, length: procfs.memory(self._pid, base + at, length), address - 1 - base)
+            self._frame_sizes[address] = size
+        return self._frame_sizes[address]
+
+    def linked_from(self, path: str) -> set[str]:
+        """The file, and the mapped ones that it needs, directly or not. A file's name may go on past its soname."""
+        names = {each: os.path.basename(each) for each in self.paths()}
+        found = [path]
+        for each in found:
+            needed = _needed_by(each)
+            found += [other for other, name in names.items() if other not in found and name.startswith(needed)]
+        return set(found)
+
+    def python_stack(self, tid: int) -> list[tuple[str, int]]:
+        record = _robust_list_of(tid)
+        values = self._read_words(record, _START_ROUTINE_FROM // 8) if record else ()
+        return PythonFrames(functools.partial(procfs.memory, self._pid)).stack(values)
 
     def _read_words(self, address: int, count: int) -> tuple[int, ...]:
         data = procfs.memory(self._pid, address, count * 8)

@@ -7,7 +7,7 @@ from unspin.observe import limits
 from unspin.observe.ledger import BUSY_SHARE, NO_TIME, Interval, Ledger
 from unspin.observe.lone_work import LoneWork
 from unspin.observe.owners import AddressSpace
-from unspin.observe.sleeps import examine_sleep, is_futex
+from unspin.observe.sleeps import describe_sleepers, examine_sleep, is_futex
 from unspin.record.model import MAIN, OTHER, Event, Process
 from unspin.system import cgroups, procfs
 from unspin.system.budget import Budget
@@ -17,6 +17,7 @@ from unspin.system.procfs import Times
 _STALL_SECONDS = 0.3
 _STALL_SHARE = 0.01
 _SHORTEST_SECONDS = 0.05
+_FIRST_SAMPLES = 8
 
 
 class WatchedProcess(ABC):
@@ -27,11 +28,13 @@ class WatchedProcess(ABC):
         self.pid = process.pid
         self.ledger = Ledger(process.pid)
         self.ledger.add(self.pid, self.ledger.account(MAIN, MAIN), process.name, baseline=main_baseline)
+        self.parent: WatchedProcess | None = None
         self.budget: Budget | None = None
         self.lone_work = LoneWork(process)
         self.events: list[Event] = []
         self.notes: set[str] = set()
         self.library_paths: dict[str, str] = {}  # by file name, for naming its sites
+        self.starters: dict[tuple[str, int], int] = {}  # where in its file each site is started from
         self.is_alive = True
         self.has_exited = False  # known to have ended by itself, or to have gone on as another program
         self.birth: int | None = None
@@ -39,7 +42,7 @@ class WatchedProcess(ABC):
         self._cpus: frozenset[int] = frozenset()
         self._sampled_at = self._progressed_at = process.started
         self._throttled_before: float | None = None
-        self._sleeping_call: procfs.SystemCall | None = None
+        self._waits: dict[int, tuple[int, int]] = {}
         self._has_stirred = False
         self._has_run_since_look = True
 
@@ -62,6 +65,17 @@ class WatchedProcess(ABC):
             main.thread.cpu_seconds = main.account.use.cpu_seconds = cpu
             main.thread.wait_seconds = main.account.use.wait_seconds = wait
         self._sampled_at = max(self._sampled_at, former._sampled_at)
+
+    @property
+    def is_curious(self) -> bool:
+        """The next sample should come soon, since a forked child that misses its parent's threads may not live long."""
+        is_new = self.ledger.live[self.pid].samples < _FIRST_SAMPLES and not self.process.stalled
+        return self.lone_work.is_curious or (is_new and bool(self._inherited_files()))
+
+    def measure_afresh(self, now: float) -> None:
+        """Drops the times and the counts of calls so far. Call it right after a sample."""
+        self.ledger.restart()
+        self.process.measured_from, self.process.throttled_seconds = now, 0.0
 
     def sample(self, now: float, was_replaced: bool = False, needs_budget: bool = False) -> Interval:
         stat = None if was_replaced else procfs.stat(self.pid)
@@ -110,28 +124,45 @@ class WatchedProcess(ABC):
 
     def _look_at_sleep(self) -> None:
         process, sleep = self.process, examine_sleep(self.pid)
-        is_same_wait = process.stalled and sleep.call == self._sleeping_call
-        process.awaits, process.deadlocked, self._sleeping_call = sleep.awaits, sleep.is_deadlock, sleep.call
+        if process.sleepers and not sleep.calls:
+            return  # it has just woken, and is not hidden from us
+        # A wait with a timeout is made again and again, with other arguments.
+        waits = {tid: (call.number, call.stack) for tid, call in sleep.calls.items()}
+        is_same_wait = process.stalled and waits.items() <= self._waits.items()
+        process.awaits, process.deadlocked = sleep.awaits.get(self.pid, ""), sleep.is_deadlock
         if is_same_wait:
             return
+        self._waits = waits
         process.blocked_in = process.blocked_under = ""
         process.listens = process.listens or procfs.is_listening(self.pid)
-        if sleep.call is None:
+        if (call := sleep.calls.get(self.pid)) is None:
             process.blocked_in = "futex" if b"futex" in procfs.wait_channel(self.pid) else ""
-        elif is_futex(sleep.call):
-            space = AddressSpace(self.pid)
-            process.blocked_in, process.blocked_under = space.sleeping_in(sleep.call), space.waiting_under(sleep.call)
+            return
+        space = AddressSpace(self.pid)
+        sleepers = describe_sleepers(sleep, space, self.ledger, self._threaded_files() | self._inherited_files())
+        # One that died meanwhile shows nothing.
+        process.sleepers = sleepers if sleepers[0].library else process.sleepers or sleepers
+        if is_futex(call):
+            process.blocked_in, process.blocked_under = space.sleeping_in(call), process.sleepers[0].library
+
+    def _threaded_files(self) -> set[str]:
+        return {key for key, account in self.ledger.accounts.items() if account.use.library}
+
+    def _inherited_files(self) -> set[str]:
+        """The libraries that had threads in the processes of which this one is a copy."""
+        parent = self.parent if self.process.forked else None
+        return parent._threaded_files() | parent._inherited_files() if parent else set()
 
     def _forget_stall(self) -> None:
         process = self.process
         process.stalled = process.deadlocked = False
-        process.stalled_seconds, process.awaits = 0.0, ""
+        process.stalled_seconds, process.awaits, process.sleepers = 0.0, "", []
         process.blocked_in = process.blocked_under = ""
 
     def _follow_lone_work(self, seconds: float, interval: Interval) -> None:
         main_rate = sum(self.ledger.live[self.pid].account.rate)
         if self.process.forked and not interval.has_busy_pool and main_rate >= BUSY_SHARE:
-            self.lone_work.add(seconds * main_rate, self.ledger.total().cpu)
+            self.lone_work.add(seconds * main_rate, self.ledger.total().cpu, self._inherited_files())
 
     def _name_new_threads(self) -> None:
         for tid, live in self.ledger.live.items():

@@ -8,7 +8,7 @@ import contextlib
 import ctypes
 import os
 from collections.abc import Iterable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from unspin import native
 from unspin.catalog import POOLS
@@ -65,10 +65,19 @@ class Slot:
     def __init__(self, memory: SharedMemory, index: int) -> None:
         self._memory = memory
         self.index = index
+        self._before: dict[tuple[int, int], Any] = {}
         self.refresh()
 
     def refresh(self) -> None:
         self.head = self._entries(layout.SlotHead, 0, 1)[0]
+
+    def restart(self) -> None:
+        """From now on, the sums of times and calls leave out what they hold now."""
+        tables: dict[int, list[Any]] = {layout.LIBRARIES_AT: self.libraries(), layout.SITES_AT: self._all_sites()}
+        self._before = {(at, index): entry for at, table in tables.items() for index, entry in enumerate(table)}
+        for (at, _), entry in self._before.items():
+            if at == layout.SITES_AT:
+                entry.calls = entry.finished  # a call that is under way counts later
 
     def text(self, offset: int) -> str:
         size = min(layout.TEXT_BYTES - offset, 4096) if offset else 0
@@ -91,13 +100,20 @@ class Slot:
         return [entry for entry in entries if 0 < entry.kind < len(layout.EVENT_KINDS)]
 
     def sites(self) -> list[layout.Site]:
-        entries = self._entries(layout.Site, layout.SITES_AT, min(self.head.site_count, layout.MAX_SITES))
-        return [entry for entry in entries if entry.calls]
+        return [entry for entry in self._all_sites() if entry.calls or entry.short_calls]
+
+    def _all_sites(self) -> list[layout.Site]:
+        return self._entries(layout.Site, layout.SITES_AT, min(self.head.site_count, layout.MAX_SITES))
 
     def _entries(self, kind: type[_Entry], offset: int, count: int) -> list[_Entry]:
         size = ctypes.sizeof(kind)
         data = self._memory.read(_offset_of(self.index) + offset, size * count)
-        return [kind.from_buffer_copy(data, start) for start in range(0, len(data), size)]
+        entries = [kind.from_buffer_copy(data, start) for start in range(0, len(data), size)]
+        for index, entry in enumerate(entries if self._before else ()):
+            if (before := self._before.get((offset, index))) is not None:
+                for name in layout.SUMS[kind]:
+                    setattr(entry, name, max(0, getattr(entry, name) - getattr(before, name)))
+        return entries
 
 
 def _offset_of(index: int) -> int:

@@ -13,7 +13,7 @@ from unspin.observe.limits import Budgets
 from unspin.observe.outside import DENIED, UNNAMED, OutsideProcess
 from unspin.observe.process import WatchedProcess
 from unspin.observe.shared import SharedMemory, Slot
-from unspin.observe.symbols import function_at
+from unspin.observe.symbols import region_name
 from unspin.observe.timeline import Timeline
 from unspin.record.model import Record, Run
 from unspin.system import procfs
@@ -24,6 +24,7 @@ MAX_KEPT_EVENTS = 2000
 _SAMPLING_SHARE = 0.005
 _PAUSE_RANGE = (0.05, 5.0)
 _CURIOUS_PAUSE = 0.1
+_USUAL_COST = 0.002
 _NAMED_SITES = 40
 
 
@@ -47,7 +48,7 @@ class WatchedTree:
         self._root_program: WatchedProcess | None = None
         self._notes: set[str] = set()
         self._totals = Run()
-        self._mean_cost = 0.0
+        self._mean_cost = self._measured_from = 0.0
 
     def now(self) -> float:
         return (time.monotonic_ns() - self._origin_ns) / 1e9
@@ -72,10 +73,22 @@ class WatchedTree:
         threads = sum(len(watched.ledger.live) for watched in self.live.values() if watched.is_alive)
         self._timeline.add(now, intervals, threads)
         # Smoothed, so that one costly sample, such as the first, does not leave a long gap.
-        self._mean_cost += (cost + time.thread_time() - self._mean_cost) / 8
-        self.pause = min(max(self._mean_cost / _SAMPLING_SHARE, _PAUSE_RANGE[0]), _PAUSE_RANGE[1], max(now / 4, 0.05))
-        if any(watched.lone_work.is_curious for watched in self.live.values()):
+        cost = min(cost + time.thread_time(), 4 * self._mean_cost + _USUAL_COST)
+        self._mean_cost += (cost - self._mean_cost) / 8
+        longest = min(_PAUSE_RANGE[1], (now - self._measured_from) / 4)
+        self.pause = max(min(self._mean_cost / _SAMPLING_SHARE, longest), _PAUSE_RANGE[0])
+        if any(watched.is_curious for watched in self.live.values()):
             self.pause = min(self.pause, _CURIOUS_PAUSE)
+
+    def measure_afresh(self) -> float:
+        """Drops the times and the counts of calls so far, and says when that was."""
+        self.sample()
+        now = self.now()
+        for watched in self.live.values():
+            watched.measure_afresh(now)
+        self._totals.cpu_seconds = self._totals.wait_seconds = self._totals.throttled_seconds = 0.0
+        self.pause, self._measured_from = _PAUSE_RANGE[0], now
+        return now
 
     def _adopt_slots(self) -> list[Interval]:
         assert self._memory
@@ -137,6 +150,7 @@ class WatchedTree:
                     adopted = True
 
     def _watch(self, watched: WatchedProcess) -> None:
+        watched.parent = self.live.get(watched.process.parent)
         self.live[watched.pid] = watched
         self.endings.follow(watched.pid)
         if watched.pid == self.root:
@@ -201,13 +215,14 @@ class WatchedTree:
         return record
 
     def _name_sites(self) -> None:
-        name_of = functools.cache(function_at)
-        sites = [(site, watched.library_paths) for watched in self._kept for site in watched.process.sites]
+        name_of = functools.cache(region_name)
+        sites = [(site, watched) for watched in self._kept for site in watched.process.sites]
         sites.sort(key=lambda pair: (not pair[0].short_calls, not pair[0].unfinished, -pair[0].seconds))
-        for site, paths in sites:
+        for site, watched in sites:
             if name_of.cache_info().misses >= _NAMED_SITES:
                 break
-            site.symbol = name_of(paths.get(site.library, ""), site.offset)
+            starter = watched.starters.get((site.library, site.offset), 0)
+            site.symbol = name_of(watched.library_paths.get(site.library, ""), site.offset, starter)
 
     def _notes_on_limits(self, events: int) -> list[str]:
         notes = []

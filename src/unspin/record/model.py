@@ -94,6 +94,18 @@ class Event(_Part, kw_only=True):
     package: str = ""  # the installed Python package that acted on that line's behalf
 
 
+class CountRequest(_Part, kw_only=True):
+    """A call that set a pool's count."""
+
+    time: Seconds
+    count: Count
+    caller: str = ""  # private: the file that made it; empty for ctypes
+    origin: SourceLine | None = None  # private
+    package: str = ""
+    is_spelled_out: bool = False  # a line of Python or the program's own file asks for it, whatever the variables say
+    former: Count = 0  # for a limit that was left behind: the count that it replaced
+
+
 class Library(_Part, kw_only=True):
     """A loaded library that bears on threading."""
 
@@ -119,6 +131,8 @@ class Library(_Part, kw_only=True):
     # And the rounds of jobs that ran beside another caller's, in scratch buffers which that caller could be given.
     risky_rounds: Count = 0
     alone_seconds: Seconds = 0.0  # of its process's: the stretches in which some of its code ran
+    requests: list[CountRequest] = []  # the first few
+    left_behind: CountRequest | None = None  # a limit that was written back after it had ended, and stayed
 
 
 class Thread(_Part, kw_only=True):
@@ -129,11 +143,26 @@ class Thread(_Part, kw_only=True):
     wait_seconds: Seconds = 0.0  # runnable, but without a CPU
 
 
+class Sleeper(_Part, kw_only=True):
+    """A thread of a stalled process."""
+
+    tid: Count
+    name: str = ""  # private
+    pool: str = OTHER
+    started_in: str = ""  # private: the `library` of its pool
+    awaits: Awaited = ""
+    library: str = ""  # private: the innermost file on its stack, past the system's
+    reaches: list[str] = []  # private: of that file and those it links to, each that has or had threads
+    origin: SourceLine | None = None  # private: the innermost line of the user's own code, or else of a package
+    package: str = ""  # what that line had called: an installed package, or a module of the standard library
+
+
 class PoolUse(_Part, kw_only=True):
     """The threads that one library started in one process. Threads that call into it belong to their own pool."""
 
     pool: str
     library: str = ""
+    is_library: bool = False  # that file is a shared library, and not the program
     peak_threads: Count = 0
     busy_threads: Count = 0  # the most that wanted a CPU in one sampling interval
     created: Count = 0
@@ -148,6 +177,10 @@ class PoolUse(_Part, kw_only=True):
     spin_seconds: Seconds | None = None  # CPU time outside regions' bodies, or in OpenBLAS's waits; None if unknown
     caller_spin_seconds: Seconds = 0.0  # its callers' CPU time in OpenBLAS's waits
     jobs: Count = 0  # how often its threads began to wait: as counted in OpenBLAS, and otherwise how often they slept
+    started: Seconds | None = None  # its first thread
+    threads_at_fork: Count | None = None  # the most that were alive across a fork; None if unknown
+    early_cpu_seconds: Seconds = 0.0  # before --ready
+    caller_seconds: Seconds = 0.0  # the part of `active_seconds` in which one of the program's threads wanted a CPU too
 
 
 class Site(_Part, kw_only=True):
@@ -156,6 +189,8 @@ class Site(_Part, kw_only=True):
     library: str  # private unless it belongs to an installed package
     offset: Count = 0
     symbol: str = ""  # private
+    origin: SourceLine | None = None  # private: the line of Python that led to a recent call
+    package: str = ""
     runtime: str = ""  # file name of the OpenMP runtime that ran it
     calls: Count = 0
     parallel_calls: Count = 0  # with a team of two or more
@@ -231,6 +266,7 @@ class Process(_Part, kw_only=True):
     command: list[str] = []  # private
     started: Seconds = 0.0
     ended: Seconds = 0.0  # when it was last known to be alive
+    measured_from: Seconds = 0.0  # its times and counts of calls leave out what came before --ready
     forked: bool = False  # a copy of its parent that has not called exec
     observed: bool = False  # the observer library reported from inside it
     on_unspin: bool = False  # it had unspin's runtime loaded
@@ -259,6 +295,7 @@ class Process(_Part, kw_only=True):
     pools: list[PoolUse] = []
     threads: list[Thread] = []  # the busiest
     sites: list[Site] = []  # the costliest
+    sleepers: list[Sleeper] = []  # while it is stalled: the main thread first, and the pools' workers last
 
 
 class Sample(_Part, kw_only=True):
@@ -287,6 +324,14 @@ class Run(_Part, kw_only=True):
     unknown_endings: Count = 0  # descendants that ended where nobody could tell us how
     hidden_processes: Count = 0  # those whose libraries or threads we were not allowed to read
     exception: str = ""  # the built-in class of one that ended the block of `watch()`
+    awaited_ready: bool = False  # --ready was given
+    ready: Seconds | None = None  # when its line came. The CPU, wait and throttled times count from then
+    has_load: bool = False
+    load_status: int | None = None  # of the --load command, once it has ended; negative for a signal
+
+    @property
+    def measured_seconds(self) -> float:
+        return max(self.seconds - (self.ready or 0.0), 1e-3)
 
 
 class Record(msgspec.Struct, kw_only=True):

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from unspin.catalog import pool_for_library
 from unspin.record.environment import Environment, Link, Runtime, StaticTls
-from unspin.record.model import Event, Process, Record, Run, Site, SourceLine
+from unspin.record.model import CountRequest, Event, Library, Process, Record, Run, Site, Sleeper, SourceLine
 from unspin.words import file_name
 
 HIDDEN = "<hidden>"
@@ -111,22 +111,43 @@ class Redactor:
             blocked_under=self._library(process.blocked_under),
             address_space=space and replace(space, refused_library=self._library(space.refused_library)),
             raised=raised and replace(raised, library=self._library(raised.library)),
-            libraries=[
-                replace(library, name=self._library(library.name), path=self._library(library.path))
-                for library in process.libraries
-            ],
+            libraries=[self._loaded(library) for library in process.libraries],
             pools=[replace(use, library=self._library(use.library)) for use in process.pools],
             threads=[replace(thread, name="") for thread in process.threads],
             sites=[self._site(site) for site in process.sites],
+            sleepers=[self._sleeper(sleeper) for sleeper in process.sleepers],
+        )
+
+    def _loaded(self, library: Library) -> Library:
+        return replace(
+            library,
+            name=self._library(library.name),
+            path=self._library(library.path),
+            requests=[self._request(request) for request in library.requests],
+            left_behind=library.left_behind and self._request(library.left_behind),
+        )
+
+    def _request(self, request: CountRequest) -> CountRequest:
+        return replace(request, caller=self._library(request.caller), origin=_line_alone(request.origin))
+
+    def _sleeper(self, sleeper: Sleeper) -> Sleeper:
+        return replace(
+            sleeper,
+            name="",
+            started_in=self._library(sleeper.started_in),
+            library=self._library(sleeper.library),
+            reaches=[self._library(name) for name in sleeper.reaches],
+            origin=_line_alone(sleeper.origin),
         )
 
     def _site(self, site: Site) -> Site:
         # An installed package can be a private one, so only the libraries that have adapters keep their symbols.
         symbol = site.symbol if pool_for_library(site.library) else ""
-        return replace(site, library=self._library(site.library), symbol=symbol, runtime=self._library(site.runtime))
+        library, runtime = self._library(site.library), self._library(site.runtime)
+        return replace(site, library=library, symbol=symbol, runtime=runtime, origin=_line_alone(site.origin))
 
     def _event(self, event: Event) -> Event:
-        event = replace(event, origin=event.origin and SourceLine(file=HIDDEN, line=event.origin.line))
+        event = replace(event, origin=_line_alone(event.origin))
         if event.kind == "variable":
             return replace(event, value=event.value and self._value(event.name, event.value))
         return replace(event, name=self._library(event.name)) if event.kind in ("load", "count", "mask") else event
@@ -162,6 +183,10 @@ class Redactor:
             ),
             unreadable=tuple(HIDDEN for _ in environment.unreadable),
         )
+
+
+def _line_alone(origin: SourceLine | None) -> SourceLine | None:
+    return origin and SourceLine(file=HIDDEN, line=origin.line)
 
 
 def _public_path(path: str) -> str | None:

@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
-from unspin.record.model import Library, Process, Record
-from unspin.rules._shared import cures, measures
+from unspin.record.model import Library, PoolUse, Process, Record
+from unspin.rules._shared import counts, cures, measures
 from unspin.rules._shared.rule import Finding, Rule
 from unspin.words import counted
 
@@ -29,7 +29,7 @@ def _finding(record: Record, process: Process, library: Library) -> Finding:
         fix=cures.steps(
             is_cured,
             "hold one lock around all linear algebra, or use one thread, which can change rounding:",
-            measures.limit_pool("openblas", 1),
+            counts.lower(record, process, PoolUse(pool="openblas", library=library.name), 1),
         ),
         cured_by_run=is_cured,
         pids=(process.pid,),

@@ -27,9 +27,9 @@ def _shrunk(record: Record, process: Process) -> Finding:
     by_variable = _is_on(variables) and bool(worst.dynamic_calls)
     causes += [_NAME] if by_variable else []
     evidence = [
-        f"{measures.site_name(worst)} asked for {worst.short_requested} threads and got {worst.short_team}; "
+        f"A region asked for {worst.short_requested} threads and got {worst.short_team}; "
         f"{worst.short_calls:,} of its {counted(worst.calls, 'call')} in {measures.process_name(process)} "
-        "came up short.",
+        f"came up short: {measures.site_name(worst)}.",
         *(f"{name}={variables[name]} allows that." for name in causes),
     ]
     if not causes and worst.dynamic_calls:

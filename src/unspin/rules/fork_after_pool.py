@@ -1,12 +1,14 @@
 from collections.abc import Iterator
 
 from unspin.catalog import POOLS, Safety
-from unspin.record.model import Process, Record
-from unspin.rules._shared import measures, troubles
-from unspin.rules._shared.forks import fork_evidence, fork_fix, lost_pools
+from unspin.record.model import MAIN, PYTHON, PoolUse, Process, Record, Sleeper
+from unspin.rules._shared import measures, sleepers, troubles
+from unspin.rules._shared.forks import LostPool, fork_evidence, fork_fix, lost_pools
 from unspin.rules._shared.rule import Finding, Rule, Severity
 
-_GNU = "gnu-openmp"
+_GNU = PoolUse(pool="gnu-openmp")
+_SUSPICIOUS_SECONDS = 1.0
+_PYTHONS_POOLS = ("concurrent.futures", "multiprocessing.pool")
 
 
 def check(record: Record) -> Iterator[Finding]:
@@ -18,15 +20,25 @@ def check(record: Record) -> Iterator[Finding]:
 
 
 def _ended_itself(record: Record, child: Process) -> Finding | None:
-    raised = child.raised
+    if not (raised := child.raised):
+        return None
     # A call in tail position seems to come from the compiled function above it, which is in no file.
-    for library in child.libraries:
-        if raised and raised.library in (library.name, "") and library.pool in POOLS:
-            safety, title = POOLS[library.pool].safety_of(library.name), measures.title(library.pool)
-            if safety.after_fork == "aborts":
-                summary = f"{title} ends a forked child, since its pool's threads exist only in the parent."
-                seen = f"{measures.process_name(child, 'Process')} has {library.name}, and raised {raised.signal}."
-                return _finding(record, child, library.pool, safety, "error", summary, seen)
+    known = (
+        (PoolUse(pool=library.pool), library.name, safety)
+        for library in child.libraries
+        if raised.library in (library.name, "") and library.pool in POOLS
+        if (safety := POOLS[library.pool].safety_of(library.name)).after_fork == "aborts"
+    )
+    others = (
+        (lost.use, raised.library, lost.safety)
+        for lost in lost_pools(record, child)
+        if raised.library in lost.files and troubles.is_crash(raised.signal)
+        if lost.use.is_library and lost.use.pool != PYTHON and lost.safety.after_fork != "survives"
+    )
+    for use, name, safety in (*known, *others):
+        summary = f"{measures.owner_title(use)} ends a forked child, since its pool's threads exist only in the parent."
+        seen = f"{measures.process_name(child, 'Process')} has {name}, and raised {raised.signal}."
+        return _finding(record, child, use, safety, "error", summary, seen)
     return None
 
 
@@ -35,10 +47,9 @@ def _in_libgomp(record: Record, child: Process) -> Finding | None:
     runtimes = [library.name for library in child.libraries if library.openmp == "gnu"]
     is_stuck_alone = child.stalled and child.peak_threads <= 1
     if child.stale_teams:
-        stuck = [f" at {measures.site_name(site)}" for site in child.sites if site.unfinished]
-        return _hang(
-            record, child, _GNU, "error", f"{who} began a parallel region{''.join(stuck[:1])} and never left it."
-        )
+        stuck = [f": {measures.site_name(site)}" for site in child.sites if site.unfinished]
+        seen = f"{who} began a parallel region and never left it{''.join(stuck[:1])}."
+        return _hang(record, child, _GNU, "error", seen)
     if is_stuck_alone and (child.blocked_in in runtimes or (child.deadlocked and child.blocked_under in runtimes)):
         return _hang(record, child, _GNU, "error", f"{who} has one thread, asleep inside {runtimes[0]}.")
     return None
@@ -47,19 +58,37 @@ def _in_libgomp(record: Record, child: Process) -> Finding | None:
 def _in_a_pool(record: Record, child: Process) -> Finding | None:
     who = measures.process_name(child, "Process")
     lost = list(lost_pools(record, child)) if child.stalled else []
-    for pool in lost:
-        # One that starts new threads in the child may just be waiting for those.
-        is_hopeless = child.deadlocked or (pool.safety.after_fork == "hangs" and child.awaits in ("lock", "timer"))
-        if is_hopeless and child.blocked_under in pool.files:
-            seen = f"{who} had been {troubles.asleep(child)}, in a call from {child.blocked_under}."
-            return _hang(record, child, pool.use.pool, "error", seen, pool.safety)
+    # Where a library links to several that had threads, the one that it sleeps in is the likeliest.
+    waits = [(pool, sleeper) for pool in lost for sleeper in sleepers.sleepers_of(child)]
+    for pool, sleeper in sorted(waits, key=lambda wait: wait[1].library not in wait[0].files):
+        if severity := _how_sure(child, pool, sleeper):
+            seen = f"{who} had been {troubles.asleep(child)}"
+            seen += "." if child.sleepers else f", in a call from {sleeper.library}."
+            return _hang(record, child, pool.use, severity, seen, pool.safety)
     if child.stalled and child.blocked_in == "futex" and not child.awaits and child.peak_threads <= 1:
-        loaded = (library.pool for library in child.libraries if library.openmp == "gnu")
-        suspects = [*(pool.use.pool for pool in lost if pool.safety.after_fork == "hangs"), *loaded]
+        loaded = (PoolUse(pool=library.pool) for library in child.libraries if library.openmp == "gnu")
+        suspects = [*(pool.use for pool in lost if pool.safety.after_fork == "hangs"), *loaded]
         if suspects and not child.on_unspin and not _has_waiting_sibling(record, child):
             seen = f"{who} has one thread, asleep on a lock; permissions hide which lock."
             return _hang(record, child, suspects[0], "warning", seen)
     return None
+
+
+def _how_sure(child: Process, pool: LostPool, sleeper: Sleeper) -> Severity | None:
+    """That this thread waits for the pool's lost threads."""
+    if pool.use.pool == PYTHON:
+        is_waiting = child.deadlocked and sleeper.package.startswith(_PYTHONS_POOLS)
+        return "error" if is_waiting and not pool.is_restarted_in(child) else None
+    is_own_thread = sleeper.pool not in (MAIN, PYTHON) and sleeper.started_in in pool.files
+    if is_own_thread or not (sleeper.library in pool.files or sleepers.is_calling(sleeper, pool.use)):
+        return None
+    after_fork = pool.safety.after_fork
+    if child.deadlocked or (after_fork == "hangs" and sleeper.awaits in ("lock", "timer")):
+        return "error"
+    # One that starts new threads in the child may just be waiting for those, and a program may be waiting for work.
+    if after_fork == "survives" or pool.is_restarted_in(child) or not pool.use.is_library:
+        return None
+    return "warning" if child.stalled_seconds >= _SUSPICIOUS_SECONDS else None
 
 
 def _has_waiting_sibling(record: Record, child: Process) -> bool:
@@ -69,24 +98,24 @@ def _has_waiting_sibling(record: Record, child: Process) -> bool:
 
 
 def _hang(
-    record: Record, child: Process, pool: str, severity: Severity, seen: str, safety: Safety | None = None
+    record: Record, child: Process, use: PoolUse, severity: Severity, seen: str, safety: Safety | None = None
 ) -> Finding:
     summary = (
         f"A forked child {'hangs' if severity == 'error' else 'seems to hang'}, waiting for threads of "
-        f"{measures.title(pool)}'s pool that exist only in its parent."
+        f"{measures.owner_title(use)}'s pool that exist only in its parent."
     )
-    return _finding(record, child, pool, safety or POOLS[pool].safety, severity, summary, seen)
+    return _finding(record, child, use, safety or POOLS[use.pool].safety, severity, summary, seen)
 
 
 def _finding(
-    record: Record, child: Process, pool: str, safety: Safety, severity: Severity, summary: str, seen: str
+    record: Record, child: Process, use: PoolUse, safety: Safety, severity: Severity, summary: str, seen: str
 ) -> Finding:
-    fix, is_cured = fork_fix(record, child, pool, safety)
+    fix, is_cured = fork_fix(record, child, use, safety)
     return Finding(
         rule=RULE.name,
         severity=severity,
         summary=summary,
-        evidence=(seen, *fork_evidence(record, child, pool)),
+        evidence=(seen, *sleepers.describe_threads(child), *fork_evidence(record, child, use)),
         fix=fix,
         cost_seconds=measures.lifetime(child),
         cured_by_run=is_cured,
@@ -97,9 +126,9 @@ def _finding(
 RULE = Rule(
     name="fork-after-pool",
     title="A forked child waits for its parent's threads",
-    what="A process started a pool and then forked, and the child sleeps in that pool's code, or is ended by it. A "
-    "child that calls exec, leaves the pool alone, or keeps to one thread as a DataLoader's workers do, is not "
-    "reported.",
+    what="Any library had threads when its process forked, and the child sleeps in that library's code, or is ended "
+    "by it. Python's own thread pools count too. A child that calls exec, leaves the pool alone, or keeps to one "
+    "thread as a DataLoader's workers do, is not reported.",
     why="A fork copies a pool's records and none of its threads. libgomp, polars, rayon, TensorFlow and JAX then hand "
     "work to threads that are not there, and wait for ever. OpenCV does so when its count is lowered, and numba on GNU "
     "OpenMP ends the child with SIGTERM.",

@@ -15,7 +15,7 @@ def check(record: Record) -> Iterator[Finding]:
     run = record.run
     if run is None or not run.seconds:
         return iter(())
-    wanted = (run.cpu_seconds + run.wait_seconds) / run.seconds
+    wanted = (run.cpu_seconds + run.wait_seconds) / run.measured_seconds
     held = [(process, name) for process in record.processes if (name := _held_to_one_thread(record, process))]
     peak = _typical_peak(record) or wanted
     return measures.as_one(
@@ -27,7 +27,8 @@ def check(record: Record) -> Iterator[Finding]:
 
 def _typical_peak(record: Record) -> float:
     """The CPUs that the tree wanted in its busiest quarter, so that a slow start does not count as idleness."""
-    wanted = sorted(sum(sample.cpus.values()) + sample.waiting for sample in record.samples)
+    samples = (sample for sample in record.samples if not record.run or sample.time > (record.run.ready or 0))
+    wanted = sorted(sum(sample.cpus.values()) + sample.waiting for sample in samples)
     return wanted[len(wanted) * 3 // 4] if wanted else 0.0
 
 
@@ -62,7 +63,7 @@ def _finding(record: Record, process: Process, name: str, wanted: float) -> Find
         summary=f"{name}=1 holds a busy process to one thread, and {budget.threads - round(wanted)} of "
         f"{budget.threads} CPUs go unused.",
         evidence=tuple(evidence),
-        fix=f"export {name}={share}",
+        fix=f"export {name}={share}" + by_launcher * "\n# If the launcher sets it regardless, change it there.",
         cost_seconds=serial * (1 - 1 / share) if serial >= 0.01 else None,
         pids=(process.pid,),
     )

@@ -2,7 +2,7 @@ from collections.abc import Iterator
 
 from unspin.catalog import POOLS, VARIABLES
 from unspin.record.model import MAIN, Event, Library, Process, Record
-from unspin.rules._shared import cures, measures
+from unspin.rules._shared import counts, cures, measures
 from unspin.rules._shared.openmp_copies import installed_openmp
 from unspin.rules._shared.rule import Finding, Rule
 from unspin.words import counted
@@ -37,7 +37,7 @@ def _narrowed_after_sizing(record: Record) -> Iterator[Finding]:
         if cures.is_folded(record, process, use.pool):
             continue
         folds = cures.folds(record, process, use.pool)
-        by_hand = f"{measures.limit_pool(use.pool, cpus)}\n# or narrow the mask at the start, as taskset does"
+        by_hand = f"{counts.lower(record, process, use, cpus)}\n# or narrow the mask at the start, as taskset does"
         yield Finding(
             rule=RULE.name,
             severity="warning",
@@ -46,7 +46,7 @@ def _narrowed_after_sizing(record: Record) -> Iterator[Finding]:
             evidence=(
                 f"{measures.process_name(process, 'Process')} started with {counted(process.start_cpus or 0, 'CPU')}.",
                 *(f"Its mask was set to {counted(e.number, 'CPU')} {measures.moment(e)}." for e in late[-1:]),
-                f"{measures.pool_name(use)} used {use.cpu_seconds:.2f} s of CPU and waited {use.wait_seconds:.2f} s.",
+                f"The threads of {measures.pool_name(use)} {measures.waiting(use)}.",
             ),
             fix=cures.BY_FOLDING if folds else by_hand,
             cost_seconds=use.wait_seconds + measures.spin_seconds(process, use),

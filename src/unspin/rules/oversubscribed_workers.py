@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from unspin.record.model import Record
-from unspin.rules._shared import cures, measures
+from unspin.rules._shared import counts, cures, measures
 from unspin.rules._shared.rule import Finding, Rule
 from unspin.system.allocation import SCHEDULERS
 
@@ -26,12 +26,13 @@ def check(record: Record) -> Iterator[Finding]:
     for sample in record.samples:
         length, start = max(sample.time - start, 0.0), sample.time
         wanted = sum(sample.cpus.values()) + sample.waiting
-        if sample.pooled_processes >= 1.5 and wanted >= _EXCESS * budget.threads:
+        is_measured = sample.time > (record.run.ready or 0)
+        if is_measured and sample.pooled_processes >= 1.5 and wanted >= _EXCESS * budget.threads:
             seconds += length
             demand += wanted * length
             waiting += sample.waiting * length
             at_once = max(at_once, sample.pooled_processes)
-    if seconds < max(measures.BRIEF_SECONDS, _LEAST_SHARE_OF_RUN * record.run.seconds):
+    if seconds < max(measures.BRIEF_SECONDS, _LEAST_SHARE_OF_RUN * record.run.measured_seconds):
         return
 
     count = max(2, round(at_once))
@@ -50,11 +51,12 @@ def check(record: Record) -> Iterator[Finding]:
         if budget.limited_by in SCHEDULERS
         or not (cures.folds(record, each, use.pool) or cures.is_folded(record, each, use.pool))
     ]
-    limits = dict.fromkeys(measures.limit_pool(measures.sizing_pool(each, use), share) for each, use in unfolded)
-    # A team above the default was set by the program's code, which wins over a share.
+    limits = dict.fromkeys(counts.lower(record, each, use, share) for each, use in unfolded)
+    # A count in the program's code wins over a share.
     is_cured = all(
         cures.sizes(record, each, measures.sizing_pool(each, use))
         and measures.team_size(each, use) <= (budget.logical_cpus or team)
+        and not counts.is_set_in_code(record, each, use, share)
         for each, use in unfolded
     )
     flags = ("--workers", str(count)) if unfolded else ()
@@ -63,10 +65,9 @@ def check(record: Record) -> Iterator[Finding]:
         severity="warning",
         summary=f"{count} processes each run a pool of up to {team} threads on {budget.reason}.",
         evidence=(
-            f"For {seconds:.1f} s of {record.run.seconds:.1f} s, on average {demand / seconds:.1f} threads wanted a "
-            f"CPU and {waiting / seconds:.1f} had to wait.",
-            f"In {measures.process_name(process)}, {measures.pool_name(use)} used {use.cpu_seconds:.2f} s of CPU and "
-            f"waited {use.wait_seconds:.2f} s.",
+            f"For {seconds:.1f} s of {record.run.measured_seconds:.1f} s, on average {demand / seconds:.1f} threads "
+            f"wanted a CPU and {waiting / seconds:.1f} had to wait.",
+            f"In {measures.process_name(process)}, the threads of {measures.pool_name(use)} {measures.waiting(use)}.",
             *measures.spin_evidence(process, use),
         ),
         fix=cures.steps(is_cured, "give each worker its share:", *limits, flags=flags)

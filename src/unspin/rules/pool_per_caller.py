@@ -2,7 +2,7 @@ from collections.abc import Iterator
 
 from unspin.catalog import POOLS
 from unspin.record.model import PoolUse, Process, Record
-from unspin.rules._shared import cures, measures
+from unspin.rules._shared import counts, cures, measures
 from unspin.rules._shared.languages import advice
 from unspin.rules._shared.rule import Finding, Rule
 
@@ -40,7 +40,7 @@ def _judge(record: Record, process: Process, use: PoolUse) -> Finding | None:
         fewer = [f"# To keep fewer threads, {one_caller}"] if is_hoard else []
         fix = "\n".join([cures.BY_FOLDING, *fewer] if folds and is_crowd else fewer)
     else:
-        fix = f"export OMP_NUM_THREADS={share}  # and the same in any count that the code sets\n# or {one_caller}"
+        fix = f"{counts.lower(record, process, use, share)}\n# or {one_caller}"
     return Finding(
         rule=RULE.name,
         severity="info" if is_folded else "warning",

@@ -2,7 +2,7 @@ from collections.abc import Iterator
 
 from unspin.plan.planner import OPENBLAS_IDLE_EXPONENT
 from unspin.record.model import PoolUse, Process, Record
-from unspin.rules._shared import cures, measures
+from unspin.rules._shared import counts, cures, measures
 from unspin.rules._shared.rule import Finding, Rule
 
 _LEAST_SHARE_OF_RUN = 0.05
@@ -36,10 +36,7 @@ def _finding(record: Record, process: Process, rivals: list[PoolUse]) -> Finding
     loads = {event.name: event for event in record.events_of(process, "load")}
     for use in rivals:
         loaded = f" It was loaded {measures.moment(loads[use.library])}." if use.library in loads else ""
-        evidence.append(
-            f"{measures.pool_name(use)} used {use.cpu_seconds:.2f} s of CPU and waited "
-            f"{use.wait_seconds:.2f} s.{loaded}"
-        )
+        evidence.append(f"The threads of {measures.pool_name(use)} {measures.waiting(use)}.{loaded}")
         evidence += measures.spin_evidence(process, use)
     spinners = [_STOP_SPINNING[use.pool] for use in rivals if use.pool in _STOP_SPINNING]
     # A way to wait that the user has chosen stays.
@@ -48,7 +45,10 @@ def _finding(record: Record, process: Process, rivals: list[PoolUse]) -> Finding
         len(spinners) == len(rivals) and not is_chosen and all(cures.mends(record, process, use.pool) for use in rivals)
     )
     share = max(1, record.budget_of(process).threads // len(rivals))
-    steps = dict.fromkeys(spinners or [measures.limit_pool(use.pool, share) for use in rivals])
+    steps = dict.fromkeys(spinners or [counts.lower(record, process, use, share) for use in rivals])
+    if is_chosen and spinners:
+        # These win over the variables that follow.
+        steps = {f"unset {' '.join(measures.wait_settings(record, process))}": None} | steps
     how = "stop the idle pools' spinning:" if spinners else "divide the CPUs between the pools:"
     return Finding(
         rule=RULE.name,

@@ -6,6 +6,7 @@ from unspin.rules._shared.forks import LostPool, fork_evidence, fork_fix, lost_p
 from unspin.rules._shared.rule import Finding, Rule
 
 _LEAST_SECONDS = 0.2
+_LEAST_WORKER_SECONDS = 0.02
 
 
 def check(record: Record) -> Iterator[Finding]:
@@ -14,13 +15,21 @@ def check(record: Record) -> Iterator[Finding]:
         for child in record.processes
         if child.alone_seconds >= _LEAST_SECONDS
         for lost in lost_pools(record, child)
-        if lost.safety.after_fork == "serial"
+        if _may_be_serial(lost)
         and any(
             library.alone_seconds >= child.alone_seconds / 4 and library.name in lost.files
             for library in child.libraries
         )
-        and not any(use.pool == lost.use.pool and use.peak_threads for use in child.pools)
+        and not lost.is_restarted_in(child)
     )
+
+
+def _may_be_serial(lost: LostPool) -> bool:
+    """An unknown library's lone thread may only keep house, unless it was seen to compute."""
+    use = lost.use
+    has_workers = use.peak_threads > 1 or use.cpu_seconds + use.early_cpu_seconds >= _LEAST_WORKER_SECONDS
+    is_unknown = lost.safety.after_fork == "unknown" and use.threads_at_fork != 0
+    return lost.safety.after_fork == "serial" or (is_unknown and has_workers)
 
 
 def _leaves_cpus_idle(record: Record, child: Process) -> bool:
@@ -31,18 +40,17 @@ def _leaves_cpus_idle(record: Record, child: Process) -> bool:
 
 
 def _finding(record: Record, child: Process, lost: LostPool) -> Finding:
-    pool = lost.use.pool
-    fix, is_cured = fork_fix(record, child, pool, lost.safety)
+    title = measures.owner_title(lost.use)
+    fix, is_cured = fork_fix(record, child, lost.use, lost.safety)
     return Finding(
         rule=RULE.name,
         severity="warning" if _leaves_cpus_idle(record, child) else "info",
-        summary=f"A forked child runs {measures.title(pool)} serially, since that pool's threads exist only in its "
-        "parent.",
+        summary=f"A forked child runs {title} serially, since that pool's threads exist only in its parent.",
         evidence=(
-            f"{measures.process_name(child, 'Process')} ran code of {lost.use.library or measures.title(pool)}, and "
+            f"{measures.process_name(child, 'Process')} ran code of {lost.use.library or title}, and "
             f"computed for {child.alone_seconds:.1f} s on one thread of the {record.budget_of(child).threads} that it "
             "could run.",
-            *fork_evidence(record, child, pool),
+            *fork_evidence(record, child, lost.use),
         ),
         fix=fix,
         cured_by_run=is_cured,
@@ -53,7 +61,7 @@ def _finding(record: Record, child: Process, lost: LostPool) -> Finding:
 RULE = Rule(
     name="serial-after-fork",
     title="A forked child does a pool's work on one thread",
-    what="A process started a pool and then forked. The child comes back to that library's code again and again, with "
+    what="Any library had threads when its process forked. The child comes back to its code again and again, with "
     "one busy thread and none of the pool's. It is a warning where that leaves CPUs idle. How much of the child's time "
     "goes to that library is not measured, nor whether it asked for one thread itself.",
     why="OpenCV, ONNX Runtime and TBB let the caller take whatever work no worker has. After a fork the workers are "

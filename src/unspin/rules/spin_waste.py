@@ -3,6 +3,7 @@ from collections.abc import Iterator
 from unspin.record.model import PoolUse, Process, Record
 from unspin.rules._shared import cures, measures
 from unspin.rules._shared.rule import Finding, Rule
+from unspin.words import share
 
 # LLVM's workers spin for 0.2 s after their last region, which alone is no fault.
 _LEAST_SPIN_SECONDS_PER_WORKER = 0.3
@@ -29,8 +30,8 @@ def _finding(record: Record, process: Process, use: PoolUse) -> Finding:
     settings = measures.wait_settings(record, process)
     sites = measures.sites_of(process, use)
     evidence = [
-        f"The workers of {measures.pool_name(use)} in {measures.process_name(process)} used {use.cpu_seconds:.2f} s "
-        f"of CPU, and {spin:.2f} s of it outside any region's body.",
+        f"The workers of {measures.pool_name(use)} in {measures.process_name(process)} spent "
+        f"{share(spin, process.cpu_seconds)} of the process's CPU time between regions.",
         f"{sum(site.parallel_calls for site in sites):,} parallel regions took "
         f"{sum(site.seconds for site in sites):.2f} s of {measures.lifetime(process):.2f} s.",
         *(f"{name}={variables[name]} sets how they wait." for name in settings),

@@ -1,9 +1,10 @@
 from collections.abc import Iterator
 
 from unspin.record.model import Record
-from unspin.rules._shared import measures
+from unspin.rules._shared import counts, measures
 from unspin.rules._shared.rule import Finding, Rule
 from unspin.rules._shared.team_limits import oversized_pools
+from unspin.words import share
 
 
 def check(record: Record) -> Iterator[Finding]:
@@ -26,9 +27,9 @@ def _on_efficiency_cores(record: Record) -> Iterator[Finding]:
                 summary=f"{measures.title(use.pool)} runs {team} threads, and only {fast} cores are performance cores.",
                 evidence=(
                     f"{budget.efficiency_cores} cores are efficiency cores, and an even split waits for the slowest.",
-                    f"{measures.pool_name(use)} used {use.cpu_seconds:.2f} s of CPU, {spin:.2f} s of it spinning.",
+                    f"{measures.pool_name(use)} spent {share(spin, use.cpu_seconds)} of its CPU time spinning.",
                 ),
-                fix=f"# Compare with:\n{measures.limit_pool(use.pool, fast)}",
+                fix=f"# Compare with:\n{counts.lower(record, process, use, fast)}",
                 cost_seconds=spin,
                 pids=(process.pid,),
             )

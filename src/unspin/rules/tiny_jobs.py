@@ -1,8 +1,9 @@
 from collections.abc import Iterator
 
 from unspin.record.model import PoolUse, Process, Record
-from unspin.rules._shared import measures
+from unspin.rules._shared import counts, measures
 from unspin.rules._shared.rule import Finding, Rule
+from unspin.words import share
 
 _FEWEST_JOBS_PER_WORKER = 2000
 _TINY_SECONDS = 10e-6
@@ -14,7 +15,7 @@ _LEAST_SHARE_OF_CPU = 0.15
 
 def check(record: Record) -> Iterator[Finding]:
     return measures.as_one(
-        _finding(process, use)
+        _finding(record, process, use)
         for process, use in measures.pools_in_use(record)
         if not measures.is_openmp(use.pool)
         and use.jobs >= _FEWEST_JOBS_PER_WORKER * max(use.peak_threads, 1)
@@ -27,7 +28,7 @@ def _work_seconds(use: PoolUse) -> float:
     return max(0.0, use.cpu_seconds - (use.spin_seconds or 0.0))
 
 
-def _finding(process: Process, use: PoolUse) -> Finding:
+def _finding(record: Record, process: Process, use: PoolUse) -> Finding:
     return Finding(
         rule=RULE.name,
         severity="warning",
@@ -38,10 +39,10 @@ def _finding(process: Process, use: PoolUse) -> Finding:
             f"{_work_seconds(use) / use.jobs * 1e6:.1f} µs between two waits, on average.",
             *(
                 measures.spin_evidence(process, use)
-                or [f"Its workers used {use.cpu_seconds:.2f} s of the process's {process.cpu_seconds:.2f} s of CPU."]
+                or [f"Its workers used {share(use.cpu_seconds, process.cpu_seconds)} of the process's CPU time."]
             ),
         ),
-        fix=f"# Unless the program also has large operations:\n{measures.limit_pool(use.pool, 1)}\n"
+        fix=f"# Unless the program also has large operations:\n{counts.lower(record, process, use, 1)}\n"
         "# or batch the small operations into larger ones",
         cost_seconds=use.cpu_seconds + use.caller_spin_seconds,
         pids=(process.pid,),

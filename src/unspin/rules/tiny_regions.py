@@ -1,15 +1,16 @@
 from collections.abc import Iterator
 
 from unspin.record.model import PoolUse, Process, Record
-from unspin.rules._shared import cures, measures
+from unspin.rules._shared import counts, cures, measures
 from unspin.rules._shared.rule import Finding, Rule
+from unspin.words import share
 
 _FEWEST_CALLS = 200
 # On a crowded machine each call waits for a whole time slice, and far fewer do as much harm.
 _FEWEST_SLOW_CALLS = 40
 _LEAST_SPIN_SECONDS = 0.05
 _LEAST_SHARE_OF_CPU = 0.05
-_ONE_THREAD = "# Use one thread, if the program has no large operations:\nexport OMP_NUM_THREADS=1"
+_ONE_THREAD = "# Use one thread, if the program has no large operations:"
 
 
 def check(record: Record) -> Iterator[Finding]:
@@ -36,12 +37,12 @@ def _judge(record: Record, process: Process, use: PoolUse) -> Finding | None:
         severity="warning" if spin >= _LEAST_SHARE_OF_CPU * process.cpu_seconds else "info",
         summary=f"About {tiny:,} parallel regions hold too little work to share, and keep a whole team spinning.",
         evidence=(
-            f"{measures.site_name(worst)} ran {worst.parallel_calls:,} times on up to {worst.team_max} threads, with "
-            f"{per_call * 1e6:.0f} µs of work in all each time.",
-            f"{measures.pool_name(use)} spent {spin:.2f} s spinning for {work:.2f} s of work in "
-            f"{measures.process_name(process)}.",
+            f"One region ran {worst.parallel_calls:,} times on up to {worst.team_max} threads, with "
+            f"{per_call * 1e6:.0f} µs of work in all each time: {measures.site_name(worst)}.",
+            f"In {measures.process_name(process)}, {share(spin, spin + work)} of the CPU time of "
+            f"{measures.pool_name(use)} went to spinning.",
         ),
-        fix=cures.BY_FOLDING if is_cured else _ONE_THREAD,
+        fix=cures.BY_FOLDING if is_cured else f"{_ONE_THREAD}\n{counts.lower(record, process, use, 1)}",
         cost_seconds=spin,
         cured_by_run=is_cured,
         pids=(process.pid,),

@@ -1,7 +1,8 @@
 from collections.abc import Iterator
 
 from unspin.record.model import Process, Record
-from unspin.rules._shared import measures
+from unspin.rules._shared import measures, sleepers
+from unspin.rules._shared.forks import lost_pools
 from unspin.rules._shared.rule import SEVERITIES, UNEXPLAINED, Finding, Rule, all_rules
 from unspin.rules._shared.troubles import Trouble, troubles
 from unspin.words import counted, listed
@@ -23,6 +24,7 @@ def check(record: Record) -> Iterator[Finding]:
     parents = {each.pid: each.parent for each in record.processes} | {each.pid: each.parent for each in found}
     # A parent that fails or waits for ever is taken to do so because of its child.
     above = {pid for trouble in found for pid in _ancestors(trouble.pid, parents)}
+    above |= {pid for child, kind in causes if kind == "hang" for pid in _ancestors(child, parents)}
     first = [trouble for trouble in found if trouble.kind == "crash" or trouble.pid not in above]
     if left := [trouble for trouble in first if (trouble.pid, trouble.kind) not in causes]:
         left.sort(key=lambda trouble: SEVERITIES.index(trouble.severity))
@@ -44,11 +46,15 @@ def _finding(record: Record, left: list[Trouble], consequences: list[Trouble]) -
     if len(told) > _SHOWN:
         also.append(f"{counted(len(told) - _SHOWN, 'more process', 'more processes')} ended badly or hung.")
     process = left[0].process
+    # A server's main process only watches its workers.
+    callers = [each for each in record.processes if each is not process and any(sleepers.stuck_pools(each))]
+    for each in callers[:2] if left[0].kind != "crash" else ():
+        also += [f"In {measures.process_name(each)}: {line}" for line in sleepers.describe_threads(each)]
     return Finding(
         rule=RULE.name,
         severity=min((trouble.severity for trouble in told), key=SEVERITIES.index),
         summary=f"Unexplained: {told[0].what.replace('its child,', 'a child,')}.",
-        evidence=(*also, *_seen(process), *_not_seen(left[0])),
+        evidence=(*also, *_seen(record, process), *_not_seen(left[0])),
         fix="# Read the program's own messages. To learn whether threads matter, try it with one, and compare:\n"
         + " ".join([*_one_thread(record), "YOUR_COMMAND"]),
         pids=tuple(sorted(trouble.pid for trouble in told)),
@@ -60,7 +66,7 @@ def _one_thread(record: Record) -> list[str]:
     return [f"{name}=1" for name in dict.fromkeys(["OMP_NUM_THREADS", *filter(None, names)])]
 
 
-def _seen(process: Process | None) -> Iterator[str]:
+def _seen(record: Record, process: Process | None) -> Iterator[str]:
     if process is None:
         return
     pools = [f"{measures.pool_name(use)} with {use.peak_threads}" for use in process.pools if measures.is_pool(use)]
@@ -71,10 +77,13 @@ def _seen(process: Process | None) -> Iterator[str]:
     )
     if process.raised and process.raised.library:
         yield f"Seen: {process.raised.library} raised {process.raised.signal}."
-    if process.blocked_under:
+    yield from (f"Seen: {line[0].lower()}{line[1:]}" for line in sleepers.describe_threads(process))
+    if lost := {measures.owner_title(pool.use) for pool in lost_pools(record, process)}:
+        yield f"Seen: it is a fork, without the threads that its parent had in {listed(sorted(lost), 4)}."
+    if process.blocked_under and not process.sleepers:
         yield f"Seen: its main thread slept in a call from {process.blocked_under}."
     for site in [site for site in process.sites if site.unfinished][:1]:
-        yield f"Seen: the parallel region {measures.site_name(site)} was entered and never left."
+        yield f"Seen: a parallel region was entered and never left: {measures.site_name(site)}."
     if space := process.address_space:
         yield f"Seen: it ran under ulimit -v of {space.limit >> 20:,} MiB, and used at least {space.peak >> 20:,} MiB."
     if process.observed:
@@ -97,7 +106,8 @@ RULE = Rule(
     title="A crash, failure or hang that no other rule explains",
     what="The program or one of its descendants died of a signal, exited with an error or hung, and no finding in that "
     "process accounts for it. It is an error for a crash, a deadlock or the program's own failure, and a warning for "
-    "what may have been meant: a child's exit status, a killed child, or a program that was asleep at the time limit.",
+    "what may have been meant: a child's exit status, a killed child, or a program that was asleep at the time limit. "
+    "A hang is shown with the library and the Python line at which each thread waits.",
     why="The doctor knows only some of the ways in which threads break a program. Finding none of those is no proof "
     "that threads are innocent, and a fault that only wastes time explains no crash.",
     fix="Start from the program's own messages. Run it with one thread in each pool: if the trouble goes away, threads "

@@ -69,6 +69,18 @@ class Elf:
                     return self._string(strings.start + self._number(entry, 4))
         return b""
 
+    def function_around(self, address: int) -> bytes:
+        """The name of the function that holds this address, in a 64-bit file. Slow: it decodes every symbol."""
+        import struct
+
+        layout = struct.Struct(f"{'<' if self._is_little_endian else '>'}IB3xQQ")
+        for table, strings in self._symbol_tables() if self._word == 8 and address else ():
+            entries = self._image[table.start : table.stop - len(table) % layout.size]
+            for name, kind, start, size in layout.iter_unpack(entries):
+                if start < address <= start + size and kind & 0xF == _STT_FUNC:
+                    return self._string(strings.start + name)
+        return b""
+
     def symbol(self, name: str) -> tuple[int, int] | None:
         """The address and size of a symbol that the file defines, exported or not."""
         for table, strings in self._symbol_tables():

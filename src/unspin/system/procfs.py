@@ -204,6 +204,14 @@ def mapped_files(pid: int) -> list[Mapping] | None:
     return mappings
 
 
+def shared_memory(pid: int) -> list[range]:
+    """The addresses that other processes may have too: all of them, where that is hidden."""
+    if not (data := maps(pid)):
+        return [range(1 << 64)]
+    rows = (fields for line in data.split(b"\n") if len(fields := line.split(None, 2)) == 3)
+    return [range(*(int(end, 16) for end in row[0].split(b"-"))) for row in rows if row[1].endswith(b"s")]
+
+
 def is_listening(pid: int) -> bool:
     held = set()
     with contextlib.suppress(OSError), os.scandir(f"/proc/{pid}/fd") as descriptors:

@@ -67,7 +67,7 @@ class Child:
             raise UnspinError(f"cannot start {invocation.command[0]}: {error.strerror}") from None
 
     def _start(self, invocation: Invocation, stdout: Sink, stderr: Sink, line_by_line: bool) -> None:
-        out, err, reports, requests = _terminal() if line_by_line else os.pipe(), os.pipe(), os.pipe(), os.pipe()
+        out, err, reports, requests = open_terminal() if line_by_line else os.pipe(), os.pipe(), os.pipe(), os.pipe()
         package_folders = [os.path.dirname(folder) for folder in native.package_folders()]
         arguments = [str(requests[0]), str(reports[1]), *package_folders, *sys.path]
         with open(invocation.stdin, "rb") as stdin:
@@ -153,7 +153,7 @@ class Child:
                 self._close(descriptor)
 
 
-def _terminal() -> tuple[int, int]:
+def open_terminal() -> tuple[int, int]:
     import termios
     import tty
 

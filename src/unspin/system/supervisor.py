@@ -22,6 +22,7 @@ class Supervisor:
     """The program shares our streams, and any other descriptor that we inherited, such as make's job server.
 
     With `relays_signals`, those sent to us go to the program instead. That needs Linux, and a process of one thread.
+    `streams` replace its standard output and error.
     """
 
     def __init__(
@@ -32,6 +33,7 @@ class Supervisor:
         *,
         own_group: bool = False,
         relays_signals: bool = False,
+        streams: tuple[int, int] | None = None,
     ) -> None:
         self._relays_signals = relays_signals
         restore_signals = _hold_signals() if relays_signals else None
@@ -41,6 +43,8 @@ class Supervisor:
                 words,
                 executable=path,
                 env=environ,
+                stdout=streams and streams[0],
+                stderr=streams and streams[1],
                 close_fds=False,
                 process_group=0 if own_group else None,
                 preexec_fn=restore_signals,

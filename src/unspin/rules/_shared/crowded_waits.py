@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
-from unspin.record.model import Library, Process, Record
-from unspin.rules._shared import cures, measures
+from unspin.record.model import Library, PoolUse, Process, Record
+from unspin.rules._shared import counts, cures, measures
 from unspin.rules._shared.rule import Finding
+from unspin.words import share
 
 # Alone, a team that is not evenly loaded spins too. The fault is that and a lack of CPUs together.
 _LEAST_SPIN_SECONDS = 0.2
@@ -30,6 +31,8 @@ def _without_cpu(process: Process) -> float:
 def _finding(record: Record, rule: str, process: Process, library: Library) -> Finding:
     spin = library.call_spin_seconds or 0.0
     pool = library.pool
+    wanted = process.cpu_seconds + _without_cpu(process)
+    by_hand = counts.lower(record, process, PoolUse(pool=pool, library=library.name), 1)
     is_cured = cures.cures_openblas(record, process)
     return Finding(
         rule=rule,
@@ -37,11 +40,10 @@ def _finding(record: Record, rule: str, process: Process, library: Library) -> F
         summary=f"{measures.title(pool)} spends {spin / max(process.cpu_seconds, spin):.0%} of the CPU time "
         "spinning for threads that have no CPU.",
         evidence=(
-            f"In {measures.process_name(process)}, threads spent {spin:.2f} s of {process.cpu_seconds:.2f} s of CPU "
-            f"spinning for each other inside calls of {library.name}.",
-            f"Meanwhile its threads went {_without_cpu(process):.2f} s without a CPU that they wanted.",
+            f"In {measures.process_name(process)}, threads spin for each other inside calls of {library.name}.",
+            f"Meanwhile they went without a CPU for {share(_without_cpu(process), wanted)} of the time.",
         ),
-        fix=cures.steps(is_cured, "use one thread, which can change rounding:", measures.limit_pool(pool, 1)),
+        fix=cures.steps(is_cured, "use one thread, which can change rounding:", by_hand),
         cost_seconds=spin + _without_cpu(process),
         cured_by_run=is_cured,
         pids=(process.pid,),

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from unspin.catalog import POOLS
 from unspin.plan.environment import KEEP_OPENBLAS, NO_FOLDING, is_disabled, is_switched_on
 from unspin.plan.llvm_runtime import MAX_RUNTIMES, why_llvm_keeps_its_regions
-from unspin.record.model import UNSPIN, Process, Record
+from unspin.record.model import UNSPIN, PoolUse, Process, Record
 from unspin.rules._shared import measures
 from unspin.rules._shared.languages import language_of
 
@@ -59,6 +59,8 @@ def _binds_threads(variables: Mapping[str, str]) -> bool:
 
 def _allows_folding(record: Record, process: Process) -> bool:
     variables = measures.final_variables(record, process)
+    if language_of(process) == "java":
+        return False  # a JVM can stop every thread by a signal
     return not (is_switched_on(NO_FOLDING, variables) or _binds_threads(variables))
 
 
@@ -101,6 +103,12 @@ def mends(record: Record, process: Process, pool: str) -> bool:
     if pool in ("openblas", "blis", "ggml"):
         return cures_openblas(record, process)
     return hooks_python(record, process)
+
+
+def eases(record: Record, process: Process, use: PoolUse) -> bool:
+    """Whether this pool worked, and would wait in another way."""
+    adapts = measures.is_openmp(use.pool) or use.pool in ("openblas", "blis", "ggml", "onnxruntime")
+    return adapts and use.active_seconds > 0 and mends(record, process, use.pool)
 
 
 def sizes(record: Record, process: Process, pool: str) -> bool:

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator
 import msgspec
 
 from unspin.catalog import POOLS, pool_for_library
-from unspin.record.model import UNSPIN, Event, PoolUse, Process, Record, Site
+from unspin.record.model import OTHER, UNSPIN, CountRequest, Event, PoolUse, Process, Record, Site, SourceLine
 from unspin.rules._shared.rule import SEVERITIES, Finding
-from unspin.words import counted, shortened
+from unspin.words import counted, share, shortened
 
 # OpenBLAS spins for a moment after it loads, so a pool that was active for less than this may have done nothing.
 BRIEF_SECONDS = 0.4
@@ -35,6 +35,20 @@ def is_pool(use: PoolUse) -> bool:
     return use.pool in POOLS or use.pool == UNSPIN
 
 
+def is_unknown_pool(use: PoolUse) -> bool:
+    """Threads that start in a library which the catalog lacks. A JVM's are the program's own."""
+    return use.pool == OTHER and use.is_library and not use.library.startswith(("libjvm", "libjli", "libunspin"))
+
+
+def is_runtime(pool: str) -> bool:
+    return is_openmp(pool) or (pool in POOLS and POOLS[pool].kind == "blas")
+
+
+def has_two_pools(pool: str) -> bool:
+    """Libraries that queue their work have two, and each is of their count."""
+    return pool in ("polars", "tensorflow", "jax", "pyarrow")
+
+
 def is_openmp(pool: str) -> bool:
     return pool == UNSPIN or (pool in POOLS and POOLS[pool].kind == "openmp")
 
@@ -59,7 +73,7 @@ def sizing_pool(process: Process, use: PoolUse) -> str:
 
 
 def caller_joins_in(pool: str) -> bool:
-    return is_openmp(pool) or POOLS[pool].kind == "blas" or pool in ("ggml", "onnxruntime", "opencv", "tbb")
+    return is_runtime(pool) or pool in ("ggml", "onnxruntime", "opencv", "tbb")
 
 
 def spin_seconds(process: Process, use: PoolUse) -> float:
@@ -73,13 +87,18 @@ def spin_evidence(process: Process, use: PoolUse) -> list[str]:
     if use.pool not in ("openblas", "ggml") or use.spin_seconds is None:
         return []
     return [
-        f"The workers of {use.library} spent {use.spin_seconds:.2f} s of CPU spinning in its waits, and its callers "
-        f"{use.caller_spin_seconds:.2f} s, of {process.cpu_seconds:.2f} s in the whole process."
+        f"The workers of {use.library} spent {share(use.spin_seconds, process.cpu_seconds)} of the process's CPU time "
+        f"spinning in its waits, and its callers {share(use.caller_spin_seconds, process.cpu_seconds)}."
     ]
 
 
+def waiting(use: PoolUse | Process) -> str:
+    """Its threads' seconds add up to more than the run took, so this is a share."""
+    return f"waited for a CPU {share(use.wait_seconds, use.cpu_seconds + use.wait_seconds)} of the time"
+
+
 def lifetime(process: Process) -> float:
-    return max(process.ended - process.started, 1e-3)
+    return max(process.ended - max(process.started, process.measured_from), 1e-3)
 
 
 def forebears(record: Record, process: Process) -> list[Process]:
@@ -129,10 +148,15 @@ def limit_pool(pool: str, threads: int) -> str:
 
 
 def as_one(findings: Iterable[Finding]) -> Iterator[Finding]:
-    """The same fault in many pools or processes is one finding: the worst, with the cost of them all."""
+    """The same fault in many pools or processes is one finding, or two where `unspin run` cures only some."""
     found = sorted(findings, key=lambda finding: (SEVERITIES.index(finding.severity), -(finding.cost_seconds or 0)))
-    if not found:
-        return
+    if found:
+        apart = [each for each in found if each.cured_by_run != found[0].cured_by_run and each.severity != "info"]
+        yield from map(_merged, filter(None, ([each for each in found if each not in apart], apart)))
+
+
+def _merged(found: list[Finding]) -> Finding:
+    """The worst, with the cost of them all."""
     worst = found[0]
     alike = [finding for finding in found if finding.severity == worst.severity]
     pids = tuple(sorted({pid for finding in found for pid in finding.pids}))
@@ -143,14 +167,20 @@ def as_one(findings: Iterable[Finding]) -> Iterator[Finding]:
         evidence.append(f"The same was found in {counted(more, 'more process', 'more processes')}.")
     cost = sum(costs.values()) if costs else None
     is_cured = all(finding.cured_by_run for finding in alike)
-    yield msgspec.structs.replace(worst, pids=pids, cost_seconds=cost, evidence=tuple(evidence), cured_by_run=is_cured)
+    return msgspec.structs.replace(worst, pids=pids, cost_seconds=cost, evidence=tuple(evidence), cured_by_run=is_cured)
 
 
 def title(pool: str) -> str:
     return POOLS[pool].title if pool in POOLS else {"python": "Python", UNSPIN: "unspin"}.get(pool, "the program")
 
 
+def owner_title(use: PoolUse) -> str:
+    return use.library if use.pool == OTHER and use.library else title(use.pool)
+
+
 def pool_name(use: PoolUse) -> str:
+    if use.pool == OTHER:
+        return owner_title(use)
     return f"{title(use.pool)} ({use.library})" if use.library else title(use.pool)
 
 
@@ -159,13 +189,15 @@ def process_name(process: Process, word: str = "process") -> str:
 
 
 def site_name(site: Site) -> str:
-    place = f"{site.library}+{site.offset:#x}"
-    return f"{shortened(site.symbol, 60)} ({place})" if site.symbol else place
+    """By its function and library, and by the line of Python that leads to it."""
+    name = f"{shortened(site.symbol, 80)} in {site.library}" if site.symbol else f"{site.library}+{site.offset:#x}"
+    return f"{name}, called from {line_name(site.origin)}" if site.origin else name
 
 
-def moment(event: Event) -> str:
+def line_name(origin: SourceLine) -> str:
+    return f"{os.path.basename(origin.file)}:{origin.line}" + (f" (`{origin.text}`)" if origin.text else "")
+
+
+def moment(event: Event | CountRequest) -> str:
     """When it happened and, for Python, at which line."""
-    if not event.origin:
-        return f"at {event.time:.2f} s"
-    text = f" (`{event.origin.text}`)" if event.origin.text else ""
-    return f"at {event.time:.2f} s, from {os.path.basename(event.origin.file)}:{event.origin.line}{text}"
+    return f"at {event.time:.2f} s" + (f", from {line_name(event.origin)}" if event.origin else "")

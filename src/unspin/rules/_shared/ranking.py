@@ -3,11 +3,28 @@
 import msgspec
 
 from unspin.record.model import Record
+from unspin.rules._shared import cures
 from unspin.rules._shared.rule import SEVERITIES, Finding, all_rules, at_least, find_rule
 
 
 def judge(record: Record) -> list[Finding]:
-    return rank(fold_symptoms([finding for rule in all_rules() for finding in rule.check(record)]))
+    findings = fold_symptoms([finding for rule in all_rules() for finding in rule.check(record)])
+    return rank([_in_its_run(record, finding) for finding in findings])
+
+
+def _in_its_run(record: Record, finding: Finding) -> Finding:
+    """A loss of time gets its share, and says whether unspin would change how any of the pools concerned waits."""
+    run, cost = record.run, finding.cost_seconds
+    if run is None or finding.severity == "error":
+        return finding
+    wanted = run.cpu_seconds + max(run.wait_seconds, run.throttled_seconds)
+    processes = [process for process in record.processes if process.pid in finding.pids]
+    is_eased = bool(cost) and any(cures.eases(record, process, use) for process in processes for use in process.pools)
+    return msgspec.structs.replace(
+        finding,
+        cost_share=min(cost / wanted, 1.0) if cost is not None and wanted else None,
+        eased_by_run=is_eased and not finding.cured_by_run,
+    )
 
 
 def fold_symptoms(findings: list[Finding]) -> list[Finding]:
@@ -29,6 +46,8 @@ def _explains(cause: Finding, symptom: Finding) -> bool:
     return (
         symptom.rule in find_rule(cause.rule).explains
         and at_least(cause.severity, symptom.severity)
+        # What one command cures is not hidden behind what it does not.
+        and (cause.cured_by_run or not symptom.cured_by_run)
         and (not cause.pids or set(symptom.pids) <= set(cause.pids))
     )
 

@@ -27,7 +27,9 @@ class Finding(msgspec.Struct, kw_only=True, frozen=True):
     evidence: tuple[str, ...] = ()
     fix: str = ""  # ready to paste: shell or Python lines, with # comments
     cost_seconds: float | None = None  # thread time lost, summed over threads; None where it was not measured
+    cost_share: float | None = None  # of the time for which the run's threads ran or waited to
     cured_by_run: bool = False
+    eased_by_run: bool = False  # `unspin run` leaves the cause, but changes how the pools concerned wait
     run_flags: tuple[str, ...] = ()  # those that `unspin run` needs for that
     pids: tuple[int, ...] = ()  # empty when it concerns the whole record
     symptoms: tuple[str, ...] = ()  # other rules that fired because of this cause

@@ -4,13 +4,14 @@ from collections.abc import Iterator
 
 from unspin.catalog import POOLS, VARIABLES
 from unspin.record.model import CpuBudget, PoolUse, Process, Record
-from unspin.rules._shared import cures, measures
+from unspin.rules._shared import counts, cures, measures
 from unspin.rules._shared.languages import advice
 from unspin.rules._shared.rule import Finding, Severity
 from unspin.system.allocation import SCHEDULERS
-from unspin.words import counted
+from unspin.words import counted, share
 
 _NOTICEABLE_REGION_SECONDS = 0.1
+_NOTICEABLE_CPU_SECONDS = 0.05
 # SMT siblings can help a little, so they are a fault only where this share of the time is seen to be lost.
 _SMT_LOSS = 0.25
 
@@ -35,9 +36,8 @@ def _runtime_sees_excess(team: int, budget: CpuBudget) -> bool:
 
 
 def _is_two_fitting_pools(budget: CpuBudget, use: PoolUse, team: int) -> bool:
-    """Libraries that queue their work, such as polars and TensorFlow, have two pools, and each is of their count."""
-    has_two = use.pool in ("polars", "tensorflow", "jax", "pyarrow")
-    return has_two and team <= 2 * budget.threads + 1 and (budget.logical_cpus or 0) <= budget.threads
+    is_default = (budget.logical_cpus or 0) <= budget.threads
+    return measures.has_two_pools(use.pool) and team <= 2 * budget.threads + 1 and is_default
 
 
 def _finding(record: Record, rule: str, process: Process, use: PoolUse, team: int) -> Finding:
@@ -46,12 +46,15 @@ def _finding(record: Record, rule: str, process: Process, use: PoolUse, team: in
     variables = measures.final_variables(record, process)
     sizing = measures.sizing_pool(process, use)
     chosen = POOLS[sizing].count_from(variables) if sizing in POOLS else None
-    is_default = not chosen and team <= (budget.logical_cpus or 0)
+    call = counts.overriding_call(record, process, use, budget.threads)
+    is_default = not chosen and not call and team <= (budget.logical_cpus or 0)
     evidence = [
         f"{measures.pool_name(use)} ran {team} threads in {measures.process_name(process)}.",
-        f"Its threads used {use.cpu_seconds:.2f} s of CPU and waited {use.wait_seconds:.2f} s for one.",
+        f"Its threads {measures.waiting(use)}.",
     ]
-    if chosen and chosen[1] >= team:
+    if call:
+        evidence.append(counts.describe_call(call))
+    elif chosen and chosen[1] >= team:
         evidence.append(f"The count comes from {chosen[0]}={variables[chosen[0]]}.")
     elif sizing == "ggml":
         evidence.append("The count is ggml's. Unless the program is given one, it follows the host's cores.")
@@ -60,11 +63,12 @@ def _finding(record: Record, rule: str, process: Process, use: PoolUse, team: in
     else:
         evidence.append("No variable explains the count, so the program's own code asks for it.")
     if process.throttled_seconds:
-        evidence.append(f"The quota held the cgroup back for {process.throttled_seconds:.2f} s, summed over CPUs.")
+        held = share(process.throttled_seconds, process.throttled_seconds + process.cpu_seconds)
+        evidence.append(f"The quota held its threads back for about {held} of their time.")
     if spin >= 0.01:
-        evidence.append(f"At least {spin:.2f} s of CPU went to spinning.")
-    fix = measures.limit_pool(sizing, budget.threads)
-    if not chosen and not is_default and sizing != "ggml":
+        evidence.append(f"At least {share(spin, process.cpu_seconds)} of the process's CPU time went to spinning.")
+    fix = counts.lower(record, process, use, budget.threads)
+    if not (chosen or is_default or sizing == "ggml" or counts.is_set_in_code(record, process, use, budget.threads)):
         fix += f"\n# and lower any count in the code to {budget.threads}, such as {advice('count-in-code', process)}"
     is_sized = is_default and cures.sizes(record, process, sizing)
     folds = cures.folds(record, process, use.pool) and _runtime_sees_excess(team, budget)
@@ -87,7 +91,9 @@ def _severity(process: Process, use: PoolUse, team: int, budget: CpuBudget) -> S
     in_large_teams = sum(site.seconds for site in sites if site.team_max > budget.threads)
     if use.pool == "ggml":
         in_large_teams = use.cpu_seconds  # its threads may last for one graph, and are seldom sampled
-    if use.active_seconds < measures.BRIEF_SECONDS and in_large_teams < _NOTICEABLE_REGION_SECONDS:
+    # On a loaded machine, threads that do next to nothing wait for long.
+    is_brief = use.active_seconds < measures.BRIEF_SECONDS or use.cpu_seconds < _NOTICEABLE_CPU_SECONDS
+    if is_brief and in_large_teams < _NOTICEABLE_REGION_SECONDS:
         return "info"
     if _fits_on_siblings(team, budget):
         lost = measures.spin_seconds(process, use) + use.wait_seconds

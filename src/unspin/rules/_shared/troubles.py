@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from unspin.catalog import POOLS
-from unspin.record.model import Ending, Process, Record, Run
-from unspin.rules._shared import measures
+from unspin.record.model import MAIN, Ending, Process, Record, Run
+from unspin.rules._shared import measures, sleepers
 from unspin.rules._shared.languages import language_of_program
 from unspin.rules._shared.rule import Severity, TroubleKind
 
@@ -16,12 +16,6 @@ _REQUESTS = ("SIGTERM", "SIGINT", "SIGHUP", "SIGPIPE")
 _LEAST_CPU_SECONDS = 0.2
 _INTERRUPTION_SECONDS = 0.5
 _TIMED_OUT = 124  # the status of timeout(1)
-_AWAITED = {
-    "lock": " on a lock",
-    "timer": " on a timer",
-    "child": " waiting for a child",
-    "input": " waiting for input",
-}
 
 
 class Trouble(NamedTuple):
@@ -49,7 +43,8 @@ def troubles(record: Record) -> list[Trouble]:
 
 
 def asleep(process: Process) -> str:
-    how = ", with every thread waiting on a lock" if process.deadlocked else _AWAITED.get(process.awaits, "")
+    how = f", waiting {sleepers.AWAITED[process.awaits]}" if process.awaits else ""
+    how = ", with every thread waiting on a lock" if process.deadlocked else how
     return f"asleep for {process.stalled_seconds:.1f} s{how}" if process.stalled_seconds else f"asleep{how}"
 
 
@@ -84,7 +79,7 @@ def doubtful_kills(record: Record) -> list[Ending]:
 def _own_endings(run: Run) -> list[Ending]:
     """Ctrl-C reaches every process, a moment before the watch ends."""
     last = run.seconds - _INTERRUPTION_SECONDS if run.ending == "interrupted" else math.inf
-    return [ending for ending in run.endings if ending.time < last or _is_crash(ending.signal or "")]
+    return [ending for ending in run.endings if ending.time < last or is_crash(ending.signal or "")]
 
 
 def _of_root(record: Record, run: Run) -> Iterator[Trouble]:
@@ -94,12 +89,20 @@ def _of_root(record: Record, run: Run) -> Iterator[Trouble]:
         yield Trouble("failure", "error", pid, 0, f"the watched block raised {run.exception}", root)
     elif run.ending in ("stopped", "interrupted"):
         # The status is then our own doing.
-        if root and is_all_asleep(record) and not is_serving(record):
+        if run.load_status:
+            how = (
+                f"died of signal {-run.load_status}" if run.load_status < 0 else f"exited with status {run.load_status}"
+            )
+            yield Trouble("failure", "error", pid, 0, f"the --load command {how}", root)
+        elif root and is_all_asleep(record) and run.has_load and run.ready and run.load_status is None:
+            what = f"the --load command had not finished, and the server had been {asleep(root)}"
+            yield Trouble("hang", "error" if root.deadlocked else "warning", pid, 0, what, root)
+        elif root and is_all_asleep(record) and not is_serving(record) and run.load_status is None:
             when = "at the time limit" if run.ending == "stopped" else "when it was interrupted"
             what = f"{when} the program had been {asleep(root)}, and none of its processes was computing"
             yield Trouble("hang", "error" if root.deadlocked else "warning", pid, 0, what, root)
     elif run.signal:
-        kind: TroubleKind = "hang" if root and _was_stuck(root) and not _is_crash(run.signal) else "crash"
+        kind: TroubleKind = "hang" if root and _was_stuck(root) and not is_crash(run.signal) else "crash"
         yield Trouble(kind, "error", pid, 0, f"the program died of {run.signal}{_after(root)}", root)
     elif run.exit_code:
         yield Trouble("failure", "error", pid, 0, f"the program exited with status {run.exit_code}", root)
@@ -121,7 +124,7 @@ def _of_ending(ending: Ending, listed: dict[int, Process]) -> Iterator[Trouble]:
     if ending.signal is None:
         if _is_no_probe(ending, child, listed.get(ending.parent)):
             yield trouble("failure", "warning", f"exited with status {ending.exit_code}")
-    elif _is_crash(ending.signal) or (child and child.raised and child.raised.signal == ending.signal == "SIGTERM"):
+    elif is_crash(ending.signal) or (child and child.raised and child.raised.signal == ending.signal == "SIGTERM"):
         yield trouble("crash", "error", f"died of {ending.signal}")
     elif child and _was_stuck(child) and (ending.signal not in _REQUESTS or _was_awaited(ending, child)):
         yield trouble(
@@ -134,14 +137,16 @@ def _of_ending(ending: Ending, listed: dict[int, Process]) -> Iterator[Trouble]:
 def _of_sleepers(record: Record) -> Iterator[Trouble]:
     for process in record.processes:
         # The status of a command's process is known, if it has ended.
-        if process.deadlocked and (process.outlived_watch or record.kind == "pid"):
+        is_stuck = process.deadlocked or any(caller.pool == MAIN for _, caller in sleepers.stuck_pools(process))
+        if is_stuck and (process.outlived_watch or record.kind == "pid"):
             is_root = process is record.processes[0]
             who = "the program" if is_root else f"its child, {measures.process_name(process)},"
-            what = f"{who} hangs: it has been {asleep(process)}"
-            yield Trouble("hang", "error", process.pid, 0 if is_root else process.parent, what, process)
+            what = f"{who} {'hangs' if process.deadlocked else 'seems to hang'}: it has been {asleep(process)}"
+            severity: Severity = "error" if process.deadlocked else "warning"
+            yield Trouble("hang", severity, process.pid, 0 if is_root else process.parent, what, process)
 
 
-def _is_crash(signal: str) -> bool:
+def is_crash(signal: str) -> bool:
     return signal in ("SIGSEGV", "SIGABRT", "SIGBUS", "SIGILL", "SIGFPE", "SIGTRAP", "SIGSYS")
 
 

@@ -32,8 +32,8 @@ def verdict(record: Record, findings: list[Finding]) -> str:
     run = record.run
     if run is None:
         return "No threading fault found in this environment."
-    if run.seconds < 0.5:
-        return f"Threads are not the problem in this run, which took only {run.seconds:.2f} s."
+    if run.measured_seconds < 0.5:
+        return f"Threads are not the problem in this run, which took only {run.measured_seconds:.2f} s."
     return f"Threads are not the problem: the program used {_use(record, run)}, {_doing(run)}."
 
 
@@ -42,11 +42,11 @@ def _faults(findings: list[Finding]) -> int:
 
 
 def _use(record: Record, run: Run) -> str:
-    return f"{run.cpu_seconds / max(run.seconds, 1e-3):.1f} of {counted(record.budget.threads, 'CPU')}"
+    return f"{run.cpu_seconds / run.measured_seconds:.1f} of {counted(record.budget.threads, 'CPU')}"
 
 
 def _doing(run: Run) -> str:
-    used, waiting = run.cpu_seconds / run.seconds, run.wait_seconds / run.seconds
+    used, waiting = run.cpu_seconds / run.measured_seconds, run.wait_seconds / run.measured_seconds
     if waiting > 0.3 * max(used, 1):
         return f"and on average {waiting:.1f} more of its threads waited for CPUs that were taken or throttled"
     return "and mostly slept, waiting for input, a lock or a timer" if used < 0.3 else "and no pool got in its way"
@@ -67,9 +67,14 @@ def _doubts(record: Record) -> Iterator[str]:
         yield "the program ended while it was watched, and whether it crashed could not be learned"
     if run.ending == "running" and troubles.is_all_asleep(record):
         yield f"the program had been {troubles.asleep(root)}: it may be idle, or in a hang that is unexplained"
-    if run.ending in ("stopped", "interrupted") and troubles.is_serving(record):
+    if run.awaited_ready and run.ready is None:
+        yield "the program printed no line that matches --ready"
+    is_cut_short = run.ending in ("stopped", "interrupted") and run.load_status is None
+    if run.has_load and run.load_status is None:
+        yield "the --load command had not finished"
+    if is_cut_short and troubles.is_serving(record):
         yield f"this server was stopped after {run.seconds:.1f} s, in which it used {_use(record, run)}"
-    if run.ending in ("stopped", "interrupted"):
+    if is_cut_short:
         yield (
             f"the program had not finished after {run.seconds:.1f} s, in which it used {_use(record, run)}. If it "
             "should have, that is unexplained: a hang that spins looks like work"

@@ -1,0 +1,187 @@
+"""Forks, limits and hangs are found in a library that the catalog does not know, and each printed fix works."""
+
+import re
+
+import pytest
+
+from tests.catalog.test_startup import other_pythons
+from tests.observe.support import PASSIVE, faults, needs_two_cpus, observe, plugin, program
+from tests.rules.fixes import assert_fixes
+from tests.support.commands import PYTHON, run
+from unspin.diagnosis import Diagnosis
+
+pytestmark = [pytest.mark.heavy, needs_two_cpus]
+ONE_THREAD = {"OMP_NUM_THREADS": 1}
+
+
+@pytest.fixture
+def script(tmp_path):
+    library = program("own_pool.cpp", "-shared", "-fPIC")
+
+    def write(text, name="job.py"):
+        imports = "import concurrent.futures, ctypes, multiprocessing, os, signal, threading, time"
+        (tmp_path / name).write_text(f"{imports}; own = ctypes.CDLL({str(library)!r})\n{text}\n")
+        return PYTHON, tmp_path / name
+
+    return write
+
+
+def only_fault(record, rule):
+    assert list(faults(record)) == [rule]
+    assert list(faults(Diagnosis(record).redacted().record)) == [rule]
+    return faults(record)[rule]
+
+
+FORK = """def work(seconds):
+    while time.process_time() < seconds:
+        {call}
+def child():
+    signal.alarm({patience})
+    work(time.process_time() + {seconds})
+if __name__ == "__main__":
+    {first}
+    work(time.process_time() + 0.15)
+    worker = multiprocessing.Process(target=child)
+    worker.start(), worker.join()
+    exit(worker.exitcode)"""
+
+
+def forking(call, first="pass", patience=60, seconds=0.6):
+    return FORK.format(call=call, first=first, patience=patience, seconds=seconds)
+
+
+@pytest.mark.parametrize(
+    ("call", "rule", "words"),
+    [
+        ("own.hand_over()", "fork-after-pool", "hangs, waiting for threads of libown_pool.so"),
+        ("own.insist()", "fork-after-pool", "libown_pool.so ends a forked child"),
+        ("own.share()", "serial-after-fork", "runs libown_pool.so serially"),
+    ],
+)
+def test_a_fork_loses_its_threads(script, call, rule, words):
+    hangs = "hangs" in words
+    finding = only_fault(observe(*script(forking(call, patience=3 if hangs else 60))), rule)
+    assert words in finding.summary and not finding.cured_by_run
+    assert any(f"job.py:4 (`{call}`)" in line and line.startswith("The main") for line in finding.evidence) == hangs
+    assert any("started the threads" in line and "job.py:4" in line for line in finding.evidence)
+    spawn = re.search("in Python: (.*)", finding.fix)[1]
+    assert (
+        Diagnosis(observe(*script(forking(call, spawn, seconds=0.6 * (rule != "fork-after-pool") + 0.05)))).outcome
+        == "clear"
+    )
+
+
+def test_pythons_own_pool_is_lost_too(script):
+    start = "pool = concurrent.futures.ThreadPoolExecutor(1)\n"
+    finding = only_fault(observe(*script(start + forking("pool.submit(int).result()", patience=3))), "fork-after-pool")
+    assert "Python's pool" in finding.summary
+
+
+@pytest.mark.parametrize(
+    "text",
+    [forking("own.share()", "own.survive_forks()"), forking("sum(range(9999))", "own.share()")],
+    ids=["restarted", "left-alone"],
+)
+def test_a_healthy_fork_is_clear(script, text):
+    assert Diagnosis(observe(*script(text))).outcome == "clear"
+
+
+def test_a_pool_that_ignores_the_limit(script):
+    work = "while time.process_time() < 1: own.share()"
+    finding = only_fault(observe(*script(work), env=ONE_THREAD), "limit-exceeded")
+    assert finding.summary == "libown_pool.so runs 2 threads, although OMP_NUM_THREADS=1 allows 1 thread."
+    assert finding.fix == "# Limit libown_pool.so to 1 thread through its own interface."
+    assert not faults(observe(*script(f"own.own_set_num_threads(1)\n{work}"), env=ONE_THREAD))
+
+
+def test_a_worker_for_which_its_caller_waits_is_one_thread(script):
+    assert not faults(observe(*script("while time.process_time() < 0.6: own.hand_over()"), env=ONE_THREAD))
+
+
+def test_no_variable_is_offered_against_the_programs_own_call(script):
+    # Two is also the default here or below it, so only the call itself gives it away.
+    text = f"import threadpoolctl; team = ctypes.CDLL({str(plugin())!r}).team_size\n"
+    text += "threadpoolctl.threadpool_limits({})\nwhile time.process_time() < 0.8: team()"
+    env = {**PASSIVE, "SLURM_CPUS_PER_TASK": 1, "UNSPIN_NO_FOLDING": 1}
+    finding = faults(observe(*script(text.format(2)), env=env))["threads-exceed-budget"]
+    assert "job.py:3 (`threadpoolctl.threadpool_limits(2)`)" in finding.fix and "ask for 1 thread" in finding.fix
+    assert "export" not in finding.fix and not finding.cured_by_run
+    assert not faults(observe(*script(text.format(1)), env=env))
+
+
+def test_no_variable_is_offered_that_the_program_overwrites(script):
+    text = f"os.environ['OMP_NUM_THREADS'] = '2'\nteam = ctypes.CDLL({str(plugin())!r}).team_size\n"
+    text += "while time.process_time() < 0.6: team()"
+    finding = faults(observe(*script(text), env={**PASSIVE, "SLURM_CPUS_PER_TASK": 1}))["threads-exceed-budget"]
+    assert finding.fix.startswith("# The program sets OMP_NUM_THREADS itself. Make it 1 at job.py:2")
+
+
+def test_numba_resets_the_count_of_another_library(script):
+    text = f"team = ctypes.CDLL({str(plugin())!r}).team_size\nimport numba; numba.get_num_threads()\n"
+    command = script(f"{text}end = time.monotonic() + 0.5\nwhile time.monotonic() < end: team()")
+    env = {**ONE_THREAD, "NUMBA_THREADING_LAYER": "omp"}
+    finding = faults(observe(*command, env=env))["limit-exceeded"]
+    assert finding.summary.endswith("numba has reset its count.") and "job.py:3" in finding.evidence[1]
+    assert "team_size in libplugin.so, called from job.py:5" in finding.evidence[0]
+    assert finding.cured_by_run
+    for way in (0, 1):
+        assert [site.team_max for site in assert_fixes(finding, *command, env=env, way=way).processes[0].sites] == [1]
+
+
+BLOCKS = """def begin(count):
+    former = own.own_get_num_threads()
+    own.own_set_num_threads(count)
+    return lambda: own.own_set_num_threads(former)
+aside = concurrent.futures.ThreadPoolExecutor(1)
+{}
+time.sleep(0.3)"""
+
+
+@pytest.mark.parametrize(
+    ("steps", "stays"),
+    [
+        ("first, second = begin(1), aside.submit(begin, 1).result(); first(); aside.submit(second).result()", True),
+        ("first, second = begin(1), begin(1); first(); second()", True),
+        ("first, second = begin(1), begin(1); second(); first(); begin(1)", False),
+        ("begin(1); first, second = begin(4), begin(1); second(); first()", False),
+        ("own.own_set_num_threads(1); own.own_set_num_threads(2); own.own_set_num_threads(1)", False),
+    ],
+    ids=["threads", "tasks", "meant", "raised-for-a-while", "by-hand"],
+)
+def test_a_limit_that_stays(script, steps, stays):
+    assert list(faults(observe(*script(BLOCKS.format(steps))))) == ["limit-left-behind"] * stays
+
+
+def test_putting_the_count_back_lifts_it(script):
+    text = """import numpy, threadpoolctl
+first, second = threadpoolctl.threadpool_limits(1), threadpoolctl.threadpool_limits(1)
+first.restore_original_limits(), second.restore_original_limits()
+{}
+time.sleep(0.3)"""
+    finding = only_fault(observe(*script(text.format(""))), "limit-left-behind")
+    assert finding.summary.startswith("OpenBLAS stays on 1 thread") and "job.py:4" in finding.evidence[1]
+    assert not faults(observe(*script(text.format(finding.fix.splitlines()[-1]))))
+
+
+def recent_pythons():
+    check = "import ctypes, sys; print((3, 11) <= sys.version_info < (3, 15) and sys.version_info[1])"
+    versions = {run(each, "-c", check, check=False).stdout.strip(): each for each in [*other_pythons(), PYTHON]}
+    return [python for version, python in versions.items() if version.isdigit()]
+
+
+def test_a_hang_shows_each_threads_library_and_line(script):
+    text = f"""ctypes.CDLL({str(plugin())!r}).team_size()
+def aside():
+    threading.Event().wait()
+threading.Thread(target=aside).start()
+signal.alarm(2)
+own.nest()"""
+    for python in recent_pythons():
+        record = observe(python, script(text, "hängt.py")[1], env=PASSIVE)
+        seen = "\n".join(only_fault(record, "unexplained").evidence)
+        assert "every thread of libown_pool.so waits, and so does" in seen
+        assert "the main thread waits on a lock in libown_pool.so, at hängt.py:7 (`own.nest()`)" in seen
+        assert re.search(r"thread of Python waits on a lock in \S*python\S*, at hängt.py:4 .*through threading", seen)
+        assert "a thread of libown_pool.so waits on a lock in libown_pool.so." in seen
+        assert record.processes[0].sites[0].origin.line == 2
+        assert not re.search("ngt.py|own_pool", Diagnosis(record).render("json", redact=True))
