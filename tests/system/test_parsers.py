@@ -1,4 +1,5 @@
 import json
+import os
 import tempfile
 
 from hypothesis import given, settings
@@ -7,7 +8,14 @@ from hypothesis import strategies as st
 from tests.system.trees import CPU, cgroup_v1, cgroup_v2, machine, numa, smt, write
 from unspin.system.budget import read_budget
 from unspin.system.cgroups import Mount, parse_membership, parse_mounts
-from unspin.system.files import MAX_CPU_NUMBER, format_cpu_list, parse_cpu_list, parse_cpu_mask, parse_number
+from unspin.system.files import (
+    MAX_CPU_NUMBER,
+    SystemFiles,
+    format_cpu_list,
+    parse_cpu_list,
+    parse_cpu_mask,
+    parse_number,
+)
 
 unhurried = settings(deadline=None)
 cpu_sets = st.frozensets(st.integers(0, 300), min_size=1)
@@ -71,3 +79,7 @@ def test_damaged_files_never_stop_the_budget(tree, data):
     with tempfile.TemporaryDirectory() as root:
         budget = json.loads(json.dumps(read_budget(write(root, tree | damage)).to_dict(), allow_nan=False))
     assert 1 <= budget["threads"] <= (budget["logical_cpus"] or budget["threads"])
+
+
+def test_the_live_host_name_is_read_which_picks_a_line_of_a_schedulers_host_file():
+    assert SystemFiles().text("/proc/sys/kernel/hostname") == os.uname().nodename

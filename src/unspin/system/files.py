@@ -8,6 +8,8 @@ if TYPE_CHECKING:
 
 # No kernel file that we read comes near this; a saved tree may hold anything.
 _MAX_BYTES = 16 << 20
+# The kernel refuses a read of megabytes from /proc/sys, for want of memory.
+_READ_BYTES = 64 << 10
 _MAX_DIGITS = 20
 MAX_CPU_NUMBER = 65535
 
@@ -27,7 +29,10 @@ class SystemFiles:
         try:
             # Non-blocking, so that a pipe in a saved tree cannot hang us.
             with open(self._locate(path), "rb", opener=open_without_waiting) as file:
-                return os.fsdecode(file.read(_MAX_BYTES) or b"").strip(" \t\r\n\0")
+                content = b""
+                while len(content) < _MAX_BYTES and (more := file.read(_READ_BYTES)):
+                    content += more
+            return os.fsdecode(content).strip(" \t\r\n\0")
         except (OSError, ValueError):
             return None
 
