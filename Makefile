@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP_INSTALL := $(BIN)/python -m pip install --quiet
 
-.PHONY: demo test test-all lint bench native clean
+.PHONY: demo test test-all lint bench kernels native clean
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
@@ -34,6 +34,11 @@ lint: $(BIN)/python
 bench: $(BIN)/python
 	$(PIP_INSTALL) ".[test,test-all,bench]"
 	$(BIN)/python -m benchmarks $(BENCH)
+
+# Boots Debian's kernels under QEMU, which needs the package qemu-system-x86.
+kernels: $(BIN)/python
+	$(PIP_INSTALL) ".[test]"
+	$(BIN)/python -m benchmarks.kernels $(KERNELS)
 
 # Builds the C with warnings as errors, into src/ for work on an uninstalled checkout.
 native:

@@ -13,6 +13,7 @@ SUITES = (
     "runtime",
     "folding",
     "openblas",
+    "scaling",
     "other_pools",
     "same_bits",
     "cases",

@@ -1,7 +1,7 @@
 """What all crowded cells share: their arms, their options, who runs in which round, and their targets."""
 
 import argparse
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from benchmarks.crowding import Race, Schedule
 from benchmarks.neighbours import PLACES
@@ -39,6 +39,11 @@ def schedule(rounds: int) -> Schedule:
         return ["stock", "unspin"] if done < _OVERTIME * rounds and ratio.low < TO_STOCK < ratio.high else []
 
     return next_arms
+
+
+def schedules(rounds: int) -> Callable[[Race], Schedule | None]:
+    """For `run_races`, which may have other cells too."""
+    return lambda race: schedule(rounds) if race.load in LOADS else None
 
 
 def _is_stock_far_behind(race: Race) -> bool:

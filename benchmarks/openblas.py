@@ -11,7 +11,7 @@ from pathlib import Path
 
 from benchmarks import crowded
 from benchmarks.blas_workloads import APART, BLAS_WORKLOADS
-from benchmarks.crowding import Race, Schedule, run_races
+from benchmarks.crowding import Race, run_races
 from benchmarks.neighbours import usable_places
 from benchmarks.paired import interleaved, mean_ratio
 from benchmarks.reporting import RESULTS, print_ratio_target, print_target, print_worst_target, progress, save_samples
@@ -54,9 +54,6 @@ def main(arguments: list[str]) -> None:
         is_in_doubt = ratio.low < _ALONE_TO_STOCK < ratio.high and race.generations < options.most_generations
         return ["unspin", "stock"] if race.generations < options.generations or is_in_doubt else []
 
-    def schedule(race: Race) -> Schedule | None:
-        return crowded.schedule(options.crowded_rounds) if race.load in crowded.LOADS else None
-
     races: list[Race] = []
     faults: list[str] = []
     for name in options.programs:
@@ -67,7 +64,9 @@ def main(arguments: list[str]) -> None:
             progress(f"{name}: skipped, since it is not installed or has no such load")
             continue
         progress(name)
-        stock_digests = run_races(own, COMMANDS[name], crowded.ARMS, entrants, schedule)
+        stock_digests = run_races(
+            own, COMMANDS[name], crowded.ARMS, entrants, crowded.schedules(options.crowded_rounds)
+        )
         faults += [f"{race} differs" for race in own if set(race.digests["unspin"]) != stock_digests]
         faults += [] if _is_cured(COMMANDS[name]) else [f"{name} was not cured"]
         races += own

@@ -6,8 +6,6 @@ import statistics
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
-from scipy import stats
-
 T = TypeVar("T")
 
 
@@ -39,7 +37,9 @@ def paired_ratio(numerators: Sequence[float], denominators: Sequence[float]) -> 
     mean = statistics.fmean(logs)
     if len(logs) < 2:
         return Ratio(math.exp(mean), 0, math.inf)
-    margin = stats.t.ppf(0.975, len(logs) - 1) * statistics.stdev(logs) / math.sqrt(len(logs))
+    from scipy.special import stdtrit  # slow to import in an emulated machine
+
+    margin = stdtrit(len(logs) - 1, 0.975) * statistics.stdev(logs) / math.sqrt(len(logs))
     return Ratio(math.exp(mean), math.exp(mean - margin), math.exp(mean + margin))
 
 

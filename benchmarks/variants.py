@@ -65,8 +65,8 @@ class Variant(NamedTuple):
                 with contextlib.suppress(ProcessLookupError):
                     os.killpg(process.pid, signal.SIGKILL)
 
-    def output(self, command: Sequence[str], timeout: float = 180) -> str:
-        with self.start(command) as process:
+    def output(self, command: Sequence[str], timeout: float = 180, prefix: Sequence[str] = ()) -> str:
+        with self.start(command, prefix) as process:
             output, _ = process.communicate(timeout=timeout)
         if process.returncode:
             raise SystemExit(f"{' '.join(command)} exited with status {process.returncode} under {self}")

@@ -1,0 +1,1 @@
+"""Real kernels under emulation. `guest/` runs inside the machines, and the rest outside."""
