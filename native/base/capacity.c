@@ -7,9 +7,10 @@
 #define QUOTA_LIFE_NS (400 * (uint64_t)1000000)
 
 // Reading it takes several files, so all threads share the answer.
+static _Atomic double quota;
+
 double quota_at(uint64_t now_ns) {
     static _Atomic uint64_t next_reading_ns;
-    static _Atomic double quota;
     static _Atomic pid_t reader; // a process, so that a fork leaves no lock behind
     if (now_ns < PEEK(next_reading_ns)) return quota;
     pid_t self = getpid();
@@ -20,19 +21,29 @@ double quota_at(uint64_t now_ns) {
     return quota;
 }
 
-struct capacity capacity_on(unsigned cpus, uint64_t now_ns) {
-    double quota = quota_at(now_ns);
-    return (struct capacity){cpus, quota < cpus ? quota : 0};
+static unsigned mask_cpus_at(uint64_t now_ns) {
+    static THREAD_LOCAL struct {
+        unsigned cpus;
+        uint64_t until_ns;
+    } known;
+    if (likely(now_ns < known.until_ns)) return known.cpus;
+    cpu_mask allowed;
+    known.until_ns = now_ns + MASK_LIFE_NS;
+    return known.cpus = get_affinity(&allowed) ? mask_count(&allowed) : 1;
+}
+
+static struct capacity capacity_of(unsigned cpus, double cpus_by_quota) {
+    return (struct capacity){cpus, cpus_by_quota < cpus ? cpus_by_quota : 0};
 }
 
 struct capacity capacity_at(uint64_t now_ns) {
-    static THREAD_LOCAL struct {
-        struct capacity capacity;
-        uint64_t until_ns;
-    } known;
-    if (likely(now_ns < known.until_ns)) return known.capacity;
-    cpu_mask allowed;
-    known.capacity = capacity_on(get_affinity(&allowed) ? mask_count(&allowed) : 1, now_ns);
-    known.until_ns = now_ns + MASK_LIFE_NS;
-    return known.capacity;
+    return capacity_on(mask_cpus_at(now_ns), now_ns);
+}
+
+struct capacity capacity_on(unsigned cpus, uint64_t now_ns) {
+    return capacity_of(cpus, quota_at(now_ns));
+}
+
+struct capacity capacity_between_calls(uint64_t now_ns) {
+    return capacity_of(mask_cpus_at(now_ns), quota);
 }

@@ -15,6 +15,8 @@ struct capacity capacity_on(unsigned cpus, uint64_t now_ns);
 
 // The quota alone, in CPUs, even where the caller's mask is tighter. 0 where there is none.
 double quota_at(uint64_t now_ns);
+// For an idle worker, which opens no file (see wait/contention.h). The quota is as some thread last read it.
+struct capacity capacity_between_calls(uint64_t now_ns);
 
 // How many threads can run at once. A quota is rounded up, or its fraction would go unused.
 static inline unsigned usable_cpus(struct capacity capacity) {

@@ -64,6 +64,12 @@ uint64_t monotonic_ns(void) { return clock_ns(CLOCK_MONOTONIC); }
 
 uint64_t coarse_ns(void) { return clock_ns(CLOCK_MONOTONIC_COARSE); }
 
+uint64_t cpu_time_of(pid_t thread) {
+    struct timespec time = {0};
+    call_kernel(SYS_clock_gettime, cpu_clock_of(thread), (long)&time, 0, 0);
+    return (uint64_t)time.tv_sec * 1000000000 + time.tv_nsec;
+}
+
 bool read_text_file(const char *path, char *text, size_t size) {
     text[0] = '\0';
     long file = call_kernel(SYS_openat, AT_FDCWD, (long)path, O_RDONLY | O_CLOEXEC, 0);

@@ -89,6 +89,15 @@ uint64_t monotonic_ns(void);
 // The same clock as of the kernel's last tick, which is several times cheaper to read.
 uint64_t coarse_ns(void);
 
+// Of a thread of this process, or with 0 of the calling one.
+static inline clockid_t cpu_clock_of(pid_t thread) {
+    enum { ID_SHIFT = 3, THREADS_CPU_TIME = 6 }; // how the kernel numbers a thread's clock
+    return ~(unsigned)thread << ID_SHIFT | THREADS_CPU_TIME;
+}
+
+// 0 if that thread has ended.
+uint64_t cpu_time_of(pid_t thread);
+
 // Reads at most size - 1 bytes and terminates them. False, with an empty text, if the file cannot be read.
 bool read_text_file(const char *path, char *text, size_t size);
 

@@ -23,7 +23,7 @@ bool take_turn_at_any_pause(unsigned turn, struct turn_state *state) {
     if (on_spin_turn(turn | TURN_TIMED, state)) {
         static _Atomic uint32_t never_changed;
         uint64_t waited_ns = now_ns - started_ns;
-        if (waited_ns < LONGEST_NAPPING_NS && (machine_is_crowded(now_ns) || capacity_at(now_ns).quota))
+        if (waited_ns < LONGEST_NAPPING_NS && (machine_is_crowded(now_ns) || capacity_between_calls(now_ns).quota))
             futex_wait(&never_changed, 0, SHORTEST_NAP_NS + waited_ns / NAPS_PER_WAIT_SO_FAR);
         else
             state->seen = TURN_FIRST;

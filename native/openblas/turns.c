@@ -65,7 +65,8 @@ static void begin_wait(size_t copy, enum wait_kind kind) {
     if (current.policy) wait_finish(&current);
     uint64_t now_ns = coarse_ns();
     uint64_t spin_ns = kind == WAIT_FOR_REGION && pools[copy].has_users_timeout ? SPIN_FOREVER_NS : SPIN_ADAPTIVELY;
-    policy = (struct wait_policy){spin_ns, count_threads(copy, now_ns), capacity_at(now_ns), .is_foreign = true};
+    struct capacity capacity = kind == WAIT_FOR_REGION ? capacity_between_calls(now_ns) : capacity_at(now_ns);
+    policy = (struct wait_policy){spin_ns, count_threads(copy, now_ns), capacity, .is_foreign = true};
     current = (struct wait){.bell = &unused, .policy = &policy, .kind = kind};
     count_openblas_wait();
     if (PEEK(nappers.asleep)) wake_sleepers(&nappers, INT_MAX);

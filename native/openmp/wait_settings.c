@@ -5,28 +5,33 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const char *const names[] = {"OMP_WAIT_POLICY", "GOMP_SPINCOUNT", "KMP_BLOCKTIME", "KMP_LIBRARY"};
-// Known by their addresses, so a later value of the program's is the user's again.
-static const char *_Atomic librarys_values[COUNT_OF(names)];
+// Each has a second variable, which holds the value that a library gave it. Children inherit both.
+#define MARKED(name)                                                                                                   \
+    { name, "UNSPIN_FROM_LIBRARY_" name }
+static const struct {
+    const char *name, *mark;
+} settings[] = {MARKED("OMP_WAIT_POLICY"), MARKED("GOMP_SPINCOUNT"), MARKED("KMP_BLOCKTIME"), MARKED("KMP_LIBRARY")};
 
 static void read_values(const char **values) {
-    for (size_t i = 0; i < COUNT_OF(names); i++) values[i] = getenv(names[i]);
+    for (size_t i = 0; i < COUNT_OF(settings); i++) values[i] = getenv(settings[i].name);
 }
 
 static int note_changes(const char *const *before, int result) {
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        if (getenv(names[i]) != before[i]) librarys_values[i] = getenv(names[i]);
+    for (size_t i = 0; i < COUNT_OF(settings); i++) {
+        const char *value = getenv(settings[i].name);
+        if (value && value != before[i]) setenv(settings[i].mark, value, true);
+    }
     return result;
 }
 
 static int librarys_setenv(const char *name, const char *value, int overwrites) {
-    const char *before[COUNT_OF(names)];
+    const char *before[COUNT_OF(settings)];
     read_values(before);
     return note_changes(before, setenv(name, value, overwrites));
 }
 
 static int librarys_putenv(char *entry) {
-    const char *before[COUNT_OF(names)];
+    const char *before[COUNT_OF(settings)];
     read_values(before);
     return note_changes(before, putenv(entry));
 }
@@ -39,8 +44,10 @@ void watch_wait_settings_of(const struct image *image) {
 
 const char *users_wait_setting(const char *name) {
     const char *value = getenv(name);
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        if (value == librarys_values[i]) return NULL;
+    for (size_t i = 0; value && i < COUNT_OF(settings); i++) {
+        const char *marked = strcmp(settings[i].name, name) ? NULL : getenv(settings[i].mark);
+        if (marked && strcmp(marked, value) == 0) return NULL;
+    }
     return value;
 }
 

@@ -7,7 +7,7 @@
 // From now on, notes the variables that this client of OpenMP sets, unless it is the program itself.
 void watch_wait_settings_of(const struct image *image);
 
-// getenv, but null for a value that a library has set.
+// getenv, but null for a value that a library has set, here or in a parent.
 const char *users_wait_setting(const char *name);
 
 // What OMP_WAIT_POLICY asks for, as in a wait_policy.

@@ -63,9 +63,7 @@ static bool is_asleep(const struct look *look, const char *thread) {
 
 // 0 where that is not known, or not wanted.
 static uint64_t time_run_ns(const struct look *look, const char *thread) {
-    struct timespec time = {0};
-    if (look->accepts_progress) clock_gettime(cpu_clock_of(strtoul(thread, NULL, 10)), &time);
-    return time.tv_sec * UINT64_C(1000000000) + time.tv_nsec;
+    return look->accepts_progress ? cpu_time_of(strtoul(thread, NULL, 10)) : 0;
 }
 
 static bool wait_for(const struct look *look, const char *thread) {

@@ -12,8 +12,3 @@ bool others_are_seen_asleep(const struct jumps *jumps, uintptr_t base, uint64_t 
 
 // The same for jumps that lie in no loop, which a thread has also left behind once it has run for a while.
 bool others_have_moved_on(const struct jumps *jumps, uintptr_t base);
-
-static inline clockid_t cpu_clock_of(unsigned long thread_id) {
-    enum { ID_SHIFT = 3, THREADS_CPU_TIME = 6 }; // how the kernel numbers a thread's clock
-    return ~thread_id << ID_SHIFT | THREADS_CPU_TIME;
-}

@@ -27,6 +27,7 @@ struct folding {
 
     _Alignas(CACHE_LINE) _Atomic uint32_t status;
     _Atomic uint32_t progress;      // the caller counts phases, and the guests that it has run
+    _Atomic uint32_t has_file_open; // so many watchers, who keep the caller in the region too
     struct member *_Atomic watcher; // whose parked thread watches `progress`
 
     // The caller's own.

@@ -1,8 +1,6 @@
 #include "team/parking.h"
 #include "fold/hindrances.h"
 
-#include <sys/syscall.h>
-
 #define MILLISECONDS (uint64_t)1000000
 #define LOOK_NS (50 * MILLISECONDS) // for signals; longer in a large team, to bound what all the looks cost
 #define MEMBERS_PER_LOOK 32
@@ -48,13 +46,16 @@ void folding_rescue(struct team *team) {
 }
 
 bool folding_end(struct team *team) {
-    _Atomic uint32_t *status = &team->folding.status;
-    for (uint32_t seen = PEEK(*status);; seen = *status) {
+    _Atomic uint32_t *status = &team->folding.status, *has_file_open = &team->folding.has_file_open;
+    uint32_t seen = PEEK(*status);
+    for (;; seen = *status) {
         if (unlikely(seen == RESCUING))
             futex_wait(status, RESCUING, 0);
         else if (atomic_compare_exchange_strong(status, &seen, NOT_FOLDED))
-            return seen == RESCUED;
+            break;
     }
+    for (uint32_t readers; unlikely(readers = *has_file_open);) futex_wait(has_file_open, readers, 0);
+    return seen == RESCUED;
 }
 
 static bool change_watcher(struct folding *folding, struct member *from, struct member *to) {
@@ -114,20 +115,23 @@ static uint64_t stand_in(struct parked *parked, uint64_t now_ns) {
     return STAND_IN_NS;
 }
 
-static uint64_t cpu_time_of(pid_t thread) {
-    struct timespec time = {0};
-    call_kernel(SYS_clock_gettime, (int)(~(unsigned)thread << 3 | 6), (long)&time, 0, 0); // as pthread_getcpuclockid
-    return (uint64_t)time.tv_sec * 1000000000 + time.tv_nsec;
+// The program's serial code may count on a descriptor's number being free, so the file is open only during the phase.
+static bool caller_is_blocked(struct folding *folding) {
+    folding->has_file_open++;
+    bool is_blocked = is_a_width(folding->status) && !is_runnable(folding->callers_state);
+    folding->has_file_open--;
+    futex_wake(&folding->has_file_open, 1);
+    return is_blocked;
 }
 
 // A caller that only waits for a CPU is not stuck, and more threads would not help it.
 static bool is_stuck(const struct parked *parked, uint64_t now_ns, uint64_t patience_ns) {
-    const struct team *team = parked->member->team;
+    struct team *team = parked->member->team;
     // Nor may be the leader that the caller sleeps for.
     bool awaits_leader = PEEK(team->root->bell.asleep) && PEEK(team->folding.status) > 1;
     if (awaits_leader) return now_ns - parked->progress_ns >= PATIENCE_WITH_A_LEADER * patience_ns;
     return cpu_time_of(team->root->loan.thread_id) - parked->callers_cpu_ns >= patience_ns * 3 / 4 ||
-           now_ns - parked->progress_ns >= LONGEST_PATIENCE_NS || !is_runnable(team->folding.callers_state);
+           now_ns - parked->progress_ns >= LONGEST_PATIENCE_NS || caller_is_blocked(&team->folding);
 }
 
 static bool could_watch(const struct member *member) {

@@ -33,7 +33,6 @@ static void await_mail(struct member *member) {
     struct wait wait = idle_wait(member);
     while (!has_mail(member)) {
         if (spins_in_vain(member)) {
-            wait_finish(&wait);
             member->wait_policy.spin_ns = LEFT_OUT_SPIN_NS;
             wait = idle_wait(member);
         }

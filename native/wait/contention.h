@@ -14,6 +14,13 @@ void contention_note_absence(uint64_t length_ns);
 // lost time.
 bool cpu_is_contended(uint64_t now_ns);
 
+// The same for an idle worker, from the weaker evidence of its CPU time. It opens no file, because the program's serial
+// code may be running, and may count on a descriptor's number being free.
+bool cpu_seems_contended(uint64_t now_ns);
+
+// The last verdict.
+bool cpu_was_contended(uint64_t now_ns);
+
 // Whether any thread of this process has.
 bool machine_is_crowded(uint64_t now_ns);
 

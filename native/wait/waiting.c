@@ -36,7 +36,7 @@ static THREAD_LOCAL struct waiter {
 
 // Whether another of our threads has waited on this CPU since this one did.
 static bool meets_company(void) {
-    static struct { _Alignas(CACHE_LINE) const struct waiter *_Atomic waiter; } latest_on[256];
+    static struct { _Alignas(CACHE_LINE) const struct waiter *_Atomic waiter; } latest_on[MAX_CPUS];
     const struct waiter *_Atomic *latest = &latest_on[(unsigned)sched_getcpu() % COUNT_OF(latest_on)].waiter;
     if (likely(PEEK(*latest) == &own)) return false;
     HINT(*latest, &own);
@@ -50,19 +50,23 @@ static uint64_t full_spin_ns(const struct wait_policy *policy, uint64_t now_ns) 
     return larger(spin_ns, is_patient ? SHORTEST_FOREIGN_SPIN_NS : SHORTEST_SPIN_NS);
 }
 
+// The mask alone does not tell, since the members may each have pinned themselves to a CPU.
+static bool takes_turns(const struct wait *wait) { return own.company && outnumbers_cpus(wait->policy); }
+
 static uint64_t spin_allowance(const struct wait *wait, uint64_t now_ns) {
     const struct wait_policy *policy = wait->policy;
-    if (outnumbers_cpus(policy)) return smaller(policy->spin_ns, SHORTEST_SPIN_NS);
+    if (takes_turns(wait)) return smaller(policy->spin_ns, SHORTEST_SPIN_NS);
     if (policy->spin_ns != SPIN_ADAPTIVELY) return policy->spin_ns;
     // Such a team is short of CPU time, and gains nothing by being quick.
-    if (policy->threads > usable_cpus(policy->capacity)) return SLEEPING_CPU_NS;
+    if (exceeds_quota(policy) && policy->threads > usable_cpus(policy->capacity)) return SLEEPING_CPU_NS;
     if (wait->is_contended || exceeds_quota(policy) || own.long_waits[wait->kind] >= LONG_WAITS_TO_STOP_SPINNING)
         return larger(BRIEF_SPIN_PER_WAKE * time_to_wake(policy->threads), SLEEPING_CPU_NS);
     return full_spin_ns(policy, now_ns);
 }
 
-static uint64_t costly_yield_ns(const struct wait_policy *policy) {
-    if (!outnumbers_cpus(policy)) return COSTLY_YIELD_NS;
+static uint64_t costly_yield_ns(const struct wait *wait) {
+    const struct wait_policy *policy = wait->policy;
+    if (!takes_turns(wait)) return COSTLY_YIELD_NS;
     // Its yields are long whenever it is throttled.
     if (exceeds_quota(policy)) return UINT64_MAX;
     return (uint64_t)COSTLY_YIELD_NS * policy->threads / policy->capacity.mask_cpus;
@@ -72,7 +76,7 @@ static void yield_cpu(struct wait *wait, uint64_t before_ns) {
     sched_yield();
     uint64_t after_ns = monotonic_ns();
     wait->next_yield_ns = after_ns + YIELD_EVERY_NS;
-    if (after_ns - before_ns > costly_yield_ns(wait->policy)) spell_renew(&yields_are_costly, before_ns, after_ns);
+    if (after_ns - before_ns > costly_yield_ns(wait)) spell_renew(&yields_are_costly, before_ns, after_ns);
     contention_note_absence(after_ns - before_ns);
     wait->looked_ns = after_ns;
     if (meets_company()) {
@@ -90,21 +94,18 @@ static void yield_cpu(struct wait *wait, uint64_t before_ns) {
 static bool give_way(struct wait *wait, uint64_t now_ns) {
     const struct wait_policy *policy = wait->policy;
     bool is_adaptive = policy->spin_ns == SPIN_ADAPTIVELY;
-    bool stays_awake = !is_adaptive && wait->kind == WAIT_FOR_REGION && !outnumbers_cpus(policy);
+    bool stays_awake = !is_adaptive && wait->kind == WAIT_FOR_REGION && !takes_turns(wait);
     if (wait->is_contended && spell_holds(&yields_are_costly, now_ns) && !stays_awake) return false;
-    if (is_adaptive && !outnumbers_cpus(policy)) {
-        // Waiters that pass a CPU between them look busy to the kernel, which leaves those with work to queue
-        // elsewhere.
-        if (wait->handovers >= MOST_HANDOVERS) return false;
-        // Some kernels ignore the yield of a thread that has had less time than the others.
-        if (wait->idle_yields >= MOST_IDLE_YIELDS && wait->is_contended) return false;
-    }
-    if (wait->idle_yields >= MOST_IDLE_YIELDS && !outnumbers_cpus(policy)) {
-        wait->has_company = false;
-        own.company = 0;
-    } else {
+    // Waiters that pass a CPU between them look busy to the kernel, which leaves those with work to queue elsewhere.
+    if (is_adaptive && wait->handovers >= MOST_HANDOVERS && !takes_turns(wait)) return false;
+    if (wait->idle_yields < MOST_IDLE_YIELDS) {
         yield_cpu(wait, now_ns);
+        return true;
     }
+    // Some kernels ignore the yield of a thread that has had less time than the others.
+    if (is_adaptive && wait->is_contended) return false;
+    wait->has_company = false;
+    own.company = 0;
     return true;
 }
 
@@ -112,7 +113,7 @@ static void begin(struct wait *wait, uint64_t now_ns) {
     wait->started_ns = now_ns;
     wait->next_yield_ns = now_ns + YIELD_EVERY_NS;
     if (!meets_company() && own.company) own.company--;
-    wait->has_company = (own.company && !wait->policy->keeps_apart) || outnumbers_cpus(wait->policy);
+    wait->has_company = own.company && !wait->policy->keeps_apart;
 }
 
 static void account(struct wait *wait, uint64_t now_ns) {
@@ -122,13 +123,19 @@ static void account(struct wait *wait, uint64_t now_ns) {
         contention_note_absence(step_ns);
     else if (step_ns)
         count_spin_ns(step_ns);
-    wait->is_contended = cpu_is_contended(now_ns);
+}
+
+static bool is_contended(const struct wait *wait, uint64_t now_ns) {
+    if (wait->kind == WAIT_FOR_TEAMMATE) return cpu_is_contended(now_ns);
+    // Our own workers look when their next region begins, which is not seen in a library's.
+    return wait->policy->is_foreign ? cpu_seems_contended(now_ns) : cpu_was_contended(now_ns);
 }
 
 bool wait_look(struct wait *wait) {
     uint64_t now_ns = monotonic_ns();
     if (!wait->started_ns) begin(wait, now_ns);
     account(wait, now_ns);
+    wait->is_contended = is_contended(wait, now_ns);
     if (now_ns - wait->started_ns >= spin_allowance(wait, now_ns)) return false;
     if (wait->has_company) return give_way(wait, now_ns);
     if (now_ns < wait->next_yield_ns) return true;
@@ -146,7 +153,7 @@ unsigned wait_quick_turns(const struct wait *wait) { return wait->has_company ? 
 
 bool wait_spin(struct wait *wait) {
     if (!wait->policy->spin_ns) return false;
-    bool is_urgent = wait->turns++ ? wait->has_company : own.company || outnumbers_cpus(wait->policy);
+    bool is_urgent = wait->turns++ ? wait->has_company : own.company;
     if (is_urgent || wait->turns % TURNS_PER_LOOK == 0) return wait_look(wait);
     cpu_relax();
     return true;
@@ -167,16 +174,16 @@ void wait_step(struct wait *wait) {
 
 void wait_finish(struct wait *wait) {
     uint8_t *streak = &own.long_waits[wait->kind];
+    uint64_t now_ns = wait->looked_ns;
     if (!wait->done_spinning) {
         *streak = 0;
         // An absence usually outlasts the wait. The coarse clock is quicker to read.
-        if (wait->looked_ns && coarse_ns() > wait->looked_ns) account(wait, monotonic_ns());
-        return;
+        if (now_ns && coarse_ns() > now_ns) account(wait, now_ns = monotonic_ns());
+    } else {
+        atomic_store_explicit(&wait->bell->asleep, 0, memory_order_relaxed);
+        now_ns = monotonic_ns();
+        bool was_long = wait->started_ns && now_ns - wait->started_ns > full_spin_ns(wait->policy, now_ns);
+        *streak = !was_long ? 0 : *streak + (*streak < LONG_WAITS_TO_STOP_SPINNING);
     }
-    atomic_store_explicit(&wait->bell->asleep, 0, memory_order_relaxed);
-    uint64_t now_ns = monotonic_ns();
-    bool was_long = wait->started_ns && now_ns - wait->started_ns > full_spin_ns(wait->policy, now_ns);
-    *streak = !was_long ? 0 : *streak + (*streak < LONG_WAITS_TO_STOP_SPINNING);
-    // A passive thread looks nowhere else, and folding needs its evidence too.
-    cpu_is_contended(now_ns);
+    if (now_ns && !wait->policy->is_foreign) cpu_is_contended(now_ns);
 }

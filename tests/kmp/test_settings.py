@@ -138,7 +138,7 @@ def setters(tmp_path_factory):
 
 
 @needs_two_cpus
-@pytest.mark.parametrize("way", ["call", "setenv", "putenv"])
+@pytest.mark.parametrize("way", ["call", "setenv", "putenv", "inherit"])
 @pytest.mark.parametrize(
     ("setter", "milliseconds", "state"), [("program", 0, "S"), ("program", 100_000, "R"), ("library", 100_000, "S")]
 )

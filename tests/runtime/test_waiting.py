@@ -74,7 +74,7 @@ def test_a_large_team_or_a_users_spin_time_goes_on_handing_over(last_of, policy)
 
 
 @pytest.mark.parametrize("kernel", ["", "sandbox"])
-@pytest.mark.parametrize("pool", ["adaptive", "foreign"])
+@pytest.mark.parametrize("pool", ["adaptive", "foreign", "idle", "idle,foreign"])
 @pytest.mark.parametrize("neighbour", ["stranger", "container"])
 def test_any_busy_neighbour_is_noticed(last_of, kernel, pool, neighbour):
     noticed = waits(SHORT, neighbour, count=60)
@@ -88,6 +88,11 @@ def test_any_busy_neighbour_is_noticed(last_of, kernel, pool, neighbour):
 @pytest.mark.parametrize("neighbours", ["stranger", "stranger,teammate"])
 def test_a_stranger_seldom_gets_a_slice_whatever_the_policy(last_of, policy, neighbours):
     assert last_of(waits(SHORT, neighbours, count=2000), policy=policy).yields < 20
+
+
+def test_a_team_that_has_pinned_itself_is_not_taken_to_share_a_cpu(last_of):
+    assert last_of(waits(30, count=100), policy="outnumbers") == (0, NEVER)
+    assert last_of(waits(LONG), policy="spin=3000000,outnumbers").slept_after_us == 3000
 
 
 def test_a_hypervisors_pause_is_no_neighbour(last_of):

@@ -1,5 +1,5 @@
-/* blocktime call|setenv|putenv MILLISECONDS: sets the block time, and prints the state that an idle worker is in, long
- * after a region. */
+/* blocktime call|setenv|putenv|inherit MILLISECONDS: sets the block time, and prints the state that an idle worker is
+ * in, long after a region. */
 #include "../../runtime/programs/check.h"
 #include <sys/syscall.h>
 
@@ -16,6 +16,8 @@ int main(int argc, char **argv) {
     if (strcmp(argv[1], "call") == 0) kmp_set_blocktime(atoi(argv[2]));
     if (strcmp(argv[1], "setenv") == 0) setenv("KMP_BLOCKTIME", argv[2], false);
     if (strcmp(argv[1], "putenv") == 0) putenv(entry);
+    if (strcmp(argv[1], "inherit") == 0 && setenv("KMP_BLOCKTIME", argv[2], false) == 0)
+        execl(argv[0], argv[0], "child", "", NULL);
     run_region(path);
     for (int look = 0; look < 50 && state == 'R'; look++) {
         usleep(10000);

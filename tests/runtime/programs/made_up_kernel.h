@@ -8,7 +8,7 @@ static bool is_sandboxed; // as under gVisor, where the kernel counts nothing
 static THREAD_LOCAL struct {
     uint64_t queued_ns;
     long preemptions, sleeps;
-} counts = {1};
+} counts = {1, 0, 1};
 
 static inline void lose_the_cpu(uint64_t length_ns) {
     counts.queued_ns += length_ns;
@@ -20,6 +20,9 @@ static inline uint64_t queued_ns(void) { return is_sandboxed ? 0 : counts.queued
 uint64_t monotonic_ns(void) { return now_ns; }
 
 uint64_t coarse_ns(void) { return now_ns - now_ns % 1000000; }
+
+// Read only by threads that have not slept since the last time.
+uint64_t cpu_time_of(pid_t thread) { return now_ns - counts.queued_ns; }
 
 pid_t own_thread_id(void) { return 7; }
 

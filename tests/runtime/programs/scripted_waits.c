@@ -1,22 +1,25 @@
 // scripted_waits POLICY COUNT:WAIT_US:NEIGHBOUR...: the runtime's waiting code on a made-up clock and scheduler.
+// Opening a file while the program's serial code may run is fatal.
 // A line for each run of waits gives its yields, and the microseconds after which the last wait slept, or -1.
 #include "made_up_kernel.h"
 #include "wait/waiting.h"
 
 #include <pthread.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum { TURN_NS = 20, FREE_YIELD_NS = 300, TEAMMATES_TURN_NS = 10 * 1000, SLICE_NS = 3 * 1000 * 1000 };
 static uint64_t start_ns, end_ns, slice_used_ns;
 static long yields, slept_us;
+static enum wait_kind kind = WAIT_FOR_TEAMMATE;
 static char neighbour[32];
 static struct wait_policy policy = {.spin_ns = SPIN_ADAPTIVELY, .threads = 2, .capacity = {2, 0}};
 
 static bool has(const char *word) { return strstr(neighbour, word); }
 
 static void *wait_once(void *unused) {
-    struct wait wait = {.policy = &(struct wait_policy){.spin_ns = 0}};
+    struct wait wait = {.policy = &(struct wait_policy){.spin_ns = 0}, .kind = WAIT_FOR_REGION};
     wait_look(&wait);
     return NULL;
 }
@@ -55,7 +58,10 @@ static void run_for(uint64_t length_ns) {
 
 int sched_getcpu(void) { return 0; }
 
-uint64_t read_number_in(const char *path, unsigned spaces) { return queued_ns(); }
+uint64_t read_number_in(const char *path, unsigned spaces) {
+    if (kind == WAIT_FOR_REGION && (policy.is_foreign || now_ns < end_ns)) abort();
+    return queued_ns();
+}
 
 void futex_wake(_Atomic uint32_t *word, int count) {}
 
@@ -68,6 +74,7 @@ void futex_wait(_Atomic uint32_t *word, uint32_t expected, uint64_t timeout_ns) 
 static void read_policy(const char *names) {
     is_sandboxed = strstr(names, "sandbox");
     policy.is_foreign = strstr(names, "foreign");
+    if (strstr(names, "idle")) kind = WAIT_FOR_REGION;
     if (strstr(names, "outnumbers")) policy.threads = 8;
     if (strstr(names, "quota=")) sscanf(strstr(names, "quota="), "quota=%f", &policy.capacity.quota);
     sscanf(names, "spin=%lu", &policy.spin_ns);
@@ -84,7 +91,7 @@ int main(int count, char **arguments) {
             start_ns = now_ns;
             end_ns = now_ns + wait_us * 1000;
             slept_us = -1;
-            struct wait wait = {&bell, &policy, WAIT_FOR_TEAMMATE};
+            struct wait wait = {&bell, &policy, kind};
             for (; now_ns < end_ns; run_for(TURN_NS)) wait_step(&wait);
             wait_finish(&wait);
         }

@@ -234,8 +234,27 @@ static void group_set_beside_regions(void) {
     pthread_join(changer, NULL);
 }
 
+static useconds_t nap_us;
+
+static void nap_as_caller(int member) {
+    if (!member) usleep(nap_us);
+}
+
+/* The naps end at about the time when a watcher asks the kernel what the caller is doing. */
+static void descriptors_stay_free(void) {
+    warm_up();
+    int lowest = dup(0);
+    for (nap_us = 800; nap_us < 1200; nap_us += 10) {
+        CHECK(close(lowest) == 0);
+        run_empty_teams(20);
+        run_team(nap_as_caller);
+        for (int try = 0; try < 200; try++) CHECK(dup(0) == lowest && close(lowest) == 0);
+        CHECK(dup(0) == lowest);
+    }
+}
+
 MAIN(CASE(id_by_gettid), CASE(id_by_syscall), CASE(id_by_a_global_lookup), CASE(id_by_a_lookup_in_libc),
      CASE(cpu_clock), CASE(cpu_clock_counts_the_members_work), CASE(resource_usage), CASE(affinity),
      CASE(affinity_by_handle), CASE(affinity_set_from_outside), CASE(niceness), CASE(priority), CASE(policy),
      CASE(signal_mask), CASE(name_by_prctl), CASE(name_by_handle), CASE(user), CASE(user_of_one_thread),
-     CASE(group_set_beside_regions))
+     CASE(group_set_beside_regions), CASE(descriptors_stay_free))
