@@ -16,7 +16,7 @@ _COUNT = click.IntRange(1, MAX_THREADS)
 _PLAN_FLAGS = (
     click.option("--threads", type=_COUNT, metavar="N", help="Size pools to N, not to the budget."),
     click.option("--keep-threads", is_flag=True, help="Change no thread count, so results keep their exact bits."),
-    click.option("--keep-openblas", is_flag=True, help="Leave OpenBLAS's code as it is, with its own waits."),
+    click.option("--keep-openblas", is_flag=True, help="Leave the code of OpenBLAS, ggml and the like as it is."),
     click.option("--no-folding", is_flag=True, help="Run each member of an OpenMP team on its own thread."),
     click.option("--workers", type=_COUNT, metavar="N", help="Share the budget between N worker processes."),
     click.option("--config", "config_path", metavar="FILE", help="Read this file, not the nearest unspin.toml."),
