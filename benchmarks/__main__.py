@@ -15,6 +15,7 @@ SUITES = (
     "openblas",
     "scaling",
     "other_pools",
+    "language_models",
     "same_bits",
     "cases",
     "launch",

@@ -20,7 +20,9 @@ POOLS = {
     "numba's workqueue": ("prange", "numba", "NUMBA_NUM_THREADS"),
     "TensorFlow": ("tensorflow", "tensorflow", "TF_NUM_INTRAOP_THREADS"),
     "ONNX Runtime": ("session", "onnxruntime", "ONNX_THREADS"),
+    "oneDNN": ("batch_norm", "torch", "MKL_NUM_THREADS"),
 }
+_LIMITS = {"ONNX Runtime": 1.15, "oneDNN": 1.15}
 
 
 def main(arguments: list[str]) -> None:
@@ -61,4 +63,5 @@ def main(arguments: list[str]) -> None:
     )
     print_table(["pool", "one thread each, ms", "stock to that", "unspin to that"], rows)
     for race in races:
-        print_ratio_target(f"{race.program} over one thread each", race.ratio("unspin", "one-thread"), at_most=2)
+        ratio = race.ratio("unspin", "one-thread")
+        print_ratio_target(f"{race.program} over one thread each", ratio, at_most=_LIMITS.get(race.program, 2))

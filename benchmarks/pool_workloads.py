@@ -57,4 +57,14 @@ def session() -> Job:
     return repeating(lambda: square(matrix), 150)
 
 
-POOL_WORKLOADS = {workload.__name__: workload for workload in (dgemm, prange, tensorflow, session)}
+def batch_norm() -> Job:
+    """A convolution and a batch norm in oneDNN, whose members meet inside a generated kernel."""
+    import torch
+
+    torch.manual_seed(0)
+    images, weights = torch.randn(32, 3, 34, 34).to_mkldnn(), torch.randn(16, 3, 3, 3).to_mkldnn()
+    layer = torch.nn.BatchNorm2d(16).requires_grad_(False)
+    return repeating(lambda: layer(torch.conv2d(images, weights)).to_dense().numpy(), 150)
+
+
+POOL_WORKLOADS = {workload.__name__: workload for workload in (dgemm, prange, tensorflow, session, batch_norm)}
