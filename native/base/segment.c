@@ -1,6 +1,7 @@
 #include "base/segment.h"
 
 #include <errno.h>
+#include <string.h>
 #include <sys/shm.h>
 #include <sys/syscall.h>
 
@@ -13,6 +14,23 @@ static long control(long segment, int command, void *answer) {
     return call_kernel(SYS_shmctl, segment, command, (long)answer, 0);
 }
 
+// Negative if unknown. Before Linux 5.9 there is only the mode.
+static int filters_in(const char *status_path) {
+    char status[4096];
+    read_text_file(status_path, status, sizeof status);
+    const char *field = strstr(status, "\nSeccomp_filters:\t");
+    if (!field) field = strstr(status, "\nSeccomp:\t");
+    if (!field) return -1;
+    int count = 0;
+    for (field = strchr(field, '\t') + 1; *field >= '0' && *field <= '9'; field++) count = 10 * count + (*field - '0');
+    return count;
+}
+
+bool segment_calls_are_safe(void) {
+    int own = filters_in("/proc/thread-self/status");
+    return own == 0 || (own > 0 && own == filters_in("/proc/1/status"));
+}
+
 static bool are_plentiful(void) {
     struct shminfo limits = {0};
     struct shm_info use = {0};
@@ -23,7 +41,7 @@ static bool are_plentiful(void) {
 static void remove_if_abandoned(key_t key, size_t size) {
     struct shmid_ds facts = {0};
     long segment = call_kernel(SYS_shmget, key, 0, 0, 0);
-    if (segment < 0 || control(segment, IPC_STAT, &facts) < 0 || facts.shm_segsz != size) return;
+    if (segment < 0 || control(segment, IPC_STAT, &facts) < 0 || facts.shm_segsz != size || facts.shm_nattch) return;
     if (call_kernel(SYS_kill, facts.shm_cpid, 0, 0, 0) == -ESRCH) control(segment, IPC_RMID, NULL);
 }
 
@@ -43,4 +61,5 @@ void *segment_create(size_t size) {
     return NULL;
 }
 
-void segment_detach(void *memory) { call_kernel(SYS_shmdt, (long)memory, 0, 0, 0); }
+// Not shmdt, which a filter that came after the segment may forbid.
+void segment_detach(void *memory, size_t size) { call_kernel(SYS_munmap, (long)memory, (long)size, 0, 0); }

@@ -6,6 +6,10 @@
 
 #include "base/system.h"
 
+// A seccomp filter may kill for these calls, as systemd's and sandboxes' do, and cannot be asked. Only that of a whole
+// container is trusted to return an error at worst.
+bool segment_calls_are_safe(void);
+
 // Zeroed. Null where the system refuses, or has few segments left for the programs that need them.
 void *segment_create(size_t size);
-void segment_detach(void *memory);
+void segment_detach(void *memory, size_t size);

@@ -34,19 +34,22 @@ struct counters {
 _Static_assert(sizeof(struct counters) == 32768 && offsetof(struct counters, owned) == 16384 && COUNTER_COUNT <= 32,
                "the layout is shared with Python");
 
-// Keeps the notes for forked children, and the counts too where there is no segment to be had.
-static struct counters unpublished;
+// Keeps the notes for forked children, and the counts too where there is no segment to be had. Its initial value
+// puts it in the library's own mapping, where unspin/launch/readings.py looks for it.
+static struct counters unpublished = {.format = FORMAT};
 
 static _Alignas(CACHE_LINE) struct {
     struct counters *_Atomic own; // null until first needed, so that a process with no pool pays nothing
     struct counters *_Atomic tree;
-    _Atomic bool is_off, has_started_a_region;
+    _Atomic bool is_on, filter_is_trusted, has_started_a_region;
     // By thread pointer. A thread that comes by an ended one's stack has its pointer, and takes over its row.
     char *_Atomic owners[LANES];
 } state;
 
 static struct counters *publish(void) {
-    struct counters *segment = segment_create(sizeof *segment), *own = segment ? segment : &unpublished, *first = NULL;
+    bool may_share = state.filter_is_trusted || segment_calls_are_safe();
+    struct counters *segment = may_share ? segment_create(sizeof *segment) : NULL;
+    struct counters *own = segment ? segment : &unpublished, *first = NULL;
     if (segment) {
         own->cause_count = unpublished.cause_count;
         own->copy_count = unpublished.copy_count;
@@ -54,7 +57,7 @@ static struct counters *publish(void) {
         memcpy(own->copies, unpublished.copies, smaller(own->copy_count, COUNT_OF(own->copies)) * COPY_LENGTH);
     }
     if (!atomic_compare_exchange_strong(&state.own, &first, own)) {
-        if (segment) segment_detach(segment);
+        if (segment) segment_detach(segment, sizeof *segment);
         return first;
     }
     memcpy(own->format, FORMAT, sizeof own->format);
@@ -64,7 +67,7 @@ static struct counters *publish(void) {
 
 static inline struct counters *own_counters(void) {
     struct counters *own = atomic_load_explicit(&state.own, memory_order_acquire);
-    return likely(own) || PEEK(state.is_off) ? own : publish();
+    return likely(own) || !state.is_on ? own : publish();
 }
 
 static inline bool owns(unsigned lane, char *thread) {
@@ -153,7 +156,7 @@ static void start_afresh(void) {
         memset(parents->owned, 0, sizeof parents->owned);
         memset(parents->shared, 0, sizeof parents->shared);
     } else if (parents) {
-        segment_detach(parents);
+        segment_detach(parents, sizeof *parents);
     }
     memset(state.owners, 0, sizeof state.owners);
     state.has_started_a_region = false;
@@ -162,8 +165,9 @@ static void start_afresh(void) {
 static void begin(void) {
     static _Atomic bool has_begun;
     if (atomic_exchange(&has_begun, true)) return;
-    state.is_off = is_switched_on("UNSPIN_NO_METRICS");
     pthread_atfork(NULL, NULL, start_afresh);
+    state.filter_is_trusted = is_switched_on("UNSPIN_SHARED_METRICS");
+    state.is_on = !is_switched_on("UNSPIN_NO_METRICS");
 }
 
 void stats_attach(void) {

@@ -36,7 +36,8 @@ void note_cause(const char *format, ...) __attribute__((format(printf, 1, 2)));
 void note_openblas(const char *path, size_t cured_waits, const char *refusal);
 void count_openblas_wait(void);
 
-// Joins the shared counters, if there are any. Call when the process loads an OpenMP runtime or OpenBLAS.
+// Starts counting, also in the tree's counters if there are any. Call when the process loads an OpenMP runtime or
+// OpenBLAS.
 void stats_attach(void);
 
 // This process's counters, laid out as unspin/launch/counters.py reads them. Null under UNSPIN_NO_METRICS.

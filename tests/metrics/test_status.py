@@ -7,8 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.metrics.support import LAUNCHED, obeying, until
+from tests.metrics.support import LAUNCHED, PROGRAMS, obeying, until
 from tests.support.commands import PYTHON, run, unspin
+from tests.support.compiling import build
 
 USER = 61003
 # Imports as root, since other users may be unable to read the installation. Yama would deny /proc/PID/mem.
@@ -125,6 +126,39 @@ def test_scarce_segments_are_left_to_the_program():
         assert tell("import unspin; load().run_regions(4); answer = unspin.metrics().regions") == 4
         assert len(tell("answer = open('/proc/sysvipc/shm').readlines()")) == 1
         assert "no shared memory" in status(tell.pid)["warnings"][0]
+
+
+@pytest.fixture(scope="module")
+def add_filter(tmp_path_factory):
+    library = build(PROGRAMS / "filter.c", tmp_path_factory.mktemp("filter") / "filter.so", "-shared", "-fPIC")
+    return f"assert not ctypes.CDLL({str(library)!r}).add_filter"
+
+
+def test_a_filter_that_kills_for_shared_memory_kills_nobody_and_hides_nothing(add_filter):
+    with obeying(*LAUNCHED) as tell:
+        tell(f"load().run_regions(7); {add_filter}(True)")
+        worker = tell("answer = fork_worker(30)")
+        assert len(segments_of(tell.pid)) == 1 and not segments_of(worker)
+        seen = status(tell.pid)
+    assert {each["pid"]: each["stats"]["regions"] for each in seen["processes"]} == {tell.pid: 7, worker: 30}
+    assert seen["warnings"] == []
+
+
+@pytest.mark.parametrize("trusted", ["container's", "by a variable"])
+def test_a_trusted_filter_leaves_the_counters_shared(trusted, add_filter):
+    container = ("unshare", "--pid", "--fork", "--mount-proc") if trusted == "container's" else ()
+    if run(*container, "true", check=False).returncode:
+        pytest.skip("cannot make a pid namespace")
+    with obeying(*container, *LAUNCHED, env={"UNSPIN_SHARED_METRICS": int(not container)}) as tell:
+        tell(f"{add_filter}(False); load().run_regions(3)")
+        assert "/SYSV" in tell("answer = open('/proc/self/maps').read()")
+
+
+def test_a_wait_in_a_process_with_no_pool_takes_no_segment(tmp_path):
+    native = Path(__file__).parents[2] / "native"
+    sources = [native / "base" / f"{name}.c" for name in ("stats", "segment", "system")]
+    program = build(PROGRAMS / "waits_early.c", tmp_path / "waits", "-D_GNU_SOURCE", f"-I{native}", *sources)
+    assert run(program).stdout == "0 1\n"
 
 
 def test_a_variable_turns_counting_off():

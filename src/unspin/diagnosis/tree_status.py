@@ -104,7 +104,7 @@ def status_of_tree(root: int, pids: Iterable[int], tally: Tally) -> TreeStatus:
     causes = {
         "permission is denied": [each for each in readings if each.is_denied],
         f"{NO_METRICS} is set": off,
-        "it has not counted yet, or its unspin is older, or the system gives it no shared memory": [
+        "it has not counted yet, its unspin is older, or the system or a seccomp filter leaves it no shared memory": [
             each for each in silent if each not in off and _has_pool(each)
         ],
     }

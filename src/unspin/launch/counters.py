@@ -69,6 +69,12 @@ def owner_of(memory: bytes) -> int | None:
     return int(_HEADER.unpack_from(memory)[1]) if len(memory) == SIZE and memory.startswith(_FORMAT) else None
 
 
+def find_in(data: bytes) -> bytes | None:
+    """The counters among the runtime's other variables."""
+    start = data.find(_FORMAT)
+    return data[start : start + SIZE] if start >= 0 else None
+
+
 def read_counts(*memories: mmap.mmap | bytes) -> Counts:
     """Their sum."""
     tables = [memoryview(memory[_ROWS_START:]).cast("Q") for memory in memories]

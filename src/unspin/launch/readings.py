@@ -85,6 +85,8 @@ def _own_runtime() -> tuple[bool, bytes | None, bool]:
 def _runtime_of(pid: int) -> tuple[bool | None, bytes | None, bool]:
     maps = procfs.maps(pid)
     found = list(segments.contents(pid, maps, counters.SIZE))
+    if maps and not found and _filters(pid) != _filters(1):
+        found = _unshared_counters(pid, maps)
     # Between a fork and what follows it, a child shows its parent's segment.
     memory = next((each for each in found if counters.owner_of(each) == _innermost_pid(pid)), None)
     if memory:
@@ -94,9 +96,24 @@ def _runtime_of(pid: int) -> tuple[bool | None, bytes | None, bool]:
     return f"/{native.RUNTIME}".encode() in maps, None, b"" in found
 
 
-def _innermost_pid(pid: int) -> int:
+def _unshared_counters(pid: int, maps: bytes) -> list[bytes]:
+    """Of a process that takes no segment for fear of its seccomp filter. Yama may deny this, and logs it if so."""
+    lines = (line for line in maps.split(b"\n") if b" rw-p " in line and f"/{native.RUNTIME}".encode() in line)
+    spans = ([int(address, 16) for address in line.split()[0].split(b"-")] for line in lines)
+    return [found for start, end in spans if (found := counters.find_in(procfs.memory(pid, start, end - start)))]
+
+
+def _status_lines(pid: int, start: str) -> list[str]:
     lines = (SystemFiles(pid=pid).process_text("status") or "").splitlines()
-    return next((int(line.split()[-1]) for line in lines if line.startswith("NSpid:")), pid)
+    return [line for line in lines if line.startswith(start)]
+
+
+def _filters(pid: int) -> list[str]:
+    return _status_lines(pid, "Seccomp")
+
+
+def _innermost_pid(pid: int) -> int:
+    return next((int(line.split()[-1]) for line in _status_lines(pid, "NSpid:")), pid)
 
 
 def _throttling(pid: int) -> Throttling | None:

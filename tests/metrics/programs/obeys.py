@@ -15,7 +15,8 @@ def fork_worker(regions):
     """Returns once the worker has run them. It stays."""
     done, tell = os.pipe()
     if pid := os.fork():
-        os.read(done, 1)
+        os.close(tell)
+        assert os.read(done, 1)
         return pid
     load().run_regions(regions)
     os.write(tell, b".")
