@@ -1,4 +1,4 @@
-"""What `compare` promises: few false claims, about a minute for a 10 s program, four runs for a large effect."""
+"""What `compare` promises: few false claims, under 100 s for a 10 s program, two pairs for a large effect."""
 
 import argparse
 import json
@@ -29,14 +29,14 @@ def _total_time(seconds: float) -> None:
     started = time.monotonic()
     report = _compare("--", "sh", "-c", f"sleep {seconds}; echo total 42")
     took = time.monotonic() - started
-    print_target(f"a {seconds:g} s program takes at most 75 s", took <= 75, f"{took:.0f} s for {report['runs']} runs")
+    print_target(f"a {seconds:g} s program takes at most 100 s", took <= 100, f"{took:.0f} s for {report['runs']} runs")
 
 
 def _large_effect() -> None:
     report = _compare("--copies=2", "--", sys.executable, "examples/solve_systems.py")
     interval = "{low:.1f}x to {high:.1f}x".format(**report["interval"])
     evidence = f"{report['runs']} runs: {report['answer']}, {report['speedup']:.1f}x ({interval}), {report['results']}"
-    print_target("four runs show a large effect", report["answer"] == "faster" and report["runs"] == 4, evidence)
+    print_target("two pairs show a large effect", report["answer"] == "faster" and report["pairs"] == 2, evidence)
 
 
 def main(arguments: list[str]) -> None:

@@ -59,7 +59,7 @@ def median_seconds(runner: Runner, candidates: Iterable[Settings], rounds: int) 
     samples = defaultdict(list)
     for settings in interleaved(candidates, rounds):
         with runner.passing_run(settings) as outcome:
-            samples[settings].append(statistics.fmean(outcome.metrics) if outcome.metrics else math.inf)
+            samples[settings].append(statistics.fmean(outcome.metrics[0]) if any(outcome.metrics) else math.inf)
     return {settings: statistics.median(seconds) for settings, seconds in samples.items()}
 
 
@@ -106,7 +106,7 @@ def compare(name: str, options: argparse.Namespace) -> Comparison:
     if report.ending == "interrupted" or report.best is None:
         raise SystemExit(f"tune did not finish on {name}")
     with tempfile.TemporaryDirectory() as folder:
-        runner = Runner(Job(command, metric=METRIC, copies=options.copies), environ, folder, Progress())
+        runner = Runner(Job(command, metrics=[METRIC], copies=options.copies), environ, folder, Progress())
         runtimes = installed_runtimes(command[0], environ)
         grid = whole_grid(Space(runner.budget, report.pools, runtimes, environ, copies=options.copies))
         progress(f"{name}: a grid of {len(grid)}")

@@ -189,3 +189,35 @@ def test_json_is_compared_by_key():
 
 def test_a_file_with_other_bytes_every_time_checks_nothing():
     assert not judge_files("m.bin", b"\0a", b"\0b", b"\0c").is_checked
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_a_small_change_in_an_array_needs_the_others_to_drift_as_far(dtype):
+    def cause(expected, found):
+        judgement = judge_files("w.npy", npy(expected.astype(dtype)), npy(found.astype(dtype)))
+        return judgement.is_wrong and judgement.cause
+
+    noise, counts = np.random.default_rng(1).normal(size=WEIGHTS.shape), np.full(WEIGHTS.shape, 1e6)
+    assert not cause(WEIGHTS, WEIGHTS * (1 + 1e-4 * noise))
+    assert cause(WEIGHTS, WEIGHTS * 1.0005) == "drift"
+    assert cause(with_value(WEIGHTS, 2), with_value(WEIGHTS * (1 + 1e-7 * noise), 2.001)) == "drift"
+    assert cause(counts, with_value(counts, 1e6 - 1)) == "drift"
+
+
+def long_table(drift=0.0, factor=1.0, seed=0):
+    """Long enough to be screened. Its last column is a timing, and one row in its middle is scaled by `factor`."""
+    values = np.random.default_rng(0).normal(3, 1, 12_000).clip(0.1)
+    values *= 1 + drift * np.random.default_rng(1).normal(size=len(values))
+    values[7000] *= factor
+    times = np.random.default_rng(seed).random(len(values))
+    rows = (f"{index},{value:.9f},{time:.4f}\n" for index, (value, time) in enumerate(zip(values, times, strict=True)))
+    return "id,score,took_ms\n" + "".join(rows)
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize(("drift", "factor"), [(0, 1.0005), (1e-7, 1.0005), (1e-7, np.nan), (5e-5, 2)])
+def test_one_wrong_row_of_a_long_table_is_found_among_drift_and_timings(drift, factor):
+    references = long_table(seed=1), long_table(seed=2)
+    assert not judge_files("t.csv", *references, long_table(drift)).is_wrong
+    wrong = judge_files("t.csv", *references, long_table(drift, factor))
+    assert (wrong.verdict, wrong.difference.where) == ("wrong", "t.csv, line 7002")

@@ -1,4 +1,5 @@
 import json
+import os
 import signal
 import subprocess
 from pathlib import Path
@@ -6,8 +7,9 @@ from pathlib import Path
 import pytest
 
 import unspin as package
-from tests.experiments.helpers import PROGRAMS, is_alive, numbers_in, report_of, shell, wait_for
+from tests.experiments.helpers import ON_ONE_THREAD, PROGRAMS, is_alive, numbers_in, report_of, shell, wait_for
 from tests.support.commands import PYTHON, UNSPIN, clean_environment, unspin
+from unspin.experiments.compare import executor
 
 UNDER_UNSPIN = "grep -q libunspin.so /proc/$$/maps"
 
@@ -21,9 +23,9 @@ def costing(stock, under_unspin, then="echo total 42"):
     return "--metric", r"cost (\d+)", *either(f"echo cost {stock}; {then}", f"echo cost {under_unspin}; {then}")
 
 
-def test_a_large_gain_takes_four_runs():
+def test_a_large_gain_takes_two_rounds():
     report = report_of("compare", *costing(900, 300))
-    assert (report["answer"], report["runs"], report["results"]) == ("faster", 4, "identical")
+    assert (report["answer"], report["runs"], report["results"]) == ("faster", 6, "identical")
     assert report["speedup"] == pytest.approx(3)
     assert 1 < report["interval"]["low"] < 3 < report["interval"]["high"]
     assert report["stock"]["figures"] == pytest.approx([900, 900])
@@ -38,6 +40,7 @@ def test_a_program_that_unspin_cannot_affect_gets_no_difference_and_the_reason()
     result = unspin("compare", "--keep-threads", *costing(500, 500))
     assert result.stdout.startswith("No difference: 1.00x")
     assert "nothing to act on" in result.stdout
+    assert "Recommendation: you need nothing" in result.stdout.split("\n\n")[-1]
     assert "in all" in result.stderr
     assert "Imports" not in result.stdout
 
@@ -45,7 +48,7 @@ def test_a_program_that_unspin_cannot_affect_gets_no_difference_and_the_reason()
 def test_copies_run_together_and_their_throughput_adds_up():
     report = report_of("compare", "--copies", 2, "--maximize", *costing(100, 400, "echo {copy} >> copies"))
     assert report["unspin"]["figure"] == pytest.approx(800)
-    assert sorted(numbers_in("copies")) == [0] * 4 + [1] * 4
+    assert sorted(numbers_in("copies")) == [0] * 6 + [1] * 6
 
 
 def test_it_says_what_the_runtime_did(harmonic_sum):
@@ -111,6 +114,7 @@ def test_the_time_limit_ends_it_with_what_was_measured():
     report = report_of("compare", "--time-limit", 5, *shell(script))
     assert (report["ending"], report["pairs"], report["answer"]) == ("time limit", 1, "no difference")
     assert report["interval"] is None
+    assert report["unclear"] and "--time-limit" in report["to_settle"]
 
 
 def test_an_interrupt_reports_the_pairs_so_far():
@@ -130,7 +134,7 @@ def test_an_interrupt_reports_the_pairs_so_far():
     ("arguments", "env", "message"),
     [
         (shell("echo no data >&2; exit 3"), {}, "exited with status 3\nno data"),
-        (shell("[ ! -e ran ] && touch ran || " + UNDER_UNSPIN), {}, "a later stock run failed"),
+        (shell('echo >> runs; [ "$(wc -l < runs)" -le 3 ]'), {}, "a later stock run failed"),
         (("--", "no-such-program"), {}, "no-such-program"),
         (("--time-limit", 0, "true"), {}, "--time-limit takes"),
         (("--time-limit", 0.2, "sleep", 100), {}, "--time-limit ran out"),
@@ -154,7 +158,7 @@ def test_reports_keep_text_as_text_and_markdown_is_safe_to_paste():
     page, markdown = report.render("html"), report.render("markdown")
     assert "alert(1)" in page
     assert "<script" not in page
-    assert page.count("<circle") == 4
+    assert page.count("<circle") == 6
     assert "3.00x" in markdown
     assert "| unspin run |" in markdown
     assert "secret" not in markdown
@@ -173,7 +177,9 @@ SLOW_AT_FIRST = """if True:
     print("total 42")"""
 
 
-@pytest.mark.parametrize("command", [("compare",), ("verify", "--quick"), ("tune", "--time-limit", 8)], ids=str)
+@pytest.mark.parametrize(
+    "command", [("compare", "--no-one-thread"), ("verify", "--quick"), ("tune", "--time-limit", 8)], ids=str
+)
 def test_long_imports_get_a_hint(command):
     result = unspin(*command, "--", PYTHON, "-c", SLOW_AT_FIRST)
     assert "imports took" in result.stderr
@@ -189,3 +195,66 @@ def test_the_estimate_allows_for_a_small_difference_and_an_until_that_never_matc
     progress = unspin("compare", "--until", "never", *costing(900, 300, "sleep 0.2; echo total 42")).stderr
     assert "if the difference is small" in progress
     assert "no line matched --until" in progress
+
+
+def three_ways(stock, under_unspin, one_thread):
+    return either(f"if {ON_ONE_THREAD}; then {one_thread}; else {stock}; fi", under_unspin)
+
+
+@pytest.mark.parametrize(
+    ("under_unspin", "one_thread", "results", "recommendation"),
+    [
+        ("cost 30 sum 4", "cost 90 sum 4", "identical", "unspin"),
+        ("cost 30 sum 4", "cost 10 sum 4", "identical", "one thread"),
+        ("cost 30 sum 4", "cost 30 sum 4", "identical", "one thread"),
+        ("cost 30 sum 4", "cost 10 sum 7", "wrong", "unspin"),
+        ("cost 270 sum 4", "cost 90 sum 4", "identical", "nothing"),
+    ],
+)
+def test_one_thread_is_measured_judged_and_recommended_on_its_merits(under_unspin, one_thread, results, recommendation):
+    command = three_ways("echo cost 90 sum 4", f"echo {under_unspin}", f"echo {one_thread}")
+    report = report_of("compare", "--metric", r"cost (\d+)", *command)
+    assert report["one_thread"]["figure"] == pytest.approx(int(one_thread.split()[1]))
+    assert (report["one_thread"]["results"], report["recommendation"]) == (results, recommendation)
+
+
+def test_each_metric_has_its_own_direction_and_verdict():
+    options = "--metric", r"p99 (\d+)", "--metric", r"(\d+) req/s", "--maximize", "--no-one-thread"
+    report = report_of("compare", *options, *either("echo p99 10, 100 req/s, ok 7", "echo p99 40, 300 req/s, ok 7"))
+    assert [(each["name"], each["answer"]) for each in report["metrics"]] == [("p99", "slower"), ("req/s", "faster")]
+    assert (report["recommendation"], report["results"]) == ("trade-off", "identical")
+    assert (report["one_thread"], report["runs"]) == (None, 4)
+
+
+def test_a_gain_that_is_not_proved_is_unclear_and_says_what_would_settle_it(monkeypatch):
+    monkeypatch.setattr(executor, "_USUAL_ROUNDS", 2)
+    monkeypatch.setattr(executor, "_USUAL_SECONDS", 0)
+    report = package.compare(costing(400, 300)[3:], metric=r"cost (\d+)", environ=clean_environment())
+    assert str(report).startswith("Unclear: unspin measured 1.33x")
+    assert "To settle it: about 3 pairs" in str(report)
+
+
+@pytest.mark.parametrize(("stock", "kind"), [("kill -SEGV $$", "crash"), ("echo $$ >> pids; cat never", "hang")])
+def test_stock_that_does_not_finish_is_the_headline(stock, kind, monkeypatch):
+    monkeypatch.setattr(executor, "PATIENCE_SECONDS", 1)
+    os.mkfifo("never")
+    report = package.compare(three_ways(stock, "echo secret 42", "echo secret 42")[1:], environ=clean_environment())
+    assert str(report).startswith(f"Stock {kind}")
+    assert "secret 42" in str(report).partition("Results:")[0]
+    assert "secret" not in report.render("markdown")
+    assert (report.exit_code, report.answer, report.recommendation.choice) == (0, "stock fails", "unspin")
+    assert not any(map(is_alive, numbers_in("pids")))
+
+
+def test_a_program_that_only_waits_for_a_while_is_not_called_hung(monkeypatch):
+    monkeypatch.setattr(executor, "PATIENCE_SECONDS", 1)
+    pause = f"[ $(wc -l < runs) -gt 3 ] || {PYTHON} -S -c 'import select; select.select([], [], [], 3.5)'"
+    command = costing(900, 300, f"echo >> runs; {pause}")[3:]
+    report = package.compare(command, metric=r"cost (\d+)", one_thread=False, environ=clean_environment())
+    assert report.answer == "faster"
+
+
+def test_one_failure_of_stock_is_reported_and_proves_nothing():
+    report = report_of("compare", *either("[ -e ran ] || { touch ran; exit 3; }; echo 1", "echo 1"))
+    assert (report["stock_failure"]["failed_runs"], report["recommendation"]) == (1, "unclear")
+    assert report["results"] == "identical"

@@ -9,11 +9,15 @@ import pytest
 
 from tests.support.commands import clean_environment
 from unspin.experiments.trial import checked_files
+from unspin.experiments.trial.job import Job
 from unspin.experiments.trial.run import Outcome
 from unspin.experiments.trial.runner import Runner
-from unspin.experiments.trial.stream import Excerpt
+from unspin.experiments.trial.stream import Stream
 from unspin.experiments.tune import tune
 from unspin.experiments.verify import verify
+
+ON_STDERR = "<stderr>"
+BAR = "\r 40%|██   | 8/20 [00:01<00:01, 7.0it/s, val_loss=@]"
 
 
 def fields(chance, threads):
@@ -25,6 +29,13 @@ def fields(chance, threads):
         "random": f"{1 + chance.random():.3f}",
         "slow": f"{(1 + chance.random()) / threads**3:.4f}",
         "jitter": f"{1000 + chance.random() * 1e-5:.9f}",
+        "estimate": f"{chance.gauss(2.7183, 0.002):.5f}",
+        "biased": f"{chance.gauss(2.1, 0.002):.5f}",
+        "hits": round(chance.gauss(785400, 400)),
+        "steady_time": f"{chance.gauss(0.9 * threads, 0.001):.4f}",
+        "by_count": f"{0.412 * (1 + (threads * 7 % 5) * 6e-5):.7f}",
+        "half_run": f"{threads / 2:.3f}",
+        "rate": f"{1000 / threads:.1f}",
         "pid": chance.randrange(1000, 99999),
         "group": chance.randrange(100, 1000),
         "hex": chance.randbytes(6).hex(),
@@ -54,8 +65,13 @@ def simulate(monkeypatch):
                 Path(file).write_text(text, encoding="utf-8", newline="")
                 outcome.results = checked_files.collect([file], {}, folder, open_ended=False)
             else:
-                (output := Excerpt()).add(text.encode())
-                outcome.results = output.save("standard output", "log", folder, open_ended=False)
+                for name, written in zip(("output", "error"), f"{text}{ON_STDERR}".split(ON_STDERR), strict=False):
+                    stream = Stream(Job(["true"]), is_measured=True, is_kept=name == "output")
+                    stream.feed(written.encode())
+                    stream.close(is_complete=True)
+                    if stream.output:
+                        outcome.results |= stream.output.save("standard output", "log", folder, open_ended=False)
+                    outcome.results |= stream.nans.save(f"standard {name}", open_ended=False)
             runner._learn(outcome)
             return outcome
 
@@ -136,6 +152,53 @@ WRONG = {
     "order after shuffled lines": ("{workers}\n3\n5\n4", "{workers}\n4\n3\n5", "4"),
     "a new line after retries": ("{retries}done", "{retries}skipped 3 shards\ndone", None),
     "a lost line after a random one": ("{random}\nsaved\ndone", "{random}\ndone", None),
+    "lost updates": changed("total @", "2097152.0", "2096003.0"),
+    "one lost update": changed("total @", "2097152.0", "2097151.0"),
+    "lost updates in a large total": changed("total @", "3000000001.0", "2999999003.0"),
+    "lost updates in a series": changed("pass 1 hits 50000.0\npass 2 hits @", "100000.0", "99970.0"),
+    "a double, slightly": changed("E = @", "-1523.40718822915", "-1522.51730114862"),
+    "a double, by a millionth": changed("E = @", "-1523.40718822915", "-1523.40418822915"),
+    "six digits": changed("volume @", "523.599", "523.312"),
+    "late in an exact series": changed(epochs(0.91217734, 0.51339021, "@"), "0.31127745", "0.31197745"),
+    "after a bar": changed("\r100%|██| 9/9 [00:01<00:00, 9it/s]\nE @", "-76.0266327341", "-75.9866327341"),
+    "a spike in drift": (epochs(0.91217734, 0.51339021, 0.3112774), epochs(0.91217735, 0.5149, 0.3112775), "0.5149"),
+    "jitter that shifts": ("mean {jitter}", "mean 1000.712000031", "1000.712000031"),
+    "hours": changed("half-life: @", "5.3 h", "8.1 h"),
+    "whole minutes": changed("bake for @", "4 min", "5 min"),
+    "seconds beyond the run": changed("orbit @", "5520 s", "2760 s"),
+    "milliseconds": changed("decay @", "12.47 ms", "31.92 ms"),
+    "a rate": changed("flow @", "41.7 litres/s", "12.2 litres/s"),
+    "a unit in the name": changed("period_ms=@", "16.67", "33.31"),
+    "NaN with a unit in the name": changed("step_ms=@ x 7", "{random}", "nan"),
+    "NaN in a stopped bar": changed(BAR + "\nstopped", "0.312", "nan"),
+    "a number in a stopped bar": changed(BAR + "\nstopped", "0.312", "0.871"),
+    "NaN that is drawn over": changed(BAR + "\r100%|██| 20/20 [00:02<00:00, 9it/s]\ndone", "0.312", "nan"),
+    "NaN on standard error": changed(f"rows 50\n{ON_STDERR}INFO loss @", "0.31", "nan"),
+    "NaN in a bar on standard error": changed(f"rows 50\n{ON_STDERR}{BAR}\r   \r", "0.31", "NaN"),
+    "one more NaN on standard error": changed(f"rows 50\n{ON_STDERR}loss nan\nloss @", "0.31", "nan"),
+    "infinity on standard error": changed(f"rows 50\n{ON_STDERR}norm=tensor(@)", "0.31", "inf"),
+    **{
+        f"{value} on standard error, {form[:3]}": changed(f"rows 50\n{ON_STDERR}{form}", "0.31", value)
+        for form, value in (("loss @", "Infinity"), ("train/val @/0.4", "nan"), ("4/@", "nan"), ("lag @", "nanms"))
+    },
+    "NumPy's warning": changed(f"rows 50\n{ON_STDERR}Warning: @ in divide", "none", "invalid value encountered"),
+    "seconds against the run": changed("decay @", "0.3 s", "0.9 s"),
+    "a leap from a double's drift": (
+        "iter 1 E -1520.10718822915\niter 2 E -1523.30718822915\nE = -1523.40718822915",
+        "iter 1 E -1520.10718822917\niter 2 E -1523.30718822911\nE = -1522.51730114862",
+        "-1522.51730114862",
+    ),
+    "a double after a coarse series": changed(
+        epochs(0.912, 0.513, end="E @"), "-1523.40718822915", "-1522.51730114862"
+    ),
+    "a spike in a coarse loss": changed(epochs(0.9123, "@", 0.5123), "0.7123", "0.7139"),
+    "a biased estimate": ("e is about {estimate}", "e is about {biased}", None),
+    "a random count that halves": ("inside {hits}", "inside 392{group}", None),
+    "hexadecimal": changed("sum @", "0x1.5bf0a8b145769p+1", "0x1.5bf0a8b145769p+2"),
+    "wrapped array": ("[0.1 0.2 0.3]", "[0.1        0.2\n 0.39999998]", "0.39999998"),
+    "lost.csv": changed("bin,count\n1,@", "524288.0", "524101.0"),
+    "hours.csv": changed("drug,Time (s)\na,@", "4410.5", "2210.5"),
+    "energy.json": changed('{{"energy": @}}', "-1523.40718822915", "-1522.51730114862"),
     "title.csv": changed("Predictions over time\nscore,id\n@,1", "2.5", "9.5"),
     "date.csv": changed("id,peak_at\n1,@", "2024-01-05 10:00:00", "2019-07-01 03:00:00"),
     "time.csv": changed("time,x\n@,1", "0.25", "0.5"),
@@ -162,13 +225,28 @@ HEALTHY = {
     "timing named total": ("total: {slow}\nloss 0.5",),
     "timings in a table": ("epoch loss time\n1 0.69 {slow}\n2 0.51 {slow}",),
     "coarse timings": ("{coarse}\nloss 0.5",),
-    "units": ("3s 2 ms 1m 12s 5 min 0:03:11 41ms/step x 7", "950ms 1.5 s 48s 1 h 0:00:41 2s/step x 7"),
-    "a unit after a fixed space": ("3.1\xa0s x 7", "1.2\xa0s x 7"),
-    "rates": ("31 samples/s, 1,204.5 tok/s, 2.1 GFLOPS, 9MB/s x 7", "7 samples/s, 98 tok/s, 1 GFLOPS, 900kB/s x 7"),
-    "units in names": (
-        "Time (s): 1 step_ms=2 img/s 3 rows_per_sec=4 x 7",
-        "Time (s): 5 step_ms=6 img/s 7 rows_per_sec=8 x 7",
-    ),
+    "units": ("{random}s {random} ms 1m {group}s {group} min {random}ms/step x 7",),
+    "a unit after a fixed space": ("{random}\xa0s x 7",),
+    "rates": ("{random} samples/s, 1,{group}.5 tok/s, {random} GFLOPS, {group}MB/s x 7",),
+    "units in names": ("Time (s): {random} step_ms={group} img/s {group} rows_per_sec={group} x 7",),
+    "coarse timings that repeat": ("2s, 0:00:02, 4 ms, 25 ms x 7", "1s, 0:00:01, 2 ms, 11 ms x 7"),
+    "a steady timing that follows the run": ("took {half_run} s at {rate} rows/s x 7",),
+    "a narrow timing without a unit": ("fit {steady_time}\nloss 0.5",),
+    "memory": ("peak {estimate} GB x 7", "peak {biased} GB x 7"),
+    "drift at every count": ("loss {by_count}",),
+    "single precision": ("loss 0.6931471824645996", "loss 0.6931495666503906"),
+    "a large sum in single precision": ("total 50000004.0", "total 50000012.0"),
+    "a decimal that is whole by chance": (epochs("2100159.25", "2000157.0"), epochs("2100159.25", "2000156.0")),
+    "drift in hours": ("half-life 12.400001 h x 7", "half-life 12.400002 h x 7"),
+    "hexadecimal": ("sum 0x1.5bf0a8b145769p+1", "sum 0x1.5bf0a8b14576ap+1"),
+    "wrapped array": ("w [[0.1 0.2 0.3]\n [1.  2.  3. ]]", "w [[0.1        0.2\n  0.29999998]\n [1.   2.\n  3.  ]]"),
+    "wrapped type": ("array([0.1, 0.3], dtype=float32)", "array([0.1       , 0.29999998],\n      dtype=float32)"),
+    "a stopped bar": (BAR.replace("@", "0.312") + "\nx 7", BAR.replace("@", "0.313").replace("7.0", "9.1") + "\nx 7"),
+    "a placeholder on standard error": (f"x 7\n{ON_STDERR}INFO best inf val nan\nfinance {{random}} nano",),
+    "NaN in a path or in prose": (f"x 7\n{ON_STDERR}ok", f"x 7\n{ON_STDERR}/data/nan/a nan/b nan-filter to infinity"),
+    "CPU time against the run": ("cpu 0.3 s x 7", "cpu 0.9 s x 7"),
+    "one answer that tips": ("acc 0.812\nacc 0.904\nacc 0.950", "acc 0.812\nacc 0.906\nacc 0.950"),
+    "an endless rate": (f"x 7\n{ON_STDERR}9 it/s", f"x 7\n{ON_STDERR}inf it/s"),
     "log prefix": ("{now} INFO [{pid}] loss 0.5",),
     "names and ids": ("run {name} {uuid} <Model at 0x{hex}> in /tmp/tmp{name}/m.pt loss 0.5",),
     "prose": ("sample:\n{prose}\nloss 0.5",),
@@ -193,10 +271,10 @@ HEALTHY = {
         "5/9 [====>..] - ETA: 1s - loss: 0.7\n9/9 [=======] - 4s 1s/step - loss: 0.69",
     ),
     "jobs.json": ('{{"acc": 0.9, "n_jobs": {threads}, "fit": {slow}, "id": "{uuid}", "at": "{now}"}}',),
-    "units.json": ('{{"acc": 0.9, "wall_s": 1, "took": "2 s"}}', '{{"took": "5 s", "wall_s": 4, "acc": 0.9}}'),
+    "units.json": ('{{"acc": 0.9, "wall_s": 2, "took": "2 s"}}', '{{"took": "1 s", "wall_s": 1, "acc": 0.9}}'),
     "threads.csv": ("pool,fit,acc\n{threads},{slow},0.9",),
-    "seconds.csv": ("Results\n\nacc;Time (s)\n0,9;1,5", "Results\n\nacc;Time (s)\n0,9;3"),
-    "trailing.csv": ("acc,wall_s,\n0.9,1.5,", "acc,wall_s,\n0.9,3,"),
+    "seconds.csv": ("Results\n\nacc;Time (s)\n0,9;1,5", "Results\n\nacc;Time (s)\n0,9;0,7"),
+    "trailing.csv": ("acc,wall_s,\n0.9,1.5,", "acc,wall_s,\n0.9,0.7,"),
     "semicolons.csv": ("id;x\n1;1.234", "id;x\n1;1.235"),
     "decimal-comma.csv": ('"a","b"\n"1","2,5000001"', '"a","b"\n"1","2,5000002"'),
     "thousands.csv": ('a,b\n1,"1,000.0001"', "a,b\n1,999.9999"),
@@ -287,3 +365,20 @@ def test_the_report_points_at_the_value_and_at_a_fixed_count(simulate):
     assert f"\n    {'':10}{'':18}^^^^\n" in text
     assert "`unspin run --threads 2`" in " ".join(text.split())
     assert verify(["true"], **simulate("steady", "x 0.5")).advice is None
+
+
+def test_drift_without_evidence_is_called_that_and_rtol_accepts_it(simulate):
+    options = simulate("energy", "E -1523.40718822915", "E -1522.51730114862")
+    text = " ".join(str(verify(["true"], **options)).split())
+    assert "not shown to be harmless" in text
+    assert "--rtol 0.001" in text
+    assert verify(["true"], rtol=0.001, **options).conclusion == "rounding drift"
+
+
+def test_the_headline_names_what_was_not_exercised(simulate):
+    report = verify(["true"], **simulate("steady", "x 0.5"))
+    headline = " ".join(str(report).partition("\n\n")[0].split())
+    assert headline.startswith("Partly checked")
+    assert "Not exercised: dynamic teams, team limit" in headline
+    report.checks = [check for check in report.checks if check.verdict == "identical"]
+    assert str(report).startswith("Identical")

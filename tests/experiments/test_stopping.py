@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import pytest
 
-from unspin.experiments.compare.stopping import LOOKS, Pairing, answer_of
+from unspin.experiments.compare.stopping import ARMS, LOOKS, Rounds
 
 SEEDS = range(1000)
 
@@ -39,21 +39,21 @@ class FakeExecutor:
         self._is_crowded = False
         self.runs = []
 
-    def measure(self, with_unspin):
+    def measure(self, arm):
         noise, wander, trend, stalls, bursts = self._machine
         self._is_crowded ^= self._random.random() < bursts
         self._level += self._random.gauss(trend, wander)
         stall = math.log(self._random.paretovariate(1.5)) if self._random.random() < stalls else 0
         stall += math.log(2.5) * self._is_crowded
         cold = 0 if self.runs else self._cold
-        self.runs.append(with_unspin)
-        return self._level + self._random.gauss(0, noise) + stall + cold - self._gain * with_unspin
+        self.runs.append(arm)
+        return [self._level + self._random.gauss(0, noise) + stall + cold - self._gain * (arm == "unspin")]
 
-    def has_time_for_a_pair(self):
-        return len(self.runs) < 2 * self._most_pairs
+    def has_time_for_a_round(self):
+        return self.runs.count("unspin") < self._most_pairs
 
-    def expect(self, pairs):
-        assert pairs > 0
+    def expect(self, runs):
+        assert runs > 0
 
     def resolution(self):
         return self._resolution
@@ -61,9 +61,9 @@ class FakeExecutor:
 
 def simulate(*arguments, seeds=SEEDS, **options):
     for seed in seeds:
-        pairing = Pairing(FakeExecutor(*arguments, seed, **options))
-        pairing.run()
-        yield pairing
+        rounds = Rounds(FakeExecutor(*arguments, seed, **options))
+        rounds.run()
+        yield rounds.pairing("stock", "unspin")
 
 
 def part(conditions):
@@ -75,24 +75,24 @@ def part(conditions):
 @pytest.mark.parametrize("most_pairs", [4, math.inf])
 def test_false_claims_stay_under_five_percent_over_all_looks(machine, most_pairs):
     pairings = simulate(1, machine, most_pairs=most_pairs)
-    assert part(answer_of(each.interval) != "no difference" for each in pairings) <= 0.05
+    assert part(each.answer != "no difference" for each in pairings) <= 0.05
 
 
 def test_a_cold_first_run_is_not_taken_for_a_gain():
     pairings = simulate(1, "ordinary", cold=math.log(5), seeds=range(300))
-    assert part(answer_of(each.interval) != "no difference" for each in pairings) <= 0.02
+    assert part(each.answer != "no difference" for each in pairings) <= 0.02
 
 
 @pytest.mark.parametrize(("speedup", "answer"), [(3, "faster"), (1 / 3, "slower")])
-def test_four_runs_show_a_large_effect(speedup, answer):
+def test_two_pairs_show_a_large_effect(speedup, answer):
     pairings = simulate(speedup, "ordinary", seeds=range(300))
-    assert all(answer_of(each.interval) == answer and len(each.differences) == 2 for each in pairings)
+    assert all(each.answer == answer and len(each.differences) == 2 for each in pairings)
 
 
 @pytest.mark.parametrize(("speedup", "machine"), [(1.06, "quiet"), (1.2, "ordinary"), (3, "all at once")])
 def test_a_smaller_effect_is_found_and_its_interval_holds(speedup, machine):
     intervals = [each.interval for each in simulate(speedup, machine, seeds=range(300))]
-    assert part(answer_of(each) == "faster" for each in intervals) >= 0.9
+    assert part(each.low > 0 for each in intervals) >= 0.9
     assert part(each.low <= math.log(speedup) <= each.high for each in intervals) >= 0.93
 
 
@@ -102,16 +102,22 @@ def test_a_quiet_machine_soon_shows_that_there_is_no_difference():
 
 def test_a_difference_below_the_resolution_is_no_claim():
     pairings = simulate(0.8, "quiet", resolution=math.log(2), seeds=range(20))
-    assert {answer_of(each.interval) for each in pairings} == {"no difference"}
+    assert {each.answer for each in pairings} == {"no difference"}
 
 
-def test_the_sides_take_turns_to_go_first_and_the_pairs_are_bounded():
-    pairing = Pairing(executor := FakeExecutor(1, "noisy", 0))
-    pairing.run()
-    assert executor.runs == ([False, True] * 2 + [True, False] * 2) * (LOOKS[-1] // 4)
+def test_the_arms_take_turns_to_go_first_and_the_rounds_are_bounded():
+    Rounds(executor := FakeExecutor(1, "noisy", 0)).run()
+    assert executor.runs == [*ARMS * 2, *ARMS[::-1] * 2] * (LOOKS[-1] // 4)
 
 
 def test_one_pair_claims_nothing():
     [pairing] = simulate(100, "quiet", most_pairs=1, seeds=[0])
-    assert pairing.ran_out_of_time
-    assert answer_of(pairing.interval) == "no difference"
+    assert (pairing.answer, pairing.is_clear()) == ("no difference", False)
+
+
+def test_the_pairs_that_are_said_to_settle_an_unclear_gain_mostly_do():
+    short = dict(enumerate(simulate(1.33, "ordinary", most_pairs=2, seeds=range(100))))
+    needs = {seed: each.pairs_to_settle() for seed, each in short.items() if not each.is_clear()}
+    longer = (next(simulate(1.33, "ordinary", most_pairs=pairs, seeds=[seed])) for seed, pairs in needs.items())
+    assert len(needs) > 50
+    assert part(each.answer == "faster" for each in longer) >= 0.6

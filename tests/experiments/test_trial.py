@@ -55,8 +55,8 @@ print(outcome.lines, next(line.split()[1] for line in open("/proc/self/status") 
 
 
 def test_a_change_in_the_unkept_middle_of_long_output_is_noticed():
-    filler = f"yes {'ab ' * 300} | head -n 12000"
-    script = f"{filler}; if {ON_ONE_THREAD}; then echo 1; else echo 2; fi; {filler}"
+    filler = f"yes {'ab ' * 300} | head -n 76000"
+    script = f"{filler}; if {ON_ONE_THREAD}; then echo a; else echo b; fi; {filler} | head -n 3000"
     check = checks_of(report_of("verify", "--repeats", 2, *shell(script)))["1 thread"]
     assert check["difference"]["where"] == "the middle of standard output"
 

@@ -34,8 +34,8 @@ _OPTIONS = (
 )
 _TIMING_OPTIONS = (
     click.option("--objective", type=click.Choice(["time", "cpu"]), default="time", show_default=True),
-    click.option("--metric", metavar="REGEX", help="Judge by the last figure that the program prints to match this."),
-    click.option("--maximize", is_flag=True, help="A higher --metric is better."),
+    click.option("--metric", multiple=True, metavar="REGEX", help="Judge by the last figure printed that matches."),
+    click.option("--maximize", is_flag=True, help="For the --metric before it, higher is better."),
     click.option("--copies", default=1, metavar="N", help="Run N copies together; {copy} is each one's number."),
 )
 

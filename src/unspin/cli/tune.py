@@ -50,6 +50,9 @@ def command(
     from unspin.experiments.tune import tune
     from unspin.plan.config_editing import ConfigFile
 
+    options["metric"], *others = options["metric"] or [None]
+    if others:
+        raise click.UsageError("tune takes one --metric; `unspin compare` takes several")
     output = Output.choose(output_format, output_path, redact)
     if save:
         output.refuse_to_overwrite(FILE_NAME)

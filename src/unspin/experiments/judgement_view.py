@@ -8,7 +8,7 @@ import msgspec
 from rich.cells import cell_len
 
 from unspin.catalog import POOLS
-from unspin.experiments.results.model import DEFAULT_RTOL, PLACE_MARK, Difference, Ignored, Judgement
+from unspin.experiments.results.model import MOST_DRIFT, PLACE_MARK, Difference, Ignored, Judgement
 from unspin.experiments.results.numbers import exact
 from unspin.record.redaction import HIDDEN
 from unspin.report.document import Note, Table
@@ -19,7 +19,9 @@ UNCHECKED = (
     "Name a result with --check REGEX or --check-file GLOB."
 )
 # Places that are in our words alone. Any other names a file, a key or a tensor.
-_OUR_PLACE = re.compile(r"(--check in )?standard (output|error)( of copy \d+)?(, (line|match) \d+( from the end)?)?")
+_OUR_PLACE = re.compile(
+    r"(--check in |the server's )?standard (output|error)( of copy \d+)?(, (line|match) \d+( from the end)?)?"
+)
 _MOST_TRAINING_DRIFT = 0.05
 _CAUSES = {
     "nan": "NaN or infinity",
@@ -33,12 +35,15 @@ _CAUSES = {
     "missing": "a result is missing or has another shape",
     "crash": "a crash",
     "hang": "a hang",
+    "drift": "more drift than its digits or other counts explain",
+    "outlier": "a random value left its usual range",
+    "timing": "a steady duration or rate changed",
 }
 _REASONS = {
     "varied": "it varied between the reference runs",
     "order": "the order of some lines varied between the reference runs",
     "threads": "it follows the thread count",
-    "timing": "a duration or rate with its unit",
+    "timing": "a duration or rate that the run may have measured",
     "clock": "the time of the run",
     "progress": "progress that is drawn over",
     "message": "a library's note on its own threading",
@@ -49,6 +54,8 @@ _REASONS = {
 def _verdict_of(judgement: Judgement) -> str:
     if not judgement.is_checked and not judgement.is_wrong:
         return "unchecked"
+    if judgement.is_unproven:
+        return "not shown to be harmless"
     return "varies from run to run" if judgement.verdict == "varies" else judgement.verdict
 
 
@@ -77,6 +84,11 @@ def first_difference(judgement: Judgement) -> str:
 
 
 def _notes(judgement: Judgement) -> list[str]:
+    if judgement.is_unproven:
+        hint = "if that value is no result, name those that are with --check"
+        if judgement.cause == "drift":
+            hint = f"if you know that drift to be rounding, allow for it with --rtol {MOST_DRIFT}"
+        return [*judgement.notes, hint]
     if judgement.is_wrong and judgement.cause == "number" and 0 < (judgement.size or 0) <= _MOST_TRAINING_DRIFT:
         hint = "training can grow rounding to a few percent. If that is what happened, allow for it with --rtol"
         return [*judgement.notes, hint]
@@ -87,7 +99,7 @@ def _notes(judgement: Judgement) -> list[str]:
         atol = f"1e{max(exact(value).adjusted() for value in judgement.difference.values if exact(value)) + 2}"
     hint = (
         "a value near zero changed by more than rounding, and nothing shows whether it is a result or a residual. "
-        f"If it is a residual, say how small is zero: --atol {atol} --rtol {DEFAULT_RTOL}"
+        f"If it is a residual, say how small is zero: --atol {atol} --rtol {MOST_DRIFT}"
     )
     return [hint, *judgement.notes]
 

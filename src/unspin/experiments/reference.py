@@ -10,6 +10,7 @@ from unspin.errors import UnspinError
 from unspin.experiments.results.judge import judge
 from unspin.experiments.results.model import Difference, Judgement, Knowledge, Results
 from unspin.experiments.results.numbers import FINE_DIGITS
+from unspin.experiments.results.timings import Pace
 from unspin.experiments.trial.inspection import Findings
 from unspin.experiments.trial.job import compile_pattern
 from unspin.experiments.trial.run import Outcome
@@ -22,6 +23,7 @@ _THOROUGH_RUNS = 5
 _REPEATABLE_RUNS = 3
 # Threads that race to add up a sum may cost it this much without being a fault.
 _RACE_SIZE = 0.01
+_HELD_TO_THE_CORES = {"mkl", "pytorch"}
 
 
 class RunFailedError(UnspinError):
@@ -35,9 +37,10 @@ class Reference:
     def __init__(self, runner: Runner, settings: Settings, first: Outcome, repeats: int) -> None:
         self._runner, self.settings = runner, settings
         self.outcomes = [first]
-        self.witnesses: dict[int, Outcome] = {}  # runs at other counts, which show what merely prints the count
+        # Runs at other counts show what merely prints the count, and how much drift a count causes.
+        self.witnesses: dict[int, Outcome] = {}
         self._judged: dict[Hashable, Judgement] = {}
-        self._tuned = _patterns_of_no_result(runner.job.metric, settings.params)
+        self._tuned = _patterns_of_no_result(runner.job.metrics, settings.params)
         self.extend(repeats)
 
     def extend(self, runs: int) -> None:
@@ -60,10 +63,7 @@ class Reference:
         if outcome.ending != "finished":
             return failure(outcome)
         judgement = self.compare(outcome, self.outcomes)
-        if not self.witnesses and self._may_be_a_count(judgement):
-            for count in (1, larger_count(self._runner)):
-                settings = at_count(self.settings, count, self._runner, self.outcomes[0].findings)
-                self.witnesses[count] = self._runner.kept_run(settings, "first", "teams")
+        if self._call_witness(judgement):
             return self.judge(outcome)
         if judgement.is_wrong and judgement.cause not in ("nan", "reference-nan"):
             known = len(self.outcomes)
@@ -71,6 +71,23 @@ class Reference:
             if len(self.outcomes) > known:
                 return self.judge(outcome)
         return judgement
+
+    def _call_witness(self, judgement: Judgement) -> bool:
+        """Runs at other counts, if any are left that could explain the difference."""
+        larger, is_drift = larger_count(self._runner), judgement.is_wrong and judgement.cause == "drift"
+        if not self.witnesses and (is_drift or self._may_be_a_count(judgement)):
+            counts = [1, larger]
+        elif is_drift and larger + 2 not in self.witnesses:
+            counts = [larger + 2]
+        else:
+            return False
+        findings = self.outcomes[0].findings
+        for count in counts:
+            settings = at_count(self.settings, count, self._runner, findings)
+            if count > larger and not _HELD_TO_THE_CORES.isdisjoint(findings.pools):
+                settings = settings.with_env({"MKL_DYNAMIC": "FALSE"})
+            self.witnesses[count] = self._runner.kept_run(settings, "first", "teams")
+        return True
 
     def _may_be_a_count(self, judgement: Judgement) -> bool:
         value = judgement.difference.values[0] if judgement.is_wrong and judgement.difference else ""
@@ -81,12 +98,14 @@ class Reference:
         references = [other.results for other in others if other.ending == "finished"]
         # Most runs repeat an earlier one's bytes, and large results take long to compare.
         known = tuple(map(_fingerprint, references))
-        key = (known if len(set(known)) > 1 else known[:1], _fingerprint(outcome.results), len(self.witnesses))
+        key = (known if len(set(known)) > 1 else known[:2], _fingerprint(outcome.results), len(self.witnesses))
         if key not in self._judged:
             witnesses = [(run.results, {count, *run.findings.sizes.values()}) for count, run in self.witnesses.items()]
             since = min(run.started for run in (outcome, *others))
             knowledge = Knowledge(self._runner.job.tolerance, self._tuned, since, witnesses)
-            self._judged[key] = judge(references, outcome.results, knowledge)
+            longest = max(max(run.elapsed, run.cpu_seconds) for run in (outcome, *others))
+            pace = Pace([run.seconds for run in others if run.ending == "finished"], outcome.seconds, longest)
+            self._judged[key] = judge(references, outcome.results, knowledge, pace)
         return copy.deepcopy(self._judged[key])
 
 
@@ -98,13 +117,13 @@ def failure(outcome: Outcome) -> Judgement:
     difference = Difference(outcome.problem, "", outcome.last_words.rpartition("\n")[2][:300])
     if outcome.ending == "unusable":
         return Judgement("wrong", "missing", difference=difference)
-    return Judgement("wrong", "hang" if outcome.ending == "hung" else "crash", difference=difference)
+    return Judgement("wrong", "hang" if outcome.ending in ("hung", "stalled") else "crash", difference=difference)
 
 
-def _patterns_of_no_result(metric: str | None, params: Pairs) -> tuple[re.Pattern[str], ...]:
+def _patterns_of_no_result(metrics: Sequence[str], params: Pairs) -> tuple[re.Pattern[str], ...]:
     """The figure being tuned, and a parameter where the program echoes it."""
     echoes = [rf"(?i)(?<![a-z]){re.escape(name)}[\"']?\s*[=:\s]\s*([^\s,;)}}]+)" for name, _ in params]
-    return tuple(compile_pattern(pattern) for pattern in (metric, *echoes) if pattern)
+    return tuple(compile_pattern(pattern) for pattern in (*metrics, *echoes))
 
 
 @dataclass

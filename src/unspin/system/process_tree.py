@@ -11,6 +11,8 @@ import psutil
 
 from unspin.system import procfs
 
+_OUTSIDE_WAITS = (b"nanosleep", b"wait_woken", b"tty", b"sk_wait", b"signal_stop")
+
 
 class ProcessTree:
     """A member that was seen once stays one when its parent ends, and a reused PID is never taken for it.
@@ -55,6 +57,23 @@ class ProcessTree:
                 total += times.children_user + times.children_system
                 total += 0 if process in self._root else times.user + times.system
         return total
+
+    def signs_of_life(self) -> list[tuple[object, ...]]:
+        """Changes whenever a process below the root starts, ends, reads, writes or touches new memory."""
+        signs: list[tuple[object, ...]] = []
+        for process in self._below_root():
+            with contextlib.suppress(psutil.Error):
+                signs.append((process.pid, process.memory_info().rss))
+            with contextlib.suppress(OSError), open(f"/proc/{process.pid}/stat", "rb") as file:
+                signs.append(tuple(file.read().rpartition(b") ")[2].split()[7:11]))  # page faults
+            with contextlib.suppress(OSError), open(f"/proc/{process.pid}/io", "rb") as file:
+                signs.append((file.read(),))
+        return signs
+
+    def awaits_the_outside(self) -> bool:
+        """Whether a process below the root waits for a timer, a terminal, a socket or a signal to continue."""
+        channels = (procfs.wait_channel(process.pid) for process in self._below_root())
+        return any(word in channel for channel in channels for word in _OUTSIDE_WAITS)
 
     def libraries(self) -> list[set[str]]:
         """For each process below the root, the paths of those that it has loaded."""

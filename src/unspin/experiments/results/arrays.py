@@ -5,22 +5,33 @@ import math
 import operator
 import statistics
 from collections.abc import Sequence
-from itertools import zip_longest
+from itertools import chain, zip_longest
 
 from unspin.experiments.results import model
 from unspin.experiments.results.array_files import BLOCK_VALUES, DAMAGE, Array, open_arrays
-from unspin.experiments.results.model import Cause, Difference, Judgement, Part, Tolerance, Verdict
+from unspin.experiments.results.model import (
+    CROWD,
+    DRIFT_FACTOR,
+    MANY_VALUES,
+    MOST_DRIFT,
+    Cause,
+    Difference,
+    Judgement,
+    Part,
+    Tolerance,
+    Verdict,
+    is_scattered,
+    is_witnessed,
+)
 
 Block = tuple[float, ...]
 # Half precision rounds more coarsely than the default tolerance.
 _ROUNDING_STEPS = 4
 # Training spreads rounding over a checkpoint's weights, and enlarges it up to about this.
 _TRAINING_DRIFT = 0.05
-_MANY_ELEMENTS = 16
-# Among this many elements that drift, one may well lie so near zero that the same drift turns its sign.
-_CROWD = 1000
-# Rounding moves one element by between these multiples of what it moves the typical one.
-_LEAST_DRIFT, _MOST_DRIFT = 1e-6, 100
+# Rounding moves an element by no less than this multiple of what it moves the typical one.
+_LEAST_DRIFT = 1e-6
+_SINGLE_EPSILON = 2.0**-23
 
 
 def why_unreadable(part: Part) -> str | None:
@@ -34,14 +45,17 @@ def why_unreadable(part: Part) -> str | None:
     return None
 
 
-def compare_arrays(references: Sequence[Part], candidate: Part, tolerance: Tolerance, judgement: Judgement) -> None:
+def compare_arrays(
+    references: Sequence[Part], candidate: Part, witnesses: Sequence[Part], tolerance: Tolerance, judgement: Judgement
+) -> None:
     distinct = {part.digest: part for part in references}
     with contextlib.ExitStack() as stack:
         files = [stack.enter_context(open_arrays(part)) for part in distinct.values()]
+        others = [stack.enter_context(open_arrays(part)) for part in witnesses]
         found = stack.enter_context(open_arrays(candidate))
         comparison = _ArrayComparison(tolerance, judgement, candidate.kind == "safetensors" or len(found) > 1)
         # Large arrays go first, since only they can show that training has spread its drift.
-        for name, _ in sorted({**files[0], **found}.items(), key=lambda each: (each[1].size or 0) < 4 * _MANY_ELEMENTS):
+        for name, _ in sorted({**files[0], **found}.items(), key=lambda each: (each[1].size or 0) < 4 * MANY_VALUES):
             where = f"{candidate.name}, {name}" if name else candidate.name
             peers = [file[name] for file in files if name in file]
             alike = [peer for peer in peers if name in found and peer.layout == found[name].layout]
@@ -52,7 +66,8 @@ def compare_arrays(references: Sequence[Part], candidate: Part, tolerance: Toler
                 continue
             judgement.values_compared += math.prod(found[name].layout.shape)
             if list(distinct) != [candidate.digest]:
-                comparison.compare(where, found[name], alike)
+                witnessed = [file[name] for file in others if name in file and file[name].layout == alike[0].layout]
+                comparison.compare(where, found[name], alike, witnessed)
 
 
 class _ArrayComparison:
@@ -60,12 +75,12 @@ class _ArrayComparison:
         self._tolerance, self._judgement, self._is_checkpoint = tolerance, judgement, is_checkpoint
         self._was_trained = False
 
-    def compare(self, where: str, array: Array, references: list[Array]) -> None:
+    def compare(self, where: str, array: Array, references: list[Array], witnesses: list[Array]) -> None:
         self._where, self._array = where, array
-        streams = (other.blocks() for other in (array, *references))
+        streams = (other.blocks() for other in (array, *references, *witnesses))
         for number, (found, *expected) in enumerate(zip_longest(*streams, fillvalue=b"")):
             self._offset = number * BLOCK_VALUES
-            distinct = list(dict.fromkeys(expected))
+            distinct, self._witnessed = list(dict.fromkeys(expected[: len(references)])), expected[len(references) :]
             if distinct == [found]:
                 continue
             if array.code is None:
@@ -80,7 +95,7 @@ class _ArrayComparison:
         expected, epsilon = references[0], self._array.epsilon
         rtol, atol = self._tolerance.rtol or 0, self._tolerance.atol or 0
         if is_rounded := epsilon and not self._tolerance.is_explicit:
-            rtol = max(model.DEFAULT_RTOL, _ROUNDING_STEPS * (epsilon or 0))
+            rtol = max(MOST_DRIFT, _ROUNDING_STEPS * (epsilon or 0))
         moves = list(map(operator.sub, found, expected))
         far = [index for index, move in enumerate(moves) if abs(move) > atol + rtol * abs(expected[index])]
         rows = enumerate(zip(*references, strict=True)) if len(references) > 1 else ()
@@ -93,29 +108,58 @@ class _ArrayComparison:
         far = [index for index in far if abs(moves[index]) > scatter or not (by_chance or index in varying)]
         typical = statistics.median(list(filter(None, map(abs, expected))) or [0])
         far = self._beyond_measured_drift(expected, moves, far, typical, rtol) if is_rounded else far
+        unproven = self._unproven(references, found, moves, typical) if is_rounded and not far else []
+        far = far or unproven
         worst = max(far or range(len(moves)), key=lambda index: abs(moves[index]))
         if moves[worst]:
             larger = max(abs(expected[worst]), abs(found[worst]))
             verdict: Verdict = "wrong" if far else "varies" if len(references) > 1 else "rounding drift"
             is_small = far and larger <= model.NEAR_ZERO * max(typical, 1)
-            cause: Cause = "whole-number" if not epsilon else "near-zero" if is_small else "number"
+            cause: Cause = (
+                "whole-number" if not epsilon else "drift" if unproven else "near-zero" if is_small else "number"
+            )
             size = abs(moves[worst]) / max(larger, 0 if far else typical)
             self._judgement.add(verdict, cause, self._difference(worst, expected, found), size)
+
+    def _unproven(self, references: list[Block], found: Block, moves: list[float], typical: float) -> list[int]:
+        """Of differences that are small enough to be rounding, those that nothing shows to be that."""
+        expected, epsilon = references[0], self._array.epsilon or 0
+        if epsilon > _SINGLE_EPSILON or self._was_trained:
+            return []
+        is_single = epsilon == _SINGLE_EPSILON
+        exact_below = model.WHOLE_IN_SINGLE if is_single else 2**50
+        if all(value.is_integer() and abs(value) < exact_below for value in chain(expected, found)):
+            return [index for index, move in enumerate(moves) if move and len(references) == 1]  # counts do not round
+        rtol = model.SINGLE_ROUNDING if is_single else model.DOUBLE_ROUNDING
+        left = [index for index, move in enumerate(moves) if abs(move) > rtol * max(abs(expected[index]), typical)]
+        if left and len(moves) >= MANY_VALUES and is_scattered(expected, moves):
+            if self._is_checkpoint:
+                self._was_trained = True
+                return []
+            rtol = DRIFT_FACTOR * statistics.median(filter(None, map(abs, moves))) / (typical or 1)
+            left = [index for index in left if abs(moves[index]) > rtol * max(abs(expected[index]), typical)]
+        others = [*references[1:], *map(self._array.decode, self._witnessed if left else ())]
+        return [
+            index
+            for index in left
+            if not is_witnessed(expected[index], found[index], (block[index] for block in others))
+            and all(block[index] == expected[index] for block in references)
+        ]
 
     def _beyond_measured_drift(
         self, expected: Block, moves: list[float], far: list[int], typical: float, rtol: float
     ) -> list[int]:
         """A sum that cancels keeps the rounding of its terms, and the other elements show how large that is."""
-        is_many = len(moves) >= _MANY_ELEMENTS
-        is_trained = self._is_checkpoint and (_is_scattered(expected, moves) if is_many else self._was_trained)
+        is_many = len(moves) >= MANY_VALUES
+        is_trained = self._is_checkpoint and (is_scattered(expected, moves) if is_many else self._was_trained)
         drifts = [abs(move) for move, value in zip(moves, expected, strict=True) if 0 < abs(move) <= rtol * abs(value)]
         drift = statistics.median(drifts or [0])
         self._was_trained |= is_trained and bool(far)
-        floor = _TRAINING_DRIFT * typical if is_trained else min(_MOST_DRIFT * drift, rtol * typical)
+        floor = _TRAINING_DRIFT * typical if is_trained else min(DRIFT_FACTOR * drift, rtol * typical)
 
         def is_drift(move: float, value: float) -> bool:
             if move >= value / 2:  # another sign or size needs more than being small
-                return (is_trained or len(drifts) >= _CROWD) and _LEAST_DRIFT * drift <= move <= floor
+                return (is_trained or len(drifts) >= CROWD) and _LEAST_DRIFT * drift <= move <= floor
             return move <= max(floor, _TRAINING_DRIFT * value * is_trained)
 
         return [index for index in far if not is_drift(abs(moves[index]), abs(expected[index]))]
@@ -133,9 +177,3 @@ class _ArrayComparison:
     def _difference(self, index: int, expected: Block, found: Block) -> Difference:
         where = f"{self._where} {self._array.position(self._offset + index)}"
         return Difference(where, repr(expected[index]), repr(found[index]))
-
-
-def _is_scattered(expected: Block, moves: list[float]) -> bool:
-    """Whether most elements moved, and not all one way as a wrong factor or offset would move them."""
-    outward = list(map(operator.mul, moves, expected))
-    return 2 * moves.count(0) <= len(moves) and min(moves) < 0 < max(moves) and min(outward) < 0 < max(outward)

@@ -1,6 +1,7 @@
 """What a run left behind, and what a comparison says of it."""
 
 import math
+import operator
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -10,7 +11,17 @@ import msgspec
 
 from unspin.errors import UnspinError
 
-DEFAULT_RTOL = 1e-3
+# The relative differences that are rounding with no further evidence. A double is often made from singles.
+SINGLE_ROUNDING, DOUBLE_ROUNDING = 1e-5, 5e-7
+# With evidence it may be this large. Only training makes more of it.
+MOST_DRIFT = 1e-3
+# Rounding moves one value by up to this multiple of what it moves the typical one, or of what another count does.
+DRIFT_FACTOR, _COUNT_FACTOR = 100, 30
+MANY_VALUES = 16
+# Among this many values that drift, one may well lie so near zero that the same drift turns its sign.
+CROWD = 1000
+# From here on, single precision makes whole numbers of others.
+WHOLE_IN_SINGLE = 2**22
 # A result that varies by itself may lie this many times the reference runs' range away from them.
 SPREAD_FACTOR = 6
 # Single precision can leave this much where the true answer is zero.
@@ -21,11 +32,16 @@ PLACE_MARK = ", in "
 
 Verdict = Literal["identical", "rounding drift", "varies", "wrong"]
 Cause = Literal[
-    "nan", "reference-nan", "number", "near-zero", "whole-number", "text", "digest", "order", "missing", "crash", "hang"
-]
+    "nan", "reference-nan", "number", "near-zero", "whole-number", "text", "digest", "order", "missing", "crash",
+    "hang", "drift", "outlier", "timing",
+]  # fmt: skip
+# These count as wrong because nothing shows them to be harmless.
+UNPROVEN_CAUSES = ("drift", "outlier", "timing")
 Reason = Literal["varied", "order", "threads", "timing", "clock", "progress", "message", "tuned"]
 # "log-end" is the end, and "unkept" the digest, of output that was too long to keep.
-Kind = Literal["log", "log-end", "matches", "unkept", "text", "csv", "json", "npy", "npz", "safetensors", "opaque"]
+Kind = Literal[
+    "log", "log-end", "matches", "unkept", "nans", "text", "csv", "json", "npy", "npz", "safetensors", "opaque"
+]
 
 _SEVERITY = ("identical", "rounding drift", "varies", "wrong")
 _NAN_CAUSES = ("nan", "reference-nan")
@@ -48,7 +64,7 @@ Results = dict[str, Part]
 
 @dataclass(frozen=True)
 class Tolerance:
-    """With neither given, the defaults also allow for the digits printed and for drift that grows step by step."""
+    """With neither given, a difference has to be shown to be rounding."""
 
     rtol: float | None = None
     atol: float | None = None
@@ -70,7 +86,7 @@ class Knowledge:
     tolerance: Tolerance = Tolerance()
     tuned: tuple[re.Pattern[str], ...] = ()  # they match the figure being tuned, and echoes of parameters
     since: float = math.inf  # when its first run began, in seconds since 1970
-    # Runs at two other thread counts, each with the sizes that its pools had.
+    # Runs at other thread counts, each with the sizes that its pools had.
     witnesses: Sequence[tuple[Results, set[int]]] = ()
 
 
@@ -109,6 +125,10 @@ class Judgement(msgspec.Struct):
         return self.verdict == "wrong"
 
     @property
+    def is_unproven(self) -> bool:
+        return self.is_wrong and self.cause in UNPROVEN_CAUSES
+
+    @property
     def is_checked(self) -> bool:
         """Whether anything besides the exit status was left to compare."""
         return bool(self.values_compared or self.lines_compared)
@@ -142,7 +162,22 @@ def gravest(judgements: Iterable[Judgement]) -> Judgement:
 
 def _rank(verdict: Verdict, cause: Cause | None) -> tuple[int, int]:
     # A NaN explains more than the differences that lead up to it, and those more than a digest or a residual.
-    return _SEVERITY.index(verdict), 2 if cause in _NAN_CAUSES else 0 if cause in ("digest", "near-zero") else 1
+    is_weak = cause in ("digest", "near-zero", *UNPROVEN_CAUSES)
+    return _SEVERITY.index(verdict), 2 if cause in _NAN_CAUSES else int(not is_weak)
+
+
+def is_scattered(expected: Sequence[float], moves: list[float]) -> bool:
+    """Whether most values moved, and not all one way as a wrong factor or offset would move them."""
+    outward = list(map(operator.mul, moves, expected))
+    return 2 * moves.count(0) <= len(moves) and min(moves) < 0 < max(moves) and min(outward) < 0 < max(outward)
+
+
+def is_witnessed(expected: float, found: float, others: Iterable[float]) -> bool:
+    """Whether another thread count moves a value about as far, to a third place, as another order of summing does."""
+    move = abs(found - expected)
+    return any(
+        other != found and move / _COUNT_FACTOR <= abs(other - expected) <= move * _COUNT_FACTOR for other in others
+    )
 
 
 def chance_repeats(near_repeats: int) -> int:

@@ -1,15 +1,18 @@
 """Judges one run's lines against those of the reference runs: what repeats there is a result."""
 
+import os
 import re
 from collections import Counter
 from collections.abc import Sequence
-from itertools import islice
 
 from unspin.experiments.results.alignment import Alignment, Groups, column, windows
-from unspin.experiments.results.lines import Line, read_lines
+from unspin.experiments.results.drift import Context, Crowd, Field
+from unspin.experiments.results.lines import Line, Reader
 from unspin.experiments.results.model import Difference, Judgement, Knowledge, Part, Reason
+from unspin.experiments.results.screening import LONG_BYTES, Screen
+from unspin.experiments.results.timings import Pace
 from unspin.experiments.results.tokens import Token, is_present_time
-from unspin.experiments.results.values import Field, ValueJudge, may_be_result, names_result
+from unspin.experiments.results.values import Finding, ValueJudge, may_be_result, names_result
 
 _SHOWN_CHARACTERS = 160
 # A finished progress bar stands for a series whose steps were drawn over.
@@ -17,9 +20,9 @@ _STEP_RATE = re.compile(r"it/s|s/it|s/step")
 
 
 class TextComparison:
-    def __init__(self, knowledge: Knowledge, judgement: Judgement) -> None:
+    def __init__(self, knowledge: Knowledge, pace: Pace | None, judgement: Judgement) -> None:
         self._knowledge, self._judgement = knowledge, judgement
-        self._values = ValueJudge(knowledge.tolerance)
+        self._values = ValueJudge(knowledge.tolerance, pace)
 
     def compare(self, references: Sequence[Part], candidate: Part, witnesses: Sequence[tuple[Part, set[int]]]) -> None:
         self._part, self._counts = candidate, [counts for _, counts in witnesses]
@@ -28,10 +31,21 @@ class TextComparison:
         same = [part.digest for part in references] == [candidate.digest]
         parts = [candidate] if same else [candidate, *references, *(part for part, _ in witnesses)]
         tuned, unheard = self._knowledge.tuned, Judgement()
-        runs = [read_lines(part, tuned, unheard if index else self._judgement) for index, part in enumerate(parts)]
-        # With equal bytes, the start is enough to tell whether there is anything to compare.
-        for found, *others in islice(windows(runs, [part.open_ended for part in parts]), 1 if same else None):
-            self._compare_window(others[: len(references)] or [found], found, others[len(references) :])
+        readers = [Reader(part, tuned, unheard if index else self._judgement) for index, part in enumerate(parts)]
+        texts, count, screen = [reader.texts for reader in readers], 0 if same else len(references), None
+        if candidate.kind != "log-end" and os.path.getsize(candidate.path) > LONG_BYTES:
+            screen = Screen(texts, count, candidate.kind == "csv")
+            texts = screen.runs
+        runs = [reader.lines(each) for reader, each in zip(readers, texts, strict=True)]
+        for found, *others in windows(runs, [part.open_ended for part in parts]):
+            self._compare_window(others[:count] or [found], found, others[count:])
+            if self._judgement.is_wrong and screen:
+                return
+        self._judgement.lines_compared += screen.skipped if screen and self._judgement.is_checked else 0
+        frames = [reader.last_frame for reader in readers[: 1 + count] if reader.last_frame]
+        is_comparable = len({(progress, line.shape) for progress, line in frames}) == 1 and len(frames) > count > 0
+        if is_comparable and not candidate.open_ended:
+            self._compare_window([[line] for _, line in frames[1:]], [frames[0][1]], [])
 
     def _compare_window(self, references: list[list[Line]], found: list[Line], witnesses: list[list[Line]]) -> None:
         alignment = Alignment(references)
@@ -48,10 +62,11 @@ class TextComparison:
             if len(peers) == len(runs) and is_alike:
                 if key not in fields:
                     fields[key] = [Field(runs, groups[key], place) for place in range(len(line.tokens))]
-                # The rows of a data file need not follow from each other.
-                is_later = turn > 0 and self._part.kind not in ("csv", "json")
                 self._has_iterated |= bool(_STEP_RATE.search(line.text))
-                self._values.begin_line(len(groups[key]) > 1 or self._has_iterated, is_later or self._has_iterated)
+                is_data, crowd = self._part.kind in ("csv", "json"), Crowd(peers[0].tokens, line.tokens)
+                is_series = len(groups[key]) > 1 or self._has_iterated
+                is_later = (turn > 0 and not is_data) or self._has_iterated
+                self._values.drift.begin_line(Context(line, turn, is_series, is_later, is_data, crowd))
                 self._compare_line(key, turn, peers, line, fields[key])
             elif (is_nan := not has_nan and _has_nan([line])) or not alignment.comes_and_goes(line, after):
                 self._judgement.add("wrong", "nan" if is_nan else "text", self._difference(missing, line))
@@ -83,11 +98,12 @@ class TextComparison:
         # Decimals go first, since their drift is what may explain a count beside them.
         for place, token in sorted(enumerate(line.tokens), key=lambda entry: "." not in entry[1].text):
             expected = [peer.tokens[place] for peer in peers]
-            why = self._why_no_result(token, expected) if token.kind != "word" and not is_named else None
+            is_compared = token.kind == "word" or is_named
+            why = None if is_compared else self._why_no_result(token, expected, line, fields[place])
             if not why and any(each.text != token.text for each in expected):
                 if self._follows_count(key, turn, place, line):
                     why = "threads"
-                elif not (finding := self._values.judge(expected, token, fields[place], is_named)):
+                elif not (finding := self._judge(key, turn, place, expected, line, fields[place])):
                     why = "varied"
                     judgement.results_vary |= may_be_result(token)
                 elif finding.verdict != "identical":
@@ -101,9 +117,22 @@ class TextComparison:
         judgement.values_compared += compared[False]
         judgement.lines_compared += compared[True] == len(line.tokens)
 
-    def _why_no_result(self, token: Token, expected: list[Token]) -> Reason | None:
+    def _judge(
+        self, key: str, turn: int, place: int, expected: list[Token], line: Line, field: Field
+    ) -> Finding | None:
+        token, is_named = line.tokens[place], self._part.kind == "matches"
+        if not is_named and all(each.kind == "timing" for each in (token, *expected)):
+            return self._values.judge_quantity(expected[0], token, field)
+        others = (run[key][turn].tokens[place] for run in self._witnesses if len(run.get(key, ())) > turn)
+        witnessed = [other.text for other in others if other.is_finite]
+        return self._values.judge(expected, token, line.text, field, is_named, witnessed)
+
+    def _why_no_result(self, token: Token, expected: list[Token], line: Line, field: Field) -> Reason | None:
         if token.kind in ("timing", "tuned"):
-            return token.kind if all(each.kind == token.kind for each in expected) else None
+            if any(each.kind != token.kind for each in expected):
+                return None
+            is_plain = token.kind == "tuned" or _STEP_RATE.search(line.text)
+            return token.kind if is_plain or self._values.is_timing(expected, token, field) else None
         return "clock" if all(is_present_time(each, self._knowledge.since) for each in (token, *expected)) else None
 
     def _follows_count(self, key: str, turn: int, place: int, line: Line) -> bool:
@@ -119,7 +148,7 @@ class TextComparison:
         stems = set.intersection(
             *({re.sub(rf"(?<!\d){count}(?!\d)", "#", each) for count in own} for each, own in runs)
         )
-        is_decimal = line.tokens[place].kind == "number" and not text.isdigit()
+        is_decimal = line.tokens[place].kind in ("number", "timing") and not text.isdigit()
         return not is_decimal and any(re.fullmatch(re.escape(stem).replace(r"\#", r"\d+"), text) for stem in stems)
 
     def _difference(self, expected: Line | None, found: Line | None, place: int | None = None) -> Difference:

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from unspin.experiments.results.numbers import NUMBER, exact
+from unspin.experiments.results.numbers import HEX_FLOAT, NUMBER, exact
 
 TokenKind = Literal["number", "digest", "clock", "word", "timing", "tuned"]
 
@@ -26,7 +26,8 @@ _TOKEN = re.compile(
             (?:\w{{8}}(?:-[\da-f]{{4}}){{3}}-\w{{12}}|(?!\d+-)[\da-f]{{8,128}})\b(?![-./]\w))
       | (?P<clock>(?<!\d)(?:\d{{4}}[-/.]?\d\d[-/.]?\d\d[T _-](?=\d\d[-:]?\d\d)|(?=\d\d?:\d\d(?!\d)))
             (?P<hour>\d\d?)[-:]?(?P<minute>\d\d)(?:[-:]?\d\d(?:[.,]\d+)?)?)
-      | (?P<number>(?<=[ =:])[-+]?\d+,\d{{4,}}(?![,.\d])
+      | (?P<number>(?<![\w.]){HEX_FLOAT}(?!\w)
+          | (?<=[ =:])[-+]?\d+,\d{{4,}}(?![,.\d])
           | (?<![\w.])(?:(?=[-+]?\d*\.\d)(?>{NUMBER})(?!\.\d)|(?>{NUMBER})(?!\w|-[-\w]*[a-z]|\.\d))
           | (?<![\w.])[-+]?(?i:nan|inf|infinity)\b)
       | (?P<word>\w+(?:[-./\\](?!\d+\.\d+(?!\.\d))\w+|\.\d+)* | [━╸╺█▏▎▍▌▋▊▉░▒▓]+)""",
@@ -61,7 +62,12 @@ def tokens_of(text: str, start: int, end: int, name: str = "") -> Iterator[Token
     for match in _TOKEN.finditer(text, start, end):
         kind: TokenKind = match.lastgroup  # type: ignore[assignment]
         label = name or text[max(after_value, match.start() - _LONGEST_LABEL) : match.start()].strip(" ,;|:=-[•│")
-        yield Token(match[0], number_kind(label) if kind == "number" else kind, *match.span(), label)
+        yield Token(
+            match[0],
+            number_kind(label) if kind == "number" and not match[0][-1].isalpha() else kind,
+            *match.span(),
+            label,
+        )
         after_value = after_value if kind == "word" else match.end()
 
 

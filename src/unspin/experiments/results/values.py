@@ -1,33 +1,39 @@
 """Judges one printed value against the same value of the reference runs."""
 
 import re
+from collections.abc import Sequence
 from decimal import Decimal
-from functools import cached_property
 from typing import NamedTuple
 
-from unspin.experiments.results.alignment import column
-from unspin.experiments.results.lines import Line
-from unspin.experiments.results.model import NEAR_ZERO, SPREAD_FACTOR, Cause, Tolerance, Verdict, chance_repeats
-from unspin.experiments.results.numbers import exact, is_last_step, is_whole, margin
+from unspin.experiments.results.drift import Drift, Field, are_counts
+from unspin.experiments.results.model import (
+    MOST_DRIFT,
+    NEAR_ZERO,
+    SINGLE_ROUNDING,
+    SPREAD_FACTOR,
+    Cause,
+    Tolerance,
+    Verdict,
+)
+from unspin.experiments.results.numbers import exact, is_whole, margin, relative, step_of
+from unspin.experiments.results.timings import Pace, reading_of
 from unspin.experiments.results.tokens import Token
 
-# Training feeds rounding back into itself, and one flipped ReLU turns 1e-7 into 1e-3 within an epoch. A fault such as
-# skipped work shows from the first value, so later values of a series that began in agreement get more room.
-_LATER_IN_SERIES = 0.005
-_GROWN_DRIFT = 1e-5
-_GROWTH, _LEAST_ROOM, _MOST_ROOM = 30, 0.02, 0.1
 # Sums in a racing order scatter by less than this, and timings by more.
 _JITTER = Decimal("2e-5")
 # A few reference runs can lie close together by chance, so a random result always gets this relative margin.
 _RANDOM_MARGIN = Decimal("0.1")
+# A value that scatters by less than this is an estimate of something. Few timings scatter by less than the second.
+_NARROW, _PRECISE = Decimal("0.03"), Decimal("0.005")
 # A name can only add a check, on a value that varies or is NaN in every run. It never excuses one.
 _RESULT_NAME = re.compile(
     r"(?<![a-z])(?:loss|acc(?:uracy)?|err(?:or)?|score|(?:check)?sum|result|answer|ppl|perplexity|auc|f1|precision|"
     r"recall|reward|r?mse|mae|norm|residual|energy|objective)\W*$",
     re.IGNORECASE,
 )
-# A value that varied is ignored under any name. These only keep the report from saying that results vary.
+# These matter only for a value that varies anyway.
 _MEASUREMENT_NAME = re.compile(r"(?i)(?:time|elapsed|took|wall|duration|latency|\b(?:pid|process|port|rss|memory))\W*$")
+_RESOURCE = re.compile(r"(?i)(?<![a-z])(?:[kmg]i?b|bytes|mem\w*|rss|cpu\w*|speed\w*|throughput|time\w*)(?![a-z])")
 
 
 class Finding(NamedTuple):
@@ -44,45 +50,31 @@ def may_be_result(token: Token) -> bool:
     return token.kind in ("number", "digest") and not _MEASUREMENT_NAME.search(token.label)
 
 
-class Field:
-    """One place in a group of lines: the loss of every "epoch ..., loss ..." line is one field."""
-
-    def __init__(self, references: list[list[Line]], found: list[Line], place: int) -> None:
-        self._references, self._found, self._place = references, found, place
-
-    @cached_property
-    def _rows(self) -> list[list[Token]]:
-        return [[line.tokens[self._place] for line in lines] for lines in zip(*self._references, strict=False)]
-
-    @cached_property
-    def widest_range(self) -> Decimal:
-        rows = ([exact(token.text) for token in row] for row in self._rows if all(each.is_finite for each in row))
-        return max((max(row) - min(row) for row in rows), default=Decimal(0))
-
-    @cached_property
-    def repeats_by_chance(self) -> bool:
-        """Whether its values are so coarse, and vary so often, that those which agreed are no evidence."""
-        rows = [{token.text for token in row} for row in self._rows]
-        found = column(self._found, self._place)
-        surprises = sum(len(texts) == 1 and text not in texts for texts, text in zip(rows, found, strict=False))
-        return surprises <= chance_repeats(sum(1 < len(texts) < len(self._references) for texts in rows))
-
-    @cached_property
-    def is_reordered(self) -> bool:
-        return sorted(column(self._found, self._place)) == sorted(column(self._references[0], self._place))
-
-
 class ValueJudge:
-    """Remembers the drift of a run so far, which is the evidence that a later difference has grown from rounding."""
+    """With no `pace`, whatever may be a timing is taken for one."""
 
-    def __init__(self, tolerance: Tolerance) -> None:
-        self._tolerance = tolerance
-        self._series_drift = 0.0
+    def __init__(self, tolerance: Tolerance, pace: Pace | None) -> None:
+        self._tolerance, self._pace = tolerance, pace
+        self.drift = Drift()
 
-    def begin_line(self, is_series: bool, is_later_step: bool) -> None:
-        self._is_series, self._is_later_step, self._line_drifted = is_series, is_later_step, False
+    def is_timing(self, expected: list[Token], found: Token, field: Field) -> bool:
+        """Of a duration or a rate: whether the run measured it."""
+        if found.text == expected[0].text or field.varies or not self._pace:
+            return True
+        return self._pace.explains_steady(expected[0], found)
 
-    def judge(self, expected: list[Token], found: Token, field: Field, is_named: bool) -> Finding | None:
+    def judge_quantity(self, expected: Token, found: Token, field: Field) -> Finding:
+        """Of a duration or a rate that is no timing."""
+        before, after = reading_of(expected), reading_of(found)
+        assert before and after
+        texts = [f"{each.value:.{max(0, -Decimal(f'{each.step:g}').adjusted())}f}" for each in (before, after)]
+        size = relative(*map(exact, texts))
+        is_rounding = before.step == after.step and self._is_rounding(texts[0], texts[1], size, field, ())
+        return Finding("rounding drift", "number", size) if is_rounding else Finding("wrong", "timing", size)
+
+    def judge(
+        self, expected: list[Token], found: Token, line: str, field: Field, is_named: bool, witnessed: Sequence[str]
+    ) -> Finding | None:
         """For a value that some reference run printed otherwise. None where it varies there, and nothing bounds it."""
         tokens, texts = (found, *expected), {token.text for token in expected}
         varies = len(texts) > 1 or field.repeats_by_chance
@@ -98,38 +90,43 @@ class ValueJudge:
         nearest, *_, farthest = sorted([*texts] * 2, key=lambda text: abs(exact(text) - value))
         if exact(farthest) == value:
             return Finding("identical", "number")
-        size = float(abs(exact(farthest) - value) / max(abs(exact(farthest)), abs(value)))
-        if varies:
-            return self._within_scatter(sorted(map(exact, texts)), nearest, found, field, is_named, size)
-        if self._is_rounding(nearest, found.text, size):
-            self._line_drifted |= not is_whole(found.text)
-            self._series_drift = max(self._series_drift, size * self._is_series)
-            return Finding("rounding drift", "number", size)
-        if field.is_reordered or (is_whole(nearest) and is_whole(found.text)):
+        size = relative(exact(farthest), value)
+        known = [exact(token.text) for token in expected]
+        width, move = max(known) - min(known), abs(value - exact(nearest))
+        # Sums in a racing order are held to what any other rounding is.
+        is_jitter = 0 < width <= _JITTER * abs(known[0]) and not is_whole(nearest)
+        if is_jitter and move <= SPREAD_FACTOR * width:
+            return Finding("varies", "number", size)
+        if varies and not is_jitter:
+            least = 0 if self._tolerance.is_explicit else _RANDOM_MARGIN * abs(exact(nearest))
+            is_near = move <= max(margin(nearest, self._tolerance), SPREAD_FACTOR * field.widest_range, least)
+            if 0 < width <= _JITTER * abs(known[0]):  # a large count that lost a few
+                is_near = move <= max(margin(nearest, self._tolerance), SPREAD_FACTOR * width)
+            elif not (is_named or names_result(found)):
+                is_outlier = not is_near and self._is_estimate(known, found, line)
+                return Finding("wrong", "outlier", size) if is_outlier else None
+            return Finding("varies" if is_near else "wrong", "number", size)
+        if self._is_rounding(nearest, found.text, size, field, witnessed):
+            self.drift.note(found.text, size)
+            return Finding("varies" if varies else "rounding drift", "number", size)
+        may_round = size <= SINGLE_ROUNDING and not is_whole(found.text)  # other counts can tell
+        if field.is_reordered or (are_counts(nearest, found.text, field, witnessed) and not may_round):
             return Finding("wrong", "order" if field.is_reordered else "whole-number", size)
+        if size <= MOST_DRIFT and not self._tolerance.is_explicit:
+            self.drift.note(found.text, size)  # so that what grew from it does not hide it
+            return Finding("wrong", "drift", size)
         return Finding("wrong", "near-zero" if max(abs(value), abs(exact(nearest))) <= NEAR_ZERO else "number", size)
 
-    def _within_scatter(
-        self, known: list[Decimal], nearest: str, found: Token, field: Field, is_named: bool, size: float
-    ) -> Finding | None:
-        allowed, width = margin(nearest, self._tolerance), known[-1] - known[0]
-        if 0 < width <= _JITTER * abs(known[0]):
-            allowed = max(allowed, SPREAD_FACTOR * width)
-        elif is_named or names_result(found):
-            least = 0 if self._tolerance.is_explicit else _RANDOM_MARGIN * abs(exact(nearest))
-            allowed = max(allowed, SPREAD_FACTOR * field.widest_range, Decimal(least))
-        else:
-            return None
-        return Finding("varies" if abs(exact(found.text) - exact(nearest)) <= allowed else "wrong", "number", size)
+    def _is_estimate(self, known: list[Decimal], found: Token, line: str) -> bool:
+        """Whether a value that varies is so steady as to be a result, and does not follow the time of the run."""
+        scatter = max(max(known) - min(known), step_of(found.text)) / (abs(known[0]) or Decimal("1e-300"))
+        is_serial = is_whole(found.text) and known == sorted(known)  # such as a process's id
+        is_measurement = not may_be_result(found) or _RESOURCE.search(f"{found.label} {line[found.end :][:4]}")
+        if scatter > _NARROW or is_serial or is_measurement or not self._pace:
+            return False
+        return not self._pace.explains_bare(float(known[0]), float(exact(found.text)), scatter <= _PRECISE)
 
-    def _is_rounding(self, expected: str, found: str, size: float) -> bool:
-        is_close = abs(exact(expected) - exact(found)) <= margin(expected, self._tolerance)
+    def _is_rounding(self, expected: str, found: str, size: float, field: Field, witnessed: Sequence[str]) -> bool:
         if self._tolerance.is_explicit:
-            return is_close
-        has_grown = self._series_drift >= _GROWN_DRIFT
-        room = min(max(_GROWTH * self._series_drift, _LEAST_ROOM), _MOST_ROOM) * has_grown
-        if is_whole(expected) and is_whole(found):
-            return self._line_drifted and size <= room  # such as the right answers beside a loss
-        if is_last_step(expected, found) and (size <= _MOST_ROOM or (self._is_later_step and size < 1 / 2)):
-            return True
-        return is_close or size <= max(room, _LATER_IN_SERIES * self._is_later_step)
+            return abs(exact(expected) - exact(found)) <= margin(expected, self._tolerance)
+        return self.drift.explains(expected, found, size, field, witnessed)

@@ -46,10 +46,9 @@ class Instance:
         """When the measured part began."""
         return self._ready_at if self._ready_at and not self._job.load else self.children[-1].started
 
-    @property
-    def metric(self) -> str | None:
+    def metric(self, index: int) -> str | None:
         streams = (self._stdout, self._stderr, *self._streams)
-        return next((stream.metric for stream in streams if stream.metric is not None), None)
+        return next((stream.metrics[index] for stream in streams if index in stream.metrics), None)
 
     @property
     def seconds_per_line(self) -> float | None:
@@ -114,11 +113,18 @@ class Instance:
                 results |= stream.output.save(f"{name}{suffix}", "log", folder, open_ended)
             if self._job.checks:
                 results |= stream.matches.save(f"--check in {name}{suffix}", "matches", folder, open_ended)
+        for index, stream in enumerate(self._streams):
+            name = ("standard output", "standard error")[index % 2]
+            owner = "the server's " if self._job.load and index < 2 else ""
+            results |= stream.nans.save(f"{owner}{name}{suffix}", self.was_cut_off or bool(owner))
         return results
 
     @property
     def matched_a_check(self) -> bool:
         return not (self._stdout.matches.is_empty and self._stderr.matches.is_empty)
+
+    def last_output(self) -> str:
+        return last_lines(self._stdout.recent.strip() or self._stderr.recent)
 
     def last_words(self) -> str:
         """The end of what the process that failed wrote."""

@@ -29,7 +29,7 @@ class Job:
     prepare: str | None = None
     ready: str | None = None
     load: str | None = None
-    metric: str | None = None
+    metrics: Sequence[str] = ()
     copies: int = 1
     stdin: str = os.devnull  # a file that every run reads from its start
 
@@ -45,7 +45,7 @@ class Job:
                 raise UnspinError(f"{name} takes a number of seconds above 0, not {seconds}")
         if not 1 <= self.copies <= MAX_COPIES:
             raise UnspinError(f"--copies takes a number from 1 to {MAX_COPIES}")
-        named = [("--until", self.until), ("--ready", self.ready), ("--metric", self.metric)]
+        named = [("--until", self.until), ("--ready", self.ready), *(("--metric", each) for each in self.metrics)]
         for name, pattern in (*named, *(("--check", check) for check in self.checks)):
             try:
                 if pattern is not None and compile_pattern(pattern).search(""):

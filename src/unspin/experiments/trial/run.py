@@ -15,6 +15,7 @@ from unspin.experiments.trial import checked_files
 from unspin.experiments.trial.inspection import Findings, Inspection
 from unspin.experiments.trial.instance import Instance, describe_exit, last_lines
 from unspin.experiments.trial.job import Job
+from unspin.experiments.trial.stall import StallWatch
 from unspin.experiments.trial.stream import Stream
 from unspin.system.subreaper import Child, Invocation
 from unspin.system.supervisor import GRACE_SECONDS
@@ -25,7 +26,8 @@ _PATIENCE = 5
 _FIGURE = re.compile(r"[-+]?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+|(?=\.\d))(?:\.\d*)?(?:[eE][-+]?\d+)?(?!,?\d)")
 
 # "hung" passed the timeout, and "cut" the shorter limit of a run that could no longer win.
-Ending = Literal["finished", "failed", "hung", "cut", "unusable"]
+# "stalled" showed no life, where no timeout is known.
+Ending = Literal["finished", "failed", "hung", "stalled", "cut", "unusable"]
 
 
 class Outcome(msgspec.Struct):
@@ -38,7 +40,7 @@ class Outcome(msgspec.Struct):
     lines: int = 0
     seconds_per_line: float | None = None
     was_cut_off: bool = False  # by --until or --duration
-    metrics: list[float] = []  # one for each copy that printed one
+    metrics: list[list[float]] = []  # for each pattern, the figure of each copy that printed one
     results: Results = {}
     findings: Findings = msgspec.field(default_factory=Findings)
     started: float = math.inf  # in seconds since 1970
@@ -48,6 +50,7 @@ class Limits(NamedTuple):
     hang: float = math.inf  # seconds from the start, as is the next
     cut: float = math.inf
     deadline: float = math.inf  # on the monotonic clock
+    patience: float = math.inf  # seconds without a sign of life
 
 
 class OutOfTimeError(Exception):
@@ -108,6 +111,7 @@ class Trial:
 
     def _supervise(self, instances: list[Instance], inspection: Inspection) -> Outcome:
         started = time.monotonic()
+        watch = StallWatch(self._limits.patience) if self._limits.patience < math.inf else None
         while not all(instance.is_done for instance in instances):
             self._pump()
             self._check_deadline()
@@ -120,16 +124,22 @@ class Trial:
                     return Outcome("failed", instance.failure, instance.last_words(), elapsed)
                 if not instance.is_done and (overrun := self._overrun(instance, elapsed)):
                     return Outcome(*overrun, instance.last_words(), elapsed)
+            if watch and (stall := watch.stall(instances)):
+                return Outcome("stalled", stall, instances[0].last_words(), elapsed)
         paces = [pace for instance in instances if (pace := instance.seconds_per_line)]
         return Outcome(
             "finished",
+            last_words=instances[0].last_output(),
             elapsed=time.monotonic() - started,
             seconds=max(instance.ended for instance in instances) - min(instance.began for instance in instances),
             cpu_seconds=sum(instance.cpu_seconds for instance in instances),
             lines=sum(instance.line_count for instance in instances),
             seconds_per_line=1 / sum(1 / pace for pace in paces) if paces else None,
             was_cut_off=any(instance.was_cut_off for instance in instances),
-            metrics=[float(figure[0].replace(",", "")) for each in instances if (figure := _figure(each.metric))],
+            metrics=[
+                [float(figure[0].replace(",", "")) for each in instances if (figure := _figure(each.metric(index)))]
+                for index in range(len(self._jobs[0].metrics))
+            ],
         )
 
     def _overrun(self, instance: Instance, elapsed: float) -> tuple[Ending, str] | None:

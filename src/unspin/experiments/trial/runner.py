@@ -77,7 +77,10 @@ class Runner:
         self._has_estimated = False
         self._kept: dict[str, Outcome] = {}
 
-    def kept_run(self, settings: Settings, label: str, look: Look = None) -> Outcome:
+    def kept_run(
+        self, settings: Settings, label: str, look: Look = None, cut: float = math.inf, patience: float | None = None
+    ) -> Outcome:
+        """With `patience`, a run is not held to the time of others, and may show no life for that many seconds."""
         folder = os.path.join(self._folder, hashlib.sha256(msgspec.json.encode((ascii(settings), label))).hexdigest())
         if folder in self._kept:
             return self._kept[folder]
@@ -88,11 +91,17 @@ class Runner:
             self._learn(outcome)
         except (OSError, msgspec.DecodeError):
             os.makedirs(folder, exist_ok=True)
-            outcome = self._run(settings, folder, look, math.inf)
+            outcome = self._run(settings, folder, look, cut, patience)
             with contextlib.suppress(UnicodeError), open(record, "wb") as file:
                 file.write(msgspec.msgpack.encode(outcome))
         self._kept[folder] = outcome
         return outcome
+
+    def forget(self, outcome: Outcome) -> None:
+        """So that a kept run is made again."""
+        for folder in [folder for folder, kept in self._kept.items() if kept is outcome]:
+            del self._kept[folder]
+            shutil.rmtree(folder, ignore_errors=True)
 
     @contextlib.contextmanager
     def passing_run(self, settings: Settings, look: Look = None, cut: float = math.inf) -> Iterator[Outcome]:
@@ -103,7 +112,7 @@ class Runner:
         finally:
             shutil.rmtree(folder, ignore_errors=True)
 
-    def _run(self, settings: Settings, folder: str, look: Look, cut: float) -> Outcome:
+    def _run(self, settings: Settings, folder: str, look: Look, cut: float, patience: float | None = None) -> Outcome:
         job = self.job
         jobs = [job.for_copy(copy, settings.params) for copy in range(job.copies)]
         invocations = [settings.invocation(each.command, self.environ, job.stdin) for each in jobs]
@@ -112,10 +121,15 @@ class Runner:
             self._has_estimated = True
             self._announce_estimate(left)
         self.progress.begin(settings.describe(), left)
+        limits = Limits(self._hang_seconds(), cut, self.deadline)
+        if patience and not job.timeout:
+            limits = Limits(math.inf, cut, self.deadline, math.inf if job.duration else patience)
         with self._inspection(look) as inspection:
-            trial = Trial(jobs, self.environ, Limits(self._hang_seconds(), cut, self.deadline), self.progress.tick)
+            trial = Trial(jobs, self.environ, limits, self.progress.tick)
             outcome = trial.run(invocations, inspection, folder)
         self._learn(outcome)
+        if patience and outcome.ending == "finished":
+            self._first_elapsed = max(self._first_elapsed or 0, outcome.elapsed, outcome.cpu_seconds)
         return outcome
 
     def _seconds_left(self) -> float | None:
@@ -135,14 +149,14 @@ class Runner:
 
     def _learn(self, outcome: Outcome) -> None:
         self.runs += 1
-        if outcome.ending != "hung":
+        if outcome.ending not in ("hung", "stalled"):
             self._durations.append(outcome.elapsed)
         if self._first_elapsed is None and outcome.ending == "finished":
             # One thread may need as long as all of them did together.
             self._first_elapsed = max(outcome.elapsed, outcome.cpu_seconds)
             if self.job.until and not outcome.was_cut_off:
                 self.progress.announce("no line matched --until, so the run went on to its end")
-            imports, are_measured = outcome.findings.import_seconds, not (self.job.ready or self.job.metric)
+            imports, are_measured = outcome.findings.import_seconds, not (self.job.ready or self.job.metrics)
             if are_measured and imports >= max(_LONG_IMPORT_SECONDS, _LONG_IMPORT_PART * outcome.elapsed):
                 self.import_seconds = imports
 

@@ -7,10 +7,11 @@ import time
 from collections import deque
 
 from unspin.experiments.results.model import Kind, Part, Results
+from unspin.experiments.results.nans import NanWatch
 from unspin.experiments.results.tokens import without_escapes
 from unspin.experiments.trial.job import Job, compile_pattern
 
-HEAD_BYTES = 8 << 20
+HEAD_BYTES = 64 << 20
 TAIL_BYTES = 256 << 10
 _MAX_PENDING_BYTES = 1 << 20
 _RECENT_BYTES = 4096
@@ -23,16 +24,17 @@ class Stream:
     def __init__(self, job: Job, is_measured: bool, is_kept: bool = False) -> None:
         self._ready = compile_pattern(job.ready) if job.ready and not (job.load and is_measured) else None
         self._until = compile_pattern(job.until) if job.until and is_measured else None
-        self._metric = compile_pattern(job.metric) if job.metric else None
+        self._metrics = list(map(compile_pattern, job.metrics))
         self._checks = [compile_pattern(check) for check in job.checks] if is_measured else []
         self._pending = b""
         self._is_closed = False
         self.output = Excerpt() if is_kept else None
         self.matches = Excerpt()
+        self.nans = NanWatch()
         self.recent = b""
         self.ready_at: float | None = None
         self.until_at: float | None = None
-        self.metric: str | None = None
+        self.metrics: dict[int, str] = {}  # the last match of each
         self.line_count = 0
         self.last_line_at = 0.0
         self.last_heard_at = 0.0
@@ -59,7 +61,9 @@ class Stream:
             self._take(self._pending)
         elif self._pending and self.until_at is None:
             self._read_metric(_searchable(self._pending.rpartition(b"\r")[0]))
-        self._is_closed = True
+        if not is_complete and not self._is_closed:
+            self.nans.add(self._pending.rpartition(b"\r")[0])
+        self._is_closed, self._pending = True, b""
 
     def _watch(self, text: str) -> None:
         if self._ready and self._ready.search(text):
@@ -68,7 +72,7 @@ class Stream:
             self.until_at, self._is_closed = time.monotonic(), True
 
     def _take(self, lines: bytes) -> None:
-        if self._ready or self._until or self._metric:
+        if self._ready or self._until or self._metrics:
             text = _searchable(lines)
             self._watch(text)
             if self._until and self.until_at:
@@ -77,6 +81,7 @@ class Stream:
             self._read_metric(text)
         self.line_count += lines.count(b"\n")
         self.last_line_at = time.monotonic()
+        self.nans.add(lines)
         if self.output:
             self.output.add(lines)
         if self._checks:
@@ -86,8 +91,9 @@ class Stream:
             self.matches.add("".join(f"{_captured(match)}\n" for match in found).encode())
 
     def _read_metric(self, text: str) -> None:
-        for match in self._metric.finditer(text) if self._metric else ():
-            self.metric = match[match.lastindex or 0]
+        for index, pattern in enumerate(self._metrics):
+            for match in pattern.finditer(text):
+                self.metrics[index] = match[match.lastindex or 0]
 
 
 def _searchable(data: bytes) -> str:
@@ -133,7 +139,7 @@ class Excerpt:
         return not self._head
 
     def save(self, name: str, kind: Kind, folder: str, open_ended: bool) -> Results:
-        def part(kind: Kind, content: bytes | bytearray, is_cut: bool) -> Part:
+        def part(kind: Kind, content: bytearray | bytes, is_cut: bool) -> Part:
             digest = hashlib.sha256(content).hexdigest()
             with open(path := os.path.join(folder, digest), "wb") as file:
                 file.write(content)
@@ -141,9 +147,11 @@ class Excerpt:
 
         tail = b"".join(self._tail)
         if not self._has_gap:
-            return {name: part(kind, self._head + tail, open_ended)}
+            self._head += tail
+            return {name: part(kind, self._head, open_ended)}
         # Cut at fixed sizes, so that equal streams give equal parts however they arrived.
-        results = {name: part(kind, self._head[: self._head.rfind(b"\n", 0, HEAD_BYTES) + 1], True)}
+        del self._head[self._head.rfind(b"\n", 0, HEAD_BYTES) + 1 :]
+        results = {name: part(kind, self._head, True)}
         if not open_ended:
             results[f"end of {name}"] = part("log-end", tail[-TAIL_BYTES:].partition(b"\n")[2], True)
         results[f"all of {name}"] = Part(name, "unkept", self._digest.hexdigest(), open_ended=open_ended)

@@ -60,7 +60,7 @@ def tune(
     """
     started = time.monotonic()
     stops = (until, duration, timeout, prepare, ready, load)
-    job = Job(command, check_files, checks, rtol, atol, *stops, metric, copies, stdin)
+    job = Job(command, check_files, checks, rtol, atol, *stops, () if metric is None else (metric,), copies, stdin)
     goal, choices = Objective(job, objective, maximize), _checked_params(params or {}, job)
     environ, progress = present_environment(environ), progress or Progress()
     if is_disabled(environ):

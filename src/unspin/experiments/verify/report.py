@@ -17,7 +17,7 @@ from unspin.experiments.judgement_view import (
 )
 from unspin.experiments.results.model import Judgement
 from unspin.record.redaction import Redactor
-from unspin.report.document import Cell, Document, Facts, Note, Paragraph, Table, Tone, Verdict
+from unspin.report.document import Cell, Document, Facts, Paragraph, Table, Tone, Verdict
 from unspin.report.result import Result
 
 # "wrong" is wrong as the user runs it; "fragile" only under a setting that they do not use.
@@ -26,7 +26,7 @@ _TONES: dict[str, Tone] = {"identical": "good", "rounding drift": "info", "varie
 _MOVED = ("rounding drift", "wrong")
 _FAILURES = ("crash", "hang", "missing")
 _HEADLINES = {
-    "identical": Verdict("Identical: no setting that was exercised changed the results.", "good"),
+    "identical": Verdict("Identical: no setting changed the results.", "good"),
     "rounding drift": Verdict("Rounding drift: threading changes the results by no more than rounding.", "good"),
     "varies": Verdict("Varies from run to run, and no setting moved the results clearly further than that.", "info"),
     "unchecked": Verdict(UNCHECKED, "warning"),
@@ -92,6 +92,12 @@ class VerifyReport(Result):
             return "unchecked"
         return "varies" if "varies" in verdicts else "rounding drift" if "rounding drift" in verdicts else "identical"
 
+    @property
+    def not_exercised(self) -> list[str]:
+        """The settings of which the runs say nothing."""
+        left_out = ["other thread counts", "dynamic teams"] * self.is_quick + ["the rest"] * self.interrupted
+        return [*(check.name for check in self.checks if check.verdict == "not exercised"), *left_out]
+
     def exit_code(self, strict: bool = False) -> int:
         if self.interrupted:
             return 130
@@ -117,6 +123,7 @@ class VerifyReport(Result):
 
         return {
             "conclusion": self.conclusion,
+            "not_exercised": self.not_exercised,
             "present": entry(self.present),
             "checks": list(map(entry, self.checks)),
             "ignored": ignored_json(self._judgements),
@@ -150,7 +157,6 @@ class VerifyReport(Result):
         facts = common_facts(self.command, self.pools, self.present.judgement)
         facts += [("reference", self.reference or "none could be trusted"), ("runs", str(self.runs))]
         notes = notes_of(self._judgements) + import_notes(self.import_seconds)
-        notes += [Note("--quick left out other thread counts and dynamic teams.")] * self.is_quick
         details += [Paragraph(self.advice)] if self.advice else []
         ignored = ignored_table(self._judgements)
         return Document("unspin verify", [*_verdicts(self), table, *details, ignored, *notes, Facts(facts)])
@@ -163,10 +169,16 @@ def _verdicts(report: VerifyReport) -> list[Verdict]:
         return [*verdicts, Verdict(f"Wrong as you run it. {remedy}", "error")]
     if report.conclusion == "fragile":
         names = ", ".join(check.name for check in report.checks if check.is_wrong)
-        return [
-            *verdicts,
-            Verdict(f"Fragile: the results change under a setting that you don't use: {names}.", "warning"),
-        ]
+        text = f"Fragile: the results change under a setting that you don't use: {names}."
+        if all(check.judgement.is_unproven for check in report.checks if check.judgement and check.is_wrong):
+            text += " The change could not be shown to be harmless."
+        return [*verdicts, Verdict(text, "warning")]
+    if report.not_exercised and report.conclusion != "unchecked":
+        held = ", ".join(check.name for check in report.checks if check.verdict != "not exercised")
+        start = _HEADLINES[report.conclusion].text
+        if report.conclusion == "identical":
+            start = f"Partly checked: the results stayed the same {f'under {held}' if held else 'from run to run'}."
+        return [*verdicts, Verdict(f"{start} Not exercised: {', '.join(report.not_exercised)}.", "info")]
     return [*verdicts, _HEADLINES[report.conclusion]]
 
 
