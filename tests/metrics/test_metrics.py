@@ -1,6 +1,7 @@
 """`unspin.metrics()`."""
 
 import os
+from pathlib import Path
 
 import pytest
 
@@ -63,10 +64,13 @@ def test_time_waited_for_a_cpu_stays_when_its_threads_end():
 
 
 def test_time_throttled_by_a_quota():
-    with cpu_quota(0.4) as inside, obeying(*inside, PYTHON) as tell:
+    # A quota that even a crowded machine lets it reach, and so one to enter after the imports.
+    with cpu_quota(0.05) as inside, obeying(PYTHON) as tell:
+        tell(READ)
+        Path(inside[-1]).write_text(str(tell.pid))
         for _ in range(300):
-            tell("sum(range(3_000_000))")
+            tell("sum(range(1_000_000))")
             if (metrics := tell(READ))["throttled_seconds"]:
                 break
-    assert metrics["quota_cpus"] == 0.4
+    assert metrics["quota_cpus"] == 0.05
     assert metrics["throttled_seconds"] > 0
