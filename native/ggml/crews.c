@@ -3,6 +3,8 @@
 #include "fold/context.h"
 #include "fold/crowding.h"
 #include "fold/hindrances.h"
+#include "ggml/fp_mode.h"
+#include "loader/objects.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -30,6 +32,7 @@ struct worker {
 static struct crew {
     pthread_cond_t *_Atomic condition; // on which its workers sleep. Null in a free record.
     unsigned width;
+    uint64_t fp_mode;      // its maker's, which threads would have inherited
     uint64_t disbands_ns;  // 0 unless a crowd has narrowed it
     _Atomic unsigned size; // stored once the new member is complete
     _Atomic bool is_disbanded;
@@ -79,6 +82,8 @@ static bool run_guests(struct worker *leader) {
     struct crew *crew = leader->crew;
     struct worker *outer = running, *end = crew->members + crew->size;
     bool has_guests = false;
+    uint64_t own_mode = get_fp_mode();
+    if (own_mode != crew->fp_mode) set_fp_mode(crew->fp_mode);
     for (struct worker *guest = leader + crew->width; guest < end; guest += crew->width) {
         if (guest->has_thread || guest->has_ended) continue;
         running = guest;
@@ -88,6 +93,7 @@ static bool run_guests(struct worker *leader) {
         else
             has_guests |= !guest->has_ended;
     }
+    if (own_mode != crew->fp_mode) set_fp_mode(own_mode);
     running = outer;
     return has_guests;
 }
@@ -156,6 +162,7 @@ static struct crew *form_crew(pthread_cond_t *condition) {
         crew->width = is_computing ? share_of_cpus(cpus) : cpus;
         crew->disbands_ns = crew->width < cpus ? coarse_ns() + LONGEST_CROWDED_NS : 0;
         crew->is_disbanded = false;
+        crew->fp_mode = get_fp_mode();
         enrol(crew, 0, NULL, NULL);
         crew->size = 1;
         return crew;
@@ -267,10 +274,17 @@ long on_ggml_entry(long a, long b, long c, long d, long e, long f, const struct 
     return result;
 }
 
+// Such a garbage collector stops each thread by a signal, and scans from where it stood to the base of its own stack.
+static bool is_a_collector(const struct image *image, void *unused) {
+    (void)unused;
+    return image_imports(image, "sigsuspend") && image_imports(image, "pthread_kill") &&
+           image_imports(image, "sem_post");
+}
+
 void fold_pools_of(struct copy *copy) {
     // A guest in a wait that we do not see would keep its leader for good.
     if (!copy->idle_function || copy->has_other_pauses || !copy->has_every_detour) return;
-    if (folding_is_unwanted() || !stacks_can_switch()) return;
+    if (folding_is_unwanted() || !stacks_can_switch() || loader_each_image(is_a_collector, NULL)) return;
     copy->take_turn = take_turn;
     image_rewrite_import(&copy->image, "pthread_self", (void *)identify_thread);
     image_rewrite_import(&copy->image, "pthread_join", (void *)join_thread);

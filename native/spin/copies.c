@@ -106,14 +106,25 @@ static bool redirect_entries(struct copy *copy, struct waits *waits, bool has_st
     return patch_with(&copy->entry_stubs, stubs, is_made, patch, waits, &copy->image);
 }
 
+// A timeout alone does not show that a wait is the idle one: a barrier may end in sleep too.
+static uintptr_t find_idle_function(const struct waits *waits, uintptr_t base) {
+    uint64_t found = 0;
+    bool has_untimed_wait = false;
+    struct function function;
+    for (const struct spin_loop *loop = waits->loops; loop < waits->loops + waits->count; loop++) {
+        has_untimed_wait |= !(loop->turn & TURN_TIMED);
+        if (!(loop->turn & TURN_TIMED)) continue;
+        if (!elf_function_at(&waits->file, loop->address, &function) || (found && found != function.address)) return 0;
+        found = function.address;
+    }
+    return found && has_untimed_wait ? base + found : 0;
+}
+
 static bool redirect_loops(struct copy *copy, struct waits *waits, bool has_started) {
     struct stubs stubs = {0};
     bool is_made = make_loop_stubs(&stubs, waits, copy->image.base, copy - copies);
     copy->has_other_pauses = waits->has_other_pauses;
-    struct function function;
-    for (const struct spin_loop *loop = waits->loops; loop < waits->loops + waits->count; loop++)
-        if (loop->turn & TURN_TIMED && elf_function_at(&waits->file, loop->address, &function))
-            copy->idle_function = copy->image.base + function.address;
+    copy->idle_function = find_idle_function(waits, copy->image.base);
     if (!copy->has_detours) waits->entry_jumps.count = 0;
     struct patch patch = {&waits->loop_jumps, &waits->entry_jumps, has_started, false};
     return patch_with(&copy->loop_stubs, stubs, is_made, patch, waits, &copy->image);

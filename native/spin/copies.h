@@ -18,7 +18,7 @@ struct copy {
     size_t wait_count;
     bool has_detours, has_own_pool;
     bool has_every_detour, has_other_pauses; // as in struct waits
-    uintptr_t idle_function;                 // the one that has its timed wait, or 0
+    uintptr_t idle_function;                 // which has all its timed waits, where it has others too; or 0
     turn_taker *_Atomic take_turn;           // if set, in place of on_spin_turn
     unsigned detoured_roles;
     entry_function *pool_functions[MOST_ROLES];

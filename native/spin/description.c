@@ -10,7 +10,7 @@ static bool has_file_name(const struct description *description, const char *nam
     return description->program && strcmp(name, description->program) == 0;
 }
 
-static bool imports(const struct image *image, const char *name) {
+bool image_imports(const struct image *image, const char *name) {
     struct import import;
     for (size_t cursor = 0; image_next_import(image, &cursor, &import);)
         if (strcmp(import.name, name) == 0) return true;
@@ -22,7 +22,7 @@ const struct description *describe_image(const struct image *image) {
     if (!image->path[0]) name = program_invocation_short_name;
     for (const struct description *const *each = descriptions, *known; (known = *each); each++)
         if ((has_file_name(known, name) || (known->key_routine && image_find(image, known->key_routine, NULL))) &&
-            (!known->import || imports(image, known->import)))
+            (!known->import || image_imports(image, known->import)))
             return image_is_closed(image) ? NULL : known;
     return NULL;
 }
@@ -40,6 +40,6 @@ const struct description *describe_file(const struct elf_file *file, const char 
     for (const struct description *const *each = descriptions, *known; (known = *each); each++)
         if ((has_file_name(known, name) || (known->key_routine && exports(file, known->key_routine))) &&
             (!known->import || elf_import_slot(file, known->import)))
-            return known;
+            return image_is_closed(&(struct image){.path = path}) ? NULL : known;
     return NULL;
 }

@@ -37,7 +37,9 @@ struct description {
 // Up to a null. Whoever links this folder defines it.
 extern const struct description *const descriptions[];
 
-// Null for a library that none describes.
+// Null for a library that none describes, or that is closed.
 struct image;
 const struct description *describe_image(const struct image *image);
 const struct description *describe_file(const struct elf_file *file, const char *path);
+
+bool image_imports(const struct image *image, const char *name);

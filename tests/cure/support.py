@@ -17,7 +17,7 @@ def on_cpus(count):
 def build_graphs(folder, *flags, compiler=None):
     options = {"compiler": compiler, "openmp": False}
     library = build(PROGRAMS / "pool.c", folder / "libggml-cpu.so", "-shared", "-fPIC", "-s", *flags, **options)
-    return build(PROGRAMS / "graphs.c", folder / "graphs", library, **options)
+    return build(PROGRAMS / "graphs.c", folder / "graphs", library, "-lm", **options)
 
 
 def graphs_result(members, counts=None):

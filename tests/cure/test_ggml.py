@@ -1,5 +1,7 @@
 """ggml's own pool waits in our code, and is folded onto the CPUs that it has, with the same results."""
 
+import shutil
+
 import pytest
 
 from tests.cure.support import CPUS, GRAPHS, PROGRAMS, graphs_result, on_cpus
@@ -7,6 +9,7 @@ from tests.openblas.builds import cured
 from tests.support.cgroups import cpu_quota
 from tests.support.commands import PYTHON, UNSPIN, run, run_with_stats
 from tests.support.compiling import build
+from unspin.native import library_path
 
 needs_two_cpus = pytest.mark.skipif(len(CPUS) < 2, reason="needs two CPUs")
 
@@ -69,6 +72,31 @@ def test_folding_can_be_turned_off(graphs):
 
 def test_a_pool_with_a_wait_that_is_not_proved_only_gives_way_there(graphs):
     assert parsed(cured(*on_cpus(1), graphs("-DUNPROVABLE"), "kept", 3)) == (graphs_result(3), 3)
+
+
+def test_a_pool_whose_barrier_ends_in_sleep_is_not_folded(graphs):
+    output = cured(*on_cpus(1), graphs("-DSLEEPING_BARRIER"), "kept", 3, timeout=30)
+    assert parsed(output) == (graphs_result(3), 3)
+
+
+def test_nothing_is_folded_beside_a_collector_that_scans_stacks(graphs):
+    assert outcome(graphs("-DCOLLECTOR"), "kept", 3, prefix=on_cpus(1)) == (graphs_result(3), 3)
+
+
+def test_workers_keep_the_rounding_that_their_pool_was_made_with(graphs):
+    assert outcome(graphs(), "rounding", 3, prefix=on_cpus(1)) == (graphs_result(3), 1)
+
+
+def test_a_closed_library_is_not_examined_whatever_it_exports(graphs, tmp_path):
+    script = """
+import ctypes, sys
+from unspin.launch.openblas import examine
+for path in sys.argv[2:]:
+    print(examine(ctypes.CDLL(sys.argv[1]), path).loops > 0)
+"""
+    library = graphs().with_name("libggml-cpu.so")
+    closed = shutil.copy(library, tmp_path / "libnvpl_stand_in.so")
+    assert run(PYTHON, "-c", script, library_path(), library, closed).stdout == "True\nFalse\n"
 
 
 def test_enable_after_the_load(graphs):

@@ -2,6 +2,7 @@
 #define _GNU_SOURCE
 #include "pool.h"
 
+#include <fenv.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdio.h>
@@ -48,6 +49,7 @@ int main(int count, char **arguments) {
     pthread_barrier_init(&everybody, NULL, members);
     if (IS("custom")) graph.custom = meet_in_the_kernel;
     if (!IS("disposable") && !IS("callers")) pool = make_pool(members, IS("idle") ? 1ul << 60 : 100000, IS("pinned"));
+    if (IS("rounding")) fesetround(FE_UPWARD);
     for (int index = 0; IS("callers") && index < 3; index++) pthread_create(&threads[index], NULL, compute_apart, NULL);
     for (long round = 0; round < GRAPHS; round++) {
         void *used = (void *)(IS("varying") ? 1 + round * (members - 1) / (GRAPHS - 1) : members);
@@ -63,6 +65,8 @@ int main(int count, char **arguments) {
     }
     while (IS("idle") && sleepers_of(pool) < members - 1) usleep(1000);
     if (pool) end_pool(pool);
+    static volatile float tiny = 1e-20f;
+    if (IS("rounding") && 1 + tiny == 1) return 1;
     int distinct = 0;
     for (int id = 0, first; id < members; distinct += first == id++)
         for (first = 0; graph.threads[first] != graph.threads[id];) first++;

@@ -4,6 +4,8 @@
 
 #include <pthread.h>
 #include <sched.h>
+#include <semaphore.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -29,6 +31,11 @@ struct pool {
 };
 
 volatile int has_waited;
+static volatile float tiny = 1e-20f;
+
+#if defined(COLLECTOR)
+void *const stops_the_world[] = {pthread_kill, sigsuspend, sem_post};
+#endif
 
 static void meet(struct pool *pool, int members) {
     int before = pool->meetings;
@@ -38,6 +45,9 @@ static void meet(struct pool *pool, int members) {
     }
 #if defined(UNPROVABLE)
     for (has_waited = 0; pool->meetings == before; has_waited = 1) RELAX();
+#elif defined(SLEEPING_BARRIER)
+    for (unsigned long lap = 0, laps = pool->laps; pool->meetings == before && lap < laps; lap++) RELAX();
+    while (pool->meetings == before) usleep(100);
 #else
     while (pool->meetings == before) RELAX();
 #endif
@@ -52,6 +62,7 @@ __attribute__((noinline)) static void take_part(struct pool *pool, int id, int m
     unsigned own = id;
     for (int step = 0; step < STEPS; step++) {
         for (int other = 0; other < members; other++) own = own * 31 + graph->values[step % 2][other];
+        own += id && 1 + tiny > 1; // only if a worker rounds upward
         graph->values[!(step % 2)][id] = own;
         graph->threads[id] = gettid();
         if (graph->custom && step == STEPS / 2) ggml_compute_forward_custom(graph, id);
