@@ -29,6 +29,8 @@ struct instruction {
     uint8_t length, kind;
     uint8_t displacement_at; // where it holds a distance from itself, or 0
     bool is_hint;            // tells the processor that the thread is spinning
+    bool keeps_carry;        // reads the flags only to leave that one as it was
+    bool tests_carry;        // a branch that would see such a flag
     bool is_entry;           // something jumps here
     bool is_claimed;         // by a loop that has been proved
 };

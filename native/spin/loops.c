@@ -166,10 +166,11 @@ static bool may_count(const struct listing *listing, const struct cycle *cycle, 
 
 // A count is proved as a clock is. It then has to be compared with 0, or with a register that no lap changes.
 static bool prove_counted(const struct listing *listing, struct cycle *cycle, struct instruction *counting) {
-    if (!may_count(listing, cycle, counting)) return false;
     operands reads = counting->reads, counter = counting->writes & ~FLAGS, written = 0;
+    if (counting->keeps_carry) counting->reads &= ~FLAGS;
+    bool counts = may_count(listing, cycle, counting);
     counting->reads = CLOCK;
-    bool is_timed = prove(listing, cycle, COUNTS), pauses = false;
+    bool is_timed = counts && prove(listing, cycle, COUNTS), pauses = false;
     counting->reads = reads;
     if (!is_timed) return false;
     const struct instruction *branch = step_of(listing, cycle, cycle->turn_after), *test = branch;
@@ -181,7 +182,7 @@ static bool prove_counted(const struct listing *listing, struct cycle *cycle, st
     }
     operands limit = test == counting ? 0 : test->reads & ~counter;
     cycle->count = (struct count){counter, limit};
-    if (!pauses || !(test->reads & counter)) return false;
+    if (!pauses || !(test->reads & counter) || (test->keeps_carry && branch->tests_carry)) return false;
     return test == counting || test == branch ||
            (test->writes == FLAGS && is_one_register(limit) && !(limit & written));
 }

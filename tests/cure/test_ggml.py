@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from tests.cure.support import CPUS, GRAPHS, PROGRAMS, graphs_result, on_cpus
+from tests.kmp.harness import needs_x86
 from tests.openblas.builds import cured
 from tests.support.cgroups import cpu_quota
 from tests.support.commands import PYTHON, UNSPIN, run, run_with_stats
@@ -38,6 +39,12 @@ def test_a_large_pool_runs_on_no_more_threads_than_the_mask_has(graphs, scenario
     result, threads = outcome(graphs(), scenario, 16, prefix=on_cpus(cpus))
     assert result == graphs_result(16)
     assert threads == cpus or (scenario == "disposable" and threads == 1)
+
+
+@needs_x86
+def test_a_count_that_inc_keeps_is_proved(graphs):
+    """As in Ollama's builds. The instruction hands on a flag that the lap's tests of memory have set."""
+    assert outcome(graphs("-DCOUNTS_BY_INC"), "kept", 3, prefix=on_cpus(1)) == (graphs_result(3), 1)
 
 
 def test_under_a_quota(graphs):

@@ -150,7 +150,7 @@ static void describe_computation(struct instruction *instruction, const struct f
     case 0x98: set(instruction, COMPUTES, RAX, RAX); break;
     case 0xc1: if (extension >= 4 && fields->immediate & 31) set(instruction, COMPUTES, rm, rm | FLAGS); break;
     case 0xc7: if (extension == 0) set(instruction, COMPUTES, 0, rm); break;
-    case 0xff: if (extension < 2) set(instruction, COMPUTES, rm | FLAGS, rm | FLAGS); break;
+    case 0xff: if (extension < 2) set(instruction, COMPUTES, rm | FLAGS, rm | FLAGS), instruction->keeps_carry = true; break;
     case 0x69: case 0x6b: set(instruction, COMPUTES, rm, reg | FLAGS); break;
     case TWO_BYTE | 0xaf: set(instruction, COMPUTES, rm | reg, reg | FLAGS); break;
     case TWO_BYTE | 0xb6: case TWO_BYTE | 0xb7: if (fields->is_in_memory) set(instruction, COMPUTES, rm, reg); break;
@@ -164,6 +164,7 @@ static void describe(struct instruction *instruction, const struct fields *field
     bool is_branch = opcode >> 4 == 7 || opcode >> 4 == (TWO_BYTE | 0x80) >> 4;
     if (is_branch || opcode == 0xe8 || opcode == 0xe9 || opcode == 0xeb) {
         instruction->target = instruction->address + instruction->length + fields->immediate;
+        instruction->tests_carry = is_branch && (opcode & 0xa) == 2; // jb, jae, jbe, ja
         if (opcode == 0xe8)
             set(instruction, CALLS, 0, CALLER_SAVED | FLAGS);
         else

@@ -78,7 +78,15 @@ static void *serve(void *argument) {
         pthread_setaffinity_np(pthread_self(), sizeof cpus, &cpus);
     for (int done = 0, job;; done = job) {
         unsigned long laps = pool->laps;
+#if defined(COUNTS_BY_INC)
+        unsigned long lap = 0;
+        __asm__ volatile("1: cmp %1, %2; jne 2f; inc %0; cmp %0, %3; je 2f; pause; jmp 1b; 2:"
+                         : "+&r"(lap)
+                         : "m"(pool->job), "r"(done), "r"(laps)
+                         : "memory");
+#else
         for (unsigned long lap = 0; pool->job == done && lap < laps; lap++) RELAX();
+#endif
         pthread_mutex_lock(&pool->lock);
         pool->sleepers++;
         while ((job = pool->job) == done) pthread_cond_wait(&pool->wake, &pool->lock);
