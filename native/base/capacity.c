@@ -8,16 +8,23 @@
 
 // Reading it takes several files, so all threads share the answer.
 static _Atomic double quota;
+static _Atomic uint64_t next_reading_ns;
 
-double quota_at(uint64_t now_ns) {
-    static _Atomic uint64_t next_reading_ns;
+// False if another thread is doing so.
+static bool read_quota(uint64_t now_ns) {
     static _Atomic pid_t reader; // a process, so that a fork leaves no lock behind
-    if (now_ns < PEEK(next_reading_ns)) return quota;
     pid_t self = getpid();
-    if (atomic_exchange(&reader, self) == self) return PEEK(next_reading_ns) ? quota : cgroup_cpu_quota("");
+    if (atomic_exchange(&reader, self) == self) return false;
     quota = cgroup_cpu_quota_again();
     next_reading_ns = now_ns + QUOTA_LIFE_NS;
     reader = 0;
+    return true;
+}
+
+double present_quota(void) { return read_quota(coarse_ns()) ? quota : cgroup_cpu_quota(""); }
+
+static double quota_at(uint64_t now_ns) {
+    if (unlikely(now_ns >= PEEK(next_reading_ns))) read_quota(now_ns);
     return quota;
 }
 

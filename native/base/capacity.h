@@ -13,10 +13,11 @@ struct capacity capacity_at(uint64_t now_ns);
 // The same for threads that are bound to so many CPUs in all.
 struct capacity capacity_on(unsigned cpus, uint64_t now_ns);
 
-// The quota alone, in CPUs, even where the caller's mask is tighter. 0 where there is none.
-double quota_at(uint64_t now_ns);
 // For an idle worker, which opens no file (see wait/contention.h). The quota is as some thread last read it.
 struct capacity capacity_between_calls(uint64_t now_ns);
+
+// The quota alone, in CPUs, or 0. It is read afresh, since a thread count must not depend on when it was last read.
+double present_quota(void);
 
 // How many threads can run at once. A quota is rounded up, or its fraction would go unused.
 static inline unsigned usable_cpus(struct capacity capacity) {

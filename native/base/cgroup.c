@@ -153,8 +153,9 @@ double cgroup_cpu_quota_again(void) {
     read_text_file("/proc/self/cgroup", present, sizeof present);
     if (strcmp(present, known)) {
         known[0] = located.folder[0] = located.version = 0;
+        errno = 0;
         locate("", "cpu", &located);
-        strcpy(known, present);
+        if (errno != EMFILE && errno != ENFILE) strcpy(known, present);
     }
     walked.version = located.version;
     walked.mount_length = located.mount_length;

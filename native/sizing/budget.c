@@ -63,7 +63,7 @@ unsigned count_cores(const char *root, const cpu_mask *allowed) {
 }
 
 unsigned quota_threads(const char *root) {
-    double quota = *root ? cgroup_cpu_quota(root) : quota_at(monotonic_ns());
+    double quota = *root ? cgroup_cpu_quota(root) : present_quota();
     return quota > 0 && quota < MAX_CPUS ? (unsigned)quota + (quota > (unsigned)quota) : 0;
 }
 
