@@ -43,19 +43,20 @@ static bool defines_a_hindrance(const struct image *image) {
     return strncmp(image_file_name(image), "vgpreload_", 10) == 0;
 }
 
+bool is_a_collector(const struct image *image, void *unused) {
+    (void)unused;
+    return image_imports(image, "sigsuspend") && image_imports(image, "pthread_kill") &&
+           image_imports(image, "sem_post");
+}
+
 static bool imports_a_hindrance(const struct image *image) {
-    bool sends_signals = false, awaits_signals = false, answers = false;
     struct import import;
     for (size_t cursor = 0; image_next_import(image, &cursor, &import);) {
         // The kernel knows the owner of a priority-inheriting mutex by its thread.
         if (strcmp(import.name, "pthread_mutexattr_setprotocol") == 0) return true;
         if (strncmp(import.name, "__rseq_", 7) == 0) return !image_find_symbol(image, "gnu_get_libc_version", NULL);
-        sends_signals |= strcmp(import.name, "pthread_kill") == 0;
-        awaits_signals |= strcmp(import.name, "sigsuspend") == 0;
-        answers |= strcmp(import.name, "sem_post") == 0;
     }
-    // That is how a garbage collector stops all threads, and a carrier's signals wait.
-    return sends_signals && awaits_signals && answers;
+    return is_a_collector(image, NULL);
 }
 
 void note_hindrances_in(const struct image *image) {

@@ -12,6 +12,10 @@ bool folding_is_unwanted(void);
 // Ends folding if this object relies on its kernel threads in ways that no call of libc shows.
 void note_hindrances_in(const struct image *image);
 
+// A garbage collector that stops each thread by a signal, and scans its own stack. A carrier's signals wait, and a
+// thread on another stack misleads it. For loader_each_image.
+bool is_a_collector(const struct image *image, void *unused);
+
 // For good. Safe in a signal handler.
 void end_folding(void);
 

@@ -274,13 +274,6 @@ long on_ggml_entry(long a, long b, long c, long d, long e, long f, const struct 
     return result;
 }
 
-// Such a garbage collector stops each thread by a signal, and scans from where it stood to the base of its own stack.
-static bool is_a_collector(const struct image *image, void *unused) {
-    (void)unused;
-    return image_imports(image, "sigsuspend") && image_imports(image, "pthread_kill") &&
-           image_imports(image, "sem_post");
-}
-
 void fold_pools_of(struct copy *copy) {
     // A guest in a wait that we do not see would keep its leader for good.
     if (!copy->idle_function || copy->has_other_pauses || !copy->has_every_detour) return;

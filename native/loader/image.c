@@ -139,6 +139,13 @@ bool image_next_import(const struct image *image, size_t *cursor, struct import 
     return next_reference(image, cursor, import, true);
 }
 
+bool image_imports(const struct image *image, const char *name) {
+    struct import import;
+    for (size_t cursor = 0; image_next_import(image, &cursor, &import);)
+        if (strcmp(import.name, name) == 0) return true;
+    return false;
+}
+
 bool image_next_reference(const struct image *image, size_t *cursor, struct import *import) {
     return next_reference(image, cursor, import, false);
 }

@@ -67,8 +67,9 @@ const Elf64_Sym *image_find_symbol(const struct image *image, const char *name, 
 
 // Steps through the imports, starting from *cursor == 0. A symbol appears once for each slot that it has.
 bool image_next_import(const struct image *image, size_t *cursor, struct import *import);
+bool image_imports(const struct image *image, const char *name);
 
-// The same with the symbols that the image defines itself, and yet reaches through the loader.
+// The same steps with the symbols that the image defines itself, and yet reaches through the loader.
 bool image_next_reference(const struct image *image, size_t *cursor, struct import *import);
 
 // Null for an unversioned import.

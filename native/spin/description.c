@@ -10,13 +10,6 @@ static bool has_file_name(const struct description *description, const char *nam
     return description->program && strcmp(name, description->program) == 0;
 }
 
-bool image_imports(const struct image *image, const char *name) {
-    struct import import;
-    for (size_t cursor = 0; image_next_import(image, &cursor, &import);)
-        if (strcmp(import.name, name) == 0) return true;
-    return false;
-}
-
 const struct description *describe_image(const struct image *image) {
     const char *name = image->soname ? image->soname : image_file_name(image);
     if (!image->path[0]) name = program_invocation_short_name;

@@ -41,5 +41,3 @@ extern const struct description *const descriptions[];
 struct image;
 const struct description *describe_image(const struct image *image);
 const struct description *describe_file(const struct elf_file *file, const char *path);
-
-bool image_imports(const struct image *image, const char *name);
