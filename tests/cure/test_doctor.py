@@ -4,6 +4,7 @@ import pytest
 
 from tests.cure.support import CPUS, on_cpus
 from tests.observe.support import faults, observe, pool_of, running
+from tests.rules.fixes import assert_fixes
 from tests.support.commands import PYTHON
 
 pytestmark = pytest.mark.heavy
@@ -25,6 +26,7 @@ def test_a_pool_beside_other_load(graphs):
     busy = (*on_cpus(2), PYTHON, "-c", "print(flush=True)\nwhile True: pass")
     with running(*busy), running(*busy):
         found = faults(observe(*on_cpus(2), graphs(), "kept", 2, 2))
+        assert_fixes(found["crowded-ggml"], *on_cpus(2), graphs(), "kept", 2, 2)
     assert found.keys() == {"crowded-ggml"}
     assert "inside calls of libggml-cpu.so" in found["crowded-ggml"].evidence[0]
     assert "-t 1" in found["crowded-ggml"].fix

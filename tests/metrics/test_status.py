@@ -57,7 +57,7 @@ def test_the_text_and_top_show_the_counters():
     for text in texts:
         assert f"unspin is on in process {tell.pid}" in text
         assert "1,200 parallel regions ran on unspin's runtime" in text
-        assert "is cured" in text
+        assert "is cured" in text and "A region is a piece" in text
 
 
 def test_regions_that_pass_through_are_counted_by_reason():

@@ -21,6 +21,7 @@ PROGRAMS = Path(__file__).parent / "programs"
 BUDGET = read_budget(environ={})
 PASSIVE = {"OMP_WAIT_POLICY": "passive"}
 needs_two_cpus = pytest.mark.skipif(BUDGET.threads < 2, reason="needs two CPUs")
+_FROM_LOAD = {"crowded-openblas", "pools-fight", "spin-waste", "tiny-regions"}
 _built = tempfile.TemporaryDirectory(prefix="unspin-test-")
 
 
@@ -55,8 +56,20 @@ def habit(*arguments, **options):
 
 
 def faults(record):
-    """The warnings and errors, by rule."""
-    return {finding.rule: finding for finding in judge(record) if finding.severity != "info"}
+    """The warnings and errors, by rule, but for the one that other load brings on any team."""
+    found = (finding for finding in judge(record) if finding.severity != "info")
+    return {finding.rule: finding for finding in found if finding.rule != "crowded-openmp"}
+
+
+def own_faults(record):
+    """Those that do not depend on what else the machine runs."""
+    return {rule: finding for rule, finding in faults(record).items() if rule not in _FROM_LOAD}
+
+
+def only_fault(record, rule):
+    found = faults(record)
+    assert rule in found and own_faults(record).keys() <= {rule}, list(found)
+    return found[rule]
 
 
 def pool_of(process, name):

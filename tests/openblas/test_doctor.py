@@ -5,6 +5,7 @@ import os
 import pytest
 
 from tests.observe.support import faults, needs_two_cpus, observe, pool_of, running
+from tests.rules.fixes import assert_fixes
 from tests.support.commands import PYTHON, UNSPIN, run
 
 pytestmark = needs_two_cpus
@@ -20,7 +21,8 @@ def products(size, seconds):
 def test_numpy_beside_other_load_gets_a_finding_with_its_spin():
     with running(*TWO_CPUS, *BUSY), running(*TWO_CPUS, *BUSY):
         record = observe(*products(160, 3))
-    finding = faults(record)["crowded-openblas"]
+        finding = faults(record)["crowded-openblas"]
+        assert_fixes(finding, *products(160, 1), way=1)
     assert "spin for each other inside calls of libscipy_openblas" in finding.evidence[0]
     assert finding.cured_by_run
     (process,) = record.processes
@@ -63,7 +65,7 @@ def test_wide_products_from_several_threads_are_named(builds, program):
     assert "libscipy_openblas" in finding.evidence[0]
     assert (finding.severity, finding.cured_by_run) == ("error", True)
     assert "export OPENBLAS_NUM_THREADS=1" in finding.fix
-    assert "concurrent-products" not in faults(observe(UNSPIN, "run", *command))
+    assert_fixes(finding, *command)
 
 
 @pytest.mark.parametrize(

@@ -71,6 +71,15 @@ def test_a_fork_loses_its_threads(script, call, rule, words):
     )
 
 
+def test_the_fix_holds_for_a_program_that_asks_for_fork_itself(script):
+    def asking(context, patience):
+        text = forking("own.hand_over()", patience=patience, seconds=0.05)
+        return script(text.replace("multiprocessing.Process", f"multiprocessing.{context}.Process"))
+
+    finding = only_fault(observe(*asking('get_context("fork")', 3)), "fork-after-pool")
+    assert Diagnosis(observe(*asking(re.search("have it use (.*)", finding.fix)[1], 60))).outcome == "clear"
+
+
 def test_pythons_own_pool_is_lost_too(script):
     start = "pool = concurrent.futures.ThreadPoolExecutor(1)\n"
     finding = only_fault(observe(*script(start + forking("pool.submit(int).result()", patience=3))), "fork-after-pool")

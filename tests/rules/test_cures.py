@@ -53,6 +53,13 @@ def test_a_cost_is_a_share_and_words_are_explained_once():
     assert report.count("A region is ") == report.count("To spin is ") == 2
 
 
+@pytest.mark.parametrize(("waited", "expected"), [(0.2, []), (6, [("crowded-openmp", True)])])
+def test_a_team_that_spins_at_times_is_a_fault_only_in_a_crowd(waited, expected):
+    record = spinning("gnu")
+    record.processes[0].wait_seconds, record.processes[0].pools[0].spin_seconds = waited, 1
+    assert [(finding.rule, finding.cured_by_run) for finding in Diagnosis(record).findings] == expected
+
+
 def test_folding_is_not_promised_to_a_jvm():
     records = [run_record(name) for name in ("java", "solver")]
     assert [cures.folds(record, record.processes[0], "gnu-openmp") for record in records] == [False, True]

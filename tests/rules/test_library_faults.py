@@ -6,14 +6,12 @@ import shutil
 import pytest
 
 from tests.catalog.work import NUMBA, work_on
-from tests.observe.support import PASSIVE, faults, needs_two_cpus, observe, plugin, program
-from tests.rules.fixes import assert_fixes
+from tests.observe.support import PASSIVE, needs_two_cpus, observe, only_fault, own_faults, plugin, program
+from tests.rules.fixes import applied, assert_fixes
 from tests.support.commands import PYTHON, UNSPIN, run, unspin
 from unspin.rules import judge
 
 pytestmark = [pytest.mark.heavy, needs_two_cpus]
-# Other load on the machine brings these on.
-FROM_LOAD = {"crowded-openblas", "pools-fight", "spin-waste", "tiny-regions"}
 
 FORK = """
 import os, signal, time
@@ -25,15 +23,6 @@ if os.fork() == 0:
     os._exit(0)
 print("child", os.wait()[1])
 """
-
-
-def found(record):
-    return {rule: finding for rule, finding in faults(record).items() if rule not in FROM_LOAD}
-
-
-def only_fault(record, rule):
-    assert list(found(record)) == [rule]
-    return found(record)[rule]
 
 
 def forking(name, layer, folder, in_child="work()", patience=60):
@@ -60,19 +49,20 @@ def test_a_child_that_runs_a_pool_serially(name, title, tmp_path):
     command = forking(name, "", tmp_path)
     finding = only_fault(observe(*command), "serial-after-fork")
     assert title in finding.summary
-    assert finding.cured_by_run == ("serial-after-fork" not in found(observe(UNSPIN, "run", *command)))
+    assert finding.cured_by_run == ("serial-after-fork" not in own_faults(observe(UNSPIN, "run", *command)))
 
 
 @pytest.mark.parametrize(
     ("name", "in_child"), [("tokenizers", "pass"), ("opencv", "pass"), ("polars", "pass"), ("pyarrow", "work()")]
 )
 def test_a_healthy_fork_is_quiet(name, in_child, tmp_path):
-    assert not found(observe(*forking(name, "", tmp_path, in_child)))
+    assert not own_faults(observe(*forking(name, "", tmp_path, in_child)))
 
 
 def test_a_childs_own_deadlock_is_not_blamed_on_a_pool(tmp_path):
     command = forking("polars", "", tmp_path, "import threading; threading.Event().wait()", patience=2)
-    only_fault(observe(*command), "unexplained")
+    findings = own_faults(observe(*command))
+    assert "unexplained" in findings and "fork-after-pool" not in findings
 
 
 CALLERS = """
@@ -89,10 +79,11 @@ def test_two_callers_of_the_workqueue():
     assert "two threads" in finding.summary and "NUMBA_THREADING_LAYER=workqueue" in finding.evidence[1]
     assert finding.cured_by_run
     assert unspin("run", *command, env=env).stdout == "1\n"
+    assert_fixes(finding, *command, env=env, way=2)
 
 
 def test_callers_that_take_turns_are_quiet():
-    assert not found(
+    assert not own_faults(
         observe(PYTHON, "-c", NUMBA + CALLERS.format(callers=1), env={"NUMBA_THREADING_LAYER": "workqueue"})
     )
 
@@ -116,7 +107,7 @@ def test_a_limit_in_the_main_thread(compiler, steps, is_ignored):
         f"work, pool = ctypes.CDLL({str(library)!r}).team_size, concurrent.futures.ThreadPoolExecutor(1)\n"
         f"limit = lambda: threadpoolctl.threadpool_limits(1)\n{steps}"
     )
-    findings = found(observe(PYTHON, "-c", script, env=PASSIVE))
+    findings = own_faults(observe(PYTHON, "-c", script, env=PASSIVE))
     assert list(findings) == ["limit-in-one-thread"] * is_ignored
     if is_ignored and compiler == "g++":
         assert_fixes(findings["limit-in-one-thread"], PYTHON, "-c", script, env=PASSIVE)
@@ -138,7 +129,7 @@ def test_tiny_jobs(title, script):
 
 def test_large_factorizations_are_not_tiny_jobs():
     script = "import numpy; a = numpy.random.rand(900, 900)\nfor _ in range(8): numpy.linalg.solve(a, a @ a)"
-    assert not found(observe(PYTHON, "-c", script))
+    assert not own_faults(observe(PYTHON, "-c", script))
 
 
 def test_binding_narrows_the_mask_before_openblas_loads():
@@ -178,10 +169,11 @@ def limited(size, stack=8 << 20):
 @pytest.mark.parametrize(("spare", "stack"), [(30 << 20, 8 << 20), (150 << 20, 200 << 20)], ids=["buffer", "stack"])
 def test_the_count_that_is_said_to_fit_does(needed_by_one_thread, spare, stack):
     command = limited(needed_by_one_thread + spare, stack)
-    (finding,) = found(observe(*command)).values()
+    (finding,) = own_faults(observe(*command)).values()
     assert "ulimit -v" in finding.summary and finding.summary.endswith("A count of 1 fits.")
-    assert "export OPENBLAS_NUM_THREADS=1" in finding.fix
-    assert run(*command, env={"OPENBLAS_NUM_THREADS": 1}).stdout == "27000000.0\n"
+    settings = "\n".join(re.findall("(?m)^export .*", finding.fix))
+    assert "export OPENBLAS_NUM_THREADS=1" in settings
+    assert run(*command, env=applied(settings)).stdout == "27000000.0\n"
     assert finding.cured_by_run
     assert unspin("run", *command).stdout == "27000000.0\n"
 

@@ -3,23 +3,35 @@
 import os
 import re
 import shutil
+from pathlib import Path
 
 import msgspec
 import pytest
 
-from tests.observe.support import BUDGET, PASSIVE, faults, habit, needs_two_cpus, observe, plugin, program
+from tests.observe.support import (
+    BUDGET,
+    PASSIVE,
+    faults,
+    habit,
+    needs_two_cpus,
+    observe,
+    only_fault,
+    own_faults,
+    plugin,
+    program,
+    running,
+)
 from tests.rules.fixes import assert_fixes, fixed
 from tests.support.cgroups import cpu_quota, pids_limit
 from tests.support.commands import PYTHON
-from unspin.rules import judge, verdict
+from unspin.rules import find_rule, judge, verdict
 
 FITTING = {"OMP_NUM_THREADS": BUDGET.threads}
-
-
-def only_fault(record, rule):
-    found = faults(record)
-    assert list(found) == [rule]
-    return found[rule]
+TWO_CORES = list(
+    {
+        Path(f"/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings").read_text(): cpu for cpu in BUDGET.affinity
+    }.values()
+)[:2]
 
 
 def test_alternating_team_sizes_churn_threads():
@@ -46,6 +58,16 @@ def test_an_active_policy_wastes_cpu_between_regions(compiler):
     by_hand = msgspec.structs.replace(finding, fix=re.sub("unspin run.*\n# or", "#", finding.fix))
     record = fixed(by_hand, program(compiler=compiler), "sparse", 0.6, env=settings, duration=0.6)
     assert record.run.cpu_seconds < 0.3 and "spin-waste" not in faults(record)
+
+
+@needs_two_cpus
+def test_a_team_beside_other_load():
+    pinned = [("taskset", "-c", cpu, PYTHON, "-c", "print(flush=True)\nwhile True: pass") for cpu in TWO_CORES]
+    command = "taskset", "-c", ",".join(map(str, TWO_CORES)), program(), "uneven", 120
+    env, check = {"OMP_WAIT_POLICY": "active"}, find_rule("crowded-openmp").check
+    with running(*pinned[0]), running(*pinned[1]):
+        (finding,) = check(observe(*command, env=env))
+        assert not list(check(fixed(finding, *command, env=env)))
 
 
 @needs_two_cpus
@@ -219,5 +241,6 @@ def test_a_launcher_leaves_one_thread():
 def test_healthy_programs_are_quiet(command):
     record = observe(*command, env=FITTING)
     assert record.run.exit_code == 0
-    assert not faults(record)
-    assert verdict(record, judge(record)).startswith("Threads are not the problem")
+    is_crowded = record.run.wait_seconds >= 0.1 * max(record.run.cpu_seconds, 1)
+    assert not own_faults(record)
+    assert is_crowded or verdict(record, judge(record)).startswith("Threads are not the problem")

@@ -4,11 +4,12 @@ import os
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from unspin.diagnosis.glossary import Glossary
 from unspin.errors import UnspinError
 from unspin.launch.readings import NO_METRICS, Metrics, Reading, counts_of, read_processes
 from unspin.launch.tally import Tally
 from unspin.observe.attach import attach
-from unspin.report.document import Block, Facts, Note, Table, Verdict
+from unspin.report.document import Block, Facts, Note, Paragraph, Table, Verdict
 from unspin.report.result import Screen
 from unspin.report.terminal import as_string, layout
 from unspin.startup import handover
@@ -65,7 +66,9 @@ class TreeStatus(NamedTuple):
         where = f"process {self.pid}" + (f" and its {counted(descendants, 'descendant')}" if descendants else "")
         if on <= descendants:
             where = f"{on} of the {descendants + 1} processes in the tree of {self.pid}"
-        return [Verdict(f"unspin is on in {where}", "good"), Facts([*self._facts(), *more])]
+        facts = [*self._facts(), *more]
+        meanings = Glossary().explain(*(text for _, text in facts))
+        return [Verdict(f"unspin is on in {where}", "good"), Facts(facts), Paragraph(meanings)]
 
     def _facts(self) -> Iterator[tuple[str, str]]:
         whole, counts = self.whole, counts_of(self.readings)

@@ -12,7 +12,7 @@ from unspin.words import as_text
 
 _MAX_NAME_LENGTH = 200
 # What compilers add to the name of a function for the body of its region, or for a specialised copy.
-_SUFFIX = re.compile(rb"\.(?:_omp_fn|omp_outlined|constprop|isra|part|lto_priv|cold|llvm|localalias).*")
+_SUFFIX = re.compile(rb"\.(?:_omp_fn|omp_outlined|extracted|constprop|isra|part|lto_priv|cold|llvm|localalias).*")
 _CYTHON = re.compile(r"(?:__pyx_fuse(?:_\d+)+)?__pyx_p?f_(\d.*)")
 _BRACKETS = re.compile(r"<[^<>]*>|\([^()]*\)|\[abi:\w+\]")
 # In a mangled name, what comes before the function's own, or before that of a lambda's owner.

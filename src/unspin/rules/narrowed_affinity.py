@@ -200,6 +200,7 @@ RULE = Rule(
     explains=(
         "duplicate-openmp",
         "spin-waste",
+        "crowded-openmp",
         "tiny-regions",
         "pools-fight",
         "crowded-openblas",

@@ -91,5 +91,5 @@ RULE = Rule(
     "the CPUs among the workers: `unspin run --workers N`, or set each pool's count to the budget divided by N.",
     source="env.c and config/linux/wait.h in libgomp",
     check=check,
-    explains=("spin-waste", "tiny-regions", "pools-fight", "crowded-openblas", "crowded-ggml"),
+    explains=("spin-waste", "crowded-openmp", "tiny-regions", "pools-fight", "crowded-openblas", "crowded-ggml"),
 )

@@ -75,5 +75,12 @@ RULE = Rule(
     "cannot be folded, use one thread per request. To keep fewer threads, hand the numerical work to one of them.",
     source="team.c in libgomp",
     check=check,
-    explains=("spin-waste", "tiny-regions", "pools-fight", "threads-exceed-cores", "threads-exceed-budget"),
+    explains=(
+        "spin-waste",
+        "crowded-openmp",
+        "tiny-regions",
+        "pools-fight",
+        "threads-exceed-cores",
+        "threads-exceed-budget",
+    ),
 )

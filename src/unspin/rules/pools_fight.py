@@ -72,5 +72,5 @@ RULE = Rule(
     fix="`unspin run` shortens the idle spinning. Otherwise shorten it by hand, or do the work in one library.",
     source="driver/others/blas_server.c in OpenBLAS, and config/linux/wait.h in libgomp",
     check=check,
-    explains=("spin-waste", "tiny-regions", "crowded-openblas"),
+    explains=("spin-waste", "crowded-openmp", "tiny-regions", "crowded-openblas"),
 )

@@ -65,4 +65,5 @@ RULE = Rule(
     "programs whose regions follow one another closely.",
     source="env.c and config/linux/wait.h in libgomp, and kmp.h in LLVM",
     check=check,
+    explains=("crowded-openmp",),
 )

@@ -75,5 +75,5 @@ RULE = Rule(
     "long-lived calling threads.",
     source="team.c in libgomp, and PyTorch issues 13757 and 32008",
     check=check,
-    explains=("spin-waste", "tiny-regions", "threads-exceed-cores", "threads-exceed-budget"),
+    explains=("spin-waste", "crowded-openmp", "tiny-regions", "threads-exceed-cores", "threads-exceed-budget"),
 )

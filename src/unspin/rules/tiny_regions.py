@@ -61,5 +61,5 @@ RULE = Rule(
     "use one thread, or batch the small operations into larger ones.",
     source="aten/src/ATen/ParallelOpenMP.h in PyTorch, and config/linux/wait.h in libgomp",
     check=check,
-    explains=("spin-waste",),
+    explains=("spin-waste", "crowded-openmp"),
 )

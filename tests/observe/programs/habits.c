@@ -96,6 +96,10 @@ int main(int count, char **words) {
 #pragma omp parallel num_threads(2)
         burn(CLOCK_THREAD_CPUTIME_ID, number);
     }
+    HABIT("uneven") for (int i = 0; i < number; i++) {
+#pragma omp parallel
+        burn(CLOCK_THREAD_CPUTIME_ID, omp_get_thread_num() ? 0 : 0.005);
+    }
     HABIT("alone") while (seconds(CLOCK_PROCESS_CPUTIME_ID) < number) busy_team(0.05);
     HABIT("regions") for (long i = 0; i < number; i++) empty_team(2);
     HABIT("serial") for (long i = 0; i < number; i++) empty_team(1);

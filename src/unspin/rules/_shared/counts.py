@@ -84,6 +84,8 @@ def lower(record: Record, process: Process, use: PoolUse, threads: int) -> str:
         return f"# No variable overrides the count in the code, such as {example}. Lower that to {threads}."
     else:
         names = _variables_in_force(process, use, measures.final_variables(record, process))
+    if not names and entry_of(use):
+        return measures.limit_pool(use.pool, threads)
     if not names:
         return f"# Limit {measures.owner_title(use)} to {counted(threads, 'thread')} through its own interface."
     return "\n".join(_set(record, process, name, threads) for name in names)

@@ -11,6 +11,7 @@ from unspin.words import share
 _LEAST_SPIN_SECONDS = 0.2
 _LEAST_SHARE_SPINNING = 0.2
 _LEAST_SHARE_WAITING = 0.25
+BY_ONE_THREAD = "use one thread, which can change rounding:"
 
 
 def crowded_waits(record: Record, rule: str, pools: tuple[str, ...]) -> Iterator[Finding]:
@@ -18,20 +19,23 @@ def crowded_waits(record: Record, rule: str, pools: tuple[str, ...]) -> Iterator
         _finding(record, rule, process, library)
         for process in record.processes
         for library in process.libraries
-        if library.pool in pools
-        and (library.call_spin_seconds or 0.0) >= max(_LEAST_SPIN_SECONDS, _LEAST_SHARE_SPINNING * process.cpu_seconds)
-        and _without_cpu(process) >= _LEAST_SHARE_WAITING * process.cpu_seconds
+        if library.pool in pools and spins_in_a_crowd(process, library.call_spin_seconds or 0.0)
     )
 
 
-def _without_cpu(process: Process) -> float:
+def spins_in_a_crowd(process: Process, spin_seconds: float) -> bool:
+    is_spinning = spin_seconds >= max(_LEAST_SPIN_SECONDS, _LEAST_SHARE_SPINNING * process.cpu_seconds)
+    return is_spinning and without_cpu(process) >= _LEAST_SHARE_WAITING * process.cpu_seconds
+
+
+def without_cpu(process: Process) -> float:
     return max(process.wait_seconds, process.throttled_seconds)
 
 
 def _finding(record: Record, rule: str, process: Process, library: Library) -> Finding:
     spin = library.call_spin_seconds or 0.0
     pool = library.pool
-    wanted = process.cpu_seconds + _without_cpu(process)
+    wanted = process.cpu_seconds + without_cpu(process)
     by_hand = counts.lower(record, process, PoolUse(pool=pool, library=library.name), 1)
     is_cured = cures.cures_openblas(record, process)
     return Finding(
@@ -41,10 +45,10 @@ def _finding(record: Record, rule: str, process: Process, library: Library) -> F
         "spinning for threads that have no CPU.",
         evidence=(
             f"In {measures.process_name(process)}, threads spin for each other inside calls of {library.name}.",
-            f"Meanwhile they went without a CPU for {share(_without_cpu(process), wanted)} of the time.",
+            f"Meanwhile they went without a CPU for {share(without_cpu(process), wanted)} of the time.",
         ),
-        fix=cures.steps(is_cured, "use one thread, which can change rounding:", by_hand),
-        cost_seconds=spin + _without_cpu(process),
+        fix=cures.steps(is_cured, BY_ONE_THREAD, by_hand),
+        cost_seconds=spin + without_cpu(process),
         cured_by_run=is_cured,
         pids=(process.pid,),
     )

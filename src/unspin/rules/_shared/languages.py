@@ -22,7 +22,8 @@ _PROGRAMS: dict[Language, str] = {
 # Each continues a shell comment. A language that is missing takes the text under "".
 _ADVICE: dict[Topic, dict[str, str]] = {
     "fresh-workers": {
-        "python": 'start workers afresh, in Python: multiprocessing.set_start_method("spawn")',
+        "python": 'start workers afresh, in Python: multiprocessing.set_start_method("spawn")\n'
+        '# Code that calls os.fork() or get_context("fork") ignores that: have it use get_context("spawn")',
         "r": "start workers afresh, in R: parallel::parLapply(parallel::makeCluster(n), ...) in place of mclapply",
         "octave": "start workers afresh, in Octave: system or popen2 in place of fork",
         "julia": "start workers afresh, in Julia: Distributed.addprocs",
