@@ -118,6 +118,16 @@ def test_no_variable_is_offered_against_the_programs_own_call(script):
     assert not faults(observe(*script(text.format(1)), env=env))
 
 
+@pytest.mark.parametrize("block", ["with threadpoolctl.threadpool_limits(1, 'blas'): pass", "end()"])
+def test_a_count_that_is_only_written_back_overrides_no_variable(script, block):
+    # scikit-learn has such blocks, whose end sets every pool.
+    text = f"import threadpoolctl; team = ctypes.CDLL({str(plugin())!r}).team_size\n"
+    text += "end = threadpoolctl.threadpool_limits(1, 'blas').restore_original_limits\n"
+    command = script(f"{text}{block}\nwhile time.process_time() < 0.6: team()")
+    env = {**PASSIVE, "SLURM_CPUS_PER_TASK": 1}
+    assert_fixes(faults(observe(*command, env=env))["threads-exceed-budget"], *command, env=env)
+
+
 def test_no_variable_is_offered_that_the_program_overwrites(script):
     text = f"os.environ['OMP_NUM_THREADS'] = '2'\nteam = ctypes.CDLL({str(plugin())!r}).team_size\n"
     text += "while time.process_time() < 0.6: team()"

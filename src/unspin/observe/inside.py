@@ -36,7 +36,7 @@ MAX_KEPT_SITES = 64
 _LARGEST_COUNT = 2**62
 # What these set, the program's own code has asked for.
 _ACT_FOR_THE_PROGRAM = ("libffi", "libR.", "liboctave", "liboctinterp", "libjulia")
-_SETS_A_COUNT = re.compile(r"set_?\w*threads|threadpool_limits|\.limit\(", re.IGNORECASE)
+_SETS_A_COUNT = re.compile(r"(?:set_?\w*threads|threadpool_limits|\.limit(?=\())(?:\((?:\w+=)?(\d+)[,)])?", re.I)
 _REQUEST = layout.EVENT_KINDS.index("request")
 CUT_TIMELINE = f"The timeline keeps a process's first {layout.EVENTS_PER_KIND} events of each kind; there were more."
 
@@ -217,10 +217,11 @@ class InsideProcess(WatchedProcess):
     def _request(self, time_ns: int, count: int, place: layout.Place, caller: str = "") -> CountRequest:
         request = CountRequest(time=self._seconds(time_ns), count=min(count, _LARGEST_COUNT), caller=caller)
         request.origin, request.package = self._origin(place)
-        # A library also repeats its default by such a call, as PyTorch does in each thread.
+        # A library also repeats its default by such a call: PyTorch in each thread, and threadpoolctl, at the end of a
+        # block, for the pools that it never limited.
         lines = (request.origin, source_line(self.slot.text(place.package_file), place.package_line))
-        is_written = any(line and _SETS_A_COUNT.search(line.text) for line in lines)
-        request.is_spelled_out = is_written or ".so" not in caller
+        is_own = ".so" not in caller if caller else not request.package
+        request.is_spelled_out = is_own or any(line and _asks_for(line.text, count) for line in lines)
         return request
 
     def _origin(self, place: layout.Place) -> tuple[SourceLine | None, str]:
@@ -329,3 +330,8 @@ class InsideProcess(WatchedProcess):
 def _real_path(path: str) -> str:
     """conda's libgomp.so.1 can be a link to LLVM's runtime. A relative path meant another folder than ours."""
     return as_text(os.path.realpath(path)) if os.path.isabs(path) else path
+
+
+def _asks_for(line: str, count: int) -> bool:
+    """Whether this line sets a count, and does not spell out another."""
+    return any(number in ("", str(count)) for number in _SETS_A_COUNT.findall(line))
