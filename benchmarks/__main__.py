@@ -6,7 +6,7 @@ Runs one suite, or all of them. `python -m benchmarks SUITE --help` lists a suit
 import importlib
 import sys
 
-from benchmarks.reporting import describe_machine
+from benchmarks.reporting import clean_up_when_terminated, describe_machine
 
 # Each names a module of this package that defines `main(arguments)`.
 SUITES = (
@@ -36,6 +36,7 @@ def main(arguments: list[str]) -> None:
     if arguments and arguments[0] not in SUITES:
         print(f"{__doc__}\nSuites: {', '.join(SUITES)}")
         sys.exit(0 if arguments[0] in ("-h", "--help") else 2)
+    clean_up_when_terminated()
     for name in arguments[:1] or SUITES:
         print(f"\n## {name}\n\n{describe_machine()}.\n", flush=True)
         importlib.import_module(f"benchmarks.{name}").main(arguments[1:])

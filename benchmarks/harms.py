@@ -9,8 +9,7 @@ from pathlib import Path
 
 from benchmarks.paired import interleaved, paired_ratio
 from benchmarks.reporting import RESULTS, print_ratio_target, print_table, progress, save_samples
-from benchmarks.variants import OURS, ROOT, STOCK, make_pythons, program
-from unspin.startup.handover import PLANNED
+from benchmarks.variants import INSTALLED, OURS, ROOT, STOCK, make_pythons, program
 
 # For each job of programs/harms.py, its title.
 JOBS = {
@@ -25,7 +24,7 @@ JOBS = {
 ROUTES = {
     "stock": (STOCK, "stock"),
     "run": (OURS, "stock"),
-    "install": (STOCK, "installed"),
+    "install": (INSTALLED, "installed"),
     "enable()": (STOCK.with_variables(ENABLE="1"), "stock"),
 }
 _PLUGINS = 3000
@@ -47,8 +46,6 @@ def _measure(job: str, folder: Path, pythons: dict[str, str], rounds: int) -> tu
     for route in interleaved(ROUTES, rounds):
         variant, environment = ROUTES[route]
         command = program("harms", job, folder, python=pythons[environment])
-        if environment == "installed":
-            command = ["env", "-u", PLANNED, *command]  # a variant starts with any installation switched off
         took, peak, has_unspin = map(float, variant.output(command).split())
         if has_unspin != (route != "stock"):
             raise SystemExit(f"unspin was {'on' if has_unspin else 'off'} in {job} on the route {route}")

@@ -4,6 +4,7 @@ import argparse
 import json
 import os
 import platform
+import signal
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -20,6 +21,11 @@ def positive(text: str) -> int:
     if (number := int(text)) < 1:
         raise argparse.ArgumentTypeError("must be at least 1")
     return number
+
+
+def clean_up_when_terminated() -> None:
+    """SIGTERM, as from `timeout`, would otherwise leave cgroups, stopped processes and QEMU behind."""
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

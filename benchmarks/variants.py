@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 from unspin.catalog import VARIABLES
 from unspin.plan.environment import user_environment
 from unspin.plan.planner import OPENBLAS_IDLE_EXPONENT
+from unspin.startup.handover import PLANNED
 
 ROOT = Path(__file__).parent.parent
 UNSPIN = str(Path(sysconfig.get_path("scripts")) / "unspin")
@@ -34,6 +35,7 @@ class Variant(NamedTuple):
     variables: Mapping[str, str] = {}
     unspin_flags: tuple[str, ...] | None = None  # None runs without unspin
     unspin: str = UNSPIN
+    heeds_install: bool = False  # else `unspin install` is switched off, so that stock is stock
 
     def with_flags(self, *flags: str) -> "Variant":
         return self._replace(unspin_flags=(*(self.unspin_flags or ()), *flags))
@@ -49,6 +51,8 @@ class Variant(NamedTuple):
         flags = self.unspin_flags
         launcher = [] if flags is None else [self.unspin, "run", "-q", "--no-config", *flags, "--"]
         inherited = {name: value for name, value in user_environment(os.environ).items() if name not in VARIABLES}
+        if self.heeds_install:
+            inherited.pop(PLANNED, None)
         with subprocess.Popen(
             [*prefix, *launcher, *command],
             env=inherited | dict(self.variables),
@@ -111,6 +115,7 @@ def make_pythons(folder: Path) -> dict[str, str]:
 
 
 STOCK = Variant()
+INSTALLED = Variant(heeds_install=True)  # for the Python of `make_pythons`
 OURS = Variant(unspin_flags=())
 OURS_SAME_COUNT = OURS.with_flags("--keep-threads")
 # Every setting made by hand has OpenBLAS's short timeout too, so that it is no advantage of ours.

@@ -15,7 +15,7 @@ from benchmarks.kernels.guest.large_machine import GROUPS
 from benchmarks.kernels.images import image_of
 from benchmarks.kernels.machine import QEMU, large_hardware, run_in_machine, timed_hardware
 from benchmarks.kernels.workloads import NAMES
-from benchmarks.reporting import positive, progress
+from benchmarks.reporting import clean_up_when_terminated, positive, progress
 from benchmarks.variants import ROOT, make_pythons
 from unspin.system.budget import read_budget
 
@@ -36,6 +36,7 @@ def main() -> None:
     parser.add_argument("--timeout", type=positive, default=3600, help="seconds for each boot")
     options = parser.parse_args()
     _check_host()
+    clean_up_when_terminated()
     _CACHE.mkdir(parents=True, exist_ok=True)
     images = {boot: image_of(_SERIES[-1] if boot == "large" else boot, _CACHE) for boot in options.boots}
     failed = []

@@ -5,6 +5,7 @@ Linux numbers the CPUs so that 2n and 2n + 1 share a core, and the first socket 
 
 import argparse
 import contextlib
+import functools
 import json
 import platform
 import sys
@@ -16,7 +17,7 @@ from typing import Any, NamedTuple
 from benchmarks.neighbours import cpu_cgroup, entering
 from benchmarks.reporting import print_target
 from benchmarks.residents import Resident, run_together
-from benchmarks.variants import OURS, OURS_SAME_COUNT, STOCK, UNSPIN, Variant, program
+from benchmarks.variants import INSTALLED, OURS, OURS_SAME_COUNT, STOCK, UNSPIN, Variant, program
 
 _ONE_SOCKET = {"cpuset.cpus": "32-63"}
 _SIX_CORES = {"cpuset.cpus": "0-5,32-37"}
@@ -74,38 +75,45 @@ def budget(_: Path) -> Iterator[Check]:
         yield Check(title, threads, _json(STOCK, command, limits)["threads"])
 
 
+@functools.cache
+def _stock_bits_on_cores(folder: Path) -> str:
+    return _counts(folder, STOCK.with_variables(OMP_NUM_THREADS="32"))[0]["bits"]
+
+
 def counts(folder: Path) -> Iterator[Check]:
-    stock, stock_on_cores = _counts(folder, STOCK), _counts(folder, STOCK.with_variables(OMP_NUM_THREADS="32"))
+    stock = _counts(folder, STOCK)
     yield Check("stock", "OpenMP 64, OpenBLAS 64", _sizes(stock))
-    yield Check("OpenBLAS's bits follow the count", True, stock[0]["bits"] != stock_on_cores[0]["bits"])
+    yield Check("OpenBLAS's bits follow the count", True, stock[0]["bits"] != _stock_bits_on_cores(folder))
     kept = _counts(folder, OURS_SAME_COUNT)
     yield Check("`--keep-threads`", "OpenMP 64, OpenBLAS 64", _sizes(kept))
     yield Check("its OpenBLAS bits are stock's", stock[0]["bits"], kept[0]["bits"])
-    for route, variant, python in _routes(folder):
-        whole = _counts(folder, variant, python=python)
-        yield Check(route, "OpenMP 32, OpenBLAS 32", _sizes(whole))
-        yield Check("its OpenBLAS bits are stock's with 32", stock_on_cores[0]["bits"], whole[0]["bits"])
-        limited = _counts(folder, variant, limits=_quota(4), python=python)
-        yield Check(f"{route}, a quota of 4 CPUs", "OpenMP 32, OpenBLAS 4", _sizes(limited))
-    yield Check(
-        "`run`, a cpuset of one socket", "OpenMP 16, OpenBLAS 16", _sizes(_counts(folder, OURS, 0, _ONE_SOCKET))
-    )
+    yield Check("a cpuset of one socket", "OpenMP 16, OpenBLAS 16", _sizes(_counts(folder, OURS, 0, _ONE_SOCKET)))
     exact = _counts(folder, OURS.with_flags("--threads", "32"), limits=_SIX_CORES)
     yield Check("`--threads 32` on 6 cores", "OpenMP 32, OpenBLAS 32", _sizes(exact))
-    yield Check("its OpenBLAS bits are stock's with 32", stock_on_cores[0]["bits"], exact[0]["bits"])
+    yield Check("its OpenBLAS bits are stock's with 32", _stock_bits_on_cores(folder), exact[0]["bits"])
 
 
-def _routes(folder: Path) -> list[tuple[str, Variant, str]]:
-    return [
-        ("`run`", OURS, sys.executable),
-        ("`install`", STOCK, str(folder / "installed/bin/python")),
-        ("`enable()`", STOCK.with_variables(ENABLE_UNSPIN="1"), sys.executable),
-    ]
+def _route(folder: Path, variant: Variant, python: str = sys.executable) -> Iterator[Check]:
+    whole = _counts(folder, variant, python=python)
+    yield Check("the whole machine", "OpenMP 32, OpenBLAS 32", _sizes(whole))
+    yield Check("its OpenBLAS bits are stock's with 32", _stock_bits_on_cores(folder), whole[0]["bits"])
+    yield Check("a quota of 4 CPUs", "OpenMP 32, OpenBLAS 4", _sizes(_counts(folder, variant, 0, _quota(4), python)))
+    yield Check("4 workers", "OpenMP 32, OpenBLAS 8", _sizes(_counts(folder, variant, 4, python=python)))
+
+
+def run(folder: Path) -> Iterator[Check]:
+    return _route(folder, OURS)
+
+
+def install(folder: Path) -> Iterator[Check]:
+    return _route(folder, INSTALLED, str(folder / "installed/bin/python"))
+
+
+def enable(folder: Path) -> Iterator[Check]:
+    return _route(folder, STOCK.with_variables(ENABLE_UNSPIN="1"))
 
 
 def shares(folder: Path) -> Iterator[Check]:
-    for route, variant, python in _routes(folder):
-        yield Check(f"{route}, 4 workers", "OpenMP 32, OpenBLAS 8", _sizes(_counts(folder, variant, 4, python=python)))
     yield Check("4 workers, a quota of 8 CPUs", "OpenMP 32, OpenBLAS 2", _sizes(_counts(folder, OURS, 4, _quota(8))))
     yield Check("`--workers 8`", "OpenMP 4, OpenBLAS 4", _sizes(_counts(folder, OURS.with_flags("--workers", "8"))))
 
@@ -200,7 +208,7 @@ def _only_cores(cores: int) -> Iterator[None]:
         switch.write_text("1")
 
 
-GROUPS = {group.__name__: group for group in (budget, counts, shares, pinning, bits, doctor)}
+GROUPS = {group.__name__: group for group in (budget, counts, run, install, enable, shares, pinning, bits, doctor)}
 
 
 def main() -> None:
