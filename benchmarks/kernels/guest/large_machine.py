@@ -187,9 +187,9 @@ def doctor(folder: Path) -> Iterator[Check]:
         stats = Path(scratch, "stats.json")
         team = _json(OURS_SAME_COUNT.with_flags("--stats", str(stats)), copies)
         counted = json.loads(stats.read_text())
-        alone, regions = counted["regions_run_by_caller"], counted["regions"]
-        title = f"under `run`, the team, and whether most copies woke nobody ({alone} of {regions})"
-        yield Check(title, (36, True), (team, alone > regions / 2))
+        regions, folded, alone = (counted[name] for name in ("regions", "regions_folded", "regions_run_by_caller"))
+        title = f"under `run`, the team, and whether most copies folded ({folded} of {regions}, {alone} to one thread)"
+        yield Check(title, (36, True), (team, folded > regions / 2))
 
 
 def _faults(command: Sequence[str], **variables: str) -> dict[str, dict[str, Any]]:
