@@ -16,6 +16,8 @@ QEMU = "qemu-system-x86_64"
 _PROCESSOR = "Haswell-noTSX,check=off"
 _KERNEL_OPTIONS = "console=ttyS0 quiet panic=-1 tsc=reliable clocksource=tsc mitigations=off nowatchdog"
 _VARIABLES = ("PATH=/usr/bin:/bin", "TMPDIR=/run/tmp", "HOME=/run/tmp", "LANG=C.UTF-8", "PYTHONUNBUFFERED=1")
+# With NumPy's AVX2 code, scikit-learn's fit crashes under QEMU 7.2, on stock too.
+_NUMPY_WITHOUT_AVX2 = "NPY_DISABLE_CPU_FEATURES=X86_V3"
 
 
 class Hardware(NamedTuple):
@@ -46,7 +48,7 @@ def large_hardware(sockets: int, cores: int, threads: int) -> Hardware:
 def run_in_machine(image: Image, hardware: Hardware, command: Sequence[str], log: Path, timeout: float) -> int:
     """Returns the command's status. Its output goes to ours, and the kernel's to the log."""
     with tempfile.TemporaryDirectory() as shared:
-        line = shlex.join(["/usr/bin/env", "-i", *_VARIABLES, *command])
+        line = shlex.join(["/usr/bin/env", "-i", *_VARIABLES, _NUMPY_WITHOUT_AVX2, *command])
         Path(shared, "command").write_text(f"cd {shlex.quote(str(ROOT))} && exec {line}\n")
         options = [
             *("-nodefaults", "-no-user-config", "-no-reboot", "-display", "none", "-nic", "none", "-cpu", _PROCESSOR),
