@@ -11,6 +11,9 @@
 #define LOOK_NS (2 * MILLISECONDS)
 #define CROWDED_LOOK_NS (4 * MILLISECONDS)
 #define CALM_LOOK_NS (12 * MILLISECONDS)
+// In a sandbox or an emulator it takes ten or a hundred times that, and they are then spaced out.
+#define TIME_PER_LOOKING 100
+#define LONGEST_LOOK_NS (MILLISECONDS / 2)
 #define SETTLING_NS (100 * MILLISECONDS)
 #define SURVEY_NS (100 * MILLISECONDS)
 #define BLIND_TRY_NS (1000 * MILLISECONDS) // the other threads may be of low priority, or share one CPU
@@ -121,6 +124,8 @@ void crowding_look(struct crowding *crowding, uint64_t now_ns, unsigned awake) {
     crowding->most_threads = 1;
     crowding->most_rivals = 0;
     crowding->looked_ns = now_ns;
-    crowding->next_look_ns = now_ns + time_to_next_look(crowding, now_ns);
+    // One that was interrupted counts for little.
+    crowding->cost_ns = smaller(smaller(monotonic_ns() - now_ns, LONGEST_LOOK_NS), 2 * crowding->cost_ns + 1000);
+    crowding->next_look_ns = now_ns + larger(time_to_next_look(crowding, now_ns), TIME_PER_LOOKING * crowding->cost_ns);
     errno = saved_errno;
 }

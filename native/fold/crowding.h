@@ -19,6 +19,7 @@ struct crowding {
 
     unsigned mask_cpus, machine_cpus;
     uint64_t looked_ns, next_look_ns, next_survey_ns;
+    uint64_t cost_ns; // of a look
     uint64_t narrowed_ns, widened_ns, retry_ns, back_off_ns;
     uint64_t known_loss_ns; // the latest, as of the last look
     bool is_widening;       // by tries that have not failed

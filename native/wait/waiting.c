@@ -22,7 +22,7 @@ enum {
     MOST_HANDOVERS = 8,
     MOST_IDLE_YIELDS = 2,
     YIELD_EVERY_NS = 50 * 1000,
-    COSTLY_YIELD_NS = 200 * 1000, // for each thread on the CPU. Beside so long a wait, sleeping costs little.
+    COSTLY_YIELD_NS = 200 * 1000, // beside so long a wait, sleeping costs little
 };
 
 // Holds after a costly yield. That may have given a stranger a time slice, and it also forfeits the rest of our own,
@@ -34,12 +34,19 @@ static THREAD_LOCAL struct waiter {
     uint8_t company; // counts down from when another of our threads last waited on this one's CPU
 } own;
 
+// What our waiting threads last did on a CPU.
+static struct trace {
+    _Alignas(CACHE_LINE) const struct waiter *_Atomic waiter;
+    _Atomic uint64_t given_up_ns; // by a yield, or 0 if one of them has run there since
+} traces[MAX_CPUS];
+
+static struct trace *own_cpus_trace(void) { return &traces[(unsigned)sched_getcpu() % COUNT_OF(traces)]; }
+
 // Whether another of our threads has waited on this CPU since this one did.
-static bool meets_company(void) {
-    static struct { _Alignas(CACHE_LINE) const struct waiter *_Atomic waiter; } latest_on[MAX_CPUS];
-    const struct waiter *_Atomic *latest = &latest_on[(unsigned)sched_getcpu() % COUNT_OF(latest_on)].waiter;
-    if (likely(PEEK(*latest) == &own)) return false;
-    HINT(*latest, &own);
+static bool meets_company(struct trace *trace) {
+    if (likely(PEEK(trace->waiter) == &own)) return false;
+    HINT(trace->waiter, &own);
+    HINT(trace->given_up_ns, 0);
     own.company = WAITS_TO_FORGET_COMPANY;
     return true;
 }
@@ -57,6 +64,7 @@ static uint64_t spin_allowance(const struct wait *wait, uint64_t now_ns) {
     const struct wait_policy *policy = wait->policy;
     if (takes_turns(wait)) return smaller(policy->spin_ns, SHORTEST_SPIN_NS);
     if (policy->spin_ns != SPIN_ADAPTIVELY) return policy->spin_ns;
+    if (wait->has_company) return SHORTEST_SPIN_NS; // most of which is then the teammate's work
     // Such a team is short of CPU time, and gains nothing by being quick.
     if (exceeds_quota(policy) && policy->threads > usable_cpus(policy->capacity)) return SLEEPING_CPU_NS;
     if (wait->is_contended || exceeds_quota(policy) || own.long_waits[wait->kind] >= LONG_WAITS_TO_STOP_SPINNING)
@@ -64,22 +72,21 @@ static uint64_t spin_allowance(const struct wait *wait, uint64_t now_ns) {
     return full_spin_ns(policy, now_ns);
 }
 
-static uint64_t costly_yield_ns(const struct wait *wait) {
-    const struct wait_policy *policy = wait->policy;
-    if (!takes_turns(wait)) return COSTLY_YIELD_NS;
-    // Its yields are long whenever it is throttled.
-    if (exceeds_quota(policy)) return UINT64_MAX;
-    return (uint64_t)COSTLY_YIELD_NS * policy->threads / policy->capacity.mask_cpus;
-}
-
+// A yield that comes back late may have gone to a teammate. Only the time from the last of our yields on this CPU until
+// one of us runs there again has gone to a stranger, or to throttling.
 static void yield_cpu(struct wait *wait, uint64_t before_ns) {
+    HINT(own_cpus_trace()->given_up_ns, before_ns);
     sched_yield();
-    uint64_t after_ns = monotonic_ns();
-    wait->next_yield_ns = after_ns + YIELD_EVERY_NS;
-    if (after_ns - before_ns > costly_yield_ns(wait)) spell_renew(&yields_are_costly, before_ns, after_ns);
-    contention_note_absence(after_ns - before_ns);
+    struct trace *trace = own_cpus_trace();
+    uint64_t given_up_ns = PEEK(trace->given_up_ns), after_ns = monotonic_ns();
+    HINT(trace->given_up_ns, 0);
     wait->looked_ns = after_ns;
-    if (meets_company()) {
+    wait->next_yield_ns = after_ns + YIELD_EVERY_NS;
+    if (given_up_ns >= before_ns && after_ns > given_up_ns + COSTLY_YIELD_NS) {
+        contention_note_absence(after_ns - given_up_ns);
+        if (!takes_turns(wait) || !exceeds_quota(wait->policy)) spell_renew(&yields_are_costly, given_up_ns, after_ns);
+    }
+    if (meets_company(trace)) {
         wait->handovers++;
         wait->idle_yields = 0;
         wait->has_company = !wait->policy->keeps_apart;
@@ -112,7 +119,7 @@ static bool give_way(struct wait *wait, uint64_t now_ns) {
 static void begin(struct wait *wait, uint64_t now_ns) {
     wait->started_ns = now_ns;
     wait->next_yield_ns = now_ns + YIELD_EVERY_NS;
-    if (!meets_company() && own.company) own.company--;
+    if (!meets_company(own_cpus_trace()) && own.company) own.company--;
     wait->has_company = own.company && !wait->policy->keeps_apart;
 }
 
@@ -144,7 +151,7 @@ bool wait_look(struct wait *wait) {
         yield_cpu(wait, now_ns);
     } else {
         wait->next_yield_ns = now_ns + YIELD_EVERY_NS;
-        wait->has_company = meets_company();
+        wait->has_company = meets_company(own_cpus_trace());
     }
     return true;
 }

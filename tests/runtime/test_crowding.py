@@ -15,6 +15,7 @@ NATIVE = Path(__file__).parents[2] / "native"
 class Threads(NamedTuple):
     at_end: int
     mean: float
+    files_read: int
 
 
 def stage(milliseconds, competitors=0, elsewhere=0, rivals=0, quota=0):
@@ -29,15 +30,15 @@ def last_of(tmp_path_factory):
     program = build(PROGRAMS / "scripted_crowding.c", output, *flags, openmp=False)
 
     def last_of(*stages, cpus, machine=None, kernel="linux"):
-        at_end, mean = run(program, machine or cpus, cpus, kernel, *stages).stdout.split()[-2:]
-        return Threads(int(at_end), float(mean))
+        at_end, mean, files_read = run(program, machine or cpus, cpus, kernel, *stages).stdout.split()[-3:]
+        return Threads(int(at_end), float(mean), int(files_read))
 
     return last_of
 
 
 @pytest.mark.parametrize("cpus", [2, 64])
 def test_a_caller_alone_has_every_cpu(last_of, cpus):
-    assert last_of(stage(500), cpus=cpus) == (cpus, cpus)
+    assert last_of(stage(500), cpus=cpus)[:2] == (cpus, cpus)
 
 
 @pytest.mark.parametrize(("quota", "threads"), [(1, 1), (1.9, 2), (4, 4)])
@@ -48,6 +49,13 @@ def test_a_quota_is_rounded_up(last_of, quota, threads):
 @pytest.mark.parametrize(("before", "after", "threads"), [(2, 6, 6), (6, 2, 2), (2, 0, 64)])
 def test_a_quota_that_changes_is_followed(last_of, before, after, threads):
     assert last_of(stage(500, quota=before), stage(150, quota=after), cpus=64).at_end == threads
+
+
+def test_looks_are_spaced_out_where_files_are_slow_to_read(last_of):
+    busy = stage(3000, competitors=1)
+    slow = last_of(busy, busy, cpus=2, kernel="emulated")
+    assert slow.mean < 1.1
+    assert slow.files_read < last_of(busy, busy, cpus=2).files_read / 4
 
 
 def test_a_busy_neighbour_is_noticed_where_the_kernel_counts_nothing(last_of):

@@ -52,6 +52,10 @@ def test_a_teammate_gets_the_cpu_at_once(last_of):
     assert last_of(waits(3, "teammate", count=1000)) == (1000, NEVER)
 
 
+def test_a_teammates_long_turn_is_neither_spin_nor_a_strangers_slice(last_of):
+    assert last_of(waits(500, "slow,teammate", count=1000)) == (2000, NEVER)
+
+
 def test_spinning_resumes_when_the_teammate_has_left(last_of):
     assert last_of(waits(3, "teammate"), waits(SHORT), waits(30)) == (0, NEVER)
 

@@ -1,6 +1,7 @@
 // scripted_crowding MACHINE MASK KERNEL STAGE...: the code that judges crowding, on a made-up machine.
 // A stage is MILLISECONDS:OTHERS:COMPETITORS:RIVALS:QUOTA. Of the other runnable threads, the competitors want our
-// CPUs, and the rivals are callers in this process. A line for each stage gives the limit at its end, and its mean.
+// CPUs, and the rivals are callers in this process. A line for each stage gives the limit at its end, its mean,
+// and how many files were read.
 #include "base/capacity.h"
 #include "fold/crowding.h"
 #include "made_up_kernel.h"
@@ -11,7 +12,7 @@
 #include <string.h>
 
 enum { STEP_NS = 500 * 1000, SLICE_NS = 1000 * 1000 };
-static unsigned machine, mask, runnable;
+static unsigned machine, mask, runnable, reading_ns, readings;
 static float quota;
 
 struct capacity capacity_at(uint64_t now_ns) {
@@ -21,6 +22,8 @@ long sysconf(int name) { return machine; }
 bool folding_is_hindered_now(void) { return false; }
 
 uint64_t read_number_in(const char *path, unsigned spaces) {
+    now_ns += reading_ns;
+    readings++;
     return strstr(path, "schedstat") ? queued_ns() : is_sandboxed ? 0 : runnable;
 }
 
@@ -36,12 +39,13 @@ static void compete(unsigned threads) {
 
 int main(int count, char **arguments) {
     machine = atoi(arguments[1]), mask = atoi(arguments[2]), is_sandboxed = strcmp(arguments[3], "sandbox") == 0;
+    reading_ns = strcmp(arguments[3], "emulated") ? 0 : 300 * 1000;
     struct crowding crowding = {0};
     for (int i = 4; i < count; i++) {
         unsigned milliseconds, others, competitors, rivals, steps = 0;
         if (sscanf(arguments[i], "%u:%u:%u:%u:%f", &milliseconds, &others, &competitors, &rivals, &quota) != 5)
             return 2;
-        double sum = 0;
+        double sum = readings = 0;
         for (; steps < 2 * milliseconds; steps++, now_ns += STEP_NS) {
             unsigned threads = crowding.limit ? crowding.limit : 1;
             runnable = threads + others;
@@ -52,6 +56,6 @@ int main(int count, char **arguments) {
             crowding.most_threads = larger(crowding.most_threads, crowding.limit);
             sum += crowding.limit;
         }
-        printf("%u %f\n", crowding.limit, sum / steps);
+        printf("%u %f %u\n", crowding.limit, sum / steps, readings);
     }
 }

@@ -10,6 +10,7 @@
 #include <string.h>
 
 enum { TURN_NS = 20, FREE_YIELD_NS = 300, TEAMMATES_TURN_NS = 10 * 1000, SLICE_NS = 3 * 1000 * 1000 };
+enum { SLOW_TURN_NS = 300 * 1000 };
 static uint64_t start_ns, end_ns, slice_used_ns;
 static long yields, slept_us;
 static enum wait_kind kind = WAIT_FOR_TEAMMATE;
@@ -18,15 +19,19 @@ static struct wait_policy policy = {.spin_ns = SPIN_ADAPTIVELY, .threads = 2, .c
 
 static bool has(const char *word) { return strstr(neighbour, word); }
 
-static void *wait_once(void *unused) {
-    struct wait wait = {.policy = &(struct wait_policy){.spin_ns = 0}, .kind = WAIT_FOR_REGION};
+static _Thread_local bool is_teammate;
+
+// It gets as far as its first yield.
+static void *wait_as_teammate(void *unused) {
+    is_teammate = true;
+    struct wait wait = {.policy = &(struct wait_policy){.spin_ns = SPIN_FOREVER_NS}, .kind = WAIT_FOR_REGION};
     wait_look(&wait);
     return NULL;
 }
 
-static void let_teammate_wait(void) {
+static void let_teammate_yield(void) {
     pthread_t thread;
-    pthread_create(&thread, NULL, wait_once, NULL);
+    pthread_create(&thread, NULL, wait_as_teammate, NULL);
     pthread_join(thread, NULL);
 }
 
@@ -36,15 +41,17 @@ static void give_cpu_away(uint64_t length_ns) {
 }
 
 // A `stranger` takes the CPU at each yield. A `container`, being in another group, takes it only when a slice ends, and
-// so does a `hypervisor`, of which the kernel knows nothing. A `teammate` runs at a yield, unless the kernel is `deaf`.
+// so does a `hypervisor`, of which the kernel knows nothing. A `teammate` runs at a yield, unless the kernel is `deaf`,
+// and has much to do if it is `slow`.
 int sched_yield(void) {
+    if (is_teammate) pthread_exit(NULL);
     yields++;
     now_ns += FREE_YIELD_NS;
-    if (has("stranger")) give_cpu_away(SLICE_NS);
     if (has("teammate") && !has("deaf")) {
-        give_cpu_away(TEAMMATES_TURN_NS);
-        let_teammate_wait();
+        give_cpu_away(has("slow") ? SLOW_TURN_NS : TEAMMATES_TURN_NS);
+        let_teammate_yield();
     }
+    if (has("stranger")) give_cpu_away(SLICE_NS);
     return 0;
 }
 
@@ -87,7 +94,7 @@ int main(int count, char **arguments) {
         long waits, wait_us;
         if (sscanf(arguments[i], "%ld:%ld:%31s", &waits, &wait_us, neighbour) != 3) return 2;
         for (yields = 0; waits--;) {
-            if (has("teammate")) let_teammate_wait();
+            if (has("teammate")) let_teammate_yield();
             start_ns = now_ns;
             end_ns = now_ns + wait_us * 1000;
             slept_us = -1;
