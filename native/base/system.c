@@ -70,6 +70,22 @@ uint64_t cpu_time_of(pid_t thread) {
     return (uint64_t)time.tv_sec * 1000000000 + time.tv_nsec;
 }
 
+uint64_t system_call_surcharge_ns(void) {
+    enum { ORDINARY_NS = 1000, TRIES = 8 };
+    static _Atomic uint64_t known_ns;
+    uint64_t least_ns = PEEK(known_ns);
+    if (unlikely(!least_ns)) {
+        least_ns = UINT64_MAX;
+        for (int try = 0; try < TRIES && least_ns > ORDINARY_NS; try++) {
+            uint64_t before_ns = monotonic_ns();
+            own_thread_id();
+            least_ns = larger(smaller(least_ns, monotonic_ns() - before_ns), ORDINARY_NS);
+        }
+        HINT(known_ns, least_ns);
+    }
+    return least_ns - ORDINARY_NS;
+}
+
 bool read_text_file(const char *path, char *text, size_t size) {
     text[0] = '\0';
     long file = call_kernel(SYS_openat, AT_FDCWD, (long)path, O_RDONLY | O_CLOEXEC, 0);

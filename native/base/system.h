@@ -98,6 +98,10 @@ static inline clockid_t cpu_clock_of(pid_t thread) {
 // 0 if that thread has ended.
 uint64_t cpu_time_of(pid_t thread);
 
+// What a system call costs beyond the microsecond that it may on a real kernel. In a sandbox such as gVisor that is
+// from a few to fifty microseconds. It is measured once.
+uint64_t system_call_surcharge_ns(void);
+
 // Reads at most size - 1 bytes and terminates them. False, with an empty text, if the file cannot be read.
 bool read_text_file(const char *path, char *text, size_t size);
 

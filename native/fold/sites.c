@@ -48,7 +48,8 @@ void site_note_folded(struct site *site) { site->spell_ns -= site->spell_ns / FO
 
 static uint64_t time_on(unsigned threads, uint64_t share_ns, unsigned members) {
     uint64_t turns = (members + threads - 1) / threads;
-    return turns * share_ns + (turns - 1) * GUEST_NS + (turns > 1) * CARRYING_NS + (threads - 1) * THREAD_NS;
+    uint64_t carrying_ns = turns > 1 ? CARRYING_NS + carrying_surcharge_ns() : 0;
+    return turns * share_ns + (turns - 1) * GUEST_NS + carrying_ns + (threads - 1) * THREAD_NS;
 }
 
 unsigned threads_that_pay(uint64_t work_ns, uint64_t pause_ns, unsigned members, unsigned cpus) {

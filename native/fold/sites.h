@@ -29,3 +29,6 @@ static inline unsigned fewest_threads_like(unsigned threads, unsigned members) {
     unsigned turns = (members + threads - 1) / threads;
     return (members + turns - 1) / turns;
 }
+
+// A carrier makes two system calls in each phase.
+static inline uint64_t carrying_surcharge_ns(void) { return 2 * system_call_surcharge_ns(); }

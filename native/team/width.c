@@ -59,7 +59,9 @@ static unsigned choose(struct team *team, uint64_t now_ns, uint64_t pause_ns) {
     if (folding->crowding.is_hindered || !folding_is_allowed) return size;
     if (unlikely(random_folding_seed)) return random_width(team->root);
     if (!site->runs || now_ns < folding->refused_until_ns) return size;
-    unsigned limit = smaller(folding->crowding.limit, size);
+    // In a sandbox, folding small work can cost more than sharing CPUs with a crowd does.
+    bool gives_way = site->work_ns >= 2 * carrying_surcharge_ns();
+    unsigned limit = smaller(gives_way ? folding->crowding.limit : folding->crowding.cpus, size);
     if (now_ns < site->unfolded_until_ns) {
         most_wanted(folding, limit, now_ns);
         return size;
@@ -82,7 +84,9 @@ static void begin_stretch(struct team *team, unsigned width, uint64_t now_ns, ui
 static void note_stretch(struct team *team, uint64_t now_ns) {
     struct folding *folding = &team->folding;
     uint64_t phases = team->root->phase - folding->stretch_phase + 1, time_ns = now_ns - folding->stretch_ns;
-    site_note_work(folding->site, (phases > 1 ? time_ns / phases : time_ns) * team->root->width);
+    if (phases > 1) time_ns /= phases;
+    if (team->root->width < team->root->job.size) time_ns -= smaller(time_ns, carrying_surcharge_ns());
+    site_note_work(folding->site, time_ns * team->root->width);
 }
 
 // Bound members have threads of their own by the user's wish.

@@ -6,6 +6,7 @@
 
 enum {
     LOOK_NS = 2 * 1000 * 1000,
+    TIME_PER_SYSTEM_CALL = 200,       // where those are dear
     SHORTEST_ABSENCE_NS = 500 * 1000, // beyond any interrupt, and any waking from a deep idle state
     // A thread may lose this part of its time, and this much more, to competitors of low priority or soon gone.
     TOLERATED_PART = 8,
@@ -17,7 +18,7 @@ static _Atomic uint64_t loss_ns;
 
 // One kind of evidence, and the kernel's counts as of its last reading.
 struct gauge {
-    uint64_t read_ns, absent_ns, lost_ns;
+    uint64_t read_ns, next_ns, absent_ns, lost_ns;
     long preemptions, sleeps;
     uint64_t total_ns; // of time in a run queue, or of CPU time
     pid_t total_of;    // the kernel thread whose total that is, or 0 if it is out of date
@@ -79,10 +80,11 @@ static uint64_t lost_by_cpu_time(struct gauge *gauge, uint64_t passed_ns) {
 }
 
 static bool look(struct gauge *gauge, uint64_t (*lost_by)(struct gauge *, uint64_t), uint64_t now_ns) {
-    if (likely(now_ns < gauge->read_ns + LOOK_NS)) return spell_holds(&own_meter.contended, now_ns);
+    if (likely(now_ns < gauge->next_ns)) return spell_holds(&own_meter.contended, now_ns);
     uint64_t passed_ns = now_ns - gauge->read_ns, new_ns = lost_by(gauge, passed_ns), lost_ns = gauge->lost_ns + new_ns;
     gauge->lost_ns = lost_ns - smaller(lost_ns, passed_ns / TOLERATED_PART);
     gauge->read_ns = now_ns;
+    gauge->next_ns = now_ns + LOOK_NS + TIME_PER_SYSTEM_CALL * system_call_surcharge_ns();
     gauge->absent_ns = 0;
     if (gauge->lost_ns > MOST_LOST_NS) {
         gauge->lost_ns = 0;

@@ -18,6 +18,8 @@ enum {
     SLEEPING_CPU_NS = 12 * 1000, // about the CPU time of sleeping and being woken
     LONG_WAITS_TO_STOP_SPINNING = 4,
 
+    SPIN_PER_SYSTEM_CALL = 16, // where those are dear
+
     WAITS_TO_FORGET_COMPANY = 4,
     MOST_HANDOVERS = 8,
     MOST_IDLE_YIELDS = 2,
@@ -51,6 +53,10 @@ static bool meets_company(struct trace *trace) {
     return true;
 }
 
+static uint64_t time_before_any_call(void) { return SPIN_PER_SYSTEM_CALL * system_call_surcharge_ns(); }
+
+static uint64_t time_between_yields(void) { return YIELD_EVERY_NS + time_before_any_call(); }
+
 static uint64_t full_spin_ns(const struct wait_policy *policy, uint64_t now_ns) {
     bool is_patient = policy->is_foreign && !policy->capacity.quota && !machine_is_crowded(now_ns);
     uint64_t spin_ns = smaller(SPIN_PER_WAKE * time_to_wake(policy->threads), LONGEST_SPIN_NS);
@@ -81,7 +87,7 @@ static void yield_cpu(struct wait *wait, uint64_t before_ns) {
     uint64_t given_up_ns = PEEK(trace->given_up_ns), after_ns = monotonic_ns();
     HINT(trace->given_up_ns, 0);
     wait->looked_ns = after_ns;
-    wait->next_yield_ns = after_ns + YIELD_EVERY_NS;
+    wait->next_yield_ns = after_ns + time_between_yields();
     if (given_up_ns >= before_ns && after_ns > given_up_ns + COSTLY_YIELD_NS) {
         contention_note_absence(after_ns - given_up_ns);
         if (!takes_turns(wait) || !exceeds_quota(wait->policy)) spell_renew(&yields_are_costly, given_up_ns, after_ns);
@@ -117,8 +123,7 @@ static bool give_way(struct wait *wait, uint64_t now_ns) {
 }
 
 static void begin(struct wait *wait, uint64_t now_ns) {
-    wait->started_ns = now_ns;
-    wait->next_yield_ns = now_ns + YIELD_EVERY_NS;
+    wait->next_yield_ns = now_ns + time_between_yields();
     if (!meets_company(own_cpus_trace()) && own.company) own.company--;
     wait->has_company = own.company && !wait->policy->keeps_apart;
 }
@@ -140,8 +145,11 @@ static bool is_contended(const struct wait *wait, uint64_t now_ns) {
 
 bool wait_look(struct wait *wait) {
     uint64_t now_ns = monotonic_ns();
-    if (!wait->started_ns) begin(wait, now_ns);
+    if (!wait->started_ns) wait->started_ns = now_ns;
     account(wait, now_ns);
+    // In a sandbox, even asking which CPU this is enters the kernel.
+    if (now_ns - wait->started_ns < smaller(time_before_any_call(), wait->policy->spin_ns)) return true;
+    if (!wait->next_yield_ns) begin(wait, now_ns);
     wait->is_contended = is_contended(wait, now_ns);
     if (now_ns - wait->started_ns >= spin_allowance(wait, now_ns)) return false;
     if (wait->has_company) return give_way(wait, now_ns);
@@ -150,7 +158,7 @@ bool wait_look(struct wait *wait) {
     if (wait->policy->keeps_apart || !(machine_is_crowded(now_ns) || spell_holds(&yields_are_costly, now_ns))) {
         yield_cpu(wait, now_ns);
     } else {
-        wait->next_yield_ns = now_ns + YIELD_EVERY_NS;
+        wait->next_yield_ns = now_ns + time_between_yields();
         wait->has_company = meets_company(own_cpus_trace());
     }
     return true;

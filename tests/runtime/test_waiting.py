@@ -99,6 +99,11 @@ def test_a_team_that_has_pinned_itself_is_not_taken_to_share_a_cpu(last_of):
     assert last_of(waits(LONG), policy="spin=3000000,outnumbers").slept_after_us == 3000
 
 
+def test_a_short_wait_makes_no_system_call_where_those_are_dear(last_of):
+    assert last_of(waits(SHORT, "teammate", count=100), policy="dear,quota=1") == (0, NEVER)
+    assert 160 <= last_of(waits(LONG), policy="dear,quota=1").slept_after_us < 170
+
+
 def test_a_hypervisors_pause_is_no_neighbour(last_of):
     assert last_of(waits(SHORT, "hypervisor", count=90)).slept_after_us == NEVER
 

@@ -3,7 +3,7 @@
 
 #include <sys/resource.h>
 
-static uint64_t now_ns = 1000 * 1000 * 1000, spun_ns;
+static uint64_t now_ns = 1000 * 1000 * 1000, spun_ns, surcharge_ns;
 static bool is_sandboxed; // as under gVisor, where the kernel counts nothing
 static THREAD_LOCAL struct {
     uint64_t queued_ns;
@@ -23,6 +23,8 @@ uint64_t coarse_ns(void) { return now_ns - now_ns % 1000000; }
 
 // Read only by threads that have not slept since the last time.
 uint64_t cpu_time_of(pid_t thread) { return now_ns - counts.queued_ns; }
+
+uint64_t system_call_surcharge_ns(void) { return surcharge_ns; }
 
 pid_t own_thread_id(void) { return 7; }
 

@@ -80,6 +80,7 @@ void futex_wait(_Atomic uint32_t *word, uint32_t expected, uint64_t timeout_ns) 
 
 static void read_policy(const char *names) {
     is_sandboxed = strstr(names, "sandbox");
+    if (strstr(names, "dear")) surcharge_ns = 10 * 1000;
     policy.is_foreign = strstr(names, "foreign");
     if (strstr(names, "idle")) kind = WAIT_FOR_REGION;
     if (strstr(names, "outnumbers")) policy.threads = 8;
