@@ -54,6 +54,14 @@ void cure_if_described(const void *starting) {
     if (copy) cure(copy, false);
 }
 
+int unspin_onnx_runtime_gives_way(void) {
+#ifdef __x86_64__
+    for (const struct copy *copy = copies; copy < copies + MOST_COPIES; copy++)
+        if (copy->state == COPY_REDIRECTED && copy->description == &onnx_runtime) return true;
+#endif
+    return false;
+}
+
 const char *unspin_copy_path(size_t number) {
     if (number >= MOST_COPIES) return NULL;
     // The record's own path is the loader's, and goes when the library is unloaded.

@@ -15,3 +15,6 @@ EXPORT const char *unspin_copy_path(size_t number);
 EXPORT long unspin_cure_copy(const char *path, char *refusal, size_t size);
 // For --dry-run: what would come of loading this file.
 EXPORT long unspin_examine_copy(const char *path, char *refusal, size_t size);
+
+// Whether its idle threads are known to wait in our code. On aarch64 their loop may have no pause to redirect.
+EXPORT int unspin_onnx_runtime_gives_way(void);

@@ -4,6 +4,8 @@
 
 enum {
     LONGEST_GAP_NS = 30 * 1000, // between two looks. After a longer one the thread has been at work.
+    // A library may time its first pauses, to learn how many make up its spin. A nap among them would cut that short.
+    FIRST_PAUSES = 16384,
     SHORTEST_NAP_NS = 100 * 1000,
     NAPS_PER_WAIT_SO_FAR = 4,
     // Such a loop may count its laps before it sleeps for good, and napping would put that off for minutes.
@@ -15,6 +17,11 @@ static THREAD_LOCAL uint64_t started_ns, looked_ns;
 bool take_turn_at_any_pause(unsigned turn, struct turn_state *state) {
     if (!(turn & TURN_BARE)) return on_spin_turn(turn, state);
     uint64_t now_ns = monotonic_ns();
+    if (unlikely(!looked_ns)) {
+        looked_ns = now_ns;
+        state->quick_turns = FIRST_PAUSES;
+        return false;
+    }
     if (now_ns - looked_ns > LONGEST_GAP_NS) {
         started_ns = now_ns;
         state->seen |= TURN_FIRST;

@@ -7,6 +7,8 @@ enum {
     PROBES = 4,
     RUNS_IN_A_MEAN = 128,
     FOLDS_TO_FORGET_A_RESCUE = 512,
+    PHASES_TO_EARN_PATIENCE = 64,
+    MOST_PATIENCE = 3,
 
     GUEST_NS = 100,         // to switch to a member and back
     CARRYING_NS = 200,      // to hold signals and let them go
@@ -39,7 +41,14 @@ void site_note_work(struct site *site, uint64_t work_ns) {
         site->work_ns += change_ns / (int64_t)larger(site->runs++, 1);
 }
 
-void site_note_rescue(struct site *site, uint64_t now_ns) {
+// Among many short phases, one member may have a long one, as where it takes every chunk of a language model's last
+// layer. So such a site is first given more time, and only if that does not help is it taken to wait in its own way.
+void site_note_rescue(struct site *site, uint64_t now_ns, uint64_t folded_phases) {
+    if (folded_phases >= PHASES_TO_EARN_PATIENCE && !site->has_spent_patience) {
+        if (++site->patience <= MOST_PATIENCE) return;
+        site->patience = 0;
+        site->has_spent_patience = true;
+    }
     site->spell_ns = smaller(larger(4 * site->spell_ns, SHORTEST_SPELL_NS), LONGEST_SPELL_NS);
     site->unfolded_until_ns = now_ns + site->spell_ns;
 }

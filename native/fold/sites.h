@@ -8,7 +8,9 @@ struct site {
     uint64_t unfolded_until_ns;
     uint64_t spell_ns; // that its next rescue adds to
     uint32_t work_ns;  // of all members, between two barriers: a mean of the latest runs
-    uint32_t runs;     // counted up to the length of that mean
+    uint16_t runs;     // counted up to the length of that mean
+    uint8_t patience;  // so many doublings of the time until a rescue, where CPUs are lacking
+    bool has_spent_patience;
 };
 
 // One function may serve many purposes, so the depth of the caller's stack is part of a site. `table` is null at first,
@@ -16,7 +18,8 @@ struct site {
 struct site *site_of(struct site **table, const void *code, const void *frame);
 
 void site_note_work(struct site *site, uint64_t work_ns);
-void site_note_rescue(struct site *site, uint64_t now_ns);
+// After so many phases of one region that needed none.
+void site_note_rescue(struct site *site, uint64_t now_ns, uint64_t folded_phases);
 void site_note_folded(struct site *site);
 
 // The quickest number of threads for so much work, if there are `cpus`. `pause_ns` is the time before it in which

@@ -32,6 +32,7 @@ struct worker {
 static struct crew {
     pthread_cond_t *_Atomic condition; // on which its workers sleep. Null in a free record.
     unsigned width;
+    bool lasts_one_graph;
     uint64_t fp_mode;      // its maker's, which threads would have inherited
     uint64_t disbands_ns;  // 0 unless a crowd has narrowed it
     _Atomic unsigned size; // stored once the new member is complete
@@ -41,7 +42,8 @@ static struct crew {
 
 // For the crews that last one graph, which may each have another caller.
 static struct crowding crowding;
-static _Atomic unsigned crowded_limit, most_threads;
+static _Atomic unsigned crowded_limit;
+static _Atomic uint64_t looked_ns;
 static atomic_flag is_looking;
 
 // A guest may resume on another thread, so no function uses these after it has given way.
@@ -109,10 +111,24 @@ static void disband(struct worker *member) {
     is_guest(member) ? give_way(member) : (void)run_guests(member);
 }
 
+// Best done in the middle of a graph. At its start, the program's other threads are often still busy for a moment.
+static void look_at_crowd(unsigned threads) {
+    uint64_t now_ns = coarse_ns();
+    if (now_ns == PEEK(looked_ns) || atomic_flag_test_and_set(&is_looking)) return;
+    HINT(looked_ns, now_ns);
+    now_ns = monotonic_ns();
+    crowding.most_threads = larger(crowding.most_threads, threads);
+    if (crowding_is_due(&crowding, now_ns)) crowding_look(&crowding, now_ns, threads);
+    HINT(crowded_limit, crowding.limit);
+    atomic_flag_clear(&is_looking);
+}
+
 // A leader sleeps only between graphs, and no guest has a part in a graph without its leader.
 static bool take_turn(unsigned turn, struct turn_state *state) {
     struct worker *member = running;
     bool is_idle = turn & TURN_TIMED;
+    if (member && member == member->crew->members && member->crew->lasts_one_graph)
+        look_at_crowd(smaller(member->crew->size, member->crew->is_disbanded ? MOST_MEMBERS : member->crew->width));
     if (!member || (is_idle && !is_guest(member)) || member->crew->size <= member->crew->width)
         return on_spin_turn(turn, state);
     if (is_guest(member)) {
@@ -141,15 +157,7 @@ static void enrol(struct crew *crew, unsigned id, void *(*function)(void *), voi
 static unsigned own_cpus(void) { return larger(usable_cpus(capacity_at(coarse_ns())), 1); }
 
 static unsigned share_of_cpus(unsigned cpus) {
-    if (!atomic_flag_test_and_set(&is_looking)) {
-        uint64_t now_ns = monotonic_ns();
-        if (crowding_is_due(&crowding, now_ns)) {
-            crowding.most_threads = atomic_exchange(&most_threads, 1);
-            crowding_look(&crowding, now_ns, 1);
-        }
-        HINT(crowded_limit, crowding.limit);
-        atomic_flag_clear(&is_looking);
-    }
+    if (coarse_ns() > PEEK(looked_ns) + LONGEST_CROWDED_NS) look_at_crowd(1);
     unsigned limit = PEEK(crowded_limit);
     return limit && limit < cpus ? limit : cpus;
 }
@@ -159,6 +167,7 @@ static struct crew *form_crew(pthread_cond_t *condition) {
         pthread_cond_t *none = NULL;
         if (!atomic_compare_exchange_strong(&crew->condition, &none, condition)) continue;
         unsigned cpus = own_cpus();
+        crew->lasts_one_graph = is_computing;
         crew->width = is_computing ? share_of_cpus(cpus) : cpus;
         crew->disbands_ns = crew->width < cpus ? coarse_ns() + LONGEST_CROWDED_NS : 0;
         crew->is_disbanded = false;
@@ -237,7 +246,6 @@ static int broadcast(pthread_cond_t *condition) {
     struct crew *crew = crew_of(condition);
     if (crew) {
         running = crew->members;
-        HINT(most_threads, larger(PEEK(most_threads), smaller(crew->size, crew->width)));
         if (crew->size > crew->width && !crew->disbands_ns && own_cpus() > crew->width) HINT(crew->is_disbanded, true);
     }
     return pthread_cond_broadcast(condition);

@@ -37,6 +37,7 @@ struct folding {
     uint64_t wanted_since_ns;
     unsigned wanted, wanted_before; // the most threads that any site has asked for since then, and in the time before
     uint64_t stretch_ns, stretch_phase, stretch_tick_ns; // since the width was last chosen
+    uint64_t folded_since;                               // a phase of the present region
     bool lacks_cpus; // rather than work, which if it turns out large is rescued however well it moves
     bool has_carried, has_used_workers;
 };

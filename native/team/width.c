@@ -36,9 +36,6 @@ static void look_at_crowding(struct team *team, uint64_t now_ns) {
         HINT(folding->was_refused, false);
         folding->refused_until_ns = now_ns + REFUSAL_NS;
     }
-    bool is_crowded = folding->crowding.limit < folding->crowding.mask_cpus || folding->crowding.mask_cpus == 1;
-    uint64_t patience_ns = random_folding_seed ? RANDOM_PATIENCE_NS : is_crowded ? CROWDED_PATIENCE_NS : PATIENCE_NS;
-    if (PEEK(folding->patience_ns) != patience_ns) HINT(folding->patience_ns, patience_ns);
 }
 
 static unsigned most_wanted(struct folding *folding, unsigned wanted, uint64_t now_ns) {
@@ -72,10 +69,17 @@ static unsigned choose(struct team *team, uint64_t now_ns, uint64_t pause_ns) {
     return fewest_threads_like(smaller(most_wanted(folding, wanted, now_ns), limit), size);
 }
 
+static uint64_t patience_ns(const struct folding *folding) {
+    if (unlikely(random_folding_seed)) return RANDOM_PATIENCE_NS;
+    bool is_crowded = folding->crowding.limit < folding->crowding.mask_cpus || folding->crowding.mask_cpus == 1;
+    return is_crowded ? CROWDED_PATIENCE_NS << folding->site->patience : PATIENCE_NS;
+}
+
 static void begin_stretch(struct team *team, unsigned width, uint64_t now_ns, uint64_t phase) {
     struct folding *folding = &team->folding;
     folding->crowding.most_threads = larger(folding->crowding.most_threads, width);
     folding->lacks_cpus = width >= fewest_threads_like(folding->crowding.limit, team->root->job.size);
+    if (PEEK(folding->patience_ns) != patience_ns(folding)) HINT(folding->patience_ns, patience_ns(folding));
     folding->stretch_ns = now_ns;
     folding->stretch_phase = phase;
     folding->stretch_tick_ns = 0;
@@ -127,6 +131,7 @@ void width_begin_region(struct team *team, const void *code, uint64_t now_ns) {
     root->job.may_fold = true;
     folding->has_carried = false;
     folding->has_used_workers = width > 1;
+    folding->folded_since = root->job.phase;
     begin_stretch(team, width, now_ns, root->job.phase);
     if (width < root->job.size) folding_watch(team, width);
 }
@@ -155,7 +160,8 @@ static void end_folded_phases(struct team *team) {
         return;
     }
     count(COUNT_RESCUES);
-    site_note_rescue(folding->site, monotonic_ns());
+    bool gains_patience = folding->crowding.limit < team->root->job.size && !random_folding_seed;
+    site_note_rescue(folding->site, monotonic_ns(), gains_patience ? team->root->phase - folding->folded_since : 0);
     folding->crowding.most_threads = team->root->job.size;
     folding->has_used_workers = true;
 }
@@ -167,6 +173,7 @@ void width_begin_phase(struct member *root) {
         folding_watch(root->team, root->width);
     else if (PEEK(folding->status) != NOT_FOLDED)
         end_folded_phases(root->team);
+    if (root->width == root->job.size) folding->folded_since = root->phase;
 }
 
 void width_note_work(struct team *team) {

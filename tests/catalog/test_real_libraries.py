@@ -1,6 +1,7 @@
 """Each entry's claims, and each default, against the library itself."""
 
 import os
+import platform
 
 import pytest
 
@@ -107,7 +108,7 @@ def test_tensorflows_two_pools_are_sized_and_its_own_settings_win():
 
 
 @pytest.mark.heavy
-def test_onnx_runtime_stops_spinning_between_runs_unless_the_program_chose():
+def test_an_uncured_onnx_runtime_stops_spinning_between_runs_unless_the_program_chose():
     code = """
 def stops(options):
     try:
@@ -119,7 +120,9 @@ plain, chosen = onnxruntime.SessionOptions(), onnxruntime.SessionOptions()
 chosen.intra_op_num_threads = 3
 chosen.add_session_config_entry("session.intra_op.allow_spinning", "1")
 print(size(plain), plain.intra_op_num_threads, stops(None), size(chosen), stops(chosen))"""
-    assert output("onnxruntime", code, ["--threads", "5"]) == ["5", "0", "1", "3", "unset"]
+    assert output("onnxruntime", code, ["--threads", "5", "--keep-openblas"]) == ["5", "0", "1", "3", "unset"]
+    if platform.machine() == "x86_64":
+        assert output("onnxruntime", code, ["--threads", "5"]) == ["5", "0", "unset", "3", "unset"]
 
 
 @pytest.mark.heavy

@@ -133,8 +133,9 @@ def size_onnx_sessions(module: Any) -> None:
         options = session._sess_options = session._sess_options or module.C.get_default_session_options()
         forks.watch_onnx_session(session)
         own_pool = isinstance(options, module.C.SessionOptions) and getattr(options, "use_per_session_threads", True)
-        # Threads then spin within a run, where that pays, and leave the CPUs to other pools between runs.
-        if own_pool and not any(_has_entry(options, f"session.{key}") for key in ONNX_SPIN_KEYS):
+        gives_way = (ask := budget.c_function("unspin_onnx_runtime_gives_way")) and ask()
+        # Uncured threads then spin within a run, where that pays, and leave the CPUs to other pools between runs.
+        if own_pool and not gives_way and not any(_has_entry(options, f"session.{key}") for key in ONNX_SPIN_KEYS):
             options.add_session_config_entry("session.force_spinning_stop", "1")
         is_chosen = not own_pool or options.intra_op_num_threads or budget.is_chosen(*POOLS["onnxruntime"].count_names)
         count = None if is_chosen else budget.lasting_count or budget.count()
