@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from benchmarks.crowding import Copies, Pace, Race, add_generation
 from benchmarks.gguf_model import gguf_model
-from benchmarks.neighbours import OUR_SESSION, PLACES, start_in, usable_places, why_no_cgroup
+from benchmarks.neighbours import PLACES, start_in, usable_places, why_no_cgroup
 from benchmarks.programs.language_model import TOKENS
 from benchmarks.reporting import (
     RESULTS,
@@ -52,7 +52,7 @@ def main(arguments: list[str]) -> None:
     parser = argparse.ArgumentParser("python -m benchmarks language_models", description=__doc__)
     parser.add_argument("--engines", nargs="+", choices=ENGINES, default=ENGINES)
     parser.add_argument("--loads", nargs="+", choices=LOADS, default=LOADS)
-    parser.add_argument("--places", nargs="+", choices=PLACES, default=[OUR_SESSION], help="of the neighbour")
+    parser.add_argument("--places", nargs="+", choices=PLACES, default=list(PLACES), help="of the neighbour")
     parser.add_argument("--generations", type=positive, default=2, help="of fresh processes")
     parser.add_argument("--rounds", type=positive, default=6, help="in each; three times as many alone")
     parser.add_argument("--llama", type=Path, default=RESULTS / "llama", help="its environment, made if missing")
