@@ -1,4 +1,4 @@
-"""What `compare` promises: few false claims, under 100 s for a 10 s program, two pairs for a large effect."""
+"""What `compare` promises: few false claims, about half a minute an arm for a 10 s program, two pairs for a large effect."""
 
 import argparse
 import json
@@ -26,10 +26,12 @@ def _false_claims(comparisons: int) -> None:
 
 
 def _total_time(seconds: float) -> None:
-    started = time.monotonic()
-    report = _compare("--", "sh", "-c", f"sleep {seconds}; echo total 42")
-    took = time.monotonic() - started
-    print_target(f"a {seconds:g} s program takes at most 100 s", took <= 100, f"{took:.0f} s for {report['runs']} runs")
+    for arms, flags, limit in ("two", ["--no-one-thread"], 75), ("three", [], 100):
+        started = time.monotonic()
+        report = _compare(*flags, "--", "sh", "-c", f"sleep {seconds}; echo total 42")
+        took = time.monotonic() - started
+        title = f"a {seconds:g} s program takes at most {limit} s with {arms} arms"
+        print_target(title, took <= limit, f"{took:.0f} s for {report['runs']} runs")
 
 
 def _large_effect() -> None:
