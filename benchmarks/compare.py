@@ -1,4 +1,4 @@
-"""What `compare` promises: few false claims, about half a minute an arm for a 10 s program, two pairs for a large effect."""
+"""What `compare` promises: few false claims, three runs an arm for a 10 s program, two pairs for a large effect."""
 
 import argparse
 import json

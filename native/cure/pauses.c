@@ -2,6 +2,8 @@
 #include "base/capacity.h"
 #include "wait/contention.h"
 
+#include <unistd.h>
+
 enum {
     LONGEST_GAP_NS = 30 * 1000, // between two looks. After a longer one the thread has been at work.
     // A library may time its first pauses, to learn how many make up its spin. A nap among them would cut that short.
@@ -13,18 +15,21 @@ enum {
 };
 
 static THREAD_LOCAL uint64_t started_ns, looked_ns;
+static THREAD_LOCAL bool is_main; // and so no idle worker, which may open no file
 
 bool take_turn_at_any_pause(unsigned turn, struct turn_state *state) {
     if (!(turn & TURN_BARE)) return on_spin_turn(turn, state);
     uint64_t now_ns = monotonic_ns();
     if (unlikely(!looked_ns)) {
         looked_ns = now_ns;
+        is_main = own_thread_id() == getpid();
         state->quick_turns = FIRST_PAUSES;
         return false;
     }
     if (now_ns - looked_ns > LONGEST_GAP_NS) {
         started_ns = now_ns;
         state->seen |= TURN_FIRST;
+        if (is_main) capacity_at(now_ns); // keeps the quota fresh for all
     }
     // A timed wait is told when spinning no longer pays.
     if (on_spin_turn(turn | TURN_TIMED, state)) {

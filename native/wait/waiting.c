@@ -68,9 +68,9 @@ static bool takes_turns(const struct wait *wait) { return own.company && outnumb
 
 static uint64_t spin_allowance(const struct wait *wait, uint64_t now_ns) {
     const struct wait_policy *policy = wait->policy;
-    if (takes_turns(wait)) return smaller(policy->spin_ns, SHORTEST_SPIN_NS);
-    if (policy->spin_ns != SPIN_ADAPTIVELY) return policy->spin_ns;
-    if (wait->has_company) return SHORTEST_SPIN_NS; // most of which is then the teammate's work
+    if (policy->spin_ns != SPIN_ADAPTIVELY)
+        return outnumbers_cpus(policy) ? smaller(policy->spin_ns, SHORTEST_SPIN_NS) : policy->spin_ns;
+    if (wait->has_company || takes_turns(wait)) return SHORTEST_SPIN_NS; // most of which is then the teammate's work
     // Such a team is short of CPU time, and gains nothing by being quick.
     if (exceeds_quota(policy) && policy->threads > usable_cpus(policy->capacity)) return SLEEPING_CPU_NS;
     if (wait->is_contended || exceeds_quota(policy) || own.long_waits[wait->kind] >= LONG_WAITS_TO_STOP_SPINNING)

@@ -96,7 +96,11 @@ def test_a_stranger_seldom_gets_a_slice_whatever_the_policy(last_of, policy, nei
 
 def test_a_team_that_has_pinned_itself_is_not_taken_to_share_a_cpu(last_of):
     assert last_of(waits(30, count=100), policy="outnumbers") == (0, NEVER)
-    assert last_of(waits(LONG), policy="spin=3000000,outnumbers").slept_after_us == 3000
+
+
+def test_a_users_spin_time_is_capped_in_a_team_larger_than_the_mask(last_of):
+    """A teammate at work on the same CPU leaves no trace there."""
+    assert last_of(waits(LONG), policy="spin=3000000,outnumbers").slept_after_us == 750
 
 
 def test_a_short_wait_makes_no_system_call_where_those_are_dear(last_of):

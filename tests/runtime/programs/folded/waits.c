@@ -22,6 +22,14 @@ static void spin_between_barriers(int member) {
 
 static void spin_barrier_in_a_later_phase(void) { repeat_waiting(spin_between_barriers); }
 
+static void spin_after_many_phases(int member) {
+    for (int phase = 0; phase < 100; phase++) barrier();
+    spin_for_all(member);
+}
+
+/* Such a site is given more time before each rescue. */
+static void spin_barrier_after_many_phases(void) { repeat_waiting(spin_after_many_phases); }
+
 /* The caller is done at once, so it is a guest that waits. */
 static void spin_for_the_next(int member) {
     if (member == 0) return;
@@ -141,7 +149,7 @@ static void start_two_tasks_that_meet(int member) {
 
 static void tasks_spin_for_each_other(void) { repeat_waiting(start_two_tasks_that_meet); }
 
-MAIN(CASE(spin_barrier), CASE(spin_barrier_in_a_later_phase), CASE(guests_spin_for_each_other),
-     CASE(consumer_before_producer), CASE(pipes), CASE(condition_variable), CASE(pthread_barrier), CASE(timed_waits),
-     CASE(caller_spins_for_its_task), CASE(guest_spins_for_its_task), CASE(guest_spins_for_anothers_task),
-     CASE(tasks_spin_for_each_other))
+MAIN(CASE(spin_barrier), CASE(spin_barrier_in_a_later_phase), CASE(spin_barrier_after_many_phases),
+     CASE(guests_spin_for_each_other), CASE(consumer_before_producer), CASE(pipes), CASE(condition_variable),
+     CASE(pthread_barrier), CASE(timed_waits), CASE(caller_spins_for_its_task), CASE(guest_spins_for_its_task),
+     CASE(guest_spins_for_anothers_task), CASE(tasks_spin_for_each_other))
