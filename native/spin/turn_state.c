@@ -48,8 +48,9 @@ static void *map_block(const struct copy *copy) {
 }
 
 static void end_thread(void *ending) {
-    on_waiters_end();
     void *block = ((struct own *)ending)->block;
+    if (block) thread_locals_swap(NULL, block); // the C library may have cleared that key already
+    on_waiters_end();
     if (!block) return;
     thread_locals_swap(block, NULL);
     munmap(block, block_segment()->p_memsz);

@@ -146,6 +146,8 @@ def wraps(owner, depth=1):
     classes = (each for each in members if depth and isinstance(each, type) and each.__module__ == owner.__name__)
     is_ours = (type(each) is type(wraps) and "_unspin_wraps" in vars(each) for each in members)
     return any(is_ours) or any(wraps(each, 0) for each in classes)
-print(*sorted(name for name in _unspin_site.HOOKS if not wraps(importlib.import_module(name))))"""
-    wrap_nothing = ["cv2", "numba.np.ufunc.omppool", "numba.np.ufunc.workqueue", "numexpr", "tokenizers"]
+# PyPI has only the source of llama-cpp-python, which takes minutes to build. tests/cure has a stand-in.
+names = set(_unspin_site.HOOKS) - {"llama_cpp.llama"}
+print(*sorted(name for name in names if not wraps(importlib.import_module(name))))"""
+    wrap_nothing = ["cv2", "numba.np.ufunc.omppool", "numba.np.ufunc.workqueue", "tokenizers"]
     assert python(code, ["--threads", "3"], timeout=280).stdout.split() == wrap_nothing

@@ -74,4 +74,4 @@ def test_children_of_a_static_launcher_are_run_and_observed(tmp_path, team):
     launcher = build(source, tmp_path / "launcher", "-static", openmp=False)
     result, stats = run_with_stats(launcher, team, flags=["--threads", "3"])
     assert (result.stdout, stats["regions"]) == ("3\n", 1)
-    assert "main._omp_fn.0" in unspin("doctor", "--", launcher, team, check=False).stdout
+    assert "main in team" in unspin("doctor", "--", launcher, team, check=False).stdout

@@ -44,9 +44,17 @@ def test_registers_and_flags_survive_on_aarch64(program, on_aarch64, tmp_path):
     assert cured(*prefix, f"{preload}:{clobbering}", *command) == "1\n"
 
 
-@pytest.mark.parametrize(("scenario", "members", "threads"), [("idle", 2, None), ("kept", 8, "1"), ("custom", 4, "4")])
-def test_ggmls_pool_on_aarch64(on_aarch64, tmp_path, scenario, members, threads):
-    command = (build_graphs(tmp_path, compiler=CROSS), scenario, members)
+@pytest.mark.parametrize(
+    ("form", "scenario", "members", "threads"),
+    [
+        ("TWO_BRANCHES", "idle", 2, None),
+        ("TWO_BRANCHES", "kept", 8, "1"),
+        ("TWO_BRANCHES", "custom", 4, "4"),
+        ("ONE_BRANCH", "kept", 3, "3"),
+    ],
+)
+def test_ggmls_pool_on_aarch64(on_aarch64, tmp_path, form, scenario, members, threads):
+    command = (build_graphs(tmp_path, f"-D{form}", compiler=CROSS), scenario, members)
     result, used = run(UNSPIN, "run", *on_cpus(1 if threads else 2), *on_aarch64, *command).stdout.split()
     assert int(result) == graphs_result(members)
     assert threads in (None, used)

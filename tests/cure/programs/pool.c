@@ -84,6 +84,11 @@ static void *serve(void *argument) {
                          : "+&r"(lap)
                          : "m"(pool->job), "r"(done), "r"(laps)
                          : "memory");
+#elif defined(TWO_BRANCHES) // gcc for aarch64 otherwise makes one of both tests, which is not proved
+        for (unsigned long lap = 0; pool->job == done;) {
+            RELAX();
+            if (++lap == laps) break;
+        }
 #else
         for (unsigned long lap = 0; pool->job == done && lap < laps; lap++) RELAX();
 #endif
