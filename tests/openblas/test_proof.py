@@ -22,6 +22,7 @@ pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="the loop
 def loops_of(program):
     names = ("routines", "description", "entries", "loops", "elf_file", "x86_64/decode")
     sources = [*(NATIVE / f"spin/{name}.c" for name in names), *sorted(NATIVE.glob("libraries/*.c"))]
+    sources += [NATIVE / f"loader/{name}.c" for name in ("rewriting", "image")]
     checks = (
         "-fsanitize=address,undefined",
         "-fno-sanitize-recover=all",
