@@ -21,7 +21,8 @@ def layout(tmp_path_factory):
         path.write_text(text + "\n")
     sources = [NATIVE / f"sizing/{name}.c" for name in ("allocation", "budget", "pinning")]
     sources.append(NATIVE / "handover/variables.c")
-    flags = ("-D_GNU_SOURCE", f"-I{NATIVE}", *sources, NATIVE / "base/system.c", NATIVE / "base/cgroup.c")
+    sources += [NATIVE / f"base/{name}.c" for name in ("capacity", "cgroup", "system")]
+    flags = ("-D_GNU_SOURCE", f"-I{NATIVE}", *sources)
     program = build(PROGRAMS / "layout.c", root / "layout", *flags, openmp=False)
 
     def lay_out(mask, workers, machine=root):
