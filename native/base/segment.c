@@ -1,7 +1,6 @@
 #include "base/segment.h"
 
 #include <errno.h>
-#include <string.h>
 #include <sys/shm.h>
 #include <sys/syscall.h>
 
@@ -14,21 +13,9 @@ static long control(long segment, int command, void *answer) {
     return call_kernel(SYS_shmctl, segment, command, (long)answer, 0);
 }
 
-// Negative if unknown. Before Linux 5.9 there is only the mode.
-static int filters_in(const char *status_path) {
-    char status[4096];
-    read_text_file(status_path, status, sizeof status);
-    const char *field = strstr(status, "\nSeccomp_filters:\t");
-    if (!field) field = strstr(status, "\nSeccomp:\t");
-    if (!field) return -1;
-    int count = 0;
-    for (field = strchr(field, '\t') + 1; *field >= '0' && *field <= '9'; field++) count = 10 * count + (*field - '0');
-    return count;
-}
-
 bool segment_calls_are_safe(void) {
-    int own = filters_in("/proc/thread-self/status");
-    return own == 0 || (own > 0 && own == filters_in("/proc/1/status"));
+    int own = seccomp_filters_in("/proc/thread-self/status");
+    return own == 0 || (own > 0 && own == seccomp_filters_in("/proc/1/status"));
 }
 
 static bool are_plentiful(void) {

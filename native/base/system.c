@@ -116,6 +116,17 @@ bool is_runnable(const char *stat_path) {
     return name_end && strncmp(name_end, ") R", 3) == 0;
 }
 
+int seccomp_filters_in(const char *status_path) {
+    char status[4096];
+    read_text_file(status_path, status, sizeof status);
+    const char *field = strstr(status, "\nSeccomp_filters:\t");
+    if (!field) field = strstr(status, "\nSeccomp:\t");
+    if (!field) return -1;
+    int count = 0;
+    for (field = strchr(field, '\t') + 1; *field >= '0' && *field <= '9'; field++) count = 10 * count + (*field - '0');
+    return count;
+}
+
 bool is_a_yes(const char *value) {
     static const char *const words_for_no[] = {"", "0", "false", "no", "off"};
     for (size_t i = 0; value && i < COUNT_OF(words_for_no); i++)

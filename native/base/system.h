@@ -111,6 +111,9 @@ uint64_t read_number_in(const char *path, unsigned spaces);
 // Whether the thread with this `stat` file in /proc is running, or waiting for a CPU.
 bool is_runnable(const char *stat_path);
 
+// How many filters the task with this `status` file has, or before Linux 5.9 its mode. Negative if unknown.
+int seccomp_filters_in(const char *status_path);
+
 // The variable is set to something other than a word for no.
 bool is_switched_on(const char *variable);
 bool is_a_yes(const char *value);

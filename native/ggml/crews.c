@@ -2,8 +2,8 @@
 #include "base/capacity.h"
 #include "fold/context.h"
 #include "fold/crowding.h"
+#include "fold/fp_mode.h"
 #include "fold/hindrances.h"
-#include "ggml/fp_mode.h"
 #include "loader/objects.h"
 
 #include <errno.h>
@@ -33,7 +33,7 @@ static struct crew {
     pthread_cond_t *_Atomic condition; // on which its workers sleep. Null in a free record.
     unsigned width;
     bool lasts_one_graph;
-    uint64_t fp_mode;      // its maker's, which threads would have inherited
+    fp_mode fp_mode;       // its maker's, which threads would have inherited
     uint64_t disbands_ns;  // 0 unless a crowd has narrowed it
     _Atomic unsigned size; // stored once the new member is complete
     _Atomic bool is_disbanded;
@@ -84,7 +84,7 @@ static bool run_guests(struct worker *leader) {
     struct crew *crew = leader->crew;
     struct worker *outer = running, *end = crew->members + crew->size;
     bool has_guests = false;
-    uint64_t own_mode = get_fp_mode();
+    fp_mode own_mode = get_fp_mode();
     if (own_mode != crew->fp_mode) set_fp_mode(crew->fp_mode);
     for (struct worker *guest = leader + crew->width; guest < end; guest += crew->width) {
         if (guest->has_thread || guest->has_ended) continue;

@@ -80,12 +80,6 @@ static bool try_threads(unsigned count) {
     return !error || error == EINVAL; // which is for a stack that the program's thread-locals outgrow
 }
 
-static bool has_filter(void) {
-    char status[4096];
-    read_text_file("/proc/self/status", status, sizeof status);
-    return strstr(status, "\nSeccomp:\t2");
-}
-
 // Whether the whole machine has enough tasks for the user to be near the limit. Root in a container can be, too.
 static bool may_reach_users_limit(unsigned threads) {
     uint64_t limit = users_limit();
@@ -99,7 +93,7 @@ static bool can_start(unsigned threads) {
     double places = cgroup_pids_left("");
     if (places >= 0 && places < threads) return false;
     if (may_reach_users_limit(threads)) return try_threads(threads);
-    return !is_first || !has_filter() || try_threads(1);
+    return !is_first || seccomp_filters_in("/proc/self/status") <= 0 || try_threads(1);
 }
 
 void check_that_threads_start(unsigned threads) {

@@ -5,10 +5,10 @@
 #pragma once
 
 #include "base/thread_local.h"
+#include "fold/fp_mode.h"
 #include "team/apart.h"
 #include "team/cancellation.h"
 #include "team/folding.h"
-#include "team/fp_mode.h"
 #include "team/front.h"
 #include "team/tasks.h"
 #include "team/work.h"
