@@ -11,6 +11,7 @@ from unspin.experiments.compare.stopping import ARMS, LOOKS, Arm
 from unspin.experiments.objective import Objective
 from unspin.experiments.reference import Reference, RunFailedError, at_count, failure
 from unspin.experiments.results.model import Difference, Judgement, gravest
+from unspin.experiments.trial.inspection import Findings
 from unspin.experiments.trial.run import Outcome, OutOfTimeError
 from unspin.experiments.trial.runner import Look, Runner
 from unspin.experiments.trial.settings import Settings
@@ -59,9 +60,13 @@ class ArmExecutor:
         self.notes: list[str] = []
 
     @property
+    def watched(self) -> Findings:
+        """What the first run under unspin showed."""
+        return [*self.finished["unspin"], *self.broken["unspin"]][0].findings
+
+    @property
     def one_thread(self) -> Settings:
-        seen = [*self.finished["unspin"], *self.broken["unspin"]][0].findings
-        return at_count(Stock(), 1, self._runner, seen)
+        return at_count(Stock(), 1, self._runner, self.watched)
 
     def measure(self, arm: Arm) -> list[float] | None:
         outcome = self._stock_run() if arm == "stock" else self._run(arm)

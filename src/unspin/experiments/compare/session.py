@@ -76,7 +76,7 @@ def compare(
     finished, failure = executor.finished, _stock_failure(executor)
     # So that the ratio of the means is the speed-up.
     pairs = None if failure else measures[0].over_stock.pairs
-    watched = [*finished["unspin"], *executor.broken["unspin"]][0].findings
+    watched = executor.watched
     plan = plan._replace(warnings=(*ignored, *plan.warnings, *executor.notes))
     return CompareReport(
         list(command),

@@ -94,13 +94,14 @@ class ValueJudge:
         known = [exact(token.text) for token in expected]
         width, move = max(known) - min(known), abs(value - exact(nearest))
         # Sums in a racing order are held to what any other rounding is.
-        is_jitter = 0 < width <= _JITTER * abs(known[0]) and not is_whole(nearest)
+        is_tight = 0 < width <= _JITTER * abs(known[0])
+        is_jitter = is_tight and not is_whole(nearest)
         if is_jitter and move <= SPREAD_FACTOR * width:
             return Finding("varies", "number", size)
         if varies and not is_jitter:
             least = 0 if self._tolerance.is_explicit else _RANDOM_MARGIN * abs(exact(nearest))
             is_near = move <= max(margin(nearest, self._tolerance), SPREAD_FACTOR * field.widest_range, least)
-            if 0 < width <= _JITTER * abs(known[0]):  # a large count that lost a few
+            if is_tight:  # a large count that lost a few
                 is_near = move <= max(margin(nearest, self._tolerance), SPREAD_FACTOR * width)
             elif not (is_named or names_result(found)):
                 is_outlier = not is_near and self._is_estimate(known, found, line)
