@@ -23,6 +23,15 @@ def library_path(name: str = RUNTIME) -> str | None:
     return None
 
 
+def is_runtime_loaded() -> bool:
+    """In this process. Perhaps another installation's, and two must not compete."""
+    try:
+        with open("/proc/self/maps", "rb") as maps:
+            return f"/{RUNTIME}".encode() in maps.read()
+    except OSError:
+        return False
+
+
 def why_missing() -> str:
     """Why `library_path` finds nothing, worded to follow a colon."""
     if sys.platform != "linux":

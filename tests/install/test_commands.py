@@ -19,7 +19,7 @@ from tests.install.environments import (
     status,
 )
 from tests.support.commands import PYTHON, UNSPIN, run, unspin
-from unspin.launch import installation
+from unspin.launch import installer
 
 
 @pytest.fixture
@@ -103,10 +103,10 @@ def test_a_damaged_copy_is_silent_and_status_finds_it(bare, lost):
 # so only the first counts. In an image's layer, the copy cannot be renamed.
 KILLED_AT = """
 import errno, os, sys
-from unspin.launch import installation
+from unspin.launch import installer
 command, python, left, in_layer = sys.argv[1], sys.argv[2], int(sys.argv[3]), sys.argv[4] == "True"
-target, seen = installation.target_of(python), set()
-installation._COMPILE = ("-c", "")
+target, seen = installer.target_of(python), set()
+installer._COMPILE = ("-c", "")
 def hook(event, arguments):
     global left
     if event in ("os.rename", "os.remove", "os.rmdir", "os.mkdir") or (event == "open" and arguments[2] & os.O_CREAT):
@@ -120,7 +120,7 @@ def hook(event, arguments):
         if not left:
             os.kill(os.getpid(), 9)
 sys.addaudithook(hook)
-getattr(installation, command)(target)
+getattr(installer, command)(target)
 """
 
 
@@ -128,20 +128,20 @@ getattr(installation, command)(target)
     ("command", "earlier"), [("install", None), ("install", "layer"), ("uninstall", "copy"), ("uninstall", "layer")]
 )
 def test_either_command_recovers_from_a_kill_at_any_step(bare, command, earlier, monkeypatch):
-    monkeypatch.setattr(installation, "_COMPILE", ("-c", ""))  # which takes most of the time
-    target, before = installation.target_of(str(bare)), snapshot(bare.parents[1])
+    monkeypatch.setattr(installer, "_COMPILE", ("-c", ""))  # which takes most of the time
+    target, before = installer.target_of(str(bare)), snapshot(bare.parents[1])
     for step in itertools.count(1):
         if earlier:
-            installation.install(target)
+            installer.install(target)
         ended = run(PYTHON, "-c", KILLED_AT, command, bare, step, earlier == "layer", check=False)
         if ended.returncode == 0:
             break
         assert ended.returncode == -9, ended.stderr
         assert run(bare, "-B", "-c", "import ctypes").stderr == ""
         if step % 2:
-            installation.install(target)
+            installer.install(target)
             assert sorted(site_packages(bare).iterdir()) == [target.pth, target.package]
-        installation.uninstall(target)
+        installer.uninstall(target)
         assert snapshot(bare.parents[1]) == before
     assert step > 4
 

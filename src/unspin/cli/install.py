@@ -4,7 +4,7 @@ import click
 
 from unspin.cli.output import print_line
 from unspin.cli.target import chosen_target, python_option
-from unspin.launch.installation import install
+from unspin.launch.installer import install
 from unspin.launch.preload import library_for
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 
 from unspin.errors import UnspinError
-from unspin.launch.installation import Target, target_of
+from unspin.launch.installer import Target, target_of
 from unspin.scan.interpreter import find_python
 
 # What pipx and `uv tool` leave in the environment that they make for a command.

@@ -2,7 +2,7 @@ import click
 
 from unspin.cli.output import print_line
 from unspin.cli.target import chosen_target, python_option
-from unspin.launch.installation import uninstall
+from unspin.launch.installer import uninstall
 
 
 @click.command("uninstall")

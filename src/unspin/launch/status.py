@@ -9,7 +9,7 @@ from typing import NamedTuple
 from unspin.errors import UnspinError
 from unspin.launch import proof
 from unspin.launch.counters import Counts, read_counts, shared_counters
-from unspin.launch.installation import Target, installed_version, last_line, run_python
+from unspin.launch.installer import Target, installed_version, last_line, run_python
 from unspin.launch.run import prepare
 from unspin.plan import environment
 from unspin.plan.config import find_config

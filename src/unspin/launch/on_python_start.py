@@ -1,7 +1,7 @@
 """What an environment's Python runs as it starts, after `unspin install`, from the environment's copy of the package.
 
 Every start pays for this file and its imports. So it only loads the library, which sizes pools and reaches children.
-All else waits, in `in_place`, for the first import that could bring a pool. With a config the library waits too.
+The rest is in `on_first_import`, and waits for an import that could bring a pool. With a config the library waits too.
 """
 
 import _imp
@@ -31,7 +31,7 @@ def start(hooked: "Collection[str]") -> None:
     if not handover.is_disabled(os.environ):
         _turn_on(hooked)
     # The library writes its own line as it loads.
-    if handover.is_switched_on(_LOG, os.environ) and not has_runtime():
+    if handover.is_switched_on(_LOG, os.environ) and not native.is_runtime_loaded():
         _log_absence()
 
 
@@ -43,12 +43,12 @@ def _turn_on(hooked: "Collection[str]") -> None:
             _load(library)
     elif (config := nearest_config()) or not library or not handover.UNUSABLE_IN_PRELOAD.isdisjoint(library):
         is_due_now = handover.is_switched_on(_LOG, os.environ)  # the line tells what the plan is
-        _WhenNeeded((*hooked, "subprocess"), lambda in_place: in_place.plan_and_enter(config)).watch(is_due_now)
+        _WhenNeeded((*hooked, "subprocess"), lambda rest: rest.plan_and_enter(config)).watch(is_due_now)
         return
     else:
         os.environ.update({handover.PRELOAD: library, handover.STARTUP: startup.FOLDER})
         _load(library)
-    _WhenNeeded(hooked, lambda in_place: in_place.start_hooks()).watch()
+    _WhenNeeded(hooked, lambda rest: rest.start_hooks()).watch()
 
 
 def _log_absence() -> None:
@@ -67,21 +67,12 @@ def _log_absence() -> None:
     os.write(2, line)
 
 
-def has_runtime() -> bool:
-    """Perhaps another installation's, and two must not compete."""
-    try:
-        with open("/proc/self/maps", "rb") as maps:
-            return f"/{native.RUNTIME}".encode() in maps.read()
-    except OSError:
-        return False
-
-
 def _load(library: str) -> None:
     """Into the global scope, where libraries that load later find it first, as they would a preload.
 
     As an extension module, which it then turns out not to be: ctypes would take several times as long.
     """
-    if has_runtime():
+    if native.is_runtime_loaded():
         return
     flags = sys.getdlopenflags()
     sys.setdlopenflags(os.RTLD_NOW | os.RTLD_GLOBAL)
@@ -108,7 +99,7 @@ def _ask_later_finders(finder: object, name: str, *where: object) -> "Any":
 
 
 class _WhenNeeded:
-    """A finder that takes one step, given the module `in_place`, at the last moment that is early enough.
+    """A finder that takes one step, given the module `on_first_import`, at the last moment that is early enough.
 
     A thread that comes here holds the locks of the modules that it is importing, which the step may need in another.
     So none waits: until the step has been taken once, each takes it.
@@ -133,9 +124,9 @@ class _WhenNeeded:
             return
         self._takers.add(thread)
         try:
-            from unspin.launch import in_place
+            from unspin.launch import on_first_import
 
-            self._step(in_place)
+            self._step(on_first_import)
         except Exception:
             pass  # the environment must go on working; `unspin status` shows that unspin does not
         finally:

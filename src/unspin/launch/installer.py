@@ -38,7 +38,7 @@ _DRAFT_PREFIX = f"{PACKAGE}-draft-"
 _DRAFT_DIGITS = 16
 _ORIGIN_NAME = "origin.json"
 _ENTRY_NAME = "__init__.py"
-_ENTRY_START = f"from {PACKAGE}.launch.installed import start\n"
+_ENTRY_START = f"from {PACKAGE}.launch."
 _COPIED = ("errors.py", "native.py", "version.py", "words.py", "catalog", "system", "startup", "plan", "launch", "api")
 _OLDEST_PYTHON = [3, 11]
 _TIMEOUT_SECONDS = 120
@@ -258,7 +258,7 @@ def _is_our_copy(target: Target) -> bool:
 def _entry_point() -> str:
     """The copy's `__init__.py`, which holds what no start has the time to work out."""
     hooked = (*inside.HOOKS, *inside.SIZED_BY_VARIABLE)
-    return f"{_ENTRY_START}\nstart({hooked!r})\n"
+    return f"{_ENTRY_START}on_python_start import start\n\nstart({hooked!r})\n"
 
 
 def _files_for(target: Target) -> dict[str, bytes]:

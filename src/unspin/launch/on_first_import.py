@@ -1,5 +1,6 @@
 """Makes a running Python, which has loaded no pool yet, what it would be had `unspin run` started it.
 
+`on_python_start` calls this at the first import that could bring a pool.
 Several threads may do so at once. They follow one plan, and each of its changes can be made twice.
 """
 
@@ -8,7 +9,6 @@ import os
 import sys
 
 from unspin import native, startup
-from unspin.launch.installed import has_runtime
 from unspin.startup import handover
 
 TYPE_CHECKING = False
@@ -88,7 +88,7 @@ def _load(libraries: list[str]) -> None:
         if name == native.RELAY:
             # It reaches children only from the objects that are loaded by then.
             __import__("_posixsubprocess")
-        if name != native.RUNTIME or not has_runtime():
+        if name != native.RUNTIME or not native.is_runtime_loaded():
             __import__("_ctypes").dlopen(library, os.RTLD_NOW | os.RTLD_GLOBAL)
 
 
