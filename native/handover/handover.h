@@ -1,4 +1,4 @@
-// How unspin passes from a process to its children, and leaves each its own variables. See docs/hand-over.md.
+// How unspin passes from a process to its children, and leaves each its own variables. See docs/architecture.md.
 #pragma once
 
 #include "loader/image.h"

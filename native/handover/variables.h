@@ -1,4 +1,4 @@
-// The C environment, and whose each entry of it is. docs/hand-over.md has the protocol.
+// The C environment, and whose each entry of it is. docs/architecture.md has the outline.
 //
 // A default is an entry that unspin made for this process's libraries. It is known by its address, so the same text is
 // the program's as soon as the program sets it. Changes are safe beside other threads' getenv.

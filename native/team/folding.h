@@ -1,4 +1,4 @@
-// Folding runs a team's members on fewer threads than it has. docs/folding.md says why that is safe.
+// Folding runs a team's members on fewer threads than it has. docs/runtime.md says why that is safe.
 //
 // A *phase* lasts from one barrier to the next, and has a *width*. The members below the width *lead*: each runs on its
 // own thread, and they form the tree. The others are *guests* of the leader `id % width`, whose thread runs them once

@@ -1,4 +1,4 @@
-"""Python's side of docs/hand-over.md: writes a plan into an environment, and says whose each variable is.
+"""Python's side of native/handover: writes a plan into an environment, and says whose each variable is.
 
 It also loads as part of the start-up package, in any Python from 3.8 on, and at each start of an installed environment.
 """

@@ -1,4 +1,4 @@
-"""The variables of this process: whose each is, and the defaults that its libraries get. See docs/hand-over.md."""
+"""The variables of this process: whose each is, and the defaults that its libraries get. See docs/architecture.md."""
 
 from __future__ import annotations
 
