@@ -32,7 +32,7 @@ set(spin libraries spin spin/${CMAKE_SYSTEM_PROCESSOR})
 unspin_library(unspin ${CMAKE_CURRENT_SOURCE_DIR}/process/exports.map process gomp kmp gcc openmp cure ggml openblas onednn pools team fold fold/${CMAKE_SYSTEM_PROCESSOR} ${spin} wait sizing handover loader base)
 unspin_library(unspin_observer ${CMAKE_CURRENT_SOURCE_DIR}/observer/exports.map observer ${spin} handover loader base)
 unspin_library(unspin_relay ${CMAKE_CURRENT_SOURCE_DIR}/relay/exports.map relay handover)
-target_sources(unspin_relay PRIVATE base/system.c loader/image.c loader/objects.c loader/rewriting.c loader/sanitizer.c)
+target_sources(unspin_relay PRIVATE base/system.c loader/elf_file.c loader/image.c loader/objects.c loader/rewriting.c loader/sanitizer.c)
 
 # See base/thread_local.h. Descriptors, the other dialect, take static TLS while there is any.
 target_link_options(unspin PRIVATE "LINKER:--wrap=__tls_get_addr")

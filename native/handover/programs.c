@@ -1,5 +1,6 @@
 #include "handover/programs.h"
 #include "handover/variables.h"
+#include "loader/elf_file.h"
 
 #include <fcntl.h>
 #include <link.h>
@@ -7,12 +8,6 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
-
-#if defined(__x86_64__)
-#define OWN_MACHINE EM_X86_64
-#else
-#define OWN_MACHINE EM_AARCH64
-#endif
 
 enum { HEAD_BYTES = 256, MOST_INTERPRETERS = 4, MOST_LAUNCHER_ARGUMENTS = 64, LOADER_NAMES_BYTES = 8192 };
 
@@ -33,11 +28,6 @@ static bool is_permitted(int folder, const char *path, int mode) {
 
 static int open_file(int folder, const char *path) {
     return (int)syscall(SYS_openat, folder, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-}
-
-static size_t read_at(int file, void *bytes, size_t size, uint64_t offset) {
-    long count = syscall(SYS_pread64, file, bytes, size, offset);
-    return count < 0 ? 0 : (size_t)count;
 }
 
 static const char *file_name(const char *path) {
@@ -68,13 +58,13 @@ bool is_readable(const char *path) {
 // Another glibc, such as Nix's or a container's, has to be recent. Its loader names its versions near the start.
 static bool is_recent_glibc(const char *loader) {
     static const char version[] = "GLIBC_2.34";
-    int file = open_file(AT_FDCWD, loader);
-    if (file < 0) return false;
+    const struct elf_file file = {.descriptor = open_file(AT_FDCWD, loader)};
+    if (file.descriptor < 0) return false;
     char bytes[HEAD_BYTES];
     bool is_found = false;
     for (size_t offset = 0; !is_found && offset < LOADER_NAMES_BYTES; offset += sizeof bytes - sizeof version)
-        is_found = memmem(bytes, read_at(file, bytes, sizeof bytes, offset), version, sizeof version);
-    syscall(SYS_close, file);
+        is_found = memmem(bytes, elf_read(&file, bytes, sizeof bytes, offset), version, sizeof version);
+    syscall(SYS_close, file.descriptor);
     return is_found;
 }
 
@@ -86,44 +76,37 @@ static bool suits_our_libraries(const char *loader) {
     return (status.st_dev == own_loader.st_dev && status.st_ino == own_loader.st_ino) || is_recent_glibc(loader);
 }
 
-static enum kind judge_elf(int file, const Elf64_Ehdr *header) {
-    if (header->e_ident[EI_CLASS] != ELFCLASS64 || header->e_machine != OWN_MACHINE) return REFUSES;
-    for (size_t index = 0; index < header->e_phnum; index++) {
-        Elf64_Phdr segment;
-        if (read_at(file, &segment, sizeof segment, header->e_phoff + index * sizeof segment) < sizeof segment)
-            return REFUSES;
-        if (segment.p_type != PT_INTERP) continue;
-        char loader[HEAD_BYTES];
-        loader[read_at(file, loader, sizeof loader - 1, segment.p_offset)] = '\0';
-        return *loader && suits_our_libraries(loader) ? TAKES : REFUSES;
-    }
-    return IS_STATIC;
+static enum kind judge_elf(const struct elf_file *file) {
+    Elf64_Phdr segment;
+    enum elf_search search = elf_find_segment(file, PT_INTERP, &segment);
+    if (search != ELF_FOUND) return search == ELF_ABSENT ? IS_STATIC : REFUSES;
+    char loader[HEAD_BYTES];
+    loader[elf_read(file, loader, sizeof loader - 1, segment.p_offset)] = '\0';
+    return *loader && suits_our_libraries(loader) ? TAKES : REFUSES;
 }
 
 static enum kind judge_file(int folder, const char *path, bool falls_back_to_shell) {
-    union {
-        char text[HEAD_BYTES];
-        Elf64_Ehdr header;
-    } head;
+    char head[HEAD_BYTES];
     for (int depth = 0; depth <= MOST_INTERPRETERS; depth++) {
         struct stat status;
         if (!get_status(folder, path, &status) || !S_ISREG(status.st_mode) || !(status.st_mode & 0111))
             return depth ? REFUSES : NO_PROGRAM;
         bool is_opened = *path;
-        int file = is_opened ? open_file(folder, path) : folder;
-        if (file < 0) return REFUSES;
-        size_t length = read_at(file, head.text, sizeof head.text - 1, 0);
-        head.text[length] = '\0';
-        bool is_elf = length >= sizeof head.header && memcmp(head.text, ELFMAG, SELFMAG) == 0;
-        enum kind kind = is_elf && !(status.st_mode & (S_ISUID | S_ISGID)) ? judge_elf(file, &head.header) : REFUSES;
-        if (is_opened) syscall(SYS_close, file);
+        int descriptor = is_opened ? open_file(folder, path) : folder;
+        if (descriptor < 0) return REFUSES;
+        struct elf_file file;
+        enum elf_kind format = elf_from_descriptor(&file, descriptor);
+        size_t length = format == NOT_ELF ? elf_read(&file, head, sizeof head - 1, 0) : 0;
+        head[length] = '\0';
+        enum kind kind = format == NATIVE_ELF && !(status.st_mode & (S_ISUID | S_ISGID)) ? judge_elf(&file) : REFUSES;
+        if (is_opened) syscall(SYS_close, descriptor);
         // What a static interpreter starts is in the script, not in the arguments.
-        if (is_elf) return depth && kind == IS_STATIC ? REFUSES : kind;
-        if (strncmp(head.text, "#!", 2) == 0) {
-            char *interpreter = head.text + 2 + strspn(head.text + 2, " \t");
+        if (format != NOT_ELF) return depth && kind == IS_STATIC ? REFUSES : kind;
+        if (strncmp(head, "#!", 2) == 0) {
+            char *interpreter = head + 2 + strspn(head + 2, " \t");
             interpreter[strcspn(interpreter, " \t\n")] = '\0';
             path = interpreter;
-        } else if (falls_back_to_shell && length && strlen(head.text) == length) {
+        } else if (falls_back_to_shell && length && strlen(head) == length) {
             path = "/bin/sh";
         } else {
             return REFUSES;

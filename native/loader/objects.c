@@ -1,4 +1,5 @@
 #include "loader/objects.h"
+#include "loader/elf_file.h"
 
 #include <dlfcn.h>
 #include <gnu/libc-version.h>
@@ -115,11 +116,13 @@ static void find_headers(struct link_map *object, struct dl_phdr_info *info) {
     if (count < 0 && !is_too_old) dlerror();
     is_too_old = count < 0;
     struct found_object found;
-    const Elf64_Ehdr *header = object->l_ld && locate(object->l_ld, &found) ? found.start : NULL;
+    struct elf_file file;
     // Tools such as patchelf move them, and then only the loader knows where they lie.
-    if (header && memcmp(header, ELFMAG, SELFMAG) == 0 && header->e_phoff == sizeof *header) {
-        info->dlpi_phdr = (const Elf64_Phdr *)(header + 1);
-        info->dlpi_phnum = header->e_phnum;
+    if (object->l_ld && locate(object->l_ld, &found) && found.start &&
+        elf_from_memory(&file, found.start, sizeof file.header) != NOT_ELF &&
+        file.header.e_phoff == sizeof file.header) {
+        info->dlpi_phdr = (const Elf64_Phdr *)(file.bytes + file.header.e_phoff);
+        info->dlpi_phnum = file.header.e_phnum;
     } else {
         dl_iterate_phdr(take_if_wanted, info);
     }

@@ -5,7 +5,7 @@
 // next. Each lap then repeats the last, until another thread changes the memory that it tests or a timeout comes.
 #pragma once
 
-#include "spin/elf_file.h"
+#include "loader/elf_file.h"
 #include "spin/instruction.h"
 
 // Further forms of wait, for where a library's source is known to have them.

@@ -20,9 +20,9 @@ pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="the loop
 
 @pytest.fixture(scope="module")
 def loops_of(program):
-    names = ("routines", "description", "entries", "loops", "elf_file", "x86_64/decode")
+    names = ("routines", "description", "entries", "loops", "x86_64/decode")
     sources = [*(NATIVE / f"spin/{name}.c" for name in names), *sorted(NATIVE.glob("libraries/*.c"))]
-    sources += [NATIVE / f"loader/{name}.c" for name in ("rewriting", "image")]
+    sources += [NATIVE / f"loader/{name}.c" for name in ("rewriting", "image", "elf_file")]
     checks = (
         "-fsanitize=address,undefined",
         "-fno-sanitize-recover=all",
