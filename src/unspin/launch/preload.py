@@ -11,7 +11,7 @@ from unspin.plan.config import OUR_RUNTIME, PROGRAM_RUNTIME, RUNTIMES
 from unspin.plan.planner import Runtime
 from unspin.startup import handover
 from unspin.startup.handover import UNUSABLE_IN_PRELOAD
-from unspin.system.elf import Elf
+from unspin.system.elf import MAGIC, Elf
 from unspin.system.files import head
 
 _HEAD_BYTES = 8192
@@ -105,7 +105,7 @@ def _launches_a_taker(program: str, arguments: Sequence[str], library: str, envi
         may_be_program = index >= has_subcommand and not word.startswith("-")
         if may_be_program and (child := shutil.which(word, path=environ.get("PATH"))):
             break
-    if not child or not head(child, 4).startswith((b"#!", b"\x7fELF")) or _obstacle(child, library):
+    if not child or not head(child, 4).startswith((b"#!", MAGIC)) or _obstacle(child, library):
         return False
     # Root's launchers, such as gosu, may change the user.
     return os.geteuid() != 0 or _is_open_to_anyone(library)

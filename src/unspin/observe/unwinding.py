@@ -4,7 +4,8 @@ import bisect
 import struct
 from collections.abc import Callable, Iterator
 
-_PT_GNU_EH_FRAME = 0x6474E550
+from unspin.system.elf import Headers
+
 _USUAL_ENCODINGS = b"\x01\x1b\x03\x3b"
 _STACK_POINTER = 7
 _MAX_ENTRY_BYTES = 1 << 14
@@ -28,14 +29,13 @@ def frame_size(read: Reader, offset: int) -> int | None:
         distance = offset - (entry + 8 + start)
         program = iter(read(entry + 16, min(max(length - 12, 0), _MAX_ENTRY_BYTES)))
         return _follow(program, distance) if 0 <= distance < size else None
-    except (struct.error, LookupError, StopIteration):
+    except (struct.error, LookupError, StopIteration, ValueError):
         return None
 
 
 def _entry_for(read: Reader, offset: int) -> int:
-    headers_at, header_size, count = struct.unpack("<Q14xHH", read(32, 26))
-    headers = (struct.unpack("<I12xQ", read(headers_at + index * header_size, 24)) for index in range(count))
-    table = next(address for kind, address in headers if kind == _PT_GNU_EH_FRAME)
+    if (table := Headers(read).unwind_index()) is None:
+        raise LookupError
     encodings, entries = struct.unpack("<4s4xI", read(table, 12))
     if encodings != _USUAL_ENCODINGS:
         raise LookupError

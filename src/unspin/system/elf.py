@@ -1,17 +1,18 @@
-"""Reads an ELF file's headers, dynamic table and symbols in place.
+"""The one reader of ELF in Python: a file's headers, dynamic table and symbols, in place.
 
-Only the bytes that answer a question are touched. LIEF loads a whole file first, which takes seconds for PyTorch's
-libraries, and importing it (or even struct) would show in the launch time.
+No library can do this job. `unspin run` reads a program's header before it starts, where even importing struct would
+show, and the copy that `unspin install` makes looks up symbols with the standard library alone. Also, only the bytes
+that answer a question are touched here, while LIEF loads a whole file and pyelftools decodes every symbol.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from mmap import mmap
 
 MAGIC = b"\x7fELF"
-_PT_LOAD, _PT_DYNAMIC, _PT_INTERP, _PT_TLS = 1, 2, 3, 7
+_PT_LOAD, _PT_DYNAMIC, _PT_INTERP, _PT_TLS, _PT_GNU_EH_FRAME = 1, 2, 3, 7, 0x6474E550
 _DT_NEEDED, _DT_STRTAB, _DT_SONAME, _DT_RPATH, _DT_RUNPATH, _DT_FLAGS = 1, 5, 14, 15, 29, 30
 _DF_STATIC_TLS = 0x10
 _SHT_SYMTAB, _SHT_DYNSYM = 2, 11
@@ -30,16 +31,53 @@ class Dynamic:
     static_tls = 0  # bytes
 
 
-class Elf:
-    """Of either word size and byte order. A damaged file, or too little of one, raises ValueError."""
+class Headers:
+    """Of either word size and byte order. A damaged file, or too little of one, raises ValueError.
+
+    `read` takes an offset and a size, so the headers may as well be those of a library in another process's memory.
+    """
+
+    def __init__(self, read: Callable[[int, int], bytes]) -> None:
+        start = read(0, 64)
+        if len(start) < 64 or start[:4] != MAGIC or start[4] not in (1, 2):
+            raise ValueError("not an ELF file")
+        self._read = read
+        self._word = 4 * start[4]
+        self._is_little_endian = start[5] == 1
+        self.architecture = start[4:6] + start[18:20]
+
+    def unwind_index(self) -> int | None:
+        """The address of the index to the tables for exceptions (.eh_frame_hdr)."""
+        return next((address for _, address, *_ in self._segments(_PT_GNU_EH_FRAME)), None)
+
+    def _number(self, offset: int, size: int) -> int:
+        if len(data := self._read(offset, size)) < size:
+            raise ValueError("not a whole ELF file")
+        return int.from_bytes(data, "little" if self._is_little_endian else "big")
+
+    def _words(self, start: int, index: int) -> int:
+        """The word at this index. Counted so, most fields have the same place in 32-bit and 64-bit files."""
+        return self._number(start + index * self._word, self._word)
+
+    def _headers(self, of_sections: bool) -> range:
+        """Where each program header, or each section header, starts."""
+        start, sizes = self._words(24, 1 + of_sections), 30 + 3 * self._word + 4 * of_sections
+        size, count = self._number(sizes, 2), self._number(sizes + 2, 2)
+        return range(start, start + size * count, size or 1)
+
+    def _segments(self, kind: int) -> Iterator[tuple[int, ...]]:
+        """The offset, address, size in the file and size in memory of each."""
+        for header in self._headers(of_sections=False):
+            if self._number(header, 4) == kind:
+                yield tuple(self._words(header, index) for index in (1, 2, 4, 5))
+
+
+class Elf(Headers):
+    """A file's bytes."""
 
     def __init__(self, image: "bytes | mmap") -> None:
-        if len(image) < 64 or image[:4] != MAGIC or image[4] not in (1, 2):
-            raise ValueError("not an ELF file")
+        super().__init__(lambda offset, size: image[offset : offset + size])
         self._image = image
-        self._word = 4 * image[4]
-        self._is_little_endian = image[5] == 1
-        self.architecture = image[4:6] + image[18:20]
 
     def interpreter(self) -> bytes | None:
         """The path of the loader, or None for a static program. Empty if it lies beyond the image."""
@@ -91,36 +129,15 @@ class Elf:
                         return address, self._words(entry, 2)
         return None
 
-    def _number(self, offset: int, size: int) -> int:
-        if offset + size > len(self._image):
-            raise ValueError("not a whole ELF file")
-        return int.from_bytes(self._image[offset : offset + size], "little" if self._is_little_endian else "big")
-
     def _encode(self, number: int, size: int) -> bytes:
         if not 0 <= number < 1 << 8 * size:
             raise ValueError("out of range for this ELF file")
         return number.to_bytes(size, "little" if self._is_little_endian else "big")
 
-    def _words(self, start: int, index: int) -> int:
-        """The word at this index. Counted so, most fields have the same place in 32-bit and 64-bit files."""
-        return self._number(start + index * self._word, self._word)
-
     def _string(self, offset: int) -> bytes:
         offset = min(offset, len(self._image))
         end = self._image.find(b"\0", offset, offset + _MAX_STRING_BYTES)
         return self._image[offset : max(offset, end)]
-
-    def _headers(self, of_sections: bool) -> range:
-        """Where each program header, or each section header, starts."""
-        start, sizes = self._words(24, 1 + of_sections), 30 + 3 * self._word + 4 * of_sections
-        size, count = self._number(sizes, 2), self._number(sizes + 2, 2)
-        return range(start, start + size * count, size or 1)
-
-    def _segments(self, kind: int) -> Iterator[tuple[int, ...]]:
-        """The offset, address, size in the file and size in memory of each."""
-        for header in self._headers(of_sections=False):
-            if self._number(header, 4) == kind:
-                yield tuple(self._words(header, index) for index in (1, 2, 4, 5))
 
     def _offset_of(self, address: int) -> int:
         for offset, start, size, _ in self._segments(_PT_LOAD):
