@@ -10,6 +10,7 @@ from benchmarks.reporting import clean_up_when_terminated, describe_machine
 
 # Each names a module of this package that defines `main(arguments)`.
 SUITES = (
+    "headline",
     "runtime",
     "folding",
     "openblas",
