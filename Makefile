@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP_INSTALL := $(BIN)/python -m pip install --quiet
 
-.PHONY: demo test test-all lint bench kernels native clean
+.PHONY: demo test test-all lint bench kernels native tables clean
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
@@ -45,6 +45,10 @@ native:
 	cmake -S . -B build/native -DCMAKE_BUILD_TYPE=RelWithDebInfo -DUNSPIN_WERROR=ON --log-level=WARNING
 	cmake --build build/native
 	cmake --install build/native --prefix src
+
+# Rewrites what the C and the launcher take from the catalog.
+tables:
+	PYTHONPATH=src $(PYTHON) -B -m unspin.catalog.generate .
 
 clean:
 	rm -rf build dist src/unspin/lib $(VENV)

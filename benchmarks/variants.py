@@ -15,8 +15,8 @@ from typing import Any, NamedTuple
 
 from unspin.catalog import VARIABLES
 from unspin.plan.environment import user_environment
-from unspin.plan.planner import OPENBLAS_IDLE_EXPONENT
 from unspin.startup.handover import PLANNED
+from unspin.tables import OPENBLAS_SHORT_TIMEOUT
 
 ROOT = Path(__file__).parent.parent
 UNSPIN = str(Path(sysconfig.get_path("scripts")) / "unspin")
@@ -119,7 +119,7 @@ INSTALLED = Variant(heeds_install=True)  # for the Python of `make_pythons`
 OURS = Variant(unspin_flags=())
 OURS_SAME_COUNT = OURS.with_flags("--keep-threads")
 # Every setting made by hand has OpenBLAS's short timeout too, so that it is no advantage of ours.
-SHORT_BLAS_SPIN = Variant({"OPENBLAS_THREAD_TIMEOUT": OPENBLAS_IDLE_EXPONENT})
+SHORT_BLAS_SPIN = Variant({"OPENBLAS_THREAD_TIMEOUT": OPENBLAS_SHORT_TIMEOUT})
 ONE_THREAD = SHORT_BLAS_SPIN.with_variables(OMP_NUM_THREADS="1")
 PASSIVE = SHORT_BLAS_SPIN.with_variables(OMP_WAIT_POLICY="PASSIVE")
 SHORT_SPIN = SHORT_BLAS_SPIN.with_variables(GOMP_SPINCOUNT="1000")

@@ -1,4 +1,5 @@
 #include "gomp/thread_state.h"
+#include "base/tables.h"
 
 #include <dirent.h>
 #include <stdio.h>
@@ -20,9 +21,7 @@ static bool uses_pytorchs_pool(const struct image *image) {
 }
 
 bool may_keep_thread_state(const struct image *client) {
-    // Their thread-locals are scratch, or matter on the calling thread alone.
-    static const char *const marks[] = {"XGBoosterCreate", "LGBM_BoosterCreate", "_ZN5faiss14IndexFlatCodes5resetEv",
-                                        "dnnl_version", "openblas_get_config"};
+    static const char *const marks[] = {STATELESS_EXPORTS};
     for (size_t i = 0; i < COUNT_OF(marks); i++)
         if (image_find(client, marks[i], NULL)) return false;
     for (size_t i = 0; i < client->segment_count; i++)

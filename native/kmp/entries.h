@@ -5,10 +5,10 @@
 #pragma once
 
 #include "base/jump.h"
+#include "base/tables.h"
 #include "base/thread_local.h"
 
 // In one process. The doors below are written out for this number.
-#define MAX_KMP_RUNTIMES 4
 
 // An entry serves every runtime. The first one's clients call it directly. Each further runtime has a door to it, which
 // leaves that runtime's index in `door_taken` and jumps on with the arguments as they came.

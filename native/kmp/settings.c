@@ -1,6 +1,6 @@
 #include "kmp/settings.h"
+#include "base/tables.h"
 #include "openmp/giving_up.h"
-#include "openmp/names.h"
 #include "openmp/wait_settings.h"
 
 #include <limits.h>
@@ -12,42 +12,8 @@
 #define TOOL_FLUSH 3
 #define NO_TOOL -2
 
-// Every other KMP_ variable asks for something that only the runtime can do.
-static const char *const followed_variables[] = {
-    // We act on these, mostly as the runtime's own functions report them.
-    "KMP_AFFINITY",
-    "KMP_BLOCKTIME",
-    "KMP_DETERMINISTIC_REDUCTION",
-    "KMP_LIBRARY",
-    "KMP_STACKSIZE",
-    // The runtime does, for our workers as for its own.
-    "KMP_ALIGN_ALLOC",
-    "KMP_ALL_THREADPRIVATE",
-    "KMP_ATOMIC_MODE",
-    "KMP_CPUINFO_FILE",
-    "KMP_DUPLICATE_LIB_OK",
-    "KMP_HANDLE_SIGNALS",
-    "KMP_HW_SUBSET",
-    "KMP_INIT_AT_FORK",
-    "KMP_LOCK_KIND",
-    "KMP_MALLOC_POOL_INCR",
-    "KMP_PLACE_THREADS",
-    "KMP_SETTINGS",
-    "KMP_TOPOLOGY_METHOD",
-    "KMP_VERSION",
-    "KMP_WARNINGS",
-    // These tune only the speed of its own teams, or concern `teams`.
-    "KMP_DISP_NUM_BUFFERS",
-    "KMP_FORKJOIN_BARRIER",
-    "KMP_FORKJOIN_FRAMES",
-    "KMP_HOT_TEAMS_MAX_LEVEL",
-    "KMP_HOT_TEAMS_MODE",
-    "KMP_PLAIN_BARRIER",
-    "KMP_STACKOFFSET",
-    "KMP_TEAMS_PROC_BIND",
-    "KMP_TEAMS_THREAD_LIMIT",
-    "KMP_TPAUSE",
-    "KMP_USE_YIELD",
+struct variable_and_word {
+    const char *name, *word;
 };
 
 static void refuse_setting(struct kmp_runtime *kmp, const char *setting) {
@@ -56,25 +22,38 @@ static void refuse_setting(struct kmp_runtime *kmp, const char *setting) {
 }
 
 static bool says_yes(const char *value) {
-    return is_word(value, "true") || is_word(value, "1") || is_word(value, "on") || is_word(value, "yes");
+    static const char *const words[] = {KMP_YES};
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        if (is_word(value, words[i])) return true;
+    return false;
 }
 
-static bool says_no(const char *value) {
-    return is_word(value, "false") || is_word(value, "0") || is_word(value, "off") || is_word(value, "no");
-}
-
-// Under these the runtime moves threads as each of its regions begins or ends.
-static bool rebinds_in_regions(const char *affinity) {
-    const char *reset = strcasestr(affinity, "reset");
-    return strcasestr(affinity, "balanced") || (reset && reset - 2 != strcasestr(affinity, "noreset"));
+static bool turns_on(const char *value, const char *option) {
+    const char *first = strcasestr(value, option);
+    return first && !(first - value >= 2 && strncasecmp(first - 2, "no", 2) == 0);
 }
 
 static bool is_followed(const char *name, const char *value) {
-    if (strcmp(name, "KMP_AFFINITY") == 0) return !rebinds_in_regions(value);
-    if (strcmp(name, "KMP_DETERMINISTIC_REDUCTION") == 0) return says_yes(value) || says_no(value);
-    if (strcmp(name, "OMP_DISPLAY_AFFINITY") == 0) return says_no(value);
-    if (strncmp(name, "KMP_", 4) == 0) return IS_LISTED(name, followed_variables);
-    return strcmp(name, "INTEL_LIBITTNOTIFY64") != 0;
+    static const struct variable_and_word only_as[] = {KMP_FOLLOWED_AS}, only_without[] = {KMP_FOLLOWED_WITHOUT};
+    static const char *const followed[] = {KMP_FOLLOWED}, *const own_prefixes[] = {KMP_OWN_PREFIXES};
+    bool needs_word = false, is_listed = false;
+    for (size_t i = 0; i < COUNT_OF(only_as); i++) {
+        if (strcmp(name, only_as[i].name)) continue;
+        if (is_word(value, only_as[i].word)) return true;
+        needs_word = true;
+    }
+    if (needs_word) return false;
+    for (size_t i = 0; i < COUNT_OF(only_without); i++) {
+        if (strcmp(name, only_without[i].name)) continue;
+        if (turns_on(value, only_without[i].word)) return false;
+        is_listed = true;
+    }
+    for (size_t i = 0; i < COUNT_OF(own_prefixes); i++) {
+        if (strncmp(name, own_prefixes[i], strlen(own_prefixes[i]))) continue;
+        for (size_t j = 0; j < COUNT_OF(followed); j++) is_listed |= strcmp(name, followed[j]) == 0;
+        return is_listed;
+    }
+    return true;
 }
 
 // `setting` is NAME=VALUE.
@@ -161,7 +140,9 @@ static void read_lists(struct kmp_runtime *kmp) {
 
 // Intel's runtime binds a thread only as a region of its own begins.
 static void check_binding(struct kmp_runtime *kmp) {
-    bool binds = kmp->get_proc_bind() || getenv("KMP_HW_SUBSET") || getenv("KMP_PLACE_THREADS");
+    static const char *const subsets[] = {HARDWARE_SUBSETS};
+    bool binds = kmp->get_proc_bind();
+    for (size_t i = 0; i < COUNT_OF(subsets); i++) binds |= getenv(subsets[i]) != NULL;
     if (binds && image_is_closed(&kmp->provider->image)) refuse_setting(kmp, "binding");
 }
 

@@ -1,4 +1,4 @@
-// Which of the runtime's settings we follow, and what they come to. unspin/plan/llvm_runtime.py has the same rule.
+// Which of the runtime's settings we follow, and what they come to. The tables are in catalog/openmp.py.
 #pragma once
 
 #include "kmp/runtime.h"

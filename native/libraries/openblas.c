@@ -1,3 +1,4 @@
+#include "base/tables.h"
 #include "libraries/libraries.h"
 
 #include <string.h>
@@ -28,7 +29,7 @@ static bool may_match(const char *name) {
 const struct description openblas = {
     .name = "openblas",
     // Not "openblas" alone: other libraries' names hold it, and so do the wrappers that lead to the real one.
-    .file_names = (const char *const[]){"libopenblas", "libscipy_openblas", NULL},
+    .file_names = (const char *const[]){OPENBLAS_FILES, NULL},
     .key_routine = "exec_blas",
     .routines = routines,
     .may_match = may_match,

@@ -1,3 +1,4 @@
+#include "base/tables.h"
 #include "loader/image.h"
 
 #include <string.h>
@@ -7,21 +8,12 @@
 #define RELAY_BYTES 24
 
 bool image_is_closed(const struct image *image) {
-    // clang-format off
-    static const char *const prefixes[] = {
-        // Intel's. Open builds of TBB, MPI and hwloc have the same names. _mklinit is mkl-service's probe.
-        "libmkl", "_mklinit", "libiomp", "libipp", "libonedal", "libtbb", "libimf", "libsvml", "libintlc", "libirc",
-        "libirng", "libifcore", "libifport", "libsycl", "libur_", "libumf", "libtcm", "libccl", "libmpi.", "libintelocl",
-        "libimalloc", "libomptarget", "libarcher", "libhwloc",
-        // NVIDIA's, Arm's, and other makers' OpenMP runtimes.
-        "libcuda", "libcublas", "libcudnn", "libcufft", "libcufile", "libcupti", "libcurand", "libcusolver", "libcusparse",
-        "libcutensor", "libnpp", "libnv", "libarmpl", "libamath", "libcraymp", "libfjomp"};
-    // clang-format on
+    static const char *const prefixes[] = {CLOSED_PREFIXES};
     // By its own name first, since libiomp5.so is often a link to LLVM's library.
     const char *name = image->soname ? image->soname : image_file_name(image);
     for (size_t i = 0; i < COUNT_OF(prefixes); i++)
         if (strncmp(name, prefixes[i], strlen(prefixes[i])) == 0) return true;
-    return strstr(image->path, "/intel/oneapi/");
+    return strstr(image->path, CLOSED_FOLDER);
 }
 
 static uintptr_t page_of(uintptr_t address) { return address & -(uintptr_t)getpagesize(); }

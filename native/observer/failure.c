@@ -1,5 +1,6 @@
 #include "observer/failure.h"
 #include "base/cgroup.h"
+#include "loader/known_pools.h"
 #include "observer/hooks.h"
 #include "observer/libraries.h"
 #include "observer/slot.h"
@@ -58,7 +59,7 @@ void note_address_space(struct shared_slot *slot) {
 // The slot's entry for the BLAS that asks for one of its buffers, or null for any other mapping.
 static struct shared_library *buffer_owner(struct shared_slot *slot, size_t size, const void *caller) {
     struct library *library = size >= LEAST_BUFFER_BYTES ? library_at(caller) : NULL;
-    if (!library || !library->published || !strstr(library->path, "openblas")) return NULL;
+    if (!library || !library->published || !thread_buffer_bytes(library->path)) return NULL;
     slot->libraries[library->published].buffer_size = size;
     return &slot->libraries[library->published];
 }

@@ -1,22 +1,21 @@
 #include "openblas/timeout.h"
+#include "base/tables.h"
 #include "handover/variables.h"
 #include "libraries/libraries.h"
 #include "sizing/budget.h"
 
 #include <string.h>
 
-#define TIMEOUT "OPENBLAS_THREAD_TIMEOUT"
-// 2^16 cycles, as in plan/planner.py.
-#define SHORT "16"
+static const struct { const char *name, *old_name; } timeout = {OPENBLAS_TIMEOUTS};
 
 void lend_timeout_to(const void *starting) {
     static bool is_lent;
-    if (is_lent) withdraw_default(TIMEOUT);
-    is_lent = is_in_openblas(starting) && !get_variable(TIMEOUT) && !get_variable("GOTO_THREAD_TIMEOUT");
-    if (is_lent) add_default(TIMEOUT, SHORT);
+    if (is_lent) withdraw_default(timeout.name);
+    is_lent = is_in_openblas(starting) && !get_variable(timeout.name) && !get_variable(timeout.old_name);
+    if (is_lent) add_default(timeout.name, OPENBLAS_SHORT_TIMEOUT);
 }
 
 bool user_chose_timeout(void) {
-    if (!count_in(TIMEOUT) || get_default(TIMEOUT)) return count_in("GOTO_THREAD_TIMEOUT");
-    return strcmp(get_variable(TIMEOUT), SHORT) || !is_exported(TIMEOUT);
+    if (!count_in(timeout.name) || get_default(timeout.name)) return count_in(timeout.old_name);
+    return strcmp(get_variable(timeout.name), OPENBLAS_SHORT_TIMEOUT) || !is_exported(timeout.name);
 }

@@ -2,8 +2,7 @@
 #pragma once
 
 #include "base/system.h"
-
-#define MAX_LISTED_LEVELS 16
+#include "base/tables.h"
 
 // A variable such as OMP_NUM_THREADS=4,2, which has a value for each level of nesting.
 struct level_list {

@@ -1,4 +1,5 @@
 #include "openmp/wait_settings.h"
+#include "base/tables.h"
 #include "openmp/variables.h"
 #include "wait/waiting.h"
 
@@ -8,9 +9,7 @@
 // Each has a second variable, which holds the value that a library gave it. Children inherit both.
 #define MARKED(name)                                                                                                   \
     { name, "UNSPIN_FROM_LIBRARY_" name }
-static const struct {
-    const char *name, *mark;
-} settings[] = {MARKED("OMP_WAIT_POLICY"), MARKED("GOMP_SPINCOUNT"), MARKED("KMP_BLOCKTIME"), MARKED("KMP_LIBRARY")};
+static const struct { const char *name, *mark; } settings[] = {SPIN_VARIABLES(MARKED)};
 
 static void read_values(const char **values) {
     for (size_t i = 0; i < COUNT_OF(settings); i++) values[i] = getenv(settings[i].name);

@@ -1,5 +1,6 @@
 #include "sizing/address_space.h"
 #include "handover/variables.h"
+#include "loader/known_pools.h"
 #include "sizing/budget.h"
 
 #include <ctype.h>
@@ -13,9 +14,6 @@
 #define ARENA_BYTES (64 * MIB)
 #define LEAST_LEFT_TO_THE_PROGRAM (256 * MIB)
 #define SMALL_PROGRAM_BYTES (128 * MIB)
-// OpenBLAS maps one for each thread as it loads, and one more for the caller.
-#define OPENBLAS_BUFFER_BYTES (128 * MIB)
-#define WHEEL_OPENBLAS_BUFFER_BYTES (32 * MIB)
 
 // Each limit, and the field of /proc/self/statm that it is held against.
 static const struct { int resource, field; } limits[] = {{RLIMIT_AS, 0}, {RLIMIT_DATA, 5}};
@@ -39,7 +37,7 @@ size_t parse_stack_size(const char *text) {
 }
 
 static uint64_t largest_stack(void) {
-    static const char *const variables[] = {"OMP_STACKSIZE", "GOMP_STACKSIZE", "OMP_STACKSIZE_ALL", "KMP_STACKSIZE"};
+    static const char *const variables[] = {STACK_VARIABLES};
     size_t largest = 0;
     pthread_attr_t defaults;
     if (pthread_attr_init(&defaults) == 0) {
@@ -75,10 +73,7 @@ static unsigned threads_that_fit(bool measures, uint64_t taken, uint64_t beside_
 }
 
 void fit_pool_of(const struct image *image) {
-    const char *name = image_file_name(image);
-    uint64_t buffer = strstr(name, "scipy_openblas") ? WHEEL_OPENBLAS_BUFFER_BYTES
-                      : strstr(name, "openblas")     ? OPENBLAS_BUFFER_BYTES
-                                                     : 0;
+    uint64_t buffer = thread_buffer_bytes(image_file_name(image));
     uint64_t beside_stack = buffer ? buffer : ARENA_BYTES;
     fitted = tighter(fitted, threads_that_fit(true, 2 * buffer, beside_stack, LEAST_LEFT_TO_THE_PROGRAM));
     if (threads_that_fit(true, 2 * buffer, beside_stack, 0) == 1) is_full = true;

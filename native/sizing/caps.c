@@ -1,4 +1,5 @@
 #include "sizing/caps.h"
+#include "base/tables.h"
 #include "handover/variables.h"
 #include "sizing/budget.h"
 
@@ -63,10 +64,17 @@ static void hide_quota(const struct image *image) {
     image_rewrite_import(image, FILEBUF_OPEN, open_all_but_quota);
 }
 
+// Also where it is linked in: with more threads than CPUs, MKL's factorisations stall.
+static bool keeps_its_cap(const struct image *image) {
+    static const char *const exports[] = {HELD_TO_THE_CORES};
+    for (size_t i = 0; i < COUNT_OF(exports); i++)
+        if (image_find(image, exports[i], NULL)) return true;
+    return false;
+}
+
 void lift_caps_of(const struct image *image, bool is_openblas) {
     int count = (int)parse_count(get_variable("UNSPIN_THREADS"));
-    // MKL keeps its cap, also where it is linked in: with more threads than CPUs, its factorisations stall.
-    if (!count || image_is_closed(image) || image_find(image, "MKL_Get_Max_Threads", NULL)) return;
+    if (!count || image_is_closed(image) || keeps_its_cap(image)) return;
     asked = count;
     if (image_find(image, "XGBoosterCreate", NULL)) hide_quota(image);
     // Code that pins threads needs the true CPUs. OpenBLAS's pthread_setaffinity_np only takes its caller's masks.

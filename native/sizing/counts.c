@@ -1,4 +1,5 @@
 #include "sizing/counts.h"
+#include "base/tables.h"
 #include "fold/hindrances.h"
 #include "handover/variables.h"
 #include "loader/loader.h"
@@ -9,18 +10,18 @@
 #include <stdio.h>
 #include <strings.h>
 
-// With cured waits, two threads to a CPU slow OpenBLAS's small calls by up to a third, and eight by up to 2.5 times.
-enum { CHEAP_OPENBLAS_THREADS_PER_CPU = 2 };
-
 static struct counts taken;
 
 static bool asks_for_binding(const char *name) {
-    const char *value = get_variable(name);
-    return is_set(name) && strcasecmp(value, "false") && strcasecmp(value, "none") && strcasecmp(value, "disabled");
+    static const char *const unbound[] = {UNBOUND_WORDS};
+    if (!is_set(name)) return false;
+    for (size_t i = 0; i < COUNT_OF(unbound); i++)
+        if (strcasecmp(get_variable(name), unbound[i]) == 0) return false;
+    return true;
 }
 
 bool teams_can_fold(void) {
-    static const char *const bindings[] = {"OMP_PROC_BIND", "OMP_PLACES", "GOMP_CPU_AFFINITY", "KMP_AFFINITY"};
+    static const char *const bindings[] = {BINDING_VARIABLES};
     for (size_t i = 0; i < COUNT_OF(bindings); i++)
         if (asks_for_binding(bindings[i])) return false;
     for (const struct provider *runtime = loader_providers(); runtime; runtime = runtime->next)
@@ -38,7 +39,7 @@ struct counts counts_among(struct share whole, unsigned workers) {
     get_pools_mask(&allowed);
     unsigned cores = count_cores("", &allowed);
     unsigned fitting = tighter(threads_in_address_space(), (unsigned)unspin_startable_threads());
-    bool openblas_keeps = cores && cores <= smaller(share.most, CHEAP_OPENBLAS_THREADS_PER_CPU * share.cpus) &&
+    bool openblas_keeps = cores && cores <= smaller(share.most, OPENBLAS_CHEAP_THREADS_PER_CPU * share.cpus) &&
                           !has_narrower_allocation(cores) && !is_switched_on("UNSPIN_KEEP_OPENBLAS");
     // Sections or tasks that wait for each other would never end on one thread.
     unsigned least = has_room_for_second_thread() && !is_out_of_threads() ? smaller(share.most, FEWEST_IN_A_TEAM) : 1;

@@ -1,5 +1,6 @@
 #include "sizing/defaults.h"
 #include "handover/variables.h"
+#include "loader/known_pools.h"
 #include "sizing/address_space.h"
 #include "sizing/budget.h"
 #include "sizing/precedence.h"
@@ -32,16 +33,9 @@ unsigned default_count(void) {
 }
 
 bool has_openblas_count(void) {
-    return is_set("OPENBLAS_NUM_THREADS") || is_set("OPENBLAS_DEFAULT_NUM_THREADS") || is_set("GOTO_NUM_THREADS");
-}
-
-static bool is_pool_library(const struct image *image) {
-    static const char *const name_parts[] = {"openblas", "libmkl", "libblis", "libarrow"};
-    static const char *const functions[] = {"omp_get_max_threads", "openblas_get_num_threads", "MKL_Get_Max_Threads"};
-    for (size_t i = 0; i < COUNT_OF(name_parts); i++)
-        if (strstr(image_file_name(image), name_parts[i])) return true;
-    for (size_t i = 0; i < COUNT_OF(functions); i++)
-        if (image_find(image, functions[i], NULL)) return true;
+    static const char *const names[] = {OPENBLAS_OWN_COUNTS};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (is_set(names[i])) return true;
     return false;
 }
 
@@ -107,13 +101,9 @@ static bool starts_regions(const struct image *image) {
 }
 
 // These read OpenMP's variable for a pool of their own, which does not fold.
-static void answer_for_own_pool(const struct image *image) {
-    const char *name = image_file_name(image);
-    if (starts_regions(image)) return;
-    if (strstr(name, "openblas") || image_find(image, "openblas_get_num_threads", NULL))
-        image_rewrite_import(image, "getenv", getenv_for_openblas);
-    else if (strstr(name, "libblis") || strstr(name, "libarrow"))
-        image_rewrite_import(image, "getenv", getenv_for_others);
+static void answer_for_own_pool(const struct image *image, const struct known_pool *pool) {
+    if (!pool || pool->count_kind == OPENMP_COUNT || starts_regions(image)) return;
+    image_rewrite_import(image, "getenv", pool->count_kind == OPENBLAS_COUNT ? getenv_for_openblas : getenv_for_others);
 }
 
 static void set_first_default(void) {
@@ -130,10 +120,11 @@ static void lower_default(bool folding_has_ended) {
     if (count < default_count()) give_count(count);
 }
 
-// libgomp and OpenBLAS read their variables as they load. Others wait for their first call.
-static bool reads_at_load(const struct image *image) {
+// libgomp reads its variables as it loads. A library that is linked into another file may lie beside a later reader.
+static bool reads_at_load(const struct image *image, const struct known_pool *pool) {
     if (!image->path[0] || image_find(image, "__kmpc_fork_call", NULL)) return false;
-    return strstr(image_file_name(image), "openblas") || image_find(image, "GOMP_barrier", NULL);
+    return (pool && pool->reads_at_load && strstr(image_file_name(image), pool->name_part)) ||
+           image_find(image, "GOMP_barrier", NULL);
 }
 
 static uintptr_t program_start, program_end;
@@ -148,12 +139,13 @@ void withdraw_counts_before_main(const void *starting) {
 void size_pools_of(const struct image *image) {
     static bool sized, could_fold;
     if (!image->path[0]) program_start = image->start, program_end = image->end;
-    if (strstr(image_file_name(image), "libjulia-internal")) has_julia = true;
-    if (!is_pool_library(image) || counts_are_kept()) return;
-    has_late_reader |= !reads_at_load(image);
+    if (strstr(image_file_name(image), JULIA_FILES)) has_julia = true;
+    const struct known_pool *pool = known_pool_of(image);
+    if (!(pool || image_find(image, "omp_get_max_threads", NULL)) || counts_are_kept()) return;
+    has_late_reader |= !reads_at_load(image, pool);
     bool is_first = !sized;
     sized = true;
-    answer_for_own_pool(image);
+    answer_for_own_pool(image, pool);
     fit_pool_of(image);
     note_openmp_settings_of(image);
     if (is_first) {

@@ -1,4 +1,5 @@
 #include "sizing/precedence.h"
+#include "base/tables.h"
 #include "handover/variables.h"
 #include "sizing/budget.h"
 
@@ -17,7 +18,10 @@ static bool narrows_llvm_runtime(void) {
     const char *places = get_variable("OMP_PLACES");
     // A bare name, such as cores, leaves every CPU.
     if (places && strpbrk(places, "0123456789")) return true;
-    return is_set("KMP_HW_SUBSET") || is_set("KMP_PLACE_THREADS") || is_set("GOMP_CPU_AFFINITY");
+    static const char *const subsets[] = {HARDWARE_SUBSETS};
+    for (size_t i = 0; i < COUNT_OF(subsets); i++)
+        if (is_set(subsets[i])) return true;
+    return is_set("GOMP_CPU_AFFINITY");
 }
 
 int unspin_yields_openmp(void) {

@@ -1,4 +1,5 @@
 #include "team/pollers.h"
+#include "base/tables.h"
 #include "loader/elf_file.h"
 
 #include <errno.h>
@@ -6,8 +7,6 @@
 #include <pthread.h>
 #include <string.h>
 #include <unistd.h>
-
-#define POLLING_PREFIX "mkl_lapack_"
 
 struct finding {
     uint64_t client_serial;

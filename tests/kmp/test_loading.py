@@ -1,8 +1,6 @@
 """Every way into LLVM's or Intel's runtime leads to our teams, and nothing is written into what Intel ships."""
 
 import importlib.metadata
-import re
-from pathlib import Path
 
 import pytest
 
@@ -10,6 +8,7 @@ from tests.kmp.harness import needs_x86
 from tests.runtime.harness import CPUS, compare, needs_two_cpus, served, served_like_stock
 from tests.runtime.plugins import intels_runtime, llvms_runtime
 from tests.support.compiling import build
+from unspin.catalog.others import CLOSED_PREFIXES
 
 pytestmark = needs_x86
 THREE = {"OMP_NUM_THREADS": 3}
@@ -67,12 +66,10 @@ def test_one_runtime_does_not_take_anothers_threads_away(plugins, steps):
 
 @pytest.mark.heavy
 def test_every_library_in_intels_wheels_is_known_as_theirs():
-    source = (Path(__file__).parents[2] / "native/loader/rewriting.c").read_text()
-    prefixes = tuple(re.findall(r'"([\w.]+)"', source.partition("prefixes[]")[2].partition(";")[0]))
     wheels = ("mkl", "intel-openmp", "tbb", "tcmlib", "umf", "intel-cmplr-lib-ur")
     names = {file.name for wheel in wheels for file in importlib.metadata.files(wheel) if ".so" in file.suffixes}
     assert "libiomp5.so" in names
-    assert {name for name in names if not name.startswith(prefixes)} == set()
+    assert {name for name in names if not name.startswith(CLOSED_PREFIXES)} == set()
 
 
 @pytest.mark.parametrize("mode", ["local", "lazy"])

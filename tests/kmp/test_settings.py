@@ -1,6 +1,5 @@
 """The settings of LLVM's runtime mean what they mean there, and the launcher knows which of them we follow."""
 
-import re
 from pathlib import Path
 
 import pytest
@@ -11,6 +10,7 @@ from tests.runtime.harness import (
     ONE_CPU,
     assert_passed_through,
     compare,
+    folded,
     needs_two_cpus,
     on_stock,
     served,
@@ -19,7 +19,7 @@ from tests.runtime.harness import (
 from tests.runtime.test_environment import FIVE_PLACES
 from tests.support.commands import run, unspin
 from tests.support.compiling import build
-from unspin.plan.llvm_runtime import FOLLOWED_VARIABLES, why_llvm_keeps_its_regions
+from unspin.launch.caveat import why_llvm_keeps_its_regions
 
 pytestmark = [needs_x86, pytest.mark.heavy]
 OWN = Path(__file__).parent / "programs"
@@ -38,6 +38,8 @@ def variables(text):
         "KMP_LIBRARY=turnaround",
         "KMP_STACKSIZE=32m",
         "KMP_AFFINITY=disabled",
+        "KMP_AFFINITY=none,noreset,reset KMP_WARNINGS=0",  # its first mention decides
+        "KMP_DETERMINISTIC_REDUCTION=No",
         "KMP_AFFINITY=none KMP_HOT_TEAMS_MODE=1",
         "OMP_PROC_BIND=false OMP_DISPLAY_AFFINITY=false",
         "OMP_CANCELLATION=true",
@@ -55,6 +57,9 @@ def test_setting_that_we_follow(programs, settings):
         "KMP_AFFINITY=balanced",
         "KMP_FORCE_REDUCTION=critical",
         "KMP_LIBRARY=serial",
+        "KMP_LIBRARY=s",
+        "KMP_AFFINITY=none,reset",
+        "KMP_DETERMINISTIC_REDUCTION=t",
         "OMP_NUM_THREADS=2,,2",
         "OMP_DISPLAY_AFFINITY=maybe",
     ],
@@ -65,9 +70,8 @@ def test_setting_that_only_the_runtime_follows(programs, setting):
     assert why_llvm_keeps_its_regions(env) == f"{setting} is set"
 
 
-def test_the_launcher_lists_the_variables_that_the_runtime_does():
-    source = (Path(__file__).parents[2] / "native/kmp/settings.c").read_text()
-    assert set(re.findall(r'"(KMP_\w+)"', source)) == FOLLOWED_VARIABLES
+def test_a_subset_of_the_machine_binds_no_thread_and_so_leaves_teams_to_fold(programs):
+    folded(programs[OWN / "sums.c"], env={"KMP_HW_SUBSET": "1s", "OMP_NUM_THREADS": 4})
 
 
 def test_cancellation(programs):

@@ -1,6 +1,3 @@
-import re
-from pathlib import Path
-
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -55,12 +52,6 @@ def test_a_short_spin_is_set_and_announced_only_where_openblas_reads_it(server, 
     monkeypatch.setattr("sys.platform", platform)
     plan = make_plan(Options(), {}, server, NONE)
     assert ("OpenBLAS" in one_line(plan), "OPENBLAS_THREAD_TIMEOUT" in plan.apply({})) == (is_short, is_short)
-
-
-def test_the_runtime_knows_the_launchers_timeout_for_its_own(server):
-    source = (Path(__file__).parents[2] / "native/openblas/timeout.c").read_text()
-    name, value = re.findall(r'#define (?:TIMEOUT|SHORT) "(\w+)"', source)
-    assert make_plan(Options(), {}, server, NONE).apply({})[name] == value
 
 
 def test_the_block_time_is_left_alone(server):

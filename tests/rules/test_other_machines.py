@@ -61,7 +61,9 @@ def test_the_users_own_count_is_cured_only_by_folding(tmp_path, obstacle):
     assert (finding.cured_by_run, "OMP_NUM_THREADS" in finding.fix) == (not obstacle, bool(obstacle))
 
 
-@pytest.mark.parametrize(("variables", "faults"), [({}, 0), ({"UNSPIN_NO_FOLDING": "1"}, 1)])
+@pytest.mark.parametrize(
+    ("variables", "faults"), [({}, 0), ({"KMP_HW_SUBSET": "48c"}, 0), ({"UNSPIN_NO_FOLDING": "1"}, 1)]
+)
 def test_a_team_that_unspin_folds_is_no_fault(tmp_path, variables, faults):
     record = ran(tmp_path, CONTAINER, 48, spin_share=0, variables=variables)
     record.processes[0].on_unspin, record.processes[0].pools[0].pool = True, UNSPIN

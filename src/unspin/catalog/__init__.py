@@ -1,10 +1,12 @@
 """What is known of each library that keeps a thread pool (entries.py), and look-ups across them."""
 
-from unspin.catalog.entries import POOLS
+from unspin.catalog.entries import OPENMP_COUNTS, POOLS
 from unspin.catalog.schema import Layer, Pool, Safety, Variable
 
 __all__ = [
     "COUNT_VARIABLES",
+    "KMP_RUNTIMES",
+    "OPENMP_COUNTS",
     "POOLS",
     "VARIABLES",
     "Layer",
@@ -20,6 +22,8 @@ __all__ = [
 VARIABLES = {variable.name: variable for pool in POOLS.values() for variable in pool.variables}
 # Those through which a config, `verify` and `tune` give a thread count.
 COUNT_VARIABLES = tuple(name for name, variable in VARIABLES.items() if variable.saved_as_count)
+# These are one code base, and each refuses to start beside another copy of either.
+KMP_RUNTIMES = tuple(name for name, pool in POOLS.items() if pool.family in ("llvm", "intel"))
 
 
 def pool_for_library(path: str) -> Pool | None:

@@ -8,6 +8,7 @@ from .schema import (
     SWITCH,
     TRUE_OR_FALSE,
     Accessors,
+    Cure,
     Layer,
     Pool,
     Safety,
@@ -27,7 +28,13 @@ def _count(name: str, values: Values = COUNT) -> Variable:
 # Variables that several libraries read.
 _OMP_NUM_THREADS = _count("OMP_NUM_THREADS", list_of(COUNT))
 _OMP_THREAD_LIMIT = Variable("OMP_THREAD_LIMIT", "limit", COUNT)
-_OMP_DYNAMIC = Variable("OMP_DYNAMIC", "dynamic", TRUE_OR_FALSE, ("false",))
+_OMP_DYNAMIC = Variable(
+    "OMP_DYNAMIC",
+    "dynamic",
+    TRUE_OR_FALSE,
+    ("false",),
+    risk="lets teams shrink, and libraries that count on the whole team then skip work",
+)
 _OMP_NESTED = Variable("OMP_NESTED", "other", TRUE_OR_FALSE)
 _OMP_SCHEDULE = Variable("OMP_SCHEDULE", "other", free_text("a schedule such as static or dynamic,4"))
 _OPENMP = (
@@ -70,7 +77,12 @@ _KMP = (
     Variable("KMP_HW_SUBSET", "binding", free_text("a subset such as 4c,1t")),
     Variable("KMP_DEVICE_THREAD_LIMIT", "limit", COUNT),
     Variable("KMP_STACKSIZE", "other", SIZE),
-    Variable("KMP_DUPLICATE_LIB_OK", "other", SWITCH),
+    Variable(
+        "KMP_DUPLICATE_LIB_OK",
+        "other",
+        SWITCH,
+        risk="hides a clash of OpenMP runtimes that can crash or give wrong results",
+    ),
     Variable("KMP_INIT_AT_FORK", "other", SWITCH),
     *_OPENMP,
 )
@@ -101,6 +113,7 @@ _ENTRIES = (
         count_kind="openmp",
         sized_by=("OMP_NUM_THREADS",),
         path_parts=("/libgomp.", "/libgomp-"),
+        reads_at_load=True,
         waits=({"OMP_WAIT_POLICY": "PASSIVE"}, {"GOMP_SPINCOUNT": "1000"}, {"OMP_WAIT_POLICY": "ACTIVE"}),
         safety=Safety("hangs", run_cures_fork=True),
     ),
@@ -150,6 +163,8 @@ _ENTRIES = (
         linux=("libopenblas*.so*", "libscipy_openblas*.so*", "openblas-*/libblas.so*"),
         macos=("libopenblas*.dylib", "libscipy_openblas*.dylib"),
         windows=("libopenblas*.dll", "openblas*.dll", "libscipy_openblas*.dll"),
+        name_part="openblas",
+        export="openblas_get_num_threads",
         # This is the order of the pthreads build, which the wheels ship. An OpenMP build follows its runtime alone.
         variables=(
             _count("OPENBLAS_NUM_THREADS"),
@@ -162,12 +177,19 @@ _ENTRIES = (
                 Values("an exponent from 4 to 30", NUMBER.accepts),
                 saved_numbers=range(4, 31),
                 stock_spin="28",
+                short_spin="16",  # 2^16 cycles; less slows NumPy on its own
+                old_names=("GOTO_THREAD_TIMEOUT",),
             ),
             Variable("OPENBLAS_MAIN_FREE", "binding", NUMBER),
         ),
         count_kind="openblas",
         path_parts=("openblas",),
         wheels_maximum=64,
+        reads_at_load=True,
+        # Once cured, two threads to a CPU slow its small calls by up to a third, and eight by up to 2.5 times.
+        cheap_threads_per_cpu=2,
+        buffers={"scipy_openblas": 32, "openblas": 128},  # as it loads, with one more for the caller
+        cure=Cure(folders=("*openblas*/lib",)),
         safety=Safety("survives"),  # an OpenMP build does as its runtime does
     ),
     Pool(
@@ -178,6 +200,8 @@ _ENTRIES = (
         macos=("libmkl_rt*.dylib", "libmkl_core*.dylib", "libmkl_*_thread*.dylib"),
         windows=("mkl_rt*.dll", "mkl_core*.dll", "mkl_*_thread*.dll"),
         marker="MKL_DOMAIN_NUM_THREADS",
+        name_part="libmkl",
+        export="MKL_Get_Max_Threads",
         variables=(
             _MKL_NUM_THREADS,
             _OMP_NUM_THREADS,
@@ -193,6 +217,7 @@ _ENTRIES = (
         ),
         count_kind="openmp",
         path_parts=("/libmkl_rt",),
+        polling_prefix="mkl_lapack_",
         fixed_teams={"MKL_DYNAMIC": "FALSE"},
         safety=Safety("survives"),  # on Intel's runtime, its default
     ),
@@ -203,6 +228,7 @@ _ENTRIES = (
         linux=("libblis*.so*", "blis-*/libblas.so*"),
         macos=("libblis*.dylib",),
         windows=("libblis*.dll",),
+        name_part="libblis",
         # Serial unless one of these is set. Any count for a single loop replaces the total.
         variables=(
             _count("BLIS_NUM_THREADS"),
@@ -210,6 +236,7 @@ _ENTRIES = (
             *(Variable(f"BLIS_{loop}_NT", "other", COUNT) for loop in ("JC", "PC", "IC", "JR", "IR")),
         ),
         path_parts=("blis",),
+        cure=Cure(),
         safety=Safety("survives"),  # an OpenMP build does as its runtime does
     ),
     Pool(
@@ -228,6 +255,7 @@ _ENTRIES = (
         windows=("torch_cpu.dll",),
         thread_names=("pt_main_thread", "pt_thread_pool", "pt_data_worker", "pt_data_pin", "pt_autograd_*"),
         module="torch",
+        packages=("pytorch",),
         variables=(_MKL_NUM_THREADS, _OMP_NUM_THREADS),  # the inter-op pool has none
         count_kind="openmp",
         hook=("torch", "size_torch"),
@@ -245,8 +273,10 @@ _ENTRIES = (
         windows=("jaxlib/jax_common.dll", "jaxlib/xla_extension*.pyd"),
         thread_names=("tf_XLA*",),
         module="jax",
-        variables=(_count("PJRT_NPROC"), Variable("NPROC", "count", COUNT)),
+        packages=("jaxlib",),
+        variables=(_count("PJRT_NPROC"), Variable("NPROC", "count", COUNT, has_other_uses=True)),
         sized_by=("NPROC",),  # the weaker of the two, so that the program can still set either
+        has_two_pools=True,
         safety=Safety("hangs"),
     ),
     Pool(
@@ -265,6 +295,7 @@ _ENTRIES = (
         ),
         sized_by=("TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS"),
         chosen_count="config.threading.get_intra_op_parallelism_threads",
+        has_two_pools=True,
         safety=Safety("hangs"),
     ),
     Pool(
@@ -278,6 +309,9 @@ _ENTRIES = (
         # One pool per session, set through that session's options. Only recent versions read the variables.
         variables=(_count("ORT_INTRA_OP_NUM_THREADS", NUMBER), Variable("ORT_INTER_OP_NUM_THREADS", "other", NUMBER)),
         hook=("onnxruntime.capi.onnxruntime_inference_collection", "size_onnx_sessions"),
+        caller_joins_in=True,
+        cure=Cure(folders=("onnxruntime/capi",), needs_hook=True),
+        stop_spinning='Set the entry "session.intra_op.allow_spinning" to "0" in the options of each session.',
         safety=Safety("serial"),  # and it hangs there when a session is freed, but not under `unspin run`
     ),
     Pool(
@@ -293,6 +327,12 @@ _ENTRIES = (
             "llama-cpp-python: Llama(..., n_threads={0}, n_threads_batch={0})",
         ),
         hook=("llama_cpp.llama", "size_llama_models"),
+        programs={"ollama": "num_thread", "whisper-*": "-t", "llama-bench*": "-t"},
+        caller_joins_in=True,
+        has_brief_threads=True,  # it starts them for each graph
+        sizes_its_teams=True,
+        sets=("KMP_BLOCKTIME",),
+        cure=Cure(folders=("llama_cpp/lib",), folds=True),
     ),
     Pool(
         "ctranslate2",
@@ -347,6 +387,7 @@ _ENTRIES = (
         linux=("libtbb.so*", "libtbb-*.so*"),
         macos=("libtbb.*dylib",),
         windows=("tbb.dll", "tbb12*.dll"),
+        caller_joins_in=True,
         safety=Safety("serial"),
     ),
     Pool(
@@ -360,6 +401,7 @@ _ENTRIES = (
         variables=(_count("OPENCV_FOR_THREADS_NUM", NUMBER),),
         sized_by=("OPENCV_FOR_THREADS_NUM",),
         accessors=Accessors("getNumThreads", "setNumThreads"),
+        caller_joins_in=True,
         safety=Safety("serial", run_cures_fork=True),  # and it hangs there once its count is lowered
     ),
     Pool(
@@ -432,6 +474,7 @@ _ENTRIES = (
         module="polars",
         variables=(_count("POLARS_MAX_THREADS"),),
         sized_by=("POLARS_MAX_THREADS",),
+        has_two_pools=True,
         safety=Safety("hangs"),
     ),
     Pool(
@@ -466,14 +509,18 @@ _ENTRIES = (
         macos=("libarrow.*dylib",),
         windows=("arrow.dll",),
         module="pyarrow",
+        name_part="libarrow",
         variables=(
             _OMP_NUM_THREADS,
             _OMP_THREAD_LIMIT,
             Variable("ARROW_IO_THREADS", "other", COUNT, saved_as_count=True),
         ),
         accessors=Accessors("cpu_count", "set_cpu_count"),
+        has_two_pools=True,
         safety=Safety("survives"),
     ),
 )
 
 POOLS = {pool.name: pool for pool in _ENTRIES}
+# The variables that size the teams of an OpenMP runtime.
+OPENMP_COUNTS = {name for pool in _ENTRIES if pool.count_kind == "openmp" for name in pool.count_names}

@@ -31,13 +31,19 @@ class Variable:
         saved_as_count: bool = False,
         least_default: int = 1,  # the smallest count that unspin gives it unasked
         stock_spin: "str | None" = None,  # the library's own value, where `unspin run` shortens the idle spin
+        short_spin: "str | None" = None,  # what it shortens it to
+        old_names: "tuple[str, ...]" = (),  # weaker spellings of such a variable
         is_maximum: bool = False,  # the program's own call for more threads than this fails
         stock_maximum: "int | None" = None,  # what that is where it is unset, if not the number of CPUs
+        risk: str = "",  # what `unspin run` warns of where it is true, worded to follow the setting
+        has_other_uses: bool = False,  # its name is a common one, so it counts only beside its library
     ) -> None:
         self.name, self.role, self.values = name, role, values
         self.saved_words, self.saved_numbers, self.saved_as_count = saved_words, saved_numbers, saved_as_count
         self.least_default, self.stock_spin = least_default, stock_spin
+        self.short_spin, self.old_names = short_spin, old_names
         self.is_maximum, self.stock_maximum = is_maximum, stock_maximum
+        self.risk, self.has_other_uses = risk, has_other_uses
 
 
 class Accessors:
@@ -83,6 +89,18 @@ class Layer:
         self.file = file  # how that file's name starts
 
 
+class Cure:
+    """`unspin run` makes the library's own waits give way. Its description in native/libraries says where they are."""
+
+    def __init__(
+        self,
+        folders: "tuple[str, ...]" = (),  # globs for where wheels keep it, other than in a *.libs folder
+        needs_hook: bool = False,  # its waits are only pauses, and its options in Python are part of the cure
+        folds: bool = False,  # its teams are folded as well
+    ) -> None:
+        self.folders, self.needs_hook, self.folds = folders, needs_hook, folds
+
+
 class Pool:
     """One library that keeps a thread pool."""
 
@@ -99,6 +117,10 @@ class Pool:
         thread_names: "tuple[str, ...]" = (),  # globs for the kernel's 15-character names; most pools give none
         marker: str = "",  # a text in any binary that has it linked in
         module: "str | None" = None,  # the Python module that brings it
+        packages: "tuple[str, ...]" = (),  # that bring it, and have another name than `module`
+        # With these, one that reads OMP_NUM_THREADS is sized as it loads, even where no OpenMP runtime does.
+        name_part: str = "",  # of its files' names on Linux
+        export: "str | None" = None,  # a function by which it is known under any other name
         family: 'Literal["gnu", "llvm", "intel", ""]' = "",  # of an OpenMP runtime, as records and configs call it
         preloads: "tuple[str, ...]" = (),  # the files to look for when a config asks for that runtime
         # How it is sized. One that reads OMP_NUM_THREADS starts at the budget with `variables` alone.
@@ -115,12 +137,25 @@ class Pool:
         ceiling: "int | None" = None,  # the most that it takes by default
         wheels_maximum: "int | None" = None,  # the most that its wheels can take, for warnings before any is loaded
         shares_openmp_pool: bool = False,
+        reads_at_load: bool = False,  # its variables; the others wait for their first use
+        cheap_threads_per_cpu: "int | None" = None,  # up to this many cost so little that it keeps its own count
+        buffers: "Mapping[str, int] | None" = None,  # the MiB that it maps for each thread, by a part of its name
+        programs: "Mapping[str, str] | None" = None,  # that keep their own count, and its option; * ends a prefix
+        # How its threads work.
+        caller_joins_in: bool = False,  # the caller takes a share of the work, as with every OpenMP runtime and BLAS
+        has_two_pools: bool = False,  # it queues its work, and each pool is of its count
+        has_brief_threads: bool = False,  # they may last for one job, so samples seldom see them
+        sizes_its_teams: bool = False,  # on OpenMP, it asks for a count of its own
+        sets: "tuple[str, ...]" = (),  # the variables that it sets for itself
+        polling_prefix: str = "",  # of the functions whose regions' members poll for each other
+        cure: "Cure | None" = None,
+        stop_spinning: str = "",  # how a user does that, where no variable does
         # How it breaks.
         safety: "Safety | None" = None,  # unknown where it is not given, as for a library that no test can load
         layers: "tuple[Layer, ...]" = (),  # in place of `safety`
         # What `verify` and `tune` try, beside counts.
         waits: "tuple[Mapping[str, str], ...]" = (),  # for an OpenMP runtime, other ways to wait; the calmest first
-        fixed_teams: "Mapping[str, str] | None" = None,  # for `tune`: what keeps it from choosing smaller teams
+        fixed_teams: "Mapping[str, str] | None" = None,  # what keeps it from holding its teams to the cores
     ) -> None:
         self.name, self.title, self.kind = name, title, kind
         self.linux, self.macos, self.windows, self.thread_names = linux, macos, windows, thread_names
@@ -130,6 +165,11 @@ class Pool:
         self.count_kind, self.count_options, self.sized_natively = count_kind, count_options, sized_natively
         self.shares_openmp_pool, self.waits, self.fixed_teams = shares_openmp_pool, waits, fixed_teams or {}
         self.safety, self.layers, self.wheels_maximum = safety or Safety("unknown", "unknown"), layers, wheels_maximum
+        self.packages, self.name_part, self.export, self.reads_at_load = packages, name_part, export, reads_at_load
+        self.cheap_threads_per_cpu, self.buffers, self.programs = cheap_threads_per_cpu, buffers or {}, programs or {}
+        self.caller_joins_in, self.has_two_pools = caller_joins_in or kind in ("openmp", "blas"), has_two_pools
+        self.has_brief_threads, self.sizes_its_teams, self.sets = has_brief_threads, sizes_its_teams, sets
+        self.polling_prefix, self.cure, self.stop_spinning = polling_prefix, cure, stop_spinning
 
     def __repr__(self) -> str:
         return f"<Pool {self.name}>"

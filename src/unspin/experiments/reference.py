@@ -23,7 +23,6 @@ _THOROUGH_RUNS = 5
 _REPEATABLE_RUNS = 3
 # Threads that race to add up a sum may cost it this much without being a fault.
 _RACE_SIZE = 0.01
-_HELD_TO_THE_CORES = {"mkl", "pytorch"}
 
 
 class RunFailedError(UnspinError):
@@ -84,8 +83,8 @@ class Reference:
         findings = self.outcomes[0].findings
         for count in counts:
             settings = at_count(self.settings, count, self._runner, findings)
-            if count > larger and not _HELD_TO_THE_CORES.isdisjoint(findings.pools):
-                settings = settings.with_env({"MKL_DYNAMIC": "FALSE"})
+            for pool in findings.pools if count > larger else ():
+                settings = settings.with_env(POOLS[pool].fixed_teams)
             self.witnesses[count] = self._runner.kept_run(settings, "first", "teams")
         return True
 

@@ -3,7 +3,14 @@
 import os
 from collections.abc import Mapping
 
-from unspin.plan.llvm_runtime import why_llvm_keeps_its_regions
+from unspin import tables
+from unspin.system.files import parse_number
+
+
+def why_llvm_keeps_its_regions(variables: Mapping[str, str]) -> str | None:
+    """For code that is linked to LLVM's or Intel's OpenMP."""
+    obstacles = (name for name, value in variables.items() if not _is_followed(name, value.lower()))
+    return next((f"{name}={variables[name]} is set" for name in obstacles), None)
 
 
 def llvm_caveat(executable: str | None, environ: Mapping[str, str]) -> str | None:
@@ -12,16 +19,43 @@ def llvm_caveat(executable: str | None, environ: Mapping[str, str]) -> str | Non
         return None
     folders = [os.path.join(prefix, "lib") for prefix in _environments(executable or "", environ)]
     libgomps = (os.path.realpath(os.path.join(folder, "libgomp.so.1")) for folder in folders)
-    if any(os.path.basename(path).startswith(("libomp", "libiomp")) for path in libgomps):
+    if any(os.path.basename(path).startswith(tables.KMP_FILES) for path in libgomps):
         return f"it runs no region of this environment's packages: their libgomp is really LLVM's, and {reason}"
     return f"code on LLVM's or Intel's OpenMP keeps that runtime: {reason}"
 
 
 def count_caveat(program: str | None) -> str | None:
-    """For the programs on ggml that no variable sizes."""
+    """For the programs that no variable sizes."""
     name = os.path.basename(program or "")
-    option = "num_thread" if name == "ollama" else "-t" if name.startswith(("whisper-", "llama-bench")) else None
-    return option and f"{name} keeps its own count, which {option} sets"
+    for known, option in tables.OWN_COUNT_PROGRAMS.items():
+        if name.startswith(known[:-1]) if known.endswith("*") else name == known:
+            return f"{name} keeps its own count, which {option} sets"
+    return None
+
+
+def _is_followed(name: str, value: str) -> bool:
+    if name in tables.KMP_FOLLOWED_AS:
+        return value.strip() in tables.KMP_FOLLOWED_AS[name]
+    if name in tables.KMP_FOLLOWED_WITHOUT:
+        mentions = (value.partition(option) for option in tables.KMP_FOLLOWED_WITHOUT[name])
+        return all(before.endswith("no") for before, option, _ in mentions if option)
+    is_its_own = name.startswith(tables.KMP_OWN_PREFIXES) and name not in tables.KMP_FOLLOWED
+    return not (is_its_own or _shows_at_its_start(name, value))
+
+
+def _shows_at_its_start(name: str, value: str) -> bool:
+    """Foretells the obstacles that native/kmp/settings.c finds only in a runtime that has started."""
+    if name == "KMP_LIBRARY":
+        return bool(value) and "serial".startswith(value[: len("serial")])  # the runtime takes any abbreviation
+    if name in ("OMP_NUM_THREADS", "OMP_PROC_BIND") and "," in value:
+        items = [item.strip() for item in value.split(",")]
+        is_item = _is_count if name == "OMP_NUM_THREADS" else ("master", "primary", "close", "spread").__contains__
+        return len(items) > tables.MAX_LISTED_LEVELS or not all(map(is_item, items))
+    return name == tables.KMP_TOOLS and bool(value.strip())
+
+
+def _is_count(text: str) -> bool:
+    return 0 < (parse_number(text.removeprefix("+")) or 0) < 2**31
 
 
 def _environments(executable: str, environ: Mapping[str, str]) -> list[str]:

@@ -39,7 +39,10 @@ _DRAFT_DIGITS = 16
 _ORIGIN_NAME = "origin.json"
 _ENTRY_NAME = "__init__.py"
 _ENTRY_START = f"from {PACKAGE}.launch."
-_COPIED = ("errors.py", "native.py", "version.py", "words.py", "catalog", "system", "startup", "plan", "launch", "api")
+_COPIED = (
+    *("errors.py", "native.py", "tables.py", "version.py", "words.py"),
+    *("catalog", "system", "startup", "plan", "launch", "api"),
+)
 _OLDEST_PYTHON = [3, 11]
 _TIMEOUT_SECONDS = 120
 _QUESTION = f"""

@@ -4,10 +4,11 @@ import math
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from unspin.catalog import COUNT_VARIABLES, POOLS, VARIABLES
+from unspin.catalog import COUNT_VARIABLES, OPENMP_COUNTS, POOLS, VARIABLES
+from unspin.catalog.openmp import WEAK_OPENMP_COUNTS
 from unspin.plan import environment
 from unspin.plan.config import KEEP, PROGRAM_RUNTIME
-from unspin.plan.planner import WEAK_OPENMP_COUNTS, Options, Plan
+from unspin.plan.planner import Options, Plan
 from unspin.startup import handover
 from unspin.system.budget import Budget
 from unspin.system.files import format_cpu_list
@@ -74,7 +75,7 @@ def _sizing_variables(environ: Mapping[str, str], sizes_openmp: bool) -> list[st
 
     A maximum is never one of them: the program's own call for more threads would then fail.
     """
-    names, barred = ([_OPENMP_COUNT], ()) if sizes_openmp else ([], (_OPENMP_COUNT, "MKL_NUM_THREADS"))
+    names, barred = ([_OPENMP_COUNT], ()) if sizes_openmp else ([], OPENMP_COUNTS)
     for pool in POOLS.values():
         usable = [each.name for each in pool.count_variables if not each.is_maximum and each.name not in barred]
         if usable and pool.linux and not pool.count_from(environ) and set(names).isdisjoint(usable):

@@ -12,19 +12,9 @@ from unspin.plan.variables import COUNT, is_count_variable, own_counts
 from unspin.startup import handover
 from unspin.system.budget import Budget
 from unspin.system.topology import Cpus
-
-# Every launch needs this, so it is here and not in the catalog, which a plain launch does not import.
-# 2^16 cycles instead of 2^28. Lower values slow NumPy on its own. native/openblas/timeout.c has it too.
-OPENBLAS_IDLE_EXPONENT = "16"
-_OPENBLAS_TIMEOUTS = {"OPENBLAS_THREAD_TIMEOUT", "GOTO_THREAD_TIMEOUT"}
-# These size OpenMP too, but lose to OMP_NUM_THREADS. native/sizing/precedence.c knows which runtime reads which.
-WEAK_OPENMP_COUNTS = ("OMP_NUM_THREADS_ALL", "KMP_HW_SUBSET", "KMP_PLACE_THREADS")
+from unspin.tables import OPENBLAS_SHORT_TIMEOUT, OPENBLAS_TIMEOUTS, RISKY_SETTINGS, WEAK_OPENMP_COUNTS
 
 _TRUE_WORDS = ("true", "1", "yes", "on", "t", "y", ".true.")
-_RISKY_SETTINGS = {
-    "OMP_DYNAMIC": "lets teams shrink, and libraries that count on the whole team then skip work",
-    "KMP_DUPLICATE_LIB_OK": "hides a clash of OpenMP runtimes that can crash or give wrong results",
-}
 
 
 class Options(NamedTuple):
@@ -202,18 +192,18 @@ def _saved_settings(options: Options, saved: Config, environ: Mapping[str, str])
 
 def _idle_settings(chosen: Mapping[str, object], runtime: Runtime, cures_openblas: bool) -> Iterator[Setting]:
     # On Windows, OpenBLAS's idle threads wait on an event, and never read this.
-    if sys.platform != "win32" and not chosen.keys() & _OPENBLAS_TIMEOUTS:
+    if sys.platform != "win32" and not chosen.keys() & OPENBLAS_TIMEOUTS:
         reason = "OpenBLAS's idle threads sleep after microseconds, not after 0.1 s"
         reason, summary = (
             (f"{reason}, in a copy that cannot be cured", "") if cures_openblas else (reason, "short OpenBLAS spin")
         )
         yield Setting(
-            "OPENBLAS_THREAD_TIMEOUT", OPENBLAS_IDLE_EXPONENT, reason, summary, is_exported=not runtime.sizes_pools
+            OPENBLAS_TIMEOUTS[0], OPENBLAS_SHORT_TIMEOUT, reason, summary, is_exported=not runtime.sizes_pools
         )
 
 
 def _warnings(options: Options, environ: Mapping[str, str]) -> Iterator[str]:
-    for name, risk in _RISKY_SETTINGS.items():
+    for name, risk in RISKY_SETTINGS.items():
         if environ.get(name, "").strip().lower() in _TRUE_WORDS:
             yield f"{name}={environ[name].strip()} {risk}; it is your setting, so it stays"
     if options.threads:

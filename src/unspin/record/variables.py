@@ -8,6 +8,7 @@ from collections.abc import Mapping
 
 from unspin import native
 from unspin.catalog import VARIABLES
+from unspin.catalog.openmp import KMP_OWN_PREFIXES, KMP_TOOLS
 from unspin.words import as_text
 
 MAX_VALUE_LENGTH = 200
@@ -19,7 +20,7 @@ _RELATED = (
 )
 KNOWN_NAMES = frozenset((*VARIABLES, *_RELATED))
 # How the names start that can make LLVM's runtime keep its regions. Their values may be paths, or another program's.
-OBSTACLE_PREFIXES = ("KMP_", "OMP_TOOL_LIBRARIES", "INTEL_LIBITTNOTIFY64")
+OBSTACLE_PREFIXES = (*KMP_OWN_PREFIXES, KMP_TOOLS)
 _SWITCH = re.compile(r"\d{0,4}|true|false|on|off|yes|no", re.IGNORECASE)
 
 

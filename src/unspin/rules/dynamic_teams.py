@@ -1,12 +1,13 @@
 from collections.abc import Iterator
 
+from unspin.catalog import VARIABLES
 from unspin.record.model import Process, Record
 from unspin.rules._shared import measures
 from unspin.rules._shared.rule import Finding, Rule
 from unspin.words import counted
 
 _NAME = "OMP_DYNAMIC"
-_LIMITS = ("OMP_THREAD_LIMIT", "KMP_DEVICE_THREAD_LIMIT")
+_LIMITS = tuple(name for name, variable in VARIABLES.items() if variable.role == "limit")
 _CHECK = "# To see whether results depend on it:\nunspin verify -- YOUR_COMMAND"
 
 

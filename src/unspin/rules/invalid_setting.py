@@ -8,9 +8,6 @@ from unspin.rules._shared.rule import Finding, Rule, Severity
 from unspin.rules._shared.settings_seen import Settings, settings_seen
 from unspin.rules._shared.spelling import likely_meant
 
-# Build scripts use this name too, so it counts only beside the library that reads it.
-_SHARED_NAMES = ("NPROC",)
-
 
 def check(record: Record) -> Iterator[Finding]:
     present = record_pools(record)
@@ -47,7 +44,7 @@ def _malformed(seen: Settings, record: Record, present: set[str]) -> Iterator[Fi
         variable = VARIABLES.get(name)
         if variable is None or variable.values.accepts(value):
             continue
-        if name in _SHARED_NAMES and not present & {pool.name for pool in pools_reading(name)}:
+        if variable.has_other_uses and not present & {pool.name for pool in pools_reading(name)}:
             continue
         problem = f"is {value!r}" if value.strip() else "is empty"
         fix = f"export {name}={record.budget.threads}" if variable.role == "count" else f"unset {name}"

@@ -7,9 +7,6 @@ from unspin.rules._shared import measures
 from unspin.rules._shared.languages import advice
 from unspin.rules._shared.rule import Finding, Rule
 
-# These read their variables as they load. The others wait for their first use, which their first thread proves.
-_READ_AT_LOAD = ("gnu-openmp", "openblas")
-
 
 def check(record: Record) -> Iterator[Finding]:
     found = (
@@ -74,8 +71,9 @@ def _reached_a_child(record: Record, process: Process, write: Event) -> bool:
 def _had_read_it(record: Record, process: Process, library: Library, write: Event) -> bool:
     if all(variable.name != write.name for variable in POOLS[library.pool].variables):
         return False
-    if library.pool in _READ_AT_LOAD:
+    if POOLS[library.pool].reads_at_load:
         return library.loaded < write.time
+    # Its first thread proves its first use.
     return any(event.name == library.pool and event.time < write.time for event in record.events_of(process, "threads"))
 
 

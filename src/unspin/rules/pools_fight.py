@@ -1,18 +1,10 @@
 from collections.abc import Iterator
 
-from unspin.plan.planner import OPENBLAS_IDLE_EXPONENT
 from unspin.record.model import PoolUse, Process, Record
 from unspin.rules._shared import counts, cures, measures
 from unspin.rules._shared.rule import Finding, Rule
 
 _LEAST_SHARE_OF_RUN = 0.05
-_STOP_SPINNING = {
-    "openblas": f"export OPENBLAS_THREAD_TIMEOUT={OPENBLAS_IDLE_EXPONENT}",
-    "gnu-openmp": "export OMP_WAIT_POLICY=PASSIVE",
-    "llvm-openmp": "export KMP_BLOCKTIME=0",
-    "intel-openmp": "export KMP_BLOCKTIME=0",
-    "onnxruntime": '# Set the entry "session.intra_op.allow_spinning" to "0" in the options of each session.',
-}
 
 
 def check(record: Record) -> Iterator[Finding]:
@@ -38,7 +30,7 @@ def _finding(record: Record, process: Process, rivals: list[PoolUse]) -> Finding
         loaded = f" It was loaded {measures.moment(loads[use.library])}." if use.library in loads else ""
         evidence.append(f"The threads of {measures.pool_name(use)} {measures.waiting(use)}.{loaded}")
         evidence += measures.spin_evidence(process, use)
-    spinners = [_STOP_SPINNING[use.pool] for use in rivals if use.pool in _STOP_SPINNING]
+    spinners = [step for use in rivals if (step := measures.stop_spinning(use.pool))]
     # A way to wait that the user has chosen stays.
     is_chosen = bool(measures.wait_settings(record, process))
     is_curable = (

@@ -36,7 +36,7 @@ def _finding(record: Record, process: Process, use: PoolUse) -> Finding:
         f"{sum(site.seconds for site in sites):.2f} s of {measures.lifetime(process):.2f} s.",
         *(f"{name}={variables[name]} sets how they wait." for name in settings),
     ]
-    by_hand = "export OMP_WAIT_POLICY=PASSIVE" if use.pool == "gnu-openmp" else "export KMP_BLOCKTIME=0"
+    by_hand = measures.stop_spinning(use.pool) or "export OMP_WAIT_POLICY=PASSIVE"  # which every runtime reads
     steps = [f"unset {' '.join(settings)}"] if settings else []
     is_served = cures.serves(record, process, use.pool)
     steps.append(cures.steps(is_served, "stop all spinning, at some cost to short regions:", by_hand))

@@ -19,8 +19,8 @@ def check(record: Record) -> Iterator[Finding]:
 
 
 def _churns(process: Process, use: PoolUse) -> bool:
-    if use.pool == "ggml":
-        return False  # it starts its threads for each graph, which no setting changes and which costs little
+    if measures.has_brief_threads(use.pool):
+        return False  # no setting changes that, and it costs little
     factor = 1 if use.pool in POOLS or not process.observed else _OWN_THREADS_FACTOR
     fewest = max(_FEWEST_THREADS[process.observed] * factor, 2 * use.peak_threads)
     rate = use.short_lived / measures.lifetime(process)

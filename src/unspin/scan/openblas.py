@@ -11,18 +11,16 @@ from unspin.launch.run import Launch
 from unspin.plan.environment import KEEP_OPENBLAS
 from unspin.scan.reach import loadable_files
 
-_CURABLE = ("openblas", "blis", "ggml", "onnxruntime")
-
 
 def forecast(launch: Launch, arguments: Sequence[str]) -> list[tuple[str, openblas.Cure]]:
     """Each with its library's title."""
     if launch.plan is None:
         return []
     titles = {
-        path: POOLS[pool].title
+        path: pool.title
         for path in map(os.path.realpath, loadable_files(launch.program, arguments, launch.environ))
-        for pool in _CURABLE
-        if any(fnmatchcase(os.path.basename(path), name) for name in POOLS[pool].linux)
+        for pool in POOLS.values()
+        if pool.cure and any(fnmatchcase(os.path.basename(path), name) for name in pool.linux)
     }
     runtime = launch.plan.runtime
     if not launch.plan.cures_openblas:

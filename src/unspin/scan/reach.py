@@ -8,6 +8,7 @@ import shutil
 import subprocess
 from collections.abc import Iterator, Mapping, Sequence
 
+from unspin.catalog import POOLS
 from unspin.errors import UnspinError
 from unspin.launch.preload import behind_interpreters
 from unspin.scan import interpreter
@@ -25,7 +26,7 @@ _MAX_SCRIPT_BYTES = 1 << 16
 _MOST_PROGRAMS = 64
 _TIMEOUT_SECONDS = 10
 # In a folder of packages: where wheels keep what they bring, and the modules that link to a BLAS from elsewhere.
-_BUNDLED = ("*.libs/*", "*/.libs/*", "*openblas*/lib/*", "llama_cpp/lib/*", "onnxruntime/capi/*")
+_BUNDLED = ("*.libs", "*/.libs", *(folder for pool in POOLS.values() if pool.cure for folder in pool.cure.folders))
 _LINKING = ("numpy/linalg/_umath_linalg*.so", "scipy/linalg/_fblas*.so", "torch/lib/libtorch_cpu.so")
 
 
@@ -103,6 +104,6 @@ def _ggml_backends(program: str, linked: set[str]) -> Iterator[str]:
 def _installed_for(python: str, environ: Mapping[str, str]) -> Iterator[str]:
     for folder in map(glob.escape, interpreter.ask(os.path.abspath(python)).path):
         for pattern in _BUNDLED:
-            yield from glob.glob(os.path.join(folder, pattern))
+            yield from glob.glob(os.path.join(folder, pattern, "*"))
         for module in (path for pattern in _LINKING for path in glob.glob(os.path.join(folder, pattern))):
             yield from _linked_to(module, python, environ)

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from unspin.system.files import SystemFiles, parse_number
+from unspin.tables import STACK_VARIABLES
 
 MIB = 1 << 20
 # Beside its stack, a thread that allocates reserves an arena of malloc's.
@@ -14,7 +15,6 @@ ARENA_BYTES = 64 * MIB
 _LEAST_LEFT_TO_THE_PROGRAM = 256 * MIB
 _SMALL_PROGRAM_BYTES = 128 * MIB  # Python with NumPy, on one thread
 _STACK_WHERE_UNLIMITED = 2 * MIB  # glibc's choice
-_STACK_VARIABLES = ("OMP_STACKSIZE", "GOMP_STACKSIZE", "OMP_STACKSIZE_ALL", "KMP_STACKSIZE")
 _UNIT_SHIFTS = {"b": 0, "k": 10, "m": 20, "g": 30}
 # Stacks and buffers count as data too.
 _LIMITS = {"ulimit -v": "Max address space", "ulimit -d": "Max data size"}
@@ -48,7 +48,7 @@ def read_address_limit(files: SystemFiles, environ: Mapping[str, str]) -> Addres
     if not known:
         return None
     size, source = min(known, key=lambda limit: limit[0])
-    asked = (_stack_size(environ.get(name, "")) for name in _STACK_VARIABLES)
+    asked = (_stack_size(environ.get(name, "")) for name in STACK_VARIABLES)
     return AddressLimit(size, max(limits.get("Max stack size", _STACK_WHERE_UNLIMITED), *asked), source)
 
 

@@ -69,8 +69,8 @@ def describe_call(request: CountRequest) -> str:
 
 def lower(record: Record, process: Process, use: PoolUse, threads: int) -> str:
     """The fix that brings this pool of this process down to so many threads."""
-    if measures.sizing_pool(process, use) == "ggml":
-        return measures.limit_pool("ggml", threads)
+    if measures.sizes_its_teams(sizing := measures.sizing_pool(process, use)):
+        return measures.limit_pool(sizing, threads)
     call = overriding_call(record, process, use, threads)
     if call and (pool := imposer(call)):
         variables = measures.final_variables(record, process)

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from unspin.catalog import POOLS
+from unspin.catalog import KMP_RUNTIMES, POOLS
+from unspin.catalog.openmp import BINDING_VARIABLES, HARDWARE_SUBSETS, MAX_KMP_RUNTIMES, UNBOUND_WORDS
+from unspin.launch.caveat import why_llvm_keeps_its_regions
 from unspin.plan.environment import KEEP_OPENBLAS, NO_FOLDING, is_disabled, is_switched_on
-from unspin.plan.llvm_runtime import MAX_RUNTIMES, why_llvm_keeps_its_regions
 from unspin.record.model import UNSPIN, PoolUse, Process, Record
 from unspin.rules._shared import measures
 from unspin.rules._shared.languages import language_of
@@ -16,8 +17,6 @@ _SKIPS_SITECUSTOMIZE = re.compile(r"(?:-[bBdiOPqRsuvx]+ |-[WX] ?\S+ )*-[bBdiOPqR
 
 # The whole fix where folding is the cure: a lower count would change the bits, and waste the CPUs when they are free.
 BY_FOLDING = "unspin run YOUR_COMMAND"
-# As in native/sizing/counts.c.
-_CHEAP_OPENBLAS_THREADS_PER_CPU = 2
 
 
 def steps(is_cured: bool, *by_hand: str, flags: Sequence[str] = ()) -> str:
@@ -42,19 +41,15 @@ def serves(record: Record, process: Process | None, pool: str) -> bool:
     if pool == "gnu-openmp":
         return True
     variables = measures.final_variables(record, process) if process else record.variables
-    if pool == "intel-openmp" and _binds_threads(variables):
+    if pool == "intel-openmp" and _binds_threads(variables, *HARDWARE_SUBSETS):
         return False
     copies = [library for library in process.libraries if library.openmp in ("llvm", "intel")] if process else []
-    return (
-        pool in ("llvm-openmp", "intel-openmp")
-        and len(copies) <= MAX_RUNTIMES
-        and not why_llvm_keeps_its_regions(variables)
-    )
+    return pool in KMP_RUNTIMES and len(copies) <= MAX_KMP_RUNTIMES and not why_llvm_keeps_its_regions(variables)
 
 
-def _binds_threads(variables: Mapping[str, str]) -> bool:
-    names = ("OMP_PROC_BIND", "OMP_PLACES", "KMP_AFFINITY", "GOMP_CPU_AFFINITY", "KMP_HW_SUBSET", "KMP_PLACE_THREADS")
-    return any(variables.get(name, "").strip().lower() not in ("", "false", "none", "disabled") for name in names)
+def _binds_threads(variables: Mapping[str, str], *others: str) -> bool:
+    values = (variables.get(name, "").strip().lower() for name in (*BINDING_VARIABLES, *others))
+    return any(value not in ("", *UNBOUND_WORDS) for value in values)
 
 
 def _allows_folding(record: Record, process: Process) -> bool:
@@ -66,7 +61,7 @@ def _allows_folding(record: Record, process: Process) -> bool:
 
 def folds(record: Record, process: Process, pool: str) -> bool:
     """Whether this pool's teams would run on no more threads than the work and the free CPUs justify."""
-    if pool == "ggml":
+    if pool in POOLS and (cure := POOLS[pool].cure) and cure.folds:
         return cures_openblas(record, process) and not is_switched_on(NO_FOLDING, process.variables)
     is_adaptive = serves(record, process, pool) and not measures.wait_settings(record, process)
     return is_adaptive and _allows_folding(record, process)
@@ -79,8 +74,9 @@ def is_folded(record: Record, process: Process, pool: str) -> bool:
 
 def is_cheap(record: Record, process: Process, pool: str, threads_per_cpu: float) -> bool:
     """Whether the pool runs under unspin, which lets it have so many threads because they cost little."""
-    if pool == "openblas" and process.on_unspin and not is_switched_on(KEEP_OPENBLAS, process.variables):
-        return threads_per_cpu <= _CHEAP_OPENBLAS_THREADS_PER_CPU
+    most = POOLS[pool].cheap_threads_per_cpu if pool in POOLS else None
+    if most and process.on_unspin and not is_switched_on(KEEP_OPENBLAS, process.variables):
+        return threads_per_cpu <= most
     return is_folded(record, process, pool)
 
 
@@ -100,14 +96,14 @@ def mends(record: Record, process: Process, pool: str) -> bool:
     """Whether the part of `unspin run` that changes how this pool waits, forks or takes callers would be in place."""
     if measures.is_openmp(pool):
         return serves(record, process, pool)
-    if pool in ("openblas", "blis", "ggml"):
+    if measures.has_wait_loops(pool):
         return cures_openblas(record, process)
     return hooks_python(record, process)
 
 
 def eases(record: Record, process: Process, use: PoolUse) -> bool:
     """Whether this pool worked, and would wait in another way."""
-    adapts = measures.is_openmp(use.pool) or use.pool in ("openblas", "blis", "ggml", "onnxruntime")
+    adapts = measures.is_openmp(use.pool) or (use.pool in POOLS and POOLS[use.pool].cure is not None)
     return adapts and use.active_seconds > 0 and mends(record, process, use.pool)
 
 

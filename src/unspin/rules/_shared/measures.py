@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 import msgspec
 
 from unspin.catalog import POOLS, pool_for_library
+from unspin.catalog.openmp import SPIN_VARIABLES
 from unspin.record.model import OTHER, UNSPIN, CountRequest, Event, PoolUse, Process, Record, Site, SourceLine
 from unspin.rules._shared.rule import SEVERITIES, Finding
 from unspin.words import counted, share, shortened
@@ -17,8 +18,8 @@ BRIEF_SECONDS = 0.4
 def record_pools(record: Record) -> set[str]:
     """The pools that a program loaded, or that an environment has."""
     if record.run is None and record.environment:
-        modules = {package.name.replace("pytorch", "torch") for package in record.environment.packages}
-        named = {pool.name for pool in POOLS.values() if pool.module in modules or f"{pool.module}lib" in modules}
+        names = {package.name for package in record.environment.packages}
+        named = {pool.name for pool in POOLS.values() if not names.isdisjoint((pool.module, *pool.packages))}
         return named | {runtime.pool for runtime in record.environment.runtimes}
     return {library.pool for process in record.processes for library in process.libraries} - {""}
 
@@ -45,8 +46,21 @@ def is_runtime(pool: str) -> bool:
 
 
 def has_two_pools(pool: str) -> bool:
-    """Libraries that queue their work have two, and each is of their count."""
-    return pool in ("polars", "tensorflow", "jax", "pyarrow")
+    return pool in POOLS and POOLS[pool].has_two_pools
+
+
+def has_brief_threads(pool: str) -> bool:
+    return pool in POOLS and POOLS[pool].has_brief_threads
+
+
+def sizes_its_teams(pool: str) -> bool:
+    return pool in POOLS and POOLS[pool].sizes_its_teams
+
+
+def has_wait_loops(pool: str) -> bool:
+    """Whether it waits in loops of its own, which `unspin run` changes and the observer times."""
+    cure = POOLS[pool].cure if pool in POOLS else None
+    return cure is not None and not cure.needs_hook
 
 
 def is_openmp(pool: str) -> bool:
@@ -61,19 +75,20 @@ def team_size(process: Process, use: PoolUse) -> int:
     """The most threads that the pool put to work at once."""
     if sites := sites_of(process, use):
         return max(site.team_max for site in sites)
-    if use.pool == "ggml" and use.created:
-        return use.peak_threads + 1  # its threads may last for one graph, and are seldom sampled
+    if has_brief_threads(use.pool) and use.created:
+        return use.peak_threads + 1
     return use.busy_threads + caller_joins_in(use.pool) if use.busy_threads else 0
 
 
 def sizing_pool(process: Process, use: PoolUse) -> str:
-    """The pool whose settings give this one its count. ggml asks OpenMP for a count of its own."""
+    """The pool whose settings give this one its count."""
     busiest = max(sites_of(process, use), key=lambda site: site.seconds, default=None)
-    return "ggml" if busiest and pool_for_library(busiest.library) is POOLS["ggml"] else use.pool
+    owner = pool_for_library(busiest.library) if busiest else None
+    return owner.name if owner and owner.sizes_its_teams else use.pool
 
 
 def caller_joins_in(pool: str) -> bool:
-    return is_runtime(pool) or pool in ("ggml", "onnxruntime", "opencv", "tbb")
+    return pool == UNSPIN or (pool in POOLS and POOLS[pool].caller_joins_in)
 
 
 def spin_seconds(process: Process, use: PoolUse) -> float:
@@ -84,7 +99,7 @@ def spin_seconds(process: Process, use: PoolUse) -> float:
 
 def spin_evidence(process: Process, use: PoolUse) -> list[str]:
     """A line on the time in a library's own waits, where that was measured."""
-    if use.pool not in ("openblas", "ggml") or use.spin_seconds is None:
+    if not has_wait_loops(use.pool) or use.spin_seconds is None:
         return []
     return [
         f"The workers of {use.library} spent {share(use.spin_seconds, process.cpu_seconds)} of the process's CPU time "
@@ -127,10 +142,18 @@ def final_variables(record: Record, process: Process) -> dict[str, str]:
 def wait_settings(record: Record, process: Process) -> list[str]:
     """The variables with which the user keeps OpenMP's workers spinning. `unspin run` obeys them too."""
     variables = final_variables(record, process)
-    if "KMP_BLOCKTIME" not in process.variables and any(library.pool == "ggml" for library in process.libraries):
-        variables.pop("KMP_BLOCKTIME", None)  # ggml sets it for itself
-    names = ("OMP_WAIT_POLICY", "GOMP_SPINCOUNT", "KMP_BLOCKTIME", "KMP_LIBRARY")
+    librarys_own = {name for each in process.libraries if each.pool in POOLS for name in POOLS[each.pool].sets}
+    names = (name for name in SPIN_VARIABLES if name in process.variables or name not in librarys_own)
     return [name for name in names if variables.get(name, "0").strip().lower() not in ("0", "passive")]
+
+
+def stop_spinning(pool: str) -> str | None:
+    """The step with which a user keeps this pool's idle threads from spinning."""
+    if (entry := POOLS.get(pool)) is None:
+        return None
+    calmest = entry.waits[0] if entry.waits else {it.name: it.short_spin for it in entry.variables if it.short_spin}
+    steps = [f"export {name}={value}" for name, value in calmest.items()]
+    return "\n".join(steps) or (f"# {entry.stop_spinning}" if entry.stop_spinning else None)
 
 
 def count_variable(pool: str) -> str | None:

@@ -3,12 +3,9 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from unspin.catalog import POOLS
+from unspin.catalog import KMP_RUNTIMES, POOLS
 from unspin.record.environment import Environment, Runtime
 from unspin.record.model import Process, Record
-
-# These two are one code base, and each refuses to start beside another copy of either.
-_EXCLUSIVE = ("llvm-openmp", "intel-openmp")
 
 
 class Copies(NamedTuple):
@@ -17,7 +14,7 @@ class Copies(NamedTuple):
 
     @property
     def clashing(self) -> tuple[Runtime, ...]:
-        exclusive = tuple(runtime for runtime in self.runtimes if runtime.pool in _EXCLUSIVE)
+        exclusive = tuple(runtime for runtime in self.runtimes if runtime.pool in KMP_RUNTIMES)
         return exclusive if len(exclusive) > 1 else ()
 
 
@@ -46,7 +43,7 @@ def installed_openmp(environment: Environment) -> tuple[Runtime, ...]:
     distinct: dict[str, Runtime] = {}
     for runtime in sorted(environment.runtimes, key=lambda runtime: runtime.external):
         # PyTorch opens its DLLs by path, so on Windows a second file of the same name does get loaded.
-        by_path = runtime.system == "windows" and runtime.pool in _EXCLUSIVE and not runtime.external
+        by_path = runtime.system == "windows" and runtime.pool in KMP_RUNTIMES and not runtime.external
         if runtime.kind == "openmp":
             if by_path and runtime.loader_name in distinct:
                 distinct[runtime.path] = runtime

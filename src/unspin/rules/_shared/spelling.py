@@ -4,12 +4,8 @@ import difflib
 import re
 
 from unspin.catalog import VARIABLES
+from unspin.catalog.others import LOOKALIKE_VARIABLES
 
-# Real variables that resemble one of the adapters'.
-_ALSO_REAL = re.compile(
-    r"OMP_(NUM_TEAMS|TEAMS_THREAD_LIMIT|\w+_(ALL|DEV(_\d+)?))|KMP_(TEAMS_THREAD_LIMIT|ALL_THREADS|MAX_THREADS)"
-    r"|KMP_STACKOFFSET|GOTO_THREAD_TIMEOUT|GOTOBLAS_MAIN_FREE|BLIS_NT|NUMBA_THREADING_LAYER_PRIORITY|NPROCS?"
-)
 _WAYS_TO_SAY_COUNT = ("THREADS", "NTHREADS", "NUMTHREADS", "MAXTHREADS", "THREADNUM", "THREADCOUNT", "MAXNUMTHREADS")
 _WRONG_PREFIXES = {"OPENMP": "OMP", "GOMP": "OMP", "KMP": "OMP", "BLAS": "OPENBLAS", "OMP": "KMP"}
 _LONGEST_NAME = 40
@@ -17,7 +13,7 @@ _LONGEST_NAME = 40
 
 def likely_meant(name: str) -> str | None:
     """The variable that `name` is a slip for, if it is one."""
-    if name in VARIABLES or len(name) > _LONGEST_NAME or _ALSO_REAL.fullmatch(name.upper()):
+    if name in VARIABLES or len(name) > _LONGEST_NAME or re.fullmatch(LOOKALIKE_VARIABLES, name.upper()):
         return None
     prefix, rest = _split(name)
     best, best_score = None, 0.85

@@ -45,6 +45,7 @@ def _finding(record: Record, rule: str, process: Process, use: PoolUse, team: in
     spin = measures.spin_seconds(process, use)
     variables = measures.final_variables(record, process)
     sizing = measures.sizing_pool(process, use)
+    is_own_count = measures.sizes_its_teams(sizing)
     chosen = POOLS[sizing].count_from(variables) if sizing in POOLS else None
     call = counts.overriding_call(record, process, use, budget.threads)
     is_default = not chosen and not call and team <= (budget.logical_cpus or 0)
@@ -56,8 +57,9 @@ def _finding(record: Record, rule: str, process: Process, use: PoolUse, team: in
         evidence.append(counts.describe_call(call))
     elif chosen and chosen[1] >= team:
         evidence.append(f"The count comes from {chosen[0]}={variables[chosen[0]]}.")
-    elif sizing == "ggml":
-        evidence.append("The count is ggml's. Unless the program is given one, it follows the host's cores.")
+    elif is_own_count:
+        whose = measures.title(sizing)
+        evidence.append(f"The count is {whose}'s. Unless the program is given one, it follows the host's cores.")
     elif is_default:
         evidence.append(f"No variable sets the count, and the default follows the {budget.logical_cpus} logical CPUs.")
     else:
@@ -68,12 +70,12 @@ def _finding(record: Record, rule: str, process: Process, use: PoolUse, team: in
     if spin >= 0.01:
         evidence.append(f"At least {share(spin, process.cpu_seconds)} of the process's CPU time went to spinning.")
     fix = counts.lower(record, process, use, budget.threads)
-    if not (chosen or is_default or sizing == "ggml" or counts.is_set_in_code(record, process, use, budget.threads)):
+    if not (chosen or is_default or is_own_count or counts.is_set_in_code(record, process, use, budget.threads)):
         fix += f"\n# and lower any count in the code to {budget.threads}, such as {advice('count-in-code', process)}"
     is_sized = is_default and cures.sizes(record, process, sizing)
     folds = cures.folds(record, process, use.pool) and _runtime_sees_excess(team, budget)
     # Each member of ggml's has a step in every operation, so a folded team is still slower than a small one.
-    by_folding = cures.steps(True, "lower the count:", fix) if sizing == "ggml" else cures.BY_FOLDING
+    by_folding = cures.steps(True, "lower the count:", fix) if is_own_count else cures.BY_FOLDING
     return Finding(
         rule=rule,
         severity=_severity(process, use, team, budget),
@@ -89,8 +91,8 @@ def _finding(record: Record, rule: str, process: Process, use: PoolUse, team: in
 def _severity(process: Process, use: PoolUse, team: int, budget: CpuBudget) -> Severity:
     sites = measures.sites_of(process, use)
     in_large_teams = sum(site.seconds for site in sites if site.team_max > budget.threads)
-    if use.pool == "ggml":
-        in_large_teams = use.cpu_seconds  # its threads may last for one graph, and are seldom sampled
+    if measures.has_brief_threads(use.pool):
+        in_large_teams = use.cpu_seconds
     # On a loaded machine, threads that do next to nothing wait for long.
     is_brief = use.active_seconds < measures.BRIEF_SECONDS or use.cpu_seconds < _NOTICEABLE_CPU_SECONDS
     if is_brief and in_large_teams < _NOTICEABLE_REGION_SECONDS:

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from types import ModuleType
     from typing import Any
 
+    from unspin.catalog.entries import OPENMP_COUNTS as OPENMP_COUNTS
     from unspin.catalog.entries import POOLS as POOLS
     from unspin.startup import handover as handover
     from unspin.startup import imports as imports
@@ -43,6 +44,7 @@ if not TYPE_CHECKING:
     # That interpreter cannot import unspin, so the files of the catalog and of startup/ load as part of this package.
     _startup = os.path.realpath(os.path.join(__path__[0], os.pardir, os.pardir))
     __path__ += [os.path.join(os.path.dirname(_startup), "catalog"), _startup]
+    from .entries import OPENMP_COUNTS as OPENMP_COUNTS
     from .entries import POOLS
 
 # module: (our module, its function). The function takes the module, once that has run.

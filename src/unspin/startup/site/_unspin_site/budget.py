@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from . import POOLS, variables
+from . import OPENMP_COUNTS, POOLS, variables
 from .foreign import c_function as c_function
 from .foreign import c_text_function
 
@@ -14,7 +14,6 @@ if TYPE_CHECKING:
 
 SHARE, MOST = "UNSPIN_SHARE", "UNSPIN_MOST_THREADS"  # described in native/sizing/share.h
 WORKERS = "UNSPIN_WORKERS"
-_WEAK_OPENMP_COUNTS = ("OMP_NUM_THREADS_ALL", "KMP_HW_SUBSET", "KMP_PLACE_THREADS")
 
 
 def _field(index: int) -> Any:
@@ -153,7 +152,7 @@ def is_chosen(*names: str) -> bool:
 
 
 def _follows_openmp(names: tuple[str, ...]) -> bool:
-    return "OMP_NUM_THREADS" in names and {"OMP_NUM_THREADS", "MKL_NUM_THREADS"}.issuperset(names)
+    return "OMP_NUM_THREADS" in names and OPENMP_COUNTS.issuperset(names)
 
 
 def _yields_openmp() -> bool:
@@ -161,4 +160,8 @@ def _yields_openmp() -> bool:
     native = c_function("unspin_yields_openmp")
     if native:
         return bool(native())
-    return not number(os.environ.get("UNSPIN_THREADS")) and any(map(os.environ.get, _WEAK_OPENMP_COUNTS))
+    if TYPE_CHECKING:
+        from unspin.catalog.openmp import WEAK_OPENMP_COUNTS
+    else:
+        from .openmp import WEAK_OPENMP_COUNTS
+    return not number(os.environ.get("UNSPIN_THREADS")) and any(map(os.environ.get, WEAK_OPENMP_COUNTS))
