@@ -10,6 +10,7 @@ from unspin.experiments.trial.settings import Settings
 from unspin.experiments.tune.search import Measurement, Search
 from unspin.experiments.tune.space import Space, first_params
 from unspin.plan.config import read_config, write_config
+from unspin.plan.planner import wanted_runtime
 from unspin.system.budget import Budget
 from unspin.system.topology import NumaNode
 
@@ -139,6 +140,13 @@ def test_only_the_pools_in_use_are_tuned():
     wanted = {"MKL_NUM_THREADS", "MKL_DYNAMIC", "MKL_THREADING_LAYER", "KMP_BLOCKTIME", "OMP_PROC_BIND"}
     assert variables("mkl", "intel-openmp", has_mkl_dispatcher=True) >= wanted
     assert {option.placement for option in options_of(PYTORCH)} == {None, "cores", "siblings", "numa"}
+
+
+def test_no_two_choices_make_a_candidate_whose_runtime_would_be_given_up():
+    leads = options_of(PYTORCH)
+    options = [option for lead in leads for dimension in PYTORCH.dimensions() for option in dimension.options(lead)]
+    assert {option.runtime for option in options if "OMP_PROC_BIND" in dict(option.env)} == {"unspin", "program"}
+    assert all(wanted_runtime(option.config(), {}) == option.runtime for option in options)
 
 
 def test_every_candidate_can_be_saved_and_none_keeps_dynamic_teams():

@@ -49,6 +49,24 @@ def test_a_config_chooses_the_runtime_by_name(tmp_path, team, runtime, library):
     assert [name for name in ("libunspin.so", "libomp", "libiomp5") if name in maps] == ([library] if library else [])
 
 
+@pytest.mark.parametrize(
+    ("saved", "env", "clash"),
+    [
+        ("env.OMP_PROC_BIND = 'close'", {}, "OMP_PROC_BIND"),
+        ("", {"OMP_PLACES": "threads"}, "OMP_PLACES"),
+        ("env.OMP_PLACES = 'cores'", {"OMP_PROC_BIND": "false"}, None),
+    ],
+)
+def test_another_runtime_is_given_up_where_binding_would_leave_it_one_core(tmp_path, team, saved, env, clash):
+    if "llvm" not in installed_runtimes(sys.executable, os.environ):
+        pytest.skip("the llvm runtime is not installed")
+    (tmp_path / "unspin.toml").write_text(f"runtime = 'llvm'\nthreads = 'keep'\n{saved}")
+    result = unspin("run", "sh", "-c", f"{team}; cat /proc/self/maps", cwd=tmp_path, env=env)
+    assert result.stdout.startswith(run(team).stdout)
+    assert ("libomp" in result.stdout) == (clash is None)
+    assert (f"one core where {clash} is set" in result.stderr) == (clash is not None)
+
+
 def test_a_runtime_is_never_taken_from_the_checkout(tmp_path):
     (tmp_path / "unspin.toml").write_text("runtime = 'intel'")
     (tmp_path / "lib").mkdir()

@@ -8,11 +8,11 @@ from unspin.cli.run import plan_flags, plan_options
 from unspin.errors import UnspinError
 from unspin.launch.preload import runtime_for, startup_folder
 from unspin.launch.run import say
-from unspin.plan.config import OUR_RUNTIME, PROGRAM_RUNTIME
+from unspin.plan.config import PROGRAM_RUNTIME
 from unspin.plan.deployment import deploy, target_budget
 from unspin.plan.deployment_formats import FORMATS, caveats, render
 from unspin.plan.environment import DISABLE, is_disabled, user_environment
-from unspin.plan.planner import applicable_config, make_plan
+from unspin.plan.planner import applicable_config, make_plan, wanted_runtime
 from unspin.plan.variables import MAX_THREADS
 from unspin.system.budget import read_budget
 
@@ -43,7 +43,7 @@ def command(format_name: str, cpus: float | None, preload: bool, **flags: Any) -
     user_environ = {} if cpus else environ
     budget = target_budget(cpus) if cpus else read_budget(environ=environ)
     config = applicable_config(options, budget)
-    wanted = config.runtime if config else OUR_RUNTIME
+    wanted = wanted_runtime(config, user_environ)
     runtime = runtime_for(wanted, None, environ)
     if preload and wanted == PROGRAM_RUNTIME:
         say("warning: nothing to preload: the config chooses the program's own runtime")

@@ -7,9 +7,8 @@ from typing import NamedTuple, NoReturn
 
 from unspin.launch.preload import python_path_for, runtime_for, startup_folder
 from unspin.plan import describe
-from unspin.plan.config import OUR_RUNTIME
 from unspin.plan.environment import DISABLE, is_disabled, user_environment
-from unspin.plan.planner import Options, Plan, applicable_config, make_plan
+from unspin.plan.planner import Options, Plan, applicable_config, make_plan, wanted_runtime
 from unspin.system.budget import read_budget
 from unspin.system.program import execute, find_program, starting_environment
 from unspin.system.topology import Cpus
@@ -38,7 +37,7 @@ def prepare(command: Sequence[str], options: Options, environ: Mapping[str, str]
         return Launch(program, user_environ, None)
     budget = read_budget(environ=user_environ)
     config = applicable_config(options, budget)
-    runtime = runtime_for(config.runtime if config else OUR_RUNTIME, program, user_environ, command[1:])
+    runtime = runtime_for(wanted_runtime(config, user_environ), program, user_environ, command[1:])
     plan = make_plan(options, user_environ, budget, runtime, startup_folder(user_environ))
     planned = plan.apply(user_environ)
     if not runtime.libraries and (path := python_path_for(program, command, planned)):

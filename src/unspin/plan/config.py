@@ -24,7 +24,8 @@ from unspin.system.files import open_without_waiting
 
 OUR_RUNTIME = "unspin"
 PROGRAM_RUNTIME = "program"
-RUNTIMES = (OUR_RUNTIME, PROGRAM_RUNTIME, "intel", "llvm")
+RIVAL_RUNTIMES = ("intel", "llvm")  # preloaded in place of the program's own
+RUNTIMES = (OUR_RUNTIME, PROGRAM_RUNTIME, *RIVAL_RUNTIMES)
 KEEP = "keep"
 
 

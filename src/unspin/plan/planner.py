@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from unspin.plan import environment, placement
-from unspin.plan.config import KEEP, OUR_RUNTIME, Config
+from unspin.plan.config import KEEP, OUR_RUNTIME, RIVAL_RUNTIMES, Config
 from unspin.plan.environment import KEEP_OPENBLAS, NO_FOLDING
 from unspin.plan.exactness import mkl_cap, shortfalls
 from unspin.plan.variables import COUNT, is_count_variable, own_counts
@@ -87,6 +87,24 @@ class _Count(NamedTuple):
 
 def applicable_config(options: Options, budget: Budget) -> Config | None:
     return options.config if options.config and not options.config.mismatch(budget) else None
+
+
+def wanted_runtime(config: Config | None, environ: Mapping[str, str]) -> str:
+    return config.runtime if config and not _clashing_binding(config, environ) else OUR_RUNTIME
+
+
+def _clashing_binding(config: Config, environ: Mapping[str, str]) -> str | None:
+    """The variable, if any, with which the config's runtime would leave the program one core.
+
+    libgomp still loads beside a preloaded runtime, and binds the first thread. That runtime then sees no other CPU.
+    """
+    if config.runtime not in RIVAL_RUNTIMES:
+        return None
+    from unspin.catalog import POOLS
+
+    names = (variable.name for variable in POOLS["gnu-openmp"].variables if variable.role == "binding")
+    binding = {name: value for name in names if (value := environ.get(name) or config.env.get(name))}
+    return None if binding.get("OMP_PROC_BIND", "").strip().lower() == "false" else next(iter(binding), None)
 
 
 def make_plan(
@@ -221,7 +239,9 @@ def _config_warnings(options: Options, environ: Mapping[str, str], budget: Budge
         yield f"{config.source} is not applied: {mismatch}; run `unspin tune --save` here, or delete its [tuned_for]"
         return
     if runtime.name != config.runtime:
-        yield f'{config.source} asks for the "{config.runtime}" runtime, which is not installed here; using unspin\'s'
+        clash = _clashing_binding(config, environ)
+        reason = f"can be left with one core where {clash} is set" if clash else "is not installed here"
+        yield f'{config.source} asks for the "{config.runtime}" runtime, which {reason}; using unspin\'s'
     wanted = {**({"OMP_NUM_THREADS": str(config.threads)} if config.threads else {}), **config.env}
     for name, value in wanted.items():
         if environ.get(name) and environ[name].strip().lower() != value.lower():

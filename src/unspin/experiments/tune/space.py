@@ -9,12 +9,13 @@ from msgspec.structs import replace
 
 from unspin.catalog import COUNT_VARIABLES, POOLS, VARIABLES, Pool
 from unspin.experiments.trial.settings import Pairs, Settings, shrinking_variables, variables_in
-from unspin.plan.config import OUR_RUNTIME, PROGRAM_RUNTIME
+from unspin.plan.config import OUR_RUNTIME, PROGRAM_RUNTIME, RIVAL_RUNTIMES
 from unspin.plan.placement import useful_placements
 from unspin.system.budget import Budget
 
 _GNU = "gnu-openmp"
 _WAIT_VARIABLES = tuple({name for pool in POOLS.values() for wait in pool.waits for name in wait})
+_BINDING_VARIABLES = ("OMP_PROC_BIND", "OMP_PLACES")
 _LAYER = "MKL_THREADING_LAYER"
 # What the libraries use where the plan does not shorten their idle spin.
 STOCK_SPINS = {name: variable.stock_spin for name, variable in VARIABLES.items() if variable.stock_spin}
@@ -83,7 +84,9 @@ class Space:
             return []
         # With one thread a runtime has nothing to do, but another may win where this one lost at a higher count.
         parallel = base if self._is_parallel(base) else replace(base, threads=self._least_parallel_count())
-        return [_dropping(replace(parallel, runtime=name), _WAIT_VARIABLES) for name in self.runtimes]
+        plain = _dropping(parallel, _WAIT_VARIABLES)
+        unbound = _dropping(plain, _BINDING_VARIABLES)
+        return [replace(unbound if name in RIVAL_RUNTIMES else plain, runtime=name) for name in self.runtimes]
 
     def _least_parallel_count(self) -> int | None:
         return min((count for count in self.counts() if 1 < count < self.budget.threads), default=None)
@@ -139,9 +142,10 @@ class Space:
         # Every copy would be put on the same CPUs.
         if self.copies > 1 or not self._is_parallel(base):
             return []
-        plain = _dropping(replace(base, placement=None), ("OMP_PROC_BIND", "OMP_PLACES"))
+        plain = _dropping(replace(base, placement=None), _BINDING_VARIABLES)
         options = [replace(plain, placement=name) for name in useful_placements(self.budget)]
-        if any(pool.kind == "openmp" for pool in self._loaded):
+        # The planner gives a rival runtime up where threads are bound.
+        if base.runtime not in RIVAL_RUNTIMES and any(pool.kind == "openmp" for pool in self._loaded):
             bindings = (
                 ("close", "spread") if (base.threads or self.budget.threads) < self.budget.threads else ("close",)
             )
