@@ -2,9 +2,7 @@ import math
 import random
 
 import pytest
-from scipy import stats
 
-from unspin.experiments.intervals import may_yet_show_gain, student_quantile
 from unspin.experiments.results.model import Judgement
 from unspin.experiments.trial.settings import Settings
 from unspin.experiments.tune.search import Measurement, Search
@@ -77,17 +75,10 @@ def test_the_best_is_found_in_few_runs_and_its_interval_holds_the_true_gain():
         search = search_with(executor)
         true_gain = math.log(best_at_four(search.incumbent) / best_at_four(search.winner))
         found += best_at_four(search.winner) == 1
-        covered += search.confirmation.interval.low < true_gain < search.confirmation.interval.high
+        covered += search.confirmation.pairing.interval.low < true_gain < search.confirmation.pairing.interval.high
         assert len(executor.runs) < 70
     assert found >= 38
     assert covered >= 38
-
-
-def test_confirmation_goes_on_only_for_a_gain_that_more_pairs_could_show():
-    scatter = [-0.2, -0.1, 0, 0.1, 0.2]
-    assert not may_yet_show_gain([0.03 + each for each in scatter])
-    assert may_yet_show_gain([0.15 + each for each in scatter])
-    assert may_yet_show_gain([0.03 + each / 10 for each in scatter])
 
 
 def test_a_clear_loser_is_run_once():
@@ -156,8 +147,3 @@ def test_every_candidate_can_be_saved_and_none_keeps_dynamic_teams():
         write_config(option.config())
         assert read_config("unspin.toml")[:5] == option.config()[:5]
         assert "OMP_DYNAMIC" in option.unset
-
-
-@pytest.mark.parametrize("freedom", range(1, 12))
-def test_student_quantiles_match_scipy(freedom):
-    assert student_quantile(0.98, freedom) == pytest.approx(stats.t.ppf(0.99, freedom))

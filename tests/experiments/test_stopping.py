@@ -1,12 +1,17 @@
-"""The stopping rule of `compare`, on simulated machines."""
+"""The stopping rule of `compare` and `tune`, on simulated machines."""
 
 import math
 import random
 from typing import NamedTuple
 
 import pytest
+from scipy import stats
 
-from unspin.experiments.compare.stopping import ARMS, LOOKS, Rounds
+from unspin.experiments.compare.rounds import ARMS, Rounds
+from unspin.experiments.stopping import LOOKS, STUDENT_T, Pairing
+from unspin.experiments.trial.settings import Settings
+from unspin.experiments.tune.search import Measurement, Search
+from unspin.experiments.tune.space import Dimension
 
 SEEDS = range(1000)
 
@@ -76,6 +81,51 @@ def part(conditions):
 def test_false_claims_stay_under_five_percent_over_all_looks(machine, most_pairs):
     pairings = simulate(1, machine, most_pairs=most_pairs)
     assert part(each.answer != "no difference" for each in pairings) <= 0.05
+
+
+class FakeTuning(FakeExecutor):
+    """The challenger always gets its turn, since it wins the screening by luck."""
+
+    def measure(self, settings, stage, to_beat):
+        is_challenger = settings != Settings()
+        if stage == "screen":
+            return Measurement(-1.0 if is_challenger else 0.0)
+        return Measurement(*super().measure("unspin" if is_challenger else "stock"))
+
+    def seconds_left(self):
+        return math.inf
+
+
+def confirmations(speedup, machine, seeds=SEEDS):
+    for seed in seeds:
+        search = Search(FakeTuning(speedup, machine, seed), Settings())
+        search.run(Settings("unspin"), [Dimension("nothing else", lambda _: [])])
+        yield search.confirmation.pairing
+
+
+@pytest.mark.parametrize("machine", MACHINES)
+def test_false_claims_of_tune_stay_under_five_percent(machine):
+    assert part(each.answer == "faster" for each in confirmations(1, machine)) <= 0.05
+
+
+def test_tune_confirms_a_large_gain_in_two_pairs_and_a_small_one_in_more():
+    assert {(each.answer, len(each.differences)) for each in confirmations(3, "ordinary", range(100))} == {
+        ("faster", 2)
+    }
+    assert part(each.answer == "faster" for each in confirmations(1.06, "quiet", range(100))) >= 0.9
+    assert part(each.answer == "faster" for each in confirmations(1.2, "ordinary", range(100))) >= 0.9
+
+
+def test_confirmation_goes_on_only_for_a_gain_that_more_pairs_could_show():
+    scatter = [-0.2, -0.1, 0, 0.1, 0.2]
+    assert not Pairing([0.03 + each for each in scatter]).may_yet_show_gain
+    assert Pairing([0.15 + each for each in scatter]).may_yet_show_gain
+    assert Pairing([0.03 + each / 10 for each in scatter]).may_yet_show_gain
+
+
+@pytest.mark.parametrize("risk", STUDENT_T)
+def test_student_quantiles_match_scipy(risk):
+    assert STUDENT_T[risk] == pytest.approx(stats.t.ppf(1 - risk / 2, range(1, 15)), rel=5e-4)
 
 
 def test_a_cold_first_run_is_not_taken_for_a_gain():

@@ -21,7 +21,8 @@ FASTER_ALONE = f"if {ON_ONE_THREAD}; then echo cost 1; else echo cost 4; fi; ech
 def test_a_gain_is_confirmed_saved_and_applied_by_run():
     report = report_of("tune", *METRIC, "--save", *shell(FASTER_ALONE))
     assert report["best"]["env"]["OMP_NUM_THREADS"] == "1"
-    assert report["speedup"] == report["interval"]["low"] == pytest.approx(4)
+    assert (report["speedup"], report["interval"]["pairs"]) == (pytest.approx(4), 2)
+    assert 1 < report["interval"]["low"] < 4 < report["interval"]["high"]
     assert report["rejected"] == []
     applied = unspin("run", *shell(FASTER_ALONE))
     assert applied.stdout.startswith("cost 1")

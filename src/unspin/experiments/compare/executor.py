@@ -7,10 +7,11 @@ import time
 from collections.abc import Mapping, Sequence
 
 from unspin.errors import UnspinError
-from unspin.experiments.compare.stopping import ARMS, LOOKS, Arm
+from unspin.experiments.compare.rounds import ARMS, Arm
 from unspin.experiments.objective import Objective
 from unspin.experiments.reference import Reference, RunFailedError, at_count, failure
 from unspin.experiments.results.model import Difference, Judgement, gravest
+from unspin.experiments.stopping import LOOKS
 from unspin.experiments.trial.inspection import Findings
 from unspin.experiments.trial.run import Outcome, OutOfTimeError
 from unspin.experiments.trial.runner import Look, Runner

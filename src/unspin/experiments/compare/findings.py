@@ -5,8 +5,9 @@ import statistics
 from dataclasses import dataclass
 from typing import Any, Self
 
-from unspin.experiments.compare.stopping import Answer, Arm, Pairing
+from unspin.experiments.compare.rounds import Arm
 from unspin.experiments.results.model import Judgement
+from unspin.experiments.stopping import Answer, Pairing
 
 
 def mean_of(values: list[float]) -> float | None:

@@ -7,8 +7,7 @@ from typing import Any, Literal, Self
 from unspin.experiments.compare.actions import Actions
 from unspin.experiments.compare.findings import Gain, Measure, OneThread, Runs, StockFailure
 from unspin.experiments.compare.recommendation import Recommendation, recommend
-from unspin.experiments.compare.stopping import ARMS, LOOKS, Answer, Arm
-from unspin.experiments.intervals import CONFIDENCE
+from unspin.experiments.compare.rounds import ARMS, Arm
 from unspin.experiments.judgement_view import (
     UNCHECKED,
     common_facts,
@@ -21,6 +20,7 @@ from unspin.experiments.judgement_view import (
     summary_of,
 )
 from unspin.experiments.results.model import Judgement
+from unspin.experiments.stopping import CONFIDENCE, LOOKS, Answer
 from unspin.record.redaction import Redactor
 from unspin.report.document import Block, Chart, Document, Facts, Note, Paragraph, Point, Table, Tone, Verdict
 from unspin.report.result import Result

@@ -11,7 +11,7 @@ from unspin.experiments.compare.actions import Actions
 from unspin.experiments.compare.executor import ArmExecutor, StockFailedError, UnderUnspin
 from unspin.experiments.compare.findings import Gain, Measure, OneThread, Runs, StockFailure, mean_of
 from unspin.experiments.compare.report import CompareReport, Ending
-from unspin.experiments.compare.stopping import ARMS, Arm, Rounds
+from unspin.experiments.compare.rounds import ARMS, Arm, Rounds
 from unspin.experiments.objective import Goal, Objective, objectives_of
 from unspin.experiments.results.model import Judgement
 from unspin.experiments.trial.job import Job

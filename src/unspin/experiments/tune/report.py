@@ -11,7 +11,6 @@ from typing import Any, Literal, Self
 import msgspec
 
 from unspin.errors import UnspinError
-from unspin.experiments.intervals import CONFIDENCE
 from unspin.experiments.judgement_view import (
     UNCHECKED,
     common_facts,
@@ -25,6 +24,7 @@ from unspin.experiments.judgement_view import (
     summary_of,
 )
 from unspin.experiments.results.model import Judgement
+from unspin.experiments.stopping import CONFIDENCE
 from unspin.experiments.trial.settings import Settings
 from unspin.plan.config import FILE_NAME, Config
 from unspin.record.redaction import Redactor

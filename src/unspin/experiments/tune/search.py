@@ -12,15 +12,8 @@ from typing import NamedTuple, Protocol
 
 import msgspec
 
-from unspin.experiments.intervals import (
-    LEAST_GAIN,
-    LOOKS,
-    Interval,
-    may_yet_show_gain,
-    paired_interval,
-    pooled_deviation,
-)
 from unspin.experiments.results.model import Judgement
+from unspin.experiments.stopping import LEAST_GAIN, LOOKS, USUAL_PAIRS, Pairing, in_turn, pairs_to_expect
 from unspin.experiments.trial.settings import Settings
 from unspin.experiments.tune.space import Dimension
 
@@ -79,8 +72,7 @@ class Standing:
 
 class Confirmation(NamedTuple):
     settings: Settings
-    interval: Interval  # of the incumbent's cost less this one's
-    pairs: int
+    pairing: Pairing  # of the incumbent and these settings
 
 
 class Search:
@@ -95,11 +87,8 @@ class Search:
 
     @property
     def winner(self) -> Settings:
-        return (
-            self.confirmation.settings
-            if self.confirmation and self.confirmation.interval.shows_gain
-            else self.incumbent
-        )
+        confirmation = self.confirmation
+        return confirmation.settings if confirmation and confirmation.pairing.answer == "faster" else self.incumbent
 
     def run(self, start: Settings, dimensions: Sequence[Dimension]) -> None:
         self._most_reserve = self._executor.seconds_left() / 2
@@ -127,7 +116,7 @@ class Search:
             for index, option in enumerate(untried):
                 if not self._has_time_for_more():
                     return
-                self._executor.expect(len(untried) - index + later + sum(_FIELD_SIZES) + 2 * LOOKS[0])
+                self._executor.expect(len(untried) - index + later + sum(_FIELD_SIZES) + 2 * USUAL_PAIRS)
                 self._measure(option, "screen", self._front())
             best = min(options, key=self._eligible_cost)
             if self._eligible_cost(best) + max(LEAST_GAIN, self._noise()) < self._eligible_cost(lead):
@@ -150,7 +139,7 @@ class Search:
             order = self._shuffler.sample(entrants, len(entrants))
             for index, settings in enumerate(order):
                 if self._has_time_for_more():
-                    self._executor.expect(len(order) - index + sum(_FIELD_SIZES[round_number + 1 :]) + 2 * LOOKS[0])
+                    self._executor.expect(len(order) - index + sum(_FIELD_SIZES[round_number + 1 :]) + 2 * USUAL_PAIRS)
                     self._measure(settings, "screen", None if settings == self.incumbent else self._front())
             runners = self._ranked(runners)
         return list(dict.fromkeys([*runners, *self._ranked(reserves)]))
@@ -158,11 +147,9 @@ class Search:
     def _confirm(self, challenger: Settings) -> None:
         stage = f"confirm {challenger!a}"
         differences: list[float] = []
-        order = self._shuffler.sample([self.incumbent, challenger], 2)
-        for attempt in range(LOOKS[-1]):
-            self._executor.expect(2 * (next(look for look in LOOKS if look > attempt) - attempt))
-            order.reverse()  # so that a machine that is warming up or slowing down favours neither
-            costs = {settings: self._measure(settings, stage).cost for settings in order}
+        for done in range(LOOKS[-1]):
+            self._executor.expect(2 * pairs_to_expect(done))
+            costs = {each: self._measure(each, stage).cost for each in in_turn([self.incumbent, challenger], done)}
             if self.standings[challenger].is_rejected:
                 self.confirmation = None
                 return
@@ -170,9 +157,9 @@ class Search:
                 continue
             differences.append(before - after)
             if len(differences) in LOOKS:
-                interval = paired_interval(differences)
-                self.confirmation = Confirmation(challenger, interval, len(differences))
-                if interval.shows_gain or not may_yet_show_gain(differences):
+                pairing = Pairing(list(differences))
+                self.confirmation = Confirmation(challenger, pairing)
+                if pairing.answer == "faster" or not pairing.may_yet_show_gain:
                     return
 
     def _measure(self, settings: Settings, stage: str, to_beat: Measurement | None = None) -> Measurement:
@@ -192,8 +179,11 @@ class Search:
         return Measurement(standing.cost, standing.seconds)
 
     def _noise(self) -> float:
-        deviation = pooled_deviation([standing.costs for standing in self.standings.values()])
-        return _ASSUMED_NOISE if deviation is None else max(deviation, _LEAST_NOISE)
+        """The deviation of single runs, pooled over all the settings that were repeated."""
+        repeated = [standing.costs for standing in self.standings.values() if len(standing.costs) > 1]
+        freedom = sum(len(costs) - 1 for costs in repeated)
+        squares = sum(statistics.variance(costs) * (len(costs) - 1) for costs in repeated)
+        return max(math.sqrt(squares / freedom), _LEAST_NOISE) if freedom else _ASSUMED_NOISE
 
     def _trails(self, settings: Settings, other: Settings) -> bool:
         behind, ahead = self.standings[settings], self.standings[other]
@@ -206,6 +196,6 @@ class Search:
     def _has_time_for_more(self) -> bool:
         """Time is kept back for the confirmation, without which nothing can be recommended."""
         front = self._front().seconds
-        reserve = 1.2 * LOOKS[0] * (self.standings[self.incumbent].seconds + front) + 2 * front
+        reserve = 1.2 * USUAL_PAIRS * (self.standings[self.incumbent].seconds + front) + 2 * front
         self.was_cut_short |= self._executor.seconds_left() < min(reserve, self._most_reserve)
         return not self.was_cut_short

@@ -167,9 +167,9 @@ def _search(
     report.config = config_for(search.winner, runner)
     if not baseline.judgement.is_wrong and incumbent == baseline.present and report.baseline.status == "rejected":
         report.present = report.baseline.judgement or report.present  # it failed only now and then
-    if confirmation := search.confirmation:
-        estimate, low, high = map(math.exp, confirmation.interval)
+    if search.confirmation and (interval := search.confirmation.pairing.interval):
+        estimate, low, high = map(math.exp, interval)
         report.speedup = estimate if report.improved else 1.0
-        report.interval, report.pairs = (low, high), confirmation.pairs
+        report.interval, report.pairs = (low, high), len(search.confirmation.pairing.differences)
     if report.best.status == "rejected":
         report.best = report.config = None
