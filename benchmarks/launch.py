@@ -12,7 +12,8 @@ from benchmarks.paired import interleaved
 from benchmarks.reporting import RESULTS, print_table, print_target, save_samples
 from benchmarks.variants import OURS, STOCK, UNSPIN, make_pythons
 from unspin import native
-from unspin.plan.config import Config, write_config
+from unspin.plan.config import Config
+from unspin.plan.config_editing import write_config
 
 _BARE = [sys.executable, "-c", "pass"]
 _PRINT_RESIDENT_KB = "print(open('/proc/self/smaps_rollup').read().split('Rss:')[1].split()[0])"

@@ -12,7 +12,8 @@ from tests.compatibility import interface
 from tests.compatibility.interface import command_line
 from tests.support.commands import PYTHON, run
 from tests.support.compiling import build
-from unspin.plan.config import read_config, write_config
+from unspin.plan.config_editing import write_config
+from unspin.plan.config_reading import read_config
 
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/record.json"))
 MARKS = {

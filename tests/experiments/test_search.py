@@ -7,7 +7,8 @@ from unspin.experiments.results.model import Judgement
 from unspin.experiments.trial.settings import Settings
 from unspin.experiments.tune.search import Measurement, Search
 from unspin.experiments.tune.space import Space, first_params
-from unspin.plan.config import read_config, write_config
+from unspin.plan.config_editing import write_config
+from unspin.plan.config_reading import read_config
 from unspin.plan.planner import wanted_runtime
 from unspin.system.budget import Budget
 from unspin.system.topology import NumaNode

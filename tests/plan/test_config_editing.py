@@ -6,8 +6,9 @@ import tomllib
 import pytest
 
 from unspin.errors import UnspinError
-from unspin.plan.config import Config, TunedFor, find_config, read_config, write_config
-from unspin.plan.config_editing import ConfigFile
+from unspin.plan.config import Config, TunedFor
+from unspin.plan.config_editing import ConfigFile, write_config
+from unspin.plan.config_reading import find_config, read_config
 
 TUNED = Config(
     threads=1,

@@ -8,8 +8,11 @@ from hypothesis import strategies as st
 
 from unspin.catalog import VARIABLES
 from unspin.errors import UnspinError
-from unspin.plan.config import MAX_BYTES, RUNTIMES, Config, TunedFor, find_config, read_config, write_config
+from unspin.plan.config import RUNTIMES, Config, TunedFor
+from unspin.plan.config_editing import write_config
 from unspin.plan.config_format import ALLOWED, parse_config
+from unspin.plan.config_reading import find_config, read_config
+from unspin.plan.config_search import MAX_BYTES
 from unspin.plan.placement import PLACEMENTS
 
 EXPECTED = Config(threads=4, runtime="program", env={"OMP_WAIT_POLICY": "PASSIVE", "MKL_DYNAMIC": "FALSE"}, source="f")

@@ -12,9 +12,10 @@ import pytest
 from tests.install.environments import make_environment, status
 from tests.support.commands import unspin
 from unspin.errors import UnspinError
-from unspin.plan import config as config_module
-from unspin.plan.config import Config, find_config, read_config
+from unspin.plan import config_reading
+from unspin.plan.config import Config
 from unspin.plan.config_editing import ConfigFile
+from unspin.plan.config_reading import find_config, read_config
 from unspin.plan.config_trust import TRUSTED
 from unspin.system import ownership
 
@@ -147,7 +148,7 @@ def test_an_ignored_file_neither_stops_a_launch_nor_hides_ours(file):
 
 
 def test_a_file_that_is_swapped_after_the_check_is_not_read(file, monkeypatch):
-    monkeypatch.setattr(config_module, "nearest_trusted", lambda *_: file.chmod(0o666) or str(file))
+    monkeypatch.setattr(config_reading, "nearest_trusted", lambda *_: file.chmod(0o666) or str(file))
     with pytest.raises(UnspinError, match="has just been replaced"):
         find_config(str(file.parent))
 

@@ -3,7 +3,7 @@
 import os
 
 from unspin.launch.run import run, say
-from unspin.plan.config import find_config
+from unspin.plan.config_reading import find_config
 from unspin.plan.environment import is_disabled
 from unspin.plan.planner import Options
 from unspin.plan.variables import COUNT

@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 import click
 
 from unspin.launch.run import prepare, run, say
-from unspin.plan.config import find_config, read_config
+from unspin.plan.config_reading import find_config, read_config
 from unspin.plan.environment import is_disabled
 from unspin.plan.planner import Options
 from unspin.plan.variables import MAX_THREADS

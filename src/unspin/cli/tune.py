@@ -5,7 +5,7 @@ import click
 
 from unspin.cli.experiment import experiment, replayable_input, run_options, timing_options
 from unspin.cli.output import Output, output_options
-from unspin.plan.config import FILE_NAME
+from unspin.plan.config_search import FILE_NAME
 
 
 def _parse_params(_context: click.Context, _option: click.Parameter, texts: tuple[str, ...]) -> dict[str, list[str]]:

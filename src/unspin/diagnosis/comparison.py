@@ -60,7 +60,7 @@ class Comparison(Result):
         }
 
     def to_document(self) -> Document:
-        return describe_comparison(self)
+        return describe_comparison(self.sides, self.origins, self.differences, self.outliers, self.verdict)
 
     def _pair_verdict(self) -> Iterator[str]:
         times, slow = finished_times(self.sides), slow_sides(self.sides)

@@ -1,27 +1,28 @@
 """Lays a comparison out as a document."""
 
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Mapping, Sequence
 
+from unspin.diagnosis.diagnosis import Diagnosis
 from unspin.diagnosis.diagnosis_view import command_line, ending
 from unspin.diagnosis.differences import Difference
 from unspin.record.model import Record, pool_title
 from unspin.report.document import Document, Facts, Note, Table, Verdict
 from unspin.words import duration, listed, share
 
-if TYPE_CHECKING:
-    from unspin.diagnosis.comparison import Comparison
-
 _BRIEF_ROWS = 12
 _NAMES_SHOWN = 4
 
 
-def describe_comparison(comparison: "Comparison") -> Document:
-    labels, differences = list(comparison.sides), comparison.differences
+def describe_comparison(
+    sides: Mapping[str, Diagnosis],
+    origins: Mapping[str, str],
+    differences: Sequence[Difference],
+    outliers: Sequence[str],
+    verdict: str,
+) -> Document:
+    labels = list(sides)
     if len(labels) == 2:
-        facts = [
-            (label, comparison.origins.get(label) or _subject(side.record)) for label, side in comparison.sides.items()
-        ]
+        facts = [(label, origins.get(label) or _subject(side.record)) for label, side in sides.items()]
         header = ["difference", *labels, "why it matters"]
         rows = [[found.name, *found.values.values(), found.why] for found in differences]
     else:
@@ -29,18 +30,18 @@ def describe_comparison(comparison: "Comparison") -> Document:
         header = ["difference", "most have", "but"]
         rows = [[found.name, found.usual or "no majority", _exceptions(found)] for found in differences]
     tables = [Table("differences", "Differences, likeliest cause first", header, rows, brief_rows=_BRIEF_ROWS)]
-    tables += _per_side(comparison)
-    notes = [f"{label}: {note}" for label, side in comparison.sides.items() for note in side.record.notes]
-    if len({side.record.run is None for side in comparison.sides.values()}) > 1:
+    tables += _per_side(sides, outliers)
+    notes = [f"{label}: {note}" for label, side in sides.items() for note in side.record.notes]
+    if len({side.record.run is None for side in sides.values()}) > 1:
         notes.append("Some records are of runs and some of environments, which also list what no program loaded.")
-    stands_out = comparison.outliers or any(found.likely for found in differences)
-    verdict = Verdict(comparison.verdict, "warning" if stands_out else "good")
-    return Document("unspin diff", [Facts(facts), *tables, *map(Note, notes[-_BRIEF_ROWS:]), verdict])
+    stands_out = outliers or any(found.likely for found in differences)
+    closing = Verdict(verdict, "warning" if stands_out else "good")
+    return Document("unspin diff", [Facts(facts), *tables, *map(Note, notes[-_BRIEF_ROWS:]), closing])
 
 
-def _per_side(comparison: "Comparison") -> Iterator[Table]:
-    order = dict.fromkeys([*comparison.outliers, *comparison.sides])
-    records = {label: comparison.sides[label].record for label in order}
+def _per_side(sides: Mapping[str, Diagnosis], outliers: Sequence[str]) -> Iterator[Table]:
+    order = dict.fromkeys([*outliers, *sides])
+    records = {label: sides[label].record for label in order}
     timings = [
         (
             label,
@@ -61,7 +62,7 @@ def _per_side(comparison: "Comparison") -> Iterator[Table]:
     faults = [
         (label, f"{finding.severity}[{finding.rule}]", finding.summary)
         for label in order
-        for finding in comparison.sides[label].findings
+        for finding in sides[label].findings
         if finding.severity != "info"
     ]
     yield Table("findings", "Findings", ("in", "finding", ""), faults, brief_rows=6)

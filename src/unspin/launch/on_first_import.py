@@ -52,7 +52,7 @@ def start_hooks() -> None:
 def _prepare(config_path: str | None, environ: dict[str, str]) -> "Launch":
     from unspin.errors import UnspinError
     from unspin.launch.run import prepare
-    from unspin.plan.config import read_found_config
+    from unspin.plan.config_reading import read_found_config
     from unspin.plan.planner import Options
 
     try:

@@ -12,7 +12,7 @@ from unspin.launch.counters import Counts, read_counts, shared_counters
 from unspin.launch.installer import Target, installed_version, last_line, run_python
 from unspin.launch.run import prepare
 from unspin.plan import environment
-from unspin.plan.config import find_config
+from unspin.plan.config_reading import find_config
 from unspin.plan.planner import Options, Plan
 from unspin.startup.handover import without_plan
 from unspin.words import counted, printable

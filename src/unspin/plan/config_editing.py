@@ -16,8 +16,9 @@ from tomlkit.exceptions import TOMLKitError
 from tomlkit.items import InlineTable, Item
 
 from unspin.errors import UnspinError
-from unspin.plan.config import KEEP, Config, nearest_trusted, read_text, shown_path
+from unspin.plan.config import KEEP, Config
 from unspin.plan.config_format import parse_config, parse_project, table_path
+from unspin.plan.config_reading import nearest_trusted, read_text, shown_path
 from unspin.plan.config_search import FILE_NAME, is_project_file
 from unspin.plan.config_trust import distrust, distrust_of_contents
 from unspin.system.writing import check_writable, save_file
@@ -38,6 +39,11 @@ _MARK = "# tune chose"
 MAX_EDITED_KEYS = 256
 MAX_EDITED_CHARACTERS = 128 << 10
 _ABSENT: dict[str, Any] = {}
+
+
+def write_config(config: Config, path: str | os.PathLike[str] = FILE_NAME) -> None:
+    """Keeps what the user wrote in the file, and refuses settings that could not be read back."""
+    ConfigFile(path).save(config)
 
 
 class ConfigFile:

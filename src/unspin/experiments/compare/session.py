@@ -17,7 +17,7 @@ from unspin.experiments.results.model import Judgement
 from unspin.experiments.trial.job import Job
 from unspin.experiments.trial.run import Outcome, OutOfTimeError
 from unspin.experiments.trial.runner import Progress, Runner, deadline_after, present_environment
-from unspin.plan.config import find_config
+from unspin.plan.config_reading import find_config
 from unspin.plan.environment import DISABLE
 from unspin.plan.planner import Options, Plan
 

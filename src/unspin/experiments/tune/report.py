@@ -26,7 +26,8 @@ from unspin.experiments.judgement_view import (
 from unspin.experiments.results.model import Judgement
 from unspin.experiments.stopping import CONFIDENCE
 from unspin.experiments.trial.settings import Settings
-from unspin.plan.config import FILE_NAME, Config
+from unspin.plan.config import Config
+from unspin.plan.config_search import FILE_NAME
 from unspin.record.redaction import Redactor
 from unspin.report.document import Block, Cell, Chart, Document, Facts, Paragraph, Point, Table, Verdict
 from unspin.report.result import Result
