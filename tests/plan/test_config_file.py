@@ -86,7 +86,7 @@ def test_strings_and_comments_count_towards_no_limit(quote):
 def test_another_encoding_and_a_huge_file_are_refused(tmp_path, name):
     text = "[tool.unspin]\nthreads = 3"
     huge = b"#" * (MAX_BYTES + 1) + f"\n{text}".encode()
-    wide = [(text.encode(encoding), "UTF-16: save it as UTF-8") for encoding in ("utf-16", "utf-16-le")]
+    wide = [(text.encode("utf-16"), "UTF-16: save it as UTF-8"), (text.encode("utf-16-le"), "is not valid TOML")]
     for data, message in (*wide, (huge, "larger than 1 MiB")):
         (tmp_path / name).write_bytes(data)
         with pytest.raises(UnspinError, match=message):

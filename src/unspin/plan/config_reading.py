@@ -63,11 +63,9 @@ def read_text(path: str, is_found: bool = False) -> str:
     if len(data) > MAX_BYTES:
         raise UnspinError(f"{shown} is larger than {MAX_BYTES >> 20} MiB, the limit for a config")
     try:
-        if b"\0" not in data:  # UTF-16 with no byte order mark decodes, to NULs
-            return data.decode("utf-8-sig")
+        return data.decode("utf-8-sig")
     except UnicodeDecodeError:
-        pass
-    raise UnspinError(f"{shown} is in another encoding than TOML's, such as UTF-16: save it as UTF-8")
+        raise UnspinError(f"{shown} is in another encoding than TOML's, such as UTF-16: save it as UTF-8") from None
 
 
 def shown_path(path: str) -> str:

@@ -28,19 +28,19 @@ def encode_record(record: Record) -> bytes:
 def decode_record(data: bytes, name: str = "the record") -> Record:
     if len(data) > MAX_RECORD_BYTES:
         raise UnspinError(f"{name} is larger than {MAX_RECORD_BYTES >> 20} MiB, the limit for a record")
-    encoding = json.detect_encoding(data)  # Windows PowerShell saves UTF-16
-    start = data[:1000].decode(encoding, "replace")
-    if not (start.strip() or data[1000:]):
+    try:
+        text = data.decode(json.detect_encoding(data))  # Windows PowerShell saves UTF-16
+    except UnicodeDecodeError as error:
+        raise UnspinError(
+            f"{name} is not an unspin record, or is truncated or in another encoding than UTF-8 or UTF-16: {error}"
+        ) from None
+    if not text.strip():
         raise UnspinError(f"{name} is empty")
     foreign = f"{name} is not an unspin record (make one with `unspin doctor --save FILE`)"
     try:
-        text = data.decode(encoding)
         label = msgspec.json.decode(text, type=_Label)
     except (ValueError, RecursionError, msgspec.DecodeError) as error:
-        if FORMAT not in start:
-            raise UnspinError(foreign) from None
-        cause = "in another encoding than UTF-8 or UTF-16" if isinstance(error, UnicodeDecodeError) else "damaged"
-        raise UnspinError(f"{name} is truncated or {cause}: {error}") from None
+        raise UnspinError(f"{name} is truncated or damaged: {error}" if FORMAT in text[:1000] else foreign) from None
     if label.format != FORMAT or label.version < 1:
         raise UnspinError(foreign)
     if label.version > VERSION:
