@@ -1,43 +1,56 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-PIP_INSTALL := $(BIN)/python -m pip install --quiet
+PIP := $(BIN)/python -m pip --quiet
+# Every core runs tests. One file stays in one process, which then sets up its fixtures once.
+PYTEST := $(BIN)/python -m pytest --numprocesses=logical --dist=loadfile
+WHEELS := $(VENV)/wheels
+WHEEL := $$(echo $(WHEELS)/*.whl)
+# Folders are listed too, so that a deleted file counts as a change.
+SOURCES := $(shell find pyproject.toml CMakeLists.txt native src -name __pycache__ -prune -o -print)
+export CMAKE_BUILD_PARALLEL_LEVEL ?= $(shell getconf _NPROCESSORS_ONLN)
 
 .PHONY: demo test test-all lint bench kernels native tables clean
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
-# pip rebuilds a local project on every install, so these always run on the current source, installed.
-demo: $(BIN)/python
-	$(PIP_INSTALL) ".[demo]"
+# Everything runs on the current source as a user would install it, built once for each change.
+$(WHEELS)/installed: $(SOURCES) | $(BIN)/python
+	rm -rf $(WHEELS)
+	$(PIP) wheel --no-deps --wheel-dir $(WHEELS) .
+	$(PIP) install --no-deps --force-reinstall "$(WHEEL)"
+	touch $@
+
+demo: $(WHEELS)/installed
+	$(PIP) install "$(WHEEL)[demo]"
 	$(BIN)/python examples/demo.py
 
 # The quick tier. test-all runs exactly the rest; tests/support/tiers.py draws the line.
-test: $(BIN)/python
-	$(PIP_INSTALL) ".[test]"
-	$(BIN)/python -m pytest
+test: $(WHEELS)/installed
+	$(PIP) install --no-compile "$(WHEEL)[test]"
+	$(PYTEST)
 
 # The tests ask the newest tokenizers, which `make bench` takes back to one that transformers accepts.
-test-all: $(BIN)/python
-	$(PIP_INSTALL) ".[test,test-all]"
-	$(PIP_INSTALL) --upgrade tokenizers
-	$(BIN)/python -m pytest -m heavy
+test-all: $(WHEELS)/installed
+	$(PIP) install --no-compile "$(WHEEL)[test,test-all]"
+	$(PIP) install --upgrade tokenizers
+	$(PYTEST) -m heavy
 
-lint: $(BIN)/python
-	$(PIP_INSTALL) ".[lint]"
+lint: $(WHEELS)/installed
+	$(PIP) install "$(WHEEL)[lint]"
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
-bench: $(BIN)/python
-	$(PIP_INSTALL) ".[test,test-all,bench]"
+bench: $(WHEELS)/installed
+	$(PIP) install "$(WHEEL)[test,test-all,bench]"
 	$(BIN)/python -m benchmarks $(BENCH)
 
 # Boots Debian's kernels under QEMU, which needs the package qemu-system-x86.
-kernels: $(BIN)/python
-	$(PIP_INSTALL) ".[test]"
+kernels: $(WHEELS)/installed
+	$(PIP) install "$(WHEEL)[test]"
 	$(BIN)/python -m benchmarks.kernels $(KERNELS)
 
 # Builds the C with warnings as errors, into src/ for work on an uninstalled checkout.

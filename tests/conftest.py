@@ -7,6 +7,7 @@ import signal
 
 import pytest
 
+import tests.support.once  # noqa: F401 (before any worker starts, so that all share its folder)
 from tests.support.tiers import is_slow
 
 # What a skip may say in CI, and why no installation can cure it.

@@ -27,8 +27,8 @@ def size():
 
 
 @pytest.fixture(scope="module")
-def builds(tmp_path_factory):
-    return Builds(tmp_path_factory.mktemp("openblas"))
+def builds():
+    return Builds()
 
 
 @pytest.mark.parametrize(

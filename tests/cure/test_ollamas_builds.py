@@ -4,8 +4,8 @@ import pytest
 
 from tests.cure.support import on_cpus
 from tests.kmp.harness import needs_x86
-from tests.packaging.installs import conda_environment
 from tests.support.commands import PYTHON, UNSPIN, run
+from tests.support.conda import conda_environment
 
 pytestmark = [pytest.mark.heavy, needs_x86]
 
@@ -48,8 +48,8 @@ print(hashlib.sha256(values(state, 1)).hexdigest(), len(os.listdir("/proc/self/t
 
 
 @pytest.fixture(scope="module")
-def libraries(tmp_path_factory):
-    return conda_environment(tmp_path_factory.mktemp("ollama") / "env", ["ollama=0.24.*=cpu*"]) / "lib/ollama"
+def libraries():
+    return conda_environment("ollama=0.24.*=cpu*") / "lib/ollama"
 
 
 @pytest.mark.parametrize("variant", ["x64", "sse42"])

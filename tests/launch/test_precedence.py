@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.packaging.installs import conda_environment
 from tests.support.commands import PYTHON, run, unspin
 from tests.support.compiling import build
+from tests.support.conda import conda_environment
 from tests.support.machines import ONE_THREAD
 
 pytestmark = [
@@ -72,7 +72,7 @@ def test_our_default_yields_to_the_count_for_all_devices(team):
 
 @pytest.mark.parametrize(("package", "reads_it"), [("libgomp=12", False), ("libgomp=13", True), ("libgomp", True)])
 def test_it_yields_only_in_a_libgomp_that_reads_that_count(team, tmp_path, package, reads_it):
-    (tmp_path / "libgomp.so.1").symlink_to(conda_environment(tmp_path / "env", [package]) / "lib/libgomp.so.1.0.0")
+    (tmp_path / "libgomp.so.1").symlink_to(conda_environment(package) / "lib/libgomp.so.1.0.0")
     wanted = len(os.sched_getaffinity(0)) + 1
     env = ONE_CPU | {"OMP_NUM_THREADS_ALL": wanted, "LD_LIBRARY_PATH": tmp_path}
     assert (run(team, env=env).stdout == f"{wanted}\n") == reads_it

@@ -9,9 +9,10 @@ from pathlib import Path
 
 import pytest
 
-from tests.packaging.installs import conda_environment
 from tests.support.commands import PYTHON, run, run_with_stats
 from tests.support.compiling import build
+from tests.support.conda import conda_environment
+from tests.support.once import made_once
 
 PROGRAMS = Path(__file__).parent / "programs"
 _INSTALLED = {"numpy": "numpy", "scipy": "scipy", "faiss": "faiss-cpu", "opencv": "opencv-python-headless"}
@@ -33,9 +34,6 @@ ALL = [*ROBUST, _heavy("conda-openmp")]
 class Builds:
     """Fetches each once, when it is first asked for."""
 
-    def __init__(self, folder):
-        self._folder = folder
-
     def __getitem__(self, name):
         if name in _INSTALLED:
             files = importlib.metadata.files(_INSTALLED[name])
@@ -44,14 +42,17 @@ class Builds:
         if source == "debian":
             path = Path(f"/usr/lib/{platform.machine()}-linux-gnu/openblas-{kind}/libopenblas.so.0")
             return path if path.exists() else pytest.skip(f"libopenblas0-{kind} is not installed")
-        folder = self._folder / name
-        if not folder.exists() and source == "conda":
-            conda_environment(folder, [f"libopenblas=*=*{kind}*"])
-        elif not folder.exists():
-            run(PYTHON, "-m", "pip", "download", "--no-deps", "--only-binary=:all:", "-d", folder, *_WHEELS[name])
-            with zipfile.ZipFile(next(folder.glob("*.whl"))) as wheel:
-                wheel.extractall(folder, [member for member in wheel.namelist() if ".libs/" in member])
+        if source == "conda":
+            folder = conda_environment(f"libopenblas=*=*{kind}*")
+        else:
+            folder = made_once(functools.partial(_unpack_libraries, _WHEELS[name]), _WHEELS[name])
         return next(folder.glob("*lib*/lib*openblas*.so"))
+
+
+def _unpack_libraries(requirement, folder):
+    run(PYTHON, "-m", "pip", "download", "--no-deps", "--only-binary=:all:", "-d", folder, *requirement)
+    with zipfile.ZipFile(next(folder.glob("*.whl"))) as wheel:
+        wheel.extractall(folder, [member for member in wheel.namelist() if ".libs/" in member])
 
 
 def beside(library):

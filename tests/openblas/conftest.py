@@ -7,8 +7,8 @@ from tests.support.compiling import build
 
 
 @pytest.fixture(scope="session")
-def builds(tmp_path_factory):
-    return Builds(tmp_path_factory.mktemp("openblas"))
+def builds():
+    return Builds()
 
 
 @pytest.fixture(scope="session")

@@ -7,9 +7,9 @@ import os
 import pytest
 
 from tests.openblas.builds import ALL, ROBUST, WITH_OWN_POOL, beside, cured, needs, refused
-from tests.packaging.installs import conda_environment
 from tests.runtime.harness import ONE_CPU, needs_two_cpus
 from tests.support.commands import PYTHON, run, unspin
+from tests.support.conda import conda_environment
 
 # It changes no result, and spares a busy machine stock's spinning.
 STOCK = {"OMP_WAIT_POLICY": "passive", "OPENBLAS_THREAD_TIMEOUT": 4}
@@ -74,9 +74,9 @@ print(hashlib.sha256(c).hexdigest())
 
 
 @pytest.mark.heavy
-def test_blis_2_is_cured_behind_its_table(tmp_path):
-    conda_environment(tmp_path / "blis", ["blis=2.0=pthreads*"])
-    command, env = (PYTHON, "-c", _BLIS_PRODUCT, tmp_path / "blis/lib/libblis.so"), {"BLIS_NUM_THREADS": 2}
+def test_blis_2_is_cured_behind_its_table():
+    library = conda_environment("blis=2.0=pthreads*") / "lib/libblis.so"
+    command, env = (PYTHON, "-c", _BLIS_PRODUCT, library), {"BLIS_NUM_THREADS": 2}
     assert cured(*command, env=env) == run(*command, env=env).stdout
 
 

@@ -4,8 +4,8 @@ import pytest
 
 from tests.cure.support import build_graphs, graphs_result, on_cpus
 from tests.openblas.builds import cured, stand_in
-from tests.runtime.test_other_builds import CROSS_COMPILERS, SANITIZER_OPTIONS, emulated, sanitized
 from tests.support.commands import UNSPIN, run
+from tests.support.runtime_builds import CROSS_COMPILERS, SANITIZER_OPTIONS, emulated, sanitized, sanitizer_flags
 
 pytestmark = pytest.mark.heavy
 CROSS = CROSS_COMPILERS[".c"]
@@ -14,8 +14,8 @@ SIMPLE_ARM = {"QEMU_CPU": "cortex-a72", "OPENBLAS_CORETYPE": "ARMV8"}
 
 
 @pytest.fixture(scope="module")
-def on_aarch64(tmp_path_factory):
-    return emulated(tmp_path_factory.mktemp("aarch64"))[0]
+def on_aarch64():
+    return emulated()
 
 
 @pytest.mark.parametrize("scenario", ["callers", "resize", "dlclose"])
@@ -61,8 +61,8 @@ def test_ggmls_pool_on_aarch64(on_aarch64, tmp_path, form, scenario, members, th
 
 
 @pytest.mark.parametrize("sanitizer", ["address", "undefined"])
-def test_under_a_sanitizer(builds, program, tmp_path, sanitizer):
-    prefix, flags, _ = sanitized(tmp_path, sanitizer)
+def test_under_a_sanitizer(builds, program, sanitizer):
+    prefix, flags = sanitized(sanitizer), sanitizer_flags(sanitizer)
     arguments = ("callers", builds["debian-pthread"])
     expected = run(program("client"), *arguments).stdout
     assert cured(*prefix, program("client", *flags), *arguments, env=SANITIZER_OPTIONS) == expected

@@ -4,8 +4,6 @@ import shutil
 import sysconfig
 from pathlib import Path
 
-import pytest
-
 from tests.support.commands import PYTHON, run
 
 CHECKOUT = Path(__file__).parents[2]
@@ -36,11 +34,3 @@ def install(wheel, folder):
     (site_packages,) = folder.glob("lib/python*/site-packages")
     (site_packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
     return folder / "bin"
-
-
-def conda_environment(prefix, packages):
-    """A new environment from conda-forge. Skips the test where micromamba is missing."""
-    if not shutil.which("micromamba"):
-        pytest.skip("micromamba is not installed")
-    run("micromamba", "create", "--yes", "--prefix", prefix, "--channel", "conda-forge", *packages, timeout=1000)
-    return prefix

@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 from tests.install.environments import counted, status
-from tests.packaging.installs import conda_environment
 from tests.packaging.test_installs import assert_runs_on_the_runtime
 from tests.support.commands import PYTHON, run, run_with_stats, unspin
+from tests.support.conda import conda_environment
 from tests.support.machines import ONE_THREAD
 from unspin.cli import group
 from unspin.diagnosis import diff
@@ -30,11 +30,11 @@ print(json.dumps([hashlib.sha256(product.tobytes() + fitted.tobytes()).hexdigest
 
 
 @pytest.fixture(scope="module")
-def python(tmp_path_factory):
+def python():
     """UNSPIN_TEST_CONDA names an environment of PACKAGES that was made beforehand."""
     if prefix := os.environ.get("UNSPIN_TEST_CONDA"):
         return Path(prefix) / "bin/python"
-    return conda_environment(tmp_path_factory.mktemp("conda") / "environment", PACKAGES) / "bin/python"
+    return conda_environment(*PACKAGES) / "bin/python"
 
 
 def test_its_programs_run_on_our_pool_with_the_same_results(python):

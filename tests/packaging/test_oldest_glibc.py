@@ -1,15 +1,15 @@
 """manylinux_2_28 for real: conda-forge's copy of glibc 2.28, with its loader and a compiler for it."""
 
 import json
-import os
 import platform
 
 import pytest
 
-from tests.packaging.installs import CHECKOUT, conda_environment
 from tests.runtime.harness import PROGRAMS, assert_served, at_random
 from tests.support.commands import run
 from tests.support.compiling import build
+from tests.support.conda import conda_environment
+from tests.support.runtime_builds import build_libraries
 
 pytestmark = [
     pytest.mark.heavy,
@@ -26,15 +26,13 @@ __attribute__((constructor)) static void report(void) { fputs(gnu_get_libc_versi
 
 
 @pytest.fixture(scope="module")
-def toolchain(tmp_path_factory):
-    return conda_environment(tmp_path_factory.mktemp("glibc") / "toolchain", PACKAGES)
+def toolchain():
+    return conda_environment(*PACKAGES)
 
 
-def test_the_libraries_build_without_warnings(toolchain, tmp_path):
+def test_the_libraries_build_without_warnings(toolchain):
     settings = (f"-DCMAKE_C_COMPILER={toolchain}/bin/{TARGET}-gcc", "-DCMAKE_BUILD_TYPE=Release", "-DUNSPIN_WERROR=ON")
-    run("cmake", "-S", CHECKOUT, "-B", tmp_path, *settings)
-    run("cmake", "--build", tmp_path, "--parallel", len(os.sched_getaffinity(0)), timeout=280)
-    assert {path.name for path in tmp_path.rglob("*.so")} == {
+    assert {path.name for path in build_libraries(*settings).glob("*.so")} == {
         "libunspin.so",
         "libunspin_observer.so",
         "libunspin_relay.so",

@@ -8,8 +8,8 @@ import threading
 
 import pytest
 
-from tests.packaging.installs import conda_environment
 from tests.support.commands import run, unspin
+from tests.support.conda import conda_environment
 
 pytestmark = [pytest.mark.heavy, pytest.mark.timeout(1200)]
 
@@ -33,8 +33,8 @@ class Daemon(http.server.BaseHTTPRequestHandler):
 
 
 @pytest.fixture(scope="module")
-def tools(tmp_path_factory):
-    return conda_environment(tmp_path_factory.mktemp("docker") / "env", ["docker-cli", "docker-compose"]) / "bin"
+def tools():
+    return conda_environment("docker-cli", "docker-compose") / "bin"
 
 
 @pytest.fixture

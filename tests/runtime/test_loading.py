@@ -239,9 +239,12 @@ def test_probes_for_openmp_do_not_find_us(plugins):
     assert_served(stats)
 
 
-def test_process_without_openmp_gets_no_thread(plugins):
-    _, stats = on_ours(*plugins.command("probe fork probe"))
-    assert stats["regions"] == stats["passed_through"] == stats["threads_created"] == 0
+def test_a_process_gets_no_thread_until_its_first_region(plugins):
+    result, stats = on_ours(*plugins.command("census fork census local:a run:a census"), env=THREE)
+    alone, in_the_child, _, after_a_region = result.stdout.splitlines()
+    assert alone == in_the_child == "1 threads, with unspin"
+    assert int(after_a_region.split()[0]) >= 3
+    assert (stats["regions"], stats["threads_created"]) == (1, 2)
 
 
 def test_loaded_late_we_leave_all_static_tls_to_libgomp(tmp_path):

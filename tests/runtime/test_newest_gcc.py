@@ -2,11 +2,11 @@
 
 import pytest
 
-from tests.packaging.installs import conda_environment
 from tests.runtime.harness import ONE_CPU, Programs, folded_like_stock, names_in, served_like_stock
 from tests.runtime.random_programs import program
 from tests.runtime.test_symbols import SINCE_GCC_13, openmp_symbols
 from tests.support.compiling import build
+from tests.support.conda import conda_environment
 from unspin.native import library_path
 
 pytestmark = pytest.mark.heavy
@@ -15,14 +15,14 @@ THREADS = {"OMP_NUM_THREADS": 3}
 
 
 @pytest.fixture(scope="module")
-def toolchain(tmp_path_factory):
-    return conda_environment(tmp_path_factory.mktemp("gcc") / "env", ["gcc>=16", "gxx", "gfortran"])
+def toolchain():
+    return conda_environment("gcc>=16", "gxx", "gfortran")
 
 
 @pytest.fixture(scope="module")
-def newest_programs(toolchain):
+def newest_programs(toolchain, tmp_path_factory):
     compilers = {".c": toolchain / "bin/gcc", ".cpp": toolchain / "bin/g++", ".f90": toolchain / "bin/gfortran"}
-    return Programs(toolchain.parent, "-fopenmp-allocators", "-w", compilers=compilers)
+    return Programs(tmp_path_factory.mktemp("newest"), "-fopenmp-allocators", "-w", compilers=compilers)
 
 
 @pytest.mark.parametrize("name", names_in("served", "newest"))

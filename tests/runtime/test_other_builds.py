@@ -1,6 +1,5 @@
 """The programs again, on both libraries built with each sanitizer, and on the runtime built for aarch64."""
 
-import platform
 import shutil
 from pathlib import Path
 
@@ -14,20 +13,27 @@ from tests.runtime.plugins import Plugins
 from tests.runtime.random_programs import program
 from tests.support.commands import run
 from tests.support.compiling import build
+from tests.support.runtime_builds import (
+    CROSS_COMPILERS,
+    SANITIZER_OPTIONS,
+    SANITIZERS,
+    emulated,
+    preloading,
+    sanitized,
+    sanitized_libraries,
+    sanitizer_flags,
+    support_library,
+)
 
 pytestmark = pytest.mark.heavy
 
-ROOT = Path(__file__).parents[2]
 THREADS = {"OMP_NUM_THREADS": 4}
-SANITIZERS = {"thread": "libtsan.so", "address": "libasan.so", "undefined": "libubsan.so"}
 FINDINGS = {"thread": "data race", "address": "heap-use-after-free", "undefined": "signed integer overflow"}
-SANITIZER_OPTIONS = {"TSAN_OPTIONS": "halt_on_error=1 die_after_fork=0 atexit_sleep_ms=0"}
 # ThreadSanitizer cannot see the locks inside LLVM's runtime.
 BESIDE_LLVM = {
     "OMP_TOOL": "disabled",
     "TSAN_OPTIONS": f"{SANITIZER_OPTIONS['TSAN_OPTIONS']} ignore_noninstrumented_modules=1",
 }
-CROSS_COMPILERS = {".c": "aarch64-linux-gnu-gcc", ".cpp": "aarch64-linux-gnu-g++"}
 SURVIVORS = [
     "surviving/signals.c",
     "surviving/thread_turnover.c",
@@ -40,46 +46,15 @@ NAMES = [name for name in names_in("served") if not name.endswith(".f90")] + SUR
 only_sanitizers = pytest.mark.parametrize("variant", SANITIZERS, indirect=True)
 
 
-def build_runtime(folder, *settings):
-    if not shutil.which("cmake"):
-        pytest.skip("cmake is not installed")
-    run("cmake", "-S", ROOT, "-B", folder, "-DCMAKE_BUILD_TYPE=RelWithDebInfo", *settings)
-    run("cmake", "--build", folder, timeout=280)
-    return next(folder.rglob("libunspin.so"))
-
-
-def support_library(sanitizer):
-    return run("gcc", f"-print-file-name={SANITIZERS[sanitizer]}").stdout.strip()
-
-
-def preloading(*libraries):
-    # Sanitizers need fixed address ranges, which a kernel that randomizes widely may already have used.
-    preload = ":".join(map(str, libraries))
-    return ("setarch", platform.machine(), "--addr-no-randomize", "env", f"LD_PRELOAD={preload}")
-
-
-def sanitized(folder, sanitizer):
-    flags = (f"-fsanitize={sanitizer}", "-fno-sanitize-recover=all", "-g")
-    runtime = build_runtime(folder / "runtime", f"-DCMAKE_C_FLAGS={' '.join(flags)}")
-    return preloading(support_library(sanitizer), runtime), flags, {}
-
-
-def emulated(folder):
-    compiler = CROSS_COMPILERS[".c"]
-    if not (shutil.which(compiler) and shutil.which("qemu-aarch64")):
-        pytest.skip(f"needs {compiler} and qemu-aarch64")
-    settings = ("-DCMAKE_SYSTEM_NAME=Linux", "-DCMAKE_SYSTEM_PROCESSOR=aarch64", f"-DCMAKE_C_COMPILER={compiler}")
-    runtime = build_runtime(folder / "runtime", "-DUNSPIN_WERROR=ON", *settings)
-    system = Path(run(compiler, "-print-file-name=libc.so.6").stdout.strip()).resolve().parents[1]
-    return ("env", "-u", "LD_PRELOAD", "qemu-aarch64", "-L", system, "-E", f"LD_PRELOAD={runtime}"), (), CROSS_COMPILERS
-
-
 class Variant:
     """One build of the runtime, with the way to compile and start programs for it."""
 
     def __init__(self, name, folder):
         self.name, self.folder = name, folder
-        self.prefix, self.flags, self.compilers = emulated(folder) if name == "aarch64" else sanitized(folder, name)
+        if name in SANITIZERS:
+            self.prefix, self.flags, self.compilers = sanitized(name), sanitizer_flags(name), {}
+        else:
+            self.prefix, self.flags, self.compilers = emulated(), (), CROSS_COMPILERS
         self.programs = Programs(folder, *self.flags, compilers=self.compilers)
 
     def run(self, *command, env=None):
@@ -94,9 +69,9 @@ class Variant:
     def observe(self, *command, env=None):
         """Runs a command under `doctor` with this build's observer, and returns what it saw of the first process."""
         # The observer has to start each thread after the sanitizer has set it up, so it stands in front.
-        libraries = [next(self.folder.rglob("libunspin_observer.so")), support_library(self.name)]
+        libraries = [sanitized_libraries(self.name) / "libunspin_observer.so", support_library(self.name)]
         if self.name == "thread":  # which cannot see how libgomp orders its threads
-            libraries.append(next(self.folder.rglob("libunspin.so")))
+            libraries.append(sanitized_libraries(self.name) / "libunspin.so")
         options = SANITIZER_OPTIONS | {"ASAN_OPTIONS": "verify_asan_link_order=0 detect_leaks=0"}
         record, result = observing.doctor("--", *preloading(*libraries), *command, env=THREADS | options | (env or {}))
         assert result.returncode == 0, result.stderr

@@ -9,10 +9,12 @@
      jumps:L:M                           have one member of L's team call M's functions that end in a jump
      pause:L                             pause L's runtime for good
      whose:F                             name the library in which dladdr puts what dlsym finds, as mkl-service does
+     census                              count the threads, and say whether unspin is loaded
      fork                                go on in a child
      probe                               look for OpenMP in the global scope, as mkl-service and OpenBLAS do */
 #include "../check.h"
 #include <dlfcn.h>
+#include <glob.h>
 
 extern int weak_in_parallel(void) __asm__("omp_in_parallel") __attribute__((weak));
 
@@ -88,6 +90,18 @@ static void unload(void) {
     CHECK(!dlopen(first, RTLD_LAZY | RTLD_NOLOAD));
 }
 
+static void take_census(void) {
+    glob_t threads;
+    CHECK(glob("/proc/self/task/*", 0, NULL, &threads) == 0);
+    bool has_unspin = false;
+    char line[4096];
+    FILE *maps = fopen("/proc/self/maps", "r");
+    while (fgets(line, sizeof line, maps)) has_unspin |= strstr(line, "/libunspin.so") != NULL;
+    dprintf(1, "%zu threads, %s unspin\n", threads.gl_pathc, has_unspin ? "with" : "without");
+    fclose(maps);
+    globfree(&threads);
+}
+
 static void go_on_in_a_child(void) {
     pid_t child = fork();
     if (child == 0) return;
@@ -115,6 +129,7 @@ int main(int argc, char **argv) {
         if (!strcmp(step, "pause")) CHECK(((int (*)(int))find(first, "omp_pause_resource_all"))(2) == 0);
         if (!strcmp(step, "whose")) name_owner();
         if (!strcmp(step, "beside")) run_beside_loading();
+        if (!strcmp(step, "census")) take_census();
         if (!strcmp(step, "fork")) go_on_in_a_child();
         if (!strcmp(step, "probe"))
             dprintf(1, "dlsym %d, weak %d\n", dlsym(RTLD_DEFAULT, "omp_get_num_threads") != NULL,
