@@ -59,9 +59,11 @@ native:
 	cmake --build build/native
 	cmake --install build/native --prefix src
 
-# Rewrites what the C and the launcher take from the catalog.
-tables:
-	PYTHONPATH=src $(PYTHON) -B -m unspin.catalog.generate .
+# Rewrites what the C and the launcher take from the catalog, and what Python takes from the C's headers.
+tables: $(BIN)/python
+	$(PIP) install pyelftools
+	PYTHONPATH=src $(BIN)/python -B -m unspin.catalog.generate .
+	$(BIN)/python -B -m tools.layouts
 
 clean:
 	rm -rf build dist src/unspin/lib $(VENV)

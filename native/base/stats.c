@@ -1,5 +1,6 @@
 #include "base/stats.h"
 #include "base/segment.h"
+#include "base/stats_layout.h"
 #include "base/thread_local.h"
 
 #include <fcntl.h>
@@ -11,28 +12,6 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
-
-#define FORMAT "unspin2"
-#define CAUSE_LENGTH 240
-#define COPY_LENGTH 944
-#define LANE_BITS 5
-#define LANES (1 << LANE_BITS)
-
-typedef _Atomic uint64_t row[32];
-
-// A count is the sum of its column. Threads are spread over the rows, so that they seldom share a cache line.
-struct counters {
-    _Alignas(CACHE_LINE) char format[8];
-    _Atomic uint64_t pid; // of the process that counts here; a child that shares or copies our memory is not that one
-    char token[16];       // random, and repeated in UNSPIN_STATS, so that a stale path cannot lead us into another file
-    _Atomic uint64_t cause_count, copy_count;
-    char causes[16][CAUSE_LENGTH];
-    char copies[13][COPY_LENGTH];              // how many waits were cured, a tab, why none was, a tab, the path
-    _Alignas(2 * CACHE_LINE) row owned[LANES]; // each written by one thread, which so needs no locked instruction
-    row shared[LANES];
-};
-_Static_assert(sizeof(struct counters) == 32768 && offsetof(struct counters, owned) == 16384 && COUNTER_COUNT <= 32,
-               "the layout is shared with Python");
 
 // Keeps the notes for forked children, and the counts too where there is no segment to be had. Its initial value
 // puts it in the library's own mapping, where unspin/launch/readings.py looks for it.

@@ -4,7 +4,6 @@
 
 #include "base/system.h"
 
-// unspin/launch/counters.py names these, in this order.
 enum counter {
     COUNT_REGIONS,
     COUNT_REGIONS_FOLDED,
@@ -14,7 +13,7 @@ enum counter {
     COUNT_PROCESSES,
     COUNT_OPENBLAS_WAITS,
     COUNT_SPIN_NS,
-    // The reasons for passing a region through.
+    // The reasons for passing a region through. Users see these names: PASS_OTHER_RUNTIME as "other-runtime".
     PASS_DISABLED,
     PASS_OTHER_RUNTIME,
     PASS_UNSUPPORTED_SYMBOL,
@@ -40,6 +39,6 @@ void count_openblas_wait(void);
 // OpenBLAS.
 void stats_attach(void);
 
-// This process's counters, laid out as unspin/launch/counters.py reads them. Null under UNSPIN_NO_METRICS.
+// This process's counters, laid out as in stats_layout.h. Null under UNSPIN_NO_METRICS.
 EXPORT const void *unspin_counters(void);
 EXPORT unsigned long unspin_regions(void);

@@ -1,4 +1,4 @@
-// The memory that watched processes share with `unspin doctor`. src/unspin/observe/layout.py mirrors it.
+// The memory that watched processes share with `unspin doctor`. `make tables` writes the doctor's Python for it.
 //
 // It is one header and a fixed number of slots. A process claims a slot when it first does something that bears on
 // threading, and only its threads write there. The doctor reads a slot, and frees it after its process has ended.
@@ -18,6 +18,7 @@
 #define MAX_ENDINGS 512
 #define HEADER_BYTES 65536
 #define SLOT_BYTES (1 << 20)
+#define ITEM_END '\x1f'
 
 typedef _Atomic uint64_t counter;
 typedef uint64_t text; // an offset into the slot's texts; 0 is the empty one
@@ -47,7 +48,7 @@ struct shared_ending {
 };
 
 struct shared_header {
-    uint64_t magic, slot_size;
+    uint64_t magic, slot_size; // the observer stays out of memory where either differs from its own
     counter root_pid;
     counter processes;   // programs started
     counter claims;      // slots ever asked for
@@ -133,7 +134,7 @@ struct shared_refusal {
 struct shared_slot {
     counter ready;
     uint64_t pid, parent, forked, start_ns, start_cpus;
-    text command, variables; // lists, each item ended by a unit separator
+    text command, variables; // lists, each item ended by ITEM_END
     uint64_t exit_ns, main_cpu_ns, main_wait_ns;
     counter text_used, library_count, site_count, thread_high_water, event_count, events_by_kind[EVENT_KINDS];
     counter threads_alive, peak_threads, callers, peak_callers, stale_teams;
@@ -150,7 +151,6 @@ struct shared_slot {
 
 _Static_assert(sizeof(struct shared_header) <= HEADER_BYTES, "the header has outgrown its room");
 _Static_assert(sizeof(struct shared_slot) <= SLOT_BYTES, "a slot has outgrown its room");
-_Static_assert(sizeof(struct shared_site) == 256, "layout.py pads a site to this size");
 
 static inline uint64_t count_up(counter *count, uint64_t amount) {
     return atomic_fetch_add_explicit(count, amount, memory_order_relaxed) + amount;

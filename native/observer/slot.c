@@ -15,7 +15,6 @@
 #include <unistd.h>
 
 #define SHARED_BYTES (HEADER_BYTES + (size_t)MAX_SLOTS * SLOT_BYTES)
-#define ITEM_END '\x1f'
 
 static struct shared_header *header;
 static char memory_path[64];

@@ -1,32 +1,24 @@
 """The counters that the native runtime keeps for each process, and under --stats for a whole tree."""
 
 import contextlib
+import ctypes
 import mmap
 import os
-import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from unspin.errors import UnspinError
+from unspin.launch.counter_layout import FORMAT, Counter, Counters
 from unspin.launch.openblas import Cure
 from unspin.system.optional_calls import shared_file
 
-# The layout and order of native/base/stats.c and stats.h.
-SIZE = 32768
-_FORMAT = b"unspin2\0"
-_HEADER = struct.Struct("=8sQ16s16x")
-_CAUSES = struct.Struct("240s" * 16)
-_COPIES = struct.Struct("944s" * 13)
-_ROWS_START, _COLUMNS = 16384, 32
-REASONS = (
-    "disabled",
-    "other-runtime",
-    "unsupported-symbol",
-    "bypassing-import",
-    "unsupported-setting",
-    "inside-passed-region",
-    "unseen-loads",
-)
+SIZE = ctypes.sizeof(Counters)
+_FORMAT = FORMAT.encode() + b"\0"
+REASONS = {
+    counter.name.removeprefix("PASS_").lower().replace("_", "-"): counter
+    for counter in Counter
+    if counter.name.startswith("PASS_")
+}
 
 
 class Counts(NamedTuple):
@@ -55,10 +47,10 @@ def shared_counters() -> Iterator[tuple[str, mmap.mmap]]:
             descriptor, path = stack.enter_context(shared_file("unspin-stats"))
         except OSError as error:
             raise UnspinError(f"--stats needs /proc or a writable temporary folder: {error}") from None
-        token = os.urandom(8).hex()
+        token = os.urandom(Counters.token.size // 2).hex()
         try:
             with open(descriptor, "wb", closefd=False) as counters:
-                counters.write(_HEADER.pack(_FORMAT, 0, token.encode()).ljust(SIZE, b"\0"))
+                counters.write(bytes(Counters(format=_FORMAT, token=token.encode())))
         except OSError as error:
             raise UnspinError(f"cannot write the file of the runtime's counters: {error.strerror}") from None
         yield token + path, stack.enter_context(mmap.mmap(descriptor, SIZE))
@@ -66,7 +58,7 @@ def shared_counters() -> Iterator[tuple[str, mmap.mmap]]:
 
 def owner_of(memory: bytes) -> int | None:
     """The PID, as it sees that itself, of the process that counts in this memory. None if it holds no counters."""
-    return int(_HEADER.unpack_from(memory)[1]) if len(memory) == SIZE and memory.startswith(_FORMAT) else None
+    return int(Counters.from_buffer_copy(memory).pid) if len(memory) == SIZE and memory.startswith(_FORMAT) else None
 
 
 def find_in(data: bytes) -> bytes | None:
@@ -77,18 +69,31 @@ def find_in(data: bytes) -> bytes | None:
 
 def read_counts(*memories: mmap.mmap | bytes) -> Counts:
     """Their sum."""
-    tables = [memoryview(memory[_ROWS_START:]).cast("Q") for memory in memories]
-    columns = (sum(sum(table[column::_COLUMNS]) for table in tables) for column in range(_COLUMNS))
-    regions, folded, by_caller, rescues, threads, processes, waits, spin_ns, *rest = columns
-    reasons = {name: count for name, count in zip(REASONS, rest, strict=False) if count}
-    causes = _lines([field for memory in memories for field in _CAUSES.unpack_from(memory, _HEADER.size)])
-    copies = [field for memory in memories for field in _COPIES.unpack_from(memory, _HEADER.size + _CAUSES.size)]
+    tables = [Counters.from_buffer_copy(memory) for memory in memories]
+    rows = [row[:] for table in tables for row in (*table.owned, *table.shared)]
+
+    def total(counter: Counter) -> int:
+        return sum(row[counter] for row in rows)
+
+    reasons = {name: count for name, counter in REASONS.items() if (count := total(counter))}
+    copies = _lines(field.value for table in tables for field in table.copies)
     # A running process may be half way through a line.
-    fields = (line.split("\t", 2) for line in _lines(copies) if line.count("\t") >= 2)
-    cures = sorted(Cure.from_native(path, int(loops), refusal) for loops, refusal, path in fields)
-    passed, spin = sum(reasons.values()), spin_ns / 1e9
-    return Counts(regions, folded, by_caller, rescues, threads, processes, passed, reasons, causes, cures, waits, spin)
+    fields = (line.split("\t", 2) for line in copies if line.count("\t") >= 2)
+    return Counts(
+        regions=total(Counter.COUNT_REGIONS),
+        regions_folded=total(Counter.COUNT_REGIONS_FOLDED),
+        regions_run_by_caller=total(Counter.COUNT_REGIONS_RUN_BY_CALLER),
+        rescues=total(Counter.COUNT_RESCUES),
+        threads_created=total(Counter.COUNT_THREADS_CREATED),
+        processes=total(Counter.COUNT_PROCESSES),
+        passed_through=sum(reasons.values()),
+        pass_through_reasons=reasons,
+        pass_through_causes=_lines(field.value for table in tables for field in table.causes),
+        openblas=sorted(Cure.from_native(path, int(loops), refusal) for loops, refusal, path in fields),
+        openblas_waits=total(Counter.COUNT_OPENBLAS_WAITS),
+        spin_seconds=total(Counter.COUNT_SPIN_NS) / 1e9,
+    )
 
 
-def _lines(fields: Sequence[bytes]) -> list[str]:
-    return sorted({os.fsdecode(field.partition(b"\0")[0]) for field in fields} - {""})
+def _lines(fields: Iterable[bytes]) -> list[str]:
+    return sorted(set(map(os.fsdecode, fields)) - {""})

@@ -37,7 +37,7 @@ _LARGEST_COUNT = 2**62
 # What these set, the program's own code has asked for.
 _ACT_FOR_THE_PROGRAM = ("libffi", "libR.", "liboctave", "liboctinterp", "libjulia")
 _SETS_A_COUNT = re.compile(r"(?:set_?\w*threads|threadpool_limits|\.limit(?=\())(?:\((?:\w+=)?(\d+)[,)])?", re.I)
-_REQUEST = layout.EVENT_KINDS.index("request")
+_REQUEST = layout.EventKind.EVENT_REQUEST
 CUT_TIMELINE = f"The timeline keeps a process's first {layout.EVENTS_PER_KIND} events of each kind; there were more."
 
 
@@ -94,7 +94,7 @@ class InsideProcess(WatchedProcess):
         return max(0.0, (time_ns - self._origin_ns) / 1e9)
 
     def _file(self, index: int) -> _File:
-        return self._files.get(index, _File("", layout.NO_RUNTIME))
+        return self._files.get(index, _File("", layout.RuntimeKind.NO_RUNTIME))
 
     def _account(self, index: int) -> Account:
         file = self._file(index)
@@ -282,7 +282,7 @@ class InsideProcess(WatchedProcess):
         )
 
     def _event(self, entry: layout.Event) -> Event | None:
-        kind = cast(EventKind, layout.EVENT_KINDS[entry.kind])
+        kind = cast(EventKind, layout.EventKind(entry.kind).name.removeprefix("EVENT_").lower())
         file = self._file(entry.library)
         event = Event(time=self._seconds(entry.time_ns), pid=self.pid, kind=kind, name=file.name, number=entry.number)
         if kind == "load":

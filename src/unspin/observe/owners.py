@@ -36,9 +36,9 @@ def pool_of_library(path: str, runtime_kind: int | None = None) -> str:
     """Empty for a library that is no pool. What the observer saw of a runtime outweighs its file name."""
     pool = pool_for_library(path)
     name = pool.name if pool else UNSPIN if os.path.basename(path) == native.RUNTIME else ""
-    if runtime_kind == layout.GNU_RUNTIME:
+    if runtime_kind == layout.RuntimeKind.GNU_RUNTIME:
         return "gnu-openmp"
-    if runtime_kind == layout.KMP_RUNTIME and name != "intel-openmp":
+    if runtime_kind == layout.RuntimeKind.KMP_RUNTIME and name != "intel-openmp":
         return "llvm-openmp"
     return name
 

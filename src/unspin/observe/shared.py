@@ -6,6 +6,7 @@ Only the pages that were written take memory.
 
 import contextlib
 import ctypes
+import itertools
 import os
 from collections.abc import Iterable
 from typing import Any, TypeVar
@@ -22,16 +23,36 @@ MEMORY_NAME = "unspin-counters"
 _Entry = TypeVar("_Entry", bound=ctypes.Structure)
 # Wide enough for typos. What they catch is filtered again before it enters a record.
 _VARIABLE_WORDS = ("THREAD", "thread", "OMP_", "omp_", "KMP_", "MKL_", "BLAS", "BLIS_")
+# The fields that add up time and calls.
+_SUMS: dict[type, tuple[str, ...]] = {
+    layout.Library: (
+        *("short_lived", "creation_ns", "ended_cpu_ns", "ended_wait_ns"),
+        *("idle_spin_ns", "worker_spin_ns", "caller_spin_ns", "jobs"),
+    ),
+    layout.Site: (
+        *("calls", "finished", "parallel_calls", "duration_ns"),
+        *("work_ns", "worker_ns", "caller_spin_ns", "tiny_calls"),
+    ),
+}
+
+
+def _head_of(whole: type[ctypes.Structure], first_table: str) -> type[ctypes.Structure]:
+    """The same without its large tables, which are too much to read at every look."""
+    fields = list(itertools.takewhile(lambda field: field[0] != first_table, whole._fields_))
+    return type(f"{whole.__name__}Head", (ctypes.Structure,), {"_fields_": fields})
+
+
+_HeaderHead, _SlotHead = _head_of(layout.Header, "births"), _head_of(layout.Slot, "texts")
 
 
 class SharedMemory:
     def __init__(self) -> None:
-        header = layout.Header(magic=layout.MAGIC, slot_size=layout.SLOT_SIZE)
-        _fill(header.library_words, _library_words())
+        header = _HeaderHead(magic=layout.LAYOUT_MAGIC, slot_size=ctypes.sizeof(layout.Slot))
+        _fill(header, layout.Header.library_words, _library_words())
         others = (
             name for name in (*KNOWN_NAMES, *OBSTACLE_PREFIXES) if not any(word in name for word in _VARIABLE_WORDS)
         )
-        _fill(header.variable_words, (*_VARIABLE_WORDS, *others))
+        _fill(header, layout.Header.variable_words, (*_VARIABLE_WORDS, *others))
         with contextlib.ExitStack() as stack:
             self._file, self.path = stack.enter_context(shared_file(MEMORY_NAME))
             os.ftruncate(self._file, layout.HEADER_BYTES + layout.MAX_SLOTS * layout.SLOT_BYTES)
@@ -41,8 +62,8 @@ class SharedMemory:
     def close(self) -> None:
         self._resources.close()
 
-    def header(self) -> layout.Header:
-        return layout.Header.from_buffer_copy(self.read(0, ctypes.sizeof(layout.Header)))
+    def header(self) -> ctypes.Structure:
+        return _HeaderHead.from_buffer_copy(self.read(0, ctypes.sizeof(_HeaderHead)))
 
     def read(self, offset: int, size: int) -> bytes:
         return os.pread(self._file, size, offset)
@@ -50,7 +71,7 @@ class SharedMemory:
     def endings(self, after: int) -> list[layout.Ending]:
         """Those that are numbered higher, and have not been overwritten."""
         ring = layout.Ending * layout.MAX_ENDINGS
-        entries = ring.from_buffer_copy(self.read(layout.ENDINGS_AT, ctypes.sizeof(ring)))
+        entries = ring.from_buffer_copy(self.read(layout.Header.endings.offset, ctypes.sizeof(ring)))
         return sorted((entry for entry in entries if entry.number > after), key=lambda entry: entry.number)
 
     def free(self, index: int) -> None:
@@ -65,23 +86,22 @@ class Slot:
     def __init__(self, memory: SharedMemory, index: int) -> None:
         self._memory = memory
         self.index = index
-        self._before: dict[tuple[int, int], Any] = {}
+        self._before: dict[type, list[Any]] = {}
         self.refresh()
 
     def refresh(self) -> None:
-        self.head = self._entries(layout.SlotHead, 0, 1)[0]
+        self.head = _SlotHead.from_buffer_copy(self._memory.read(_offset_of(self.index), ctypes.sizeof(_SlotHead)))
 
     def restart(self) -> None:
         """From now on, the sums of times and calls leave out what they hold now."""
-        tables: dict[int, list[Any]] = {layout.LIBRARIES_AT: self.libraries(), layout.SITES_AT: self._all_sites()}
-        self._before = {(at, index): entry for at, table in tables.items() for index, entry in enumerate(table)}
-        for (at, _), entry in self._before.items():
-            if at == layout.SITES_AT:
-                entry.calls = entry.finished  # a call that is under way counts later
+        libraries, sites = self.libraries(), self._all_sites()
+        for site in sites:
+            site.calls = site.finished  # a call that is under way counts later
+        self._before = {layout.Library: libraries, layout.Site: sites}
 
     def text(self, offset: int) -> str:
         size = min(layout.TEXT_BYTES - offset, 4096) if offset else 0
-        data = self._memory.read(_offset_of(self.index) + layout.TEXTS_AT + offset, size) if size > 0 else b""
+        data = self._memory.read(_offset_of(self.index) + layout.Slot.texts.offset + offset, size) if size > 0 else b""
         return as_text(data.partition(b"\0")[0])
 
     def items(self, offset: int) -> list[str]:
@@ -89,30 +109,30 @@ class Slot:
         return text.removesuffix(layout.ITEM_END).split(layout.ITEM_END) if text else []
 
     def libraries(self) -> list[layout.Library]:
-        return self._entries(layout.Library, layout.LIBRARIES_AT, min(self.head.library_count, layout.MAX_LIBRARIES))
+        return self._entries(layout.Library, layout.Slot.libraries, self.head.library_count)
 
     def threads(self) -> list[layout.Thread]:
-        entries = self._entries(layout.Thread, layout.THREADS_AT, min(self.head.thread_high_water, layout.MAX_THREADS))
+        entries = self._entries(layout.Thread, layout.Slot.threads, self.head.thread_high_water)
         return [entry for entry in entries if 0 < entry.tid < 2**31]
 
     def events(self) -> list[layout.Event]:
-        entries = self._entries(layout.Event, layout.EVENTS_AT, min(self.head.event_count, layout.MAX_EVENTS))
-        return [entry for entry in entries if 0 < entry.kind < len(layout.EVENT_KINDS)]
+        entries = self._entries(layout.Event, layout.Slot.events, self.head.event_count)
+        return [entry for entry in entries if 0 < entry.kind < layout.EventKind.EVENT_KINDS]
 
     def sites(self) -> list[layout.Site]:
         return [entry for entry in self._all_sites() if entry.calls or entry.short_calls]
 
     def _all_sites(self) -> list[layout.Site]:
-        return self._entries(layout.Site, layout.SITES_AT, min(self.head.site_count, layout.MAX_SITES))
+        return self._entries(layout.Site, layout.Slot.sites, self.head.site_count)
 
-    def _entries(self, kind: type[_Entry], offset: int, count: int) -> list[_Entry]:
+    def _entries(self, kind: type[_Entry], table: Any, count: int) -> list[_Entry]:
+        """The first entries of a table, which is a field of the slot."""
         size = ctypes.sizeof(kind)
-        data = self._memory.read(_offset_of(self.index) + offset, size * count)
+        data = self._memory.read(_offset_of(self.index) + table.offset, min(size * count, table.size))
         entries = [kind.from_buffer_copy(data, start) for start in range(0, len(data), size)]
-        for index, entry in enumerate(entries if self._before else ()):
-            if (before := self._before.get((offset, index))) is not None:
-                for name in layout.SUMS[kind]:
-                    setattr(entry, name, max(0, getattr(entry, name) - getattr(before, name)))
+        for entry, before in zip(entries, self._before.get(kind, ()), strict=False):
+            for name in _SUMS[kind]:
+                setattr(entry, name, max(0, getattr(entry, name) - getattr(before, name)))
         return entries
 
 
@@ -120,9 +140,10 @@ def _offset_of(index: int) -> int:
     return layout.HEADER_BYTES + index * layout.SLOT_BYTES
 
 
-def _fill(field: "ctypes.Array[ctypes.c_uint8]", words: Iterable[str]) -> None:
+def _fill(header: ctypes.Structure, field: Any, words: Iterable[str]) -> None:
     data = "".join(f"{word}\0" for word in sorted(set(words))).encode() + b"\0"
-    field[: len(data)] = list(data)
+    # Assigning to the field would stop at the first zero.
+    (ctypes.c_char * field.size).from_buffer(header, field.offset).raw = data
 
 
 def _library_words() -> list[str]:

@@ -1,0 +1,1 @@
+"""What writes the generated files of the checkout. None of it is shipped."""
