@@ -45,4 +45,11 @@
 #define THREAD_BUFFERS {"scipy_openblas", 32}, {"openblas", 128}
 #define HELD_TO_THE_CORES "MKL_Get_Max_Threads"
 #define POLLING_PREFIX "mkl_lapack_"
+#define CPYTHON_OBJECT_TYPE 8
+#define CPYTHON_TYPE_SIZE 32
+#define CPYTHON_CODE_FILE_NAME 112
+#define CPYTHON_FRAME_INSTRUCTION 56
+#define CPYTHON_CODE_TAGS 3
+#define CPYTHON_FRAME_LAYOUTS {"3.11.", 56, 8, 32, 48}, {"3.12.", 56, 0, 0, 8}, {"3.13.", 72, -1, 0, 8}, {"3.14.", \
+    72, -1, 0, 8}
 // clang-format on

@@ -1,4 +1,5 @@
 #include "observer/python_line.h"
+#include "base/tables.h"
 #include "observer/slot.h"
 
 #include <dlfcn.h>
@@ -10,12 +11,11 @@
 
 typedef void *object;
 
-// Offsets in CPython's structures, from its headers. src/unspin/observe/python_frames.py has them too.
-enum { OBJECT_TYPE = 8, TYPE_SIZE = 32, CODE_FILE_NAME = 112, FRAME_INSTRUCTION = 56, CODE_TAGS = 3 };
+// src/unspin/catalog/cpython.py explains these offsets.
 static const struct frame_layout {
     const char *version;
     int top, top_within, code, previous;
-} layouts[] = {{"3.11.", 56, 8, 32, 48}, {"3.12.", 56, 0, 0, 8}, {"3.13.", 72, -1, 0, 8}, {"3.14.", 72, -1, 0, 8}};
+} layouts[] = {CPYTHON_FRAME_LAYOUTS};
 static const struct frame_layout *frames;
 
 static struct {
@@ -151,11 +151,12 @@ static void read_frames(struct shared_slot *slot, struct shared_place *place, ob
     const char *frame = field(thread, frames->top);
     if (frame && frames->top_within >= 0) frame = field(frame, frames->top_within);
     for (int depth = 0; frame && depth < MAX_FRAMES; depth++, frame = field(frame, frames->previous)) {
-        char *code = (char *)((uintptr_t)field(frame, frames->code) & ~CODE_TAGS), file[MAX_FILE_NAME];
-        if (!code || field(code, OBJECT_TYPE) != python.code_type) continue;
-        copy_as_utf8(field(code, CODE_FILE_NAME), file, sizeof file);
-        const char *instructions = code + (size_t)field(python.code_type, TYPE_SIZE);
-        if (note_line(slot, place, file, python.line_at(code, field(frame, FRAME_INSTRUCTION) - instructions))) return;
+        char *code = (char *)((uintptr_t)field(frame, frames->code) & ~CPYTHON_CODE_TAGS), file[MAX_FILE_NAME];
+        if (!code || field(code, CPYTHON_OBJECT_TYPE) != python.code_type) continue;
+        copy_as_utf8(field(code, CPYTHON_CODE_FILE_NAME), file, sizeof file);
+        const char *instructions = code + (size_t)field(python.code_type, CPYTHON_TYPE_SIZE);
+        if (note_line(slot, place, file, python.line_at(code, field(frame, CPYTHON_FRAME_INSTRUCTION) - instructions)))
+            return;
     }
 }
 

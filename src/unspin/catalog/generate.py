@@ -9,7 +9,7 @@ import textwrap
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from unspin.catalog import KMP_RUNTIMES, POOLS, VARIABLES, Pool, openmp, others
+from unspin.catalog import KMP_RUNTIMES, POOLS, VARIABLES, Pool, cpython, openmp, others
 
 _NOTICE = "Written by `make tables` from src/unspin/catalog. Change the catalog, not this file."
 _WIDTH = 118
@@ -33,6 +33,7 @@ def _named(module: object, names: str) -> dict[str, object]:
 
 
 _KMP_RULES = "KMP_OWN_PREFIXES KMP_FOLLOWED KMP_FOLLOWED_AS KMP_FOLLOWED_WITHOUT MAX_LISTED_LEVELS"
+_OBSERVERS_OFFSETS = "OBJECT_TYPE TYPE_SIZE CODE_FILE_NAME FRAME_INSTRUCTION CODE_TAGS"
 
 
 def _for_the_launcher() -> dict[str, object]:
@@ -66,6 +67,12 @@ def _for_the_c() -> dict[str, object]:
         "THREAD_BUFFERS": tuple([part, mebibytes] for pool in pools for part, mebibytes in pool.buffers.items()),
         "HELD_TO_THE_CORES": tuple(pool.export for pool in pools if pool.fixed_teams and pool.export),
         "POLLING_PREFIX": polling_prefix,
+        **{f"CPYTHON_{name}": offset for name, offset in _named(cpython, _OBSERVERS_OFFSETS).items()},
+        # struct frame_layout, in native/observer/python_line.c.
+        "CPYTHON_FRAME_LAYOUTS": tuple(
+            [f"{version}.", each.top, each.top_within, each.code, each.previous]
+            for version, each in cpython.FRAME_LAYOUTS.items()
+        ),
     }
 
 

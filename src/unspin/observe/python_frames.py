@@ -5,29 +5,12 @@ with every layout, and only a chain of real code objects passes.
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import NamedTuple
 
+from unspin.catalog import cpython
+from unspin.catalog.cpython import FrameLayout
 from unspin.words import as_text
 
-
-class _Layout(NamedTuple):
-    top: int  # in a thread's state
-    top_within: int | None  # where that leads to a C frame first
-    code: int  # in a frame, as is the next
-    previous: int
-    first_line: int  # in a code object
-    ascii_data: int  # in a string
-
-
-# Offsets in CPython's structures, from its headers. native/observer/python_line.c has them too.
-_LAYOUTS = (
-    _Layout(56, 8, 32, 48, 72, 48),  # 3.11
-    _Layout(56, 0, 0, 8, 68, 40),  # 3.12
-    _Layout(72, None, 0, 8, 68, 40),  # 3.13 and 3.14
-)
-_OBJECT_TYPE, _OBJECT_LENGTH, _TYPE_NAME, _TYPE_SIZE, _STRING_STATE, _BYTES_DATA = 8, 16, 24, 32, 32, 32
-_CODE_FILE_NAME, _CODE_LINE_TABLE, _FRAME_INSTRUCTION, _CODE_TAGS = 112, 136, 56, 3
-_IS_ASCII = 0x40
+_LAYOUTS = tuple(dict.fromkeys(cpython.FRAME_LAYOUTS.values()))
 _MAX_FRAMES = 100
 _MAX_NAME_LENGTH = 512
 _MAX_TABLE_BYTES = 1 << 20
@@ -48,36 +31,40 @@ class PythonFrames:
     def _number(self, address: int, size: int = 8) -> int:
         return int.from_bytes(self._read(address, size), "little") if address >= _LOWEST_ADDRESS else 0
 
-    def _walk(self, state: int, layout: _Layout) -> Iterator[tuple[str, int]]:
+    def _walk(self, state: int, layout: FrameLayout) -> Iterator[tuple[str, int]]:
         frame = self._number(state + layout.top)
-        if layout.top_within is not None:
+        if layout.top_within >= 0:
             frame = self._number(frame + layout.top_within)
         for depth in range(_MAX_FRAMES):
-            code = self._number(frame + layout.code) & ~_CODE_TAGS
-            kind = self._number(code + _OBJECT_TYPE)
-            if kind and self._read(self._number(kind + _TYPE_NAME), 5) == b"code\0":
-                unit = (self._number(frame + _FRAME_INSTRUCTION) - code - self._number(kind + _TYPE_SIZE)) // 2
-                if not -1 <= unit <= self._number(code + _OBJECT_LENGTH):
+            code = self._number(frame + layout.code) & ~cpython.CODE_TAGS
+            kind = self._number(code + cpython.OBJECT_TYPE)
+            if kind and self._read(self._number(kind + cpython.TYPE_NAME), 5) == b"code\0":
+                unit = (
+                    self._number(frame + cpython.FRAME_INSTRUCTION) - code - self._number(kind + cpython.TYPE_SIZE)
+                ) // 2
+                if not -1 <= unit <= self._number(code + cpython.OBJECT_LENGTH):
                     return
-                yield self._string(self._number(code + _CODE_FILE_NAME), layout), self._line(code, unit, layout)
+                yield self._string(self._number(code + cpython.CODE_FILE_NAME), layout), self._line(code, unit, layout)
             elif not depth:
                 return  # later ones that hold no code only mark an entry into the interpreter
             if not (frame := self._number(frame + layout.previous)):
                 return
 
-    def _string(self, string: int, layout: _Layout) -> str:
+    def _string(self, string: int, layout: FrameLayout) -> str:
         length, state = (
-            min(self._number(string + _OBJECT_LENGTH), _MAX_NAME_LENGTH),
-            self._number(string + _STRING_STATE),
+            min(self._number(string + cpython.OBJECT_LENGTH), _MAX_NAME_LENGTH),
+            self._number(string + cpython.STRING_STATE),
         )
         width = state >> 2 & 7
-        start = layout.ascii_data + (0 if state & _IS_ASCII else 24 if layout.ascii_data == 48 else 16)
+        start = layout.ascii_data + (0 if state & cpython.IS_ASCII else 24 if layout.ascii_data == 48 else 16)
         encoding = {2: "utf-16-le", 4: "utf-32-le"}.get(width, "latin-1")
         return as_text(self._read(string + start, length * width).decode(encoding, "replace"))
 
-    def _line(self, code: int, unit: int, layout: _Layout) -> int:
-        table = self._number(code + _CODE_LINE_TABLE)
-        data = self._read(table + _BYTES_DATA, min(self._number(table + _OBJECT_LENGTH), _MAX_TABLE_BYTES))
+    def _line(self, code: int, unit: int, layout: FrameLayout) -> int:
+        table = self._number(code + cpython.CODE_LINE_TABLE)
+        data = self._read(
+            table + cpython.BYTES_DATA, min(self._number(table + cpython.OBJECT_LENGTH), _MAX_TABLE_BYTES)
+        )
         return line_at(data, self._number(code + layout.first_line, 4), unit)
 
 
