@@ -77,19 +77,20 @@ def test_a_given_count_beats_a_launchers_variables_in_every_thread():
     ids=["beside other threads", "without a symbol table"],
 )
 def test_a_loaded_openblas_stops_spinning(setting):
-    # CPU time after a call: 2^28 cycles against 2^16, a gap that no noise closes.
+    # Stock spins for 2^28 cycles, so however busy the machine is, it is never asleep within 20 ms of a call's start.
     code = f"""
-        import numpy, threading, time
+        import numpy, pathlib, threading, time
         {setting}
-        def spins():
-            numpy.ones((300, 300)) @ numpy.ones((300, 300))
-            start = time.process_time() - time.thread_time()
-            time.sleep(0.3)
-            return time.process_time() - time.thread_time() - start
-        stock = max(spins() for _ in range(3))
-        state = unspin.enable()
-        print(state.left_out, min(spins() for _ in range(3)) < stock / 10)"""
-    assert python(code).stdout == "() True\n"
+        def soon_sleeps():
+            start = time.monotonic()
+            numpy.ones((200, 200)) @ numpy.ones((200, 200))
+            time.sleep(0.005)
+            states = [path.read_text().rpartition(")")[2].split()[0] for path in tasks.glob("*/stat")]
+            return states.count("S") == len(states) - 1 and time.monotonic() - start < 0.02
+        tasks = pathlib.Path("/proc/self/task")
+        print(any(soon_sleeps() for _ in range(5)), unspin.enable().left_out)
+        print(any(soon_sleeps() for _ in range(5000)))"""
+    assert python(code).stdout == "False ()\nTrue\n"
 
 
 @needs_two_cores

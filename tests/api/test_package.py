@@ -87,5 +87,5 @@ def test_doctor_verify_and_tune_are_functions(tmp_path):
     code = """
         print(unspin.doctor(["sh", "-c", "exit 3"]).record.run.exit_code)
         print(unspin.verify(["echo", "1.5"]).conclusion)
-        print(unspin.tune(["echo", "1.5"], time_limit=5).runs > 0)"""
+        print(unspin.tune(["echo", "1.5"]).runs > 0)"""
     assert python(code, cwd=tmp_path).stdout.split() == ["3", "identical", "True"]

@@ -1,7 +1,9 @@
+import time
 from pathlib import Path
 
 import pytest
 
+from tests.experiments import scripted_clock
 from tests.support.compiling import build
 
 PROGRAMS = Path(__file__).parent / "programs"
@@ -13,6 +15,19 @@ def own_folders(tmp_path, monkeypatch):
     for variable, name in (("XDG_CACHE_HOME", "cache"), ("TMPDIR", "scratch")):
         (tmp_path / name).mkdir()
         monkeypatch.setenv(variable, str(tmp_path / name))
+
+
+@pytest.fixture
+def on_scripted_clock(monkeypatch):
+    """For an experiment inside the test's own process."""
+    scripted_clock.install(monkeypatch.setattr)
+
+
+@pytest.fixture
+def fixed_time_of_day(monkeypatch):
+    """A time in a log is no result if it is the present one, which those in the tests' logs must never be by chance."""
+    now = time.mktime((2025, 3, 4, 15, 30, 20, 0, 0, -1))
+    monkeypatch.setattr(time, "time", lambda: now)
 
 
 @pytest.fixture(scope="session")

@@ -4,7 +4,8 @@ from pathlib import Path
 
 import psutil
 
-from tests.support.commands import unspin
+from tests.experiments import scripted_clock
+from tests.support.commands import PYTHON, run
 from unspin.experiments.results.judge import judge
 from unspin.experiments.results.model import Knowledge, Tolerance
 from unspin.experiments.trial import checked_files
@@ -12,14 +13,20 @@ from unspin.experiments.trial.stream import Excerpt
 
 PROGRAMS = Path(__file__).parent / "programs"
 ON_ONE_THREAD = '[ "$OMP_NUM_THREADS" = 1 ]'
+SCRIPTED_UNSPIN = (PYTHON, scripted_clock.__file__)
 
 
 def shell(script):
     return "--", "sh", "-c", script
 
 
+def experiment(*arguments, **options):
+    """The `unspin` command, on the scripted clock."""
+    return run(*SCRIPTED_UNSPIN, *arguments, **options)
+
+
 def report_of(name, *arguments, status=0, **options):
-    result = unspin(name, "--format", "json", *arguments, check=False, **options)
+    result = experiment(name, "--format", "json", *arguments, check=False, **options)
     assert result.returncode == status, result.stdout + result.stderr
     return json.loads(result.stdout)
 

@@ -7,8 +7,19 @@ from pathlib import Path
 import pytest
 
 import unspin as package
-from tests.experiments.helpers import ON_ONE_THREAD, PROGRAMS, is_alive, numbers_in, report_of, shell, wait_for
-from tests.support.commands import PYTHON, UNSPIN, clean_environment, unspin
+from tests.experiments.helpers import (
+    ON_ONE_THREAD,
+    PROGRAMS,
+    SCRIPTED_UNSPIN,
+    experiment,
+    is_alive,
+    numbers_in,
+    report_of,
+    shell,
+    wait_for,
+)
+from tests.experiments.scripted_clock import skip
+from tests.support.commands import PYTHON, clean_environment, unspin
 from unspin.experiments.compare import executor
 
 UNDER_UNSPIN = "grep -q libunspin.so /proc/$$/maps"
@@ -33,11 +44,11 @@ def test_a_large_gain_takes_two_rounds():
 
 
 def test_a_loss_is_said_and_is_no_error():
-    assert unspin("compare", "--maximize", *costing(900, 300)).stdout.startswith("Slower with unspin: 0.33x")
+    assert experiment("compare", "--maximize", *costing(900, 300)).stdout.startswith("Slower with unspin: 0.33x")
 
 
 def test_a_program_that_unspin_cannot_affect_gets_no_difference_and_the_reason():
-    result = unspin("compare", "--keep-threads", *costing(500, 500))
+    result = experiment("compare", "--keep-threads", *costing(500, 500))
     assert result.stdout.startswith("No difference: 1.00x")
     assert "nothing to act on" in result.stdout
     assert "Recommendation: you need nothing" in result.stdout.split("\n\n")[-1]
@@ -81,7 +92,7 @@ def test_other_results_under_unspin_are_wrong(under_unspin, cause):
 
 @pytest.mark.parametrize("output_format", ["text", "markdown", "html"])
 def test_a_crash_under_unspin_shows_in_every_format(output_format):
-    result = unspin("compare", "--format", output_format, *either("echo 1", "exit 3"), check=False)
+    result = experiment("compare", "--format", output_format, *either("echo 1", "exit 3"), check=False)
     assert result.returncode == 1
     assert "exited with status 3" in result.stdout
 
@@ -102,7 +113,7 @@ def test_a_server_is_judged_by_its_client_and_is_ended():
     client = (
         "import http.client as h; c = h.HTTPConnection('127.0.0.1', int(open('port').read())); c.request('GET', '/')"
     )
-    load = f"{PYTHON} -c \"{client}; print(c.getresponse().read().decode()); print('cost 5')\""
+    load = f"{PYTHON} -S -c \"{client}; print(c.getresponse().read().decode()); print('cost 5')\""
     options = "--ready", "listening", "--load", load, "--metric", r"cost (\d+)", "--keep-threads"
     report = report_of("compare", *options, "--", PYTHON, PROGRAMS / "server.py")
     assert (report["answer"], report["results"]) == ("no difference", "identical")
@@ -110,7 +121,7 @@ def test_a_server_is_judged_by_its_client_and_is_ended():
 
 
 def test_the_time_limit_ends_it_with_what_was_measured():
-    script = 'echo >> runs; [ "$(wc -l < runs)" -le 2 ] || sleep 100; echo total 42'
+    script = f'echo >> runs; if [ "$(wc -l < runs)" -gt 2 ]; then {skip(6)}; sleep 100; fi; echo total 42'
     report = report_of("compare", "--time-limit", 5, *shell(script))
     assert (report["ending"], report["pairs"], report["answer"]) == ("time limit", 1, "no difference")
     assert report["interval"] is None
@@ -119,7 +130,7 @@ def test_the_time_limit_ends_it_with_what_was_measured():
 
 def test_an_interrupt_reports_the_pairs_so_far():
     script = 'echo $$ >> pids; [ "$(wc -l < pids)" -le 2 ] || exec sleep 100; echo total 42'
-    command = [UNSPIN, "compare", "--format", "json", *shell(script)]
+    command = [*SCRIPTED_UNSPIN, "compare", "--format", "json", *shell(script)]
     with subprocess.Popen(
         command, env=clean_environment(), stdin=subprocess.DEVNULL, stdout=subprocess.PIPE
     ) as process:
@@ -150,7 +161,7 @@ def test_a_failing_command_or_a_mistake_exits_2(arguments, env, message):
     assert "Traceback" not in result.stderr
 
 
-def test_reports_keep_text_as_text_and_markdown_is_safe_to_paste():
+def test_reports_keep_text_as_text_and_markdown_is_safe_to_paste(on_scripted_clock):
     _, *command = either("echo cost 9; echo secret 1", "echo cost 3; echo secret 2")
     command.append("<script>alert(1)</script>")
     report = package.compare(command, metric=r"cost (\d+)", environ=clean_environment())
@@ -166,33 +177,30 @@ def test_reports_keep_text_as_text_and_markdown_is_safe_to_paste():
     assert json.loads(report.render("json")) == report.to_dict()
 
 
-SLOW_AT_FIRST = """if True:
-    import os, time
-    pause = 0 if os.path.exists("ran") else 0.8
-    open("ran", "w").close()
-    time.sleep(pause)
+IMPORTING = f"""if True:
+    import os
+    os.system({skip(0.8)!r})
     import msgspec
     print("go")
-    time.sleep(pause)
-    print("total 42")"""
+    os.system({f"{skip(0.4)}; {skip(0.4)}"!r})"""
+ONLY_AT_FIRST = 'if [ -e ran ]; then echo go; else touch ran; "$@"; fi; echo total 42'
+SLOW_AT_FIRST = (*shell(ONLY_AT_FIRST), "sh", PYTHON, "-c", IMPORTING)
 
 
-@pytest.mark.parametrize(
-    "command", [("compare", "--no-one-thread"), ("verify", "--quick"), ("tune", "--time-limit", 8)], ids=str
-)
+@pytest.mark.parametrize("command", [("compare", "--no-one-thread"), ("verify", "--quick"), ("tune",)], ids=str)
 def test_long_imports_get_a_hint(command):
-    result = unspin(*command, "--", PYTHON, "-c", SLOW_AT_FIRST)
+    result = experiment(*command, *SLOW_AT_FIRST)
     assert "imports took" in result.stderr
     assert "--ready REGEX" in " ".join(result.stdout.split())
 
 
 def test_imports_that_are_left_out_get_no_hint():
-    report = report_of("verify", "--quick", "--ready", "go", "--", PYTHON, "-c", SLOW_AT_FIRST)
+    report = report_of("verify", "--quick", "--ready", "go", *SLOW_AT_FIRST)
     assert report["import_seconds"] is None
 
 
 def test_the_estimate_allows_for_a_small_difference_and_an_until_that_never_matches_is_named():
-    progress = unspin("compare", "--until", "never", *costing(900, 300, "sleep 0.2; echo total 42")).stderr
+    progress = experiment("compare", "--until", "never", *costing(900, 300, f"{skip(0.5)}; echo total 42")).stderr
     assert "if the difference is small" in progress
     assert "no line matched --until" in progress
 
@@ -226,7 +234,7 @@ def test_each_metric_has_its_own_direction_and_verdict():
     assert (report["one_thread"], report["runs"]) == (None, 4)
 
 
-def test_a_gain_that_is_not_proved_is_unclear_and_says_what_would_settle_it(monkeypatch):
+def test_a_gain_that_is_not_proved_is_unclear_and_says_what_would_settle_it(monkeypatch, on_scripted_clock):
     monkeypatch.setattr(executor, "_USUAL_ROUNDS", 2)
     monkeypatch.setattr(executor, "_USUAL_SECONDS", 0)
     report = package.compare(costing(400, 300)[3:], metric=r"cost (\d+)", environ=clean_environment())

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from tests.experiments.helpers import judge_logs
 
 # Each line twice: as one run printed it, and as a faster run did.
+pytestmark = pytest.mark.usefixtures("fixed_time_of_day")
 SAME_RESULT = [
     ("step 10 | loss 0.6931 | dt 512.3ms | 1,204.5 tok/s", "step 10 | loss 0.6931 | dt 1.2s | 98.1 tok/s"),
     ("loss 0.6931 tok/s 900", "loss 0.6931 tok/s 1400"),

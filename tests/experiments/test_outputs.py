@@ -16,6 +16,7 @@ from unspin.experiments.trial.stream import Stream
 from unspin.experiments.tune import tune
 from unspin.experiments.verify import verify
 
+pytestmark = pytest.mark.usefixtures("fixed_time_of_day")
 ON_STDERR = "<stderr>"
 BAR = "\r 40%|██   | 8/20 [00:01<00:01, 7.0it/s, val_loss=@]"
 

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.experiments import scripted_clock
 from tests.support.commands import PYTHON, clean_environment, run
 from unspin.errors import UnspinError
 from unspin.experiments.tune import tune
@@ -18,9 +19,11 @@ def reports(tmp_path_factory):
     folder = tmp_path_factory.mktemp("secret-project")
     environ = clean_environment(API_TOKEN="secret-token", XDG_CACHE_HOME=folder)
     script = 'if [ "$1$OMP_NUM_THREADS" = 1 -o "$1" = secret-b ]; then echo "secret $0"; fi; echo cost ${#1}9 total 42'
-    verified = verify(["sh", "-c", script, MARKUP], environ=environ)
     params = {"mode": ["secret-long", "secret-b", "secret-cc"]}
-    tuned = tune(["sh", "-c", script, MARKUP, "{mode}"], metric=r"cost (\d+)", params=params, environ=environ)
+    with pytest.MonkeyPatch.context() as patch:
+        scripted_clock.install(patch.setattr)
+        verified = verify(["sh", "-c", script, MARKUP], environ=environ)
+        tuned = tune(["sh", "-c", script, MARKUP, "{mode}"], metric=r"cost (\d+)", params=params, environ=environ)
     return verified, tuned
 
 
@@ -78,10 +81,11 @@ def test_redaction_hides_a_private_preload():
 
 def test_tuning_imports_nothing_that_starts_a_pool():
     program = """if True:
-        import sys, unspin
+        import runpy, sys, unspin
+        runpy.run_path(sys.argv[1])["install"]()
         report = unspin.tune(["sh", "-c", "echo cost ${OMP_NUM_THREADS:-9} total 4"], metric="cost (.)")
         print(report.pairs, len(report.render("html")), *sys.modules)"""
-    pairs, _, *modules = run(PYTHON, "-c", program).stdout.split()
+    pairs, _, *modules = run(PYTHON, "-c", program, scripted_clock.__file__).stdout.split()
     assert int(pairs) > 0
     assert not {"numpy", "scipy"} & set(modules)
 

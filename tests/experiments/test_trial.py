@@ -4,6 +4,7 @@ import subprocess
 import pytest
 
 from tests.experiments.helpers import ON_ONE_THREAD, checks_of, is_alive, numbers_in, report_of, shell, wait_for
+from tests.experiments.scripted_clock import skip
 from tests.support.commands import PYTHON, UNSPIN, clean_environment, run, unspin
 
 # Leaves its session, its parent and its environment behind.
@@ -13,8 +14,9 @@ ESCAPING = "(setsid env -i /bin/sh -c 'trap \"\" TERM; echo $$ >> pids; exec sle
 def test_a_hung_run_has_its_whole_tree_ended_and_no_other_process():
     with subprocess.Popen(["sleep", "600"]) as bystander:
         try:
-            script = f"if {ON_ONE_THREAD}; then {ESCAPING}; echo $$ >> pids; sleep 600; fi; echo 1"
-            report = report_of("verify", "--timeout", 4, *shell(script))
+            hang = f"{ESCAPING}; until [ -s pids ]; do sleep 0.01; done; echo $$ >> pids; {skip(5)}; sleep 600"
+            script = f"if {ON_ONE_THREAD}; then {hang}; fi; echo 1"
+            report = report_of("verify", "--quick", "--timeout", 4, *shell(script))
             assert bystander.poll() is None
         finally:
             bystander.kill()
@@ -57,7 +59,7 @@ print(outcome.lines, next(line.split()[1] for line in open("/proc/self/status") 
 def test_a_change_in_the_unkept_middle_of_long_output_is_noticed():
     filler = f"yes {'ab ' * 300} | head -n 76000"
     script = f"{filler}; if {ON_ONE_THREAD}; then echo a; else echo b; fi; {filler} | head -n 3000"
-    check = checks_of(report_of("verify", "--repeats", 2, *shell(script)))["1 thread"]
+    check = checks_of(report_of("verify", "--quick", *shell(script)))["1 thread"]
     assert check["difference"]["where"] == "the middle of standard output"
 
 

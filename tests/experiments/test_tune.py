@@ -5,8 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.experiments.helpers import ON_ONE_THREAD, numbers_in, report_of, shell, wait_for
-from tests.support.commands import UNSPIN, clean_environment, run, unspin
+from tests.experiments.helpers import ON_ONE_THREAD, SCRIPTED_UNSPIN, experiment, numbers_in, report_of, shell, wait_for
+from tests.experiments.scripted_clock import skip
+from tests.support.commands import clean_environment, run, unspin
 from unspin import native
 from unspin.experiments.tune import tune
 from unspin.system.budget import read_budget
@@ -31,7 +32,7 @@ def test_a_gain_is_confirmed_saved_and_applied_by_run():
 
 
 def test_with_no_gain_you_keep_what_you_have():
-    result = unspin("tune", *METRIC, "--maximize", "--save", *shell(FASTER_ALONE))
+    result = experiment("tune", *METRIC, "--maximize", "--save", *shell(FASTER_ALONE))
     assert result.stdout.startswith("Keep what you have")
     assert "left" in result.stderr
     assert unspin("run", *shell(FASTER_ALONE)).stdout.startswith("cost 4")
@@ -44,14 +45,14 @@ BY_HAND = "# Ours.\nthreads = 2  # agreed\n\n[env]\nKMP_BLOCKTIME = 0  # saves p
 def test_with_no_gain_your_own_config_is_neither_changed_nor_hidden(name):
     text = "[tool.unspin]\n" + BY_HAND.replace("[env]", "[tool.unspin.env]")
     Path(name).write_text(text)
-    result = unspin("tune", *METRIC, "--maximize", "--save", *shell(FASTER_ALONE))
+    result = experiment("tune", *METRIC, "--maximize", "--save", *shell(FASTER_ALONE))
     assert f"{name} stays as it is" in result.stderr
     assert [path.read_text() for path in Path().glob("*.toml")] == [text]
 
 
 def test_a_gain_is_saved_beside_your_own_settings_even_if_the_report_is_lost():
     Path("unspin.toml").write_text(BY_HAND)
-    command = (UNSPIN, "tune", *METRIC, "--save", *shell(FASTER_ALONE))
+    command = (*SCRIPTED_UNSPIN, "tune", *METRIC, "--save", *shell(FASTER_ALONE))
     assert run("sh", "-c", '"$@" >/dev/full', "sh", *command, check=False).returncode == 2
     assert unspin("run", *shell(f"{FASTER_ALONE}; echo $KMP_BLOCKTIME")).stdout == "cost 1\ntotal 42\n0\n"
     assert all(line in Path("unspin.toml").read_text() for line in BY_HAND.splitlines())
@@ -59,7 +60,7 @@ def test_a_gain_is_saved_beside_your_own_settings_even_if_the_report_is_lost():
 
 def test_a_mistake_in_your_config_is_found_before_the_search():
     Path("unspin.toml").write_text("thread = 2")
-    result = unspin("tune", "--save", "touch", "ran", check=False)
+    result = experiment("tune", "--save", "touch", "ran", check=False)
     assert (result.returncode, Path("unspin.toml").read_text(), Path("ran").exists()) == (2, "thread = 2", False)
 
 
@@ -77,14 +78,23 @@ def test_a_changed_digest_is_not_taken_on_trust():
     assert [each["cause"] for each in report_of("tune", *METRIC, *shell(script))["rejected"]] == ["digest"]
 
 
-def test_dynamic_teams_are_called_wrong_first_and_never_picked(split_work):
+def test_dynamic_teams_are_called_wrong_first_and_never_picked(split_work, on_scripted_clock):
     dynamic = {"OMP_DYNAMIC": "true"}
-    report = report_of("tune", split_work, env=dynamic)
-    assert report["present"]["verdict"] == "wrong"
-    assert [each["name"] for each in report["rejected"]] == ["as you run it"]
-    assert {"unspin", "program"} <= {each["runtime"] for each in report["candidates"]}
-    assert run(split_work, env=dynamic | report["best"]["env"]).stdout == run(split_work).stdout
-    assert unspin("tune", split_work, env=dynamic).stdout.startswith("Your present settings are wrong")
+    command = ["sh", "-c", f"{split_work} && echo cost 1"]
+    report = tune(command, metric=METRIC[1], environ=clean_environment(**dynamic))
+    assert str(report).startswith("Your present settings are wrong")
+    found = report.to_dict()
+    assert found["present"]["verdict"] == "wrong"
+    assert [each["name"] for each in found["rejected"]] == ["as you run it"]
+    assert {"unspin", "program"} <= {each["runtime"] for each in found["candidates"]}
+    assert run(split_work, env=dynamic | found["best"]["env"]).stdout == run(split_work).stdout
+
+
+def test_no_candidate_takes_cpus_away_where_another_runtime_leads(split_work):
+    script = f"{split_work} && if grep -q 'lib[i]*omp' /proc/$$/maps; then echo cost 1; else echo cost 4; fi"
+    report = report_of("tune", *METRIC, *shell(script))
+    assert report["best"]["runtime"] in ("intel", "llvm")
+    assert report["rejected"] == []
 
 
 def test_dynamic_teams_are_not_kept_even_where_they_are_right_and_fastest():
@@ -113,20 +123,20 @@ def test_a_parameter_stays_text_in_a_shell_command():
 def test_copies_run_together_and_add_up_their_throughput():
     # Each waits for the other, so one copy at a time would hang.
     script = "touch here{copy}; until [ -e here0 -a -e here1 ]; do sleep 0.01; done; echo cost 5 total {copy}"
-    options = ("--copies", 2, "--maximize", "--prepare", "rm -f here?", "--timeout", 30)
+    options = ("--copies", 2, "--maximize", "--prepare", "rm -f here?")
     assert report_of("tune", *METRIC, *options, *shell(script))["best"]["figure"] == pytest.approx(10)
 
 
 def test_a_run_that_has_clearly_lost_is_stopped():
-    script = "test {pace} = quick || sleep 600; echo total 42"
+    script = f"if [ {{pace}} = slow ]; then {skip(5)}; sleep 600; fi; echo total 42"
     report = report_of("tune", "--param", "pace=quick,slow", *shell(script))
     assert {each["status"] for each in report["candidates"] if each["params"]["pace"] == "slow"} == {"stopped early"}
 
 
 def test_the_cpu_objective_prefers_sleeping_to_working():
-    script = (
-        "if [ {way} = sleep ]; then sleep 0.05; else head -c 30000000 /dev/zero | sha256sum > /dev/null; fi; echo ok"
-    )
+    # By the clock, sleeping is the slower.
+    work = "head -c 30000000 /dev/zero | sha256sum > /dev/null"
+    script = f"if [ {{way}} = sleep ]; then {skip(0.2)}; else {work}; fi; echo ok"
     report = report_of("tune", "--objective", "cpu", "--param", "way=work,sleep", *shell(script))
     assert report["best"]["params"] == {"way": "sleep"}
 
@@ -138,14 +148,15 @@ def test_the_time_limit_ends_even_a_first_run():
 
 
 def test_a_time_limit_that_allows_one_run_still_gives_a_report():
-    report = report_of("tune", "--time-limit", 5, *shell("test -e ran && sleep 600; touch ran; echo 1"))
+    script = f"if [ -e ran ]; then {skip(6)}; sleep 600; fi; touch ran; echo 1"
+    report = report_of("tune", "--time-limit", 5, *shell(script))
     assert (report["ending"], report["speedup"], len(report["best"]["figures"])) == ("time limit", 1, 1)
 
 
 def test_ctrl_c_reports_what_was_measured_and_resume_goes_on():
     script = f"echo 1 >> runs; if [ $(wc -l < runs) = 8 ]; then sleep 600; fi; {FASTER_ALONE}"
     arguments = (*METRIC, "--save", *shell(script))
-    command = [UNSPIN, "tune", *arguments]
+    command = [*SCRIPTED_UNSPIN, "tune", *arguments]
     with subprocess.Popen(command, env=clean_environment(), stdout=subprocess.PIPE, text=True) as process:
         wait_for(lambda: len(numbers_in("runs")) == 8)
         process.send_signal(signal.SIGINT)
@@ -159,7 +170,7 @@ def test_ctrl_c_reports_what_was_measured_and_resume_goes_on():
     assert len(numbers_in("runs")) == report["runs"] + 1
 
 
-def test_it_works_without_the_native_libraries(monkeypatch):
+def test_it_works_without_the_native_libraries(monkeypatch, on_scripted_clock):
     monkeypatch.setattr(native, "library_path", lambda name=None: None)
     report = tune(["sh", "-c", FASTER_ALONE], metric=METRIC[1], environ=clean_environment())
     assert report.best.env["OMP_NUM_THREADS"] == "1"
@@ -168,7 +179,7 @@ def test_it_works_without_the_native_libraries(monkeypatch):
 def test_a_value_near_zero_keeps_a_faster_setting_unsaved_until_atol_accepts_it():
     script = f"if {ON_ONE_THREAD}; then echo cost 1; echo e -8.0e-19; else echo cost 9; echo e 1.602e-19; fi"
     arguments = ("--save", "--metric", r"cost (\d+)", *shell(script))
-    assert "--atol 1e-17" in " ".join(unspin("tune", *arguments).stdout.split())
+    assert "--atol 1e-17" in " ".join(experiment("tune", *arguments).stdout.split())
     assert "threads = 1" not in "".join(path.read_text() for path in Path().glob("unspin.toml"))
-    unspin("tune", "--atol", "1e-17", *arguments)
+    experiment("tune", "--atol", "1e-17", *arguments)
     assert "threads = 1" in Path("unspin.toml").read_text()

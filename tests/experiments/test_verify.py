@@ -3,8 +3,18 @@ from pathlib import Path
 
 import pytest
 
-from tests.experiments.helpers import ON_ONE_THREAD, PROGRAMS, checks_of, is_alive, numbers_in, report_of, shell
-from tests.support.commands import PYTHON, clean_environment, run, unspin
+from tests.experiments.helpers import (
+    ON_ONE_THREAD,
+    PROGRAMS,
+    checks_of,
+    experiment,
+    is_alive,
+    numbers_in,
+    report_of,
+    shell,
+)
+from tests.experiments.scripted_clock import skip
+from tests.support.commands import PYTHON, clean_environment, run
 from unspin import native
 from unspin.experiments.verify import verify
 
@@ -21,12 +31,12 @@ def test_a_program_that_counts_on_its_team_is_fragile(split_work):
         assert "shrank" in checks[name]["evidence"]
     assert checks["team limit"]["difference"]["expected"] == run(split_work).stdout.strip()
     assert checks["unspin's runtime"]["verdict"] == "identical"
-    assert unspin("verify", "--strict", split_work, check=False).returncode == 1
+    assert experiment("verify", "--strict", split_work, check=False).returncode == 1
     assert not list(Path("scratch").iterdir())
 
 
 def test_with_dynamic_teams_it_is_wrong_as_you_run_it(split_work):
-    result = unspin("verify", split_work, env={"OMP_DYNAMIC": "true"}, check=False)
+    result = experiment("verify", split_work, env={"OMP_DYNAMIC": "true"}, check=False)
     assert result.returncode == 1
     assert result.stdout.startswith("Wrong as you run it")
     assert "many times" in result.stderr
@@ -57,7 +67,7 @@ def test_without_teams_nothing_is_claimed_of_them():
     assert verdicts["dynamic teams"] == verdicts["team limit"] == verdicts["unspin's runtime"] == "not exercised"
 
 
-def test_it_works_without_the_native_libraries(split_work, harmonic_sum, monkeypatch):
+def test_it_works_without_the_native_libraries(split_work, harmonic_sum, monkeypatch, on_scripted_clock):
     monkeypatch.setattr(native, "library_path", lambda name=None: None)
     assert verify([str(split_work)], environ=clean_environment()).conclusion == "fragile"
     checks = {check.name: check for check in verify([str(harmonic_sum)], environ=clean_environment()).checks}
@@ -66,7 +76,7 @@ def test_it_works_without_the_native_libraries(split_work, harmonic_sum, monkeyp
 
 
 def test_pytorch_training_with_a_real_log_is_rounding_drift():
-    report = report_of("verify", "--repeats", 2, PYTHON, PROGRAMS / "training.py", timeout=280)
+    report = report_of("verify", "--quick", PYTHON, PROGRAMS / "training.py", timeout=280)
     assert report["present"]["verdict"] == "identical"
     agreeing = ("identical", "not exercised")  # MKL holds PyTorch to the cores
     drifted = [check for check in report["checks"] if "thread" in check["name"] and check["verdict"] not in agreeing]
@@ -102,7 +112,7 @@ def test_a_crash_under_another_count_is_fragile():
 
 
 def test_output_that_is_all_timings_is_unchecked():
-    assert unspin("verify", *shell("echo took 0.$$ s")).stdout.startswith("The result is unchecked")
+    assert experiment("verify", *shell("echo took 0.$$ s")).stdout.startswith("The result is unchecked")
 
 
 def test_check_narrows_the_result_to_its_matches_on_either_stream():
@@ -123,24 +133,24 @@ def test_a_checked_file_is_compared_and_prepare_resets_it():
 
 
 def test_a_checked_file_that_was_not_rewritten_is_an_error():
-    result = unspin("verify", "--check-file", "out.txt", *shell("test -e out.txt || echo 1 > out.txt"), check=False)
+    result = experiment("verify", "--check-file", "out.txt", *shell("test -e out.txt || echo 1 > out.txt"), check=False)
     assert result.returncode == 2
     assert "did not rewrite the checked file out.txt" in result.stderr
 
 
 @pytest.mark.parametrize("stop", [("--until", "^step 3 "), ("--duration", 1)])
 def test_an_endless_job_is_stopped_and_compared_as_far_as_it_got(stop):
-    factor = "(1 + (os.environ.get('OMP_NUM_THREADS') == '1'))"
-    script = f"import os, time\nfor step in range(10**9): print('step', step, 'sum', step * {factor}); time.sleep(0.01)"
-    report = report_of("verify", *stop, "--repeats", 2, PYTHON, "-S", "-c", script)
+    step = f"echo step $step sum $((step * factor)); {skip(0.2)}"
+    script = f"factor=1; {ON_ONE_THREAD} && factor=2; step=0; while :; do {step}; step=$((step + 1)); done"
+    report = report_of("verify", "--quick", *stop, *shell(script))
     assert report["present"]["verdict"] == "identical"
     assert checks_of(report)["1 thread"]["difference"]["found"] == "step 1 sum 2"
 
 
 def test_a_server_is_checked_through_its_client():
     request = "c = h.HTTPConnection('127.0.0.1', int(open('port').read())); c.request('GET', '/')"
-    client = shlex.join([PYTHON, "-c", f"import http.client as h; {request}; print(c.getresponse().read())"])
-    report = report_of("verify", "--ready", "listening", "--load", client, PYTHON, PROGRAMS / "server.py")
+    client = shlex.join([PYTHON, "-S", "-c", f"import http.client as h; {request}; print(c.getresponse().read())"])
+    report = report_of("verify", "--quick", "--ready", "listening", "--load", client, PYTHON, PROGRAMS / "server.py")
     assert report["present"]["verdict"] == "identical"
     assert "0.25" in checks_of(report)["1 thread"]["difference"]["found"]
     assert not any(map(is_alive, numbers_in("pids")))

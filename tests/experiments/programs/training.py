@@ -23,4 +23,4 @@ for epoch in range(4):
         weights.data -= 1000 * gradient / loss.item()
         bar.set_postfix(loss=loss.item(), refresh=False)
     seconds = time.perf_counter() - started
-    logging.info("epoch %d | loss %r | %.3fs | %.1f steps/s", epoch, loss.item(), seconds, 5 / seconds)
+    logging.info("epoch %d | loss %r | %.6fs | %.3f steps/s", epoch, loss.item(), seconds, 5 / seconds)
