@@ -19,15 +19,3 @@ void shared_state_post(struct member *member, const uint64_t *indices);
 
 // The function that this thread calls next, with an iteration's indices, to wait for it.
 void *shared_state_wait_function(struct member *member);
-
-// Here the number for `auto` stands for a nonmonotonic runtime schedule.
-static inline enum schedule schedule_in(long argument) {
-    long kind = argument & SCHEDULE_KIND_BITS;
-    return kind > SCHEDULE_GUIDED ? SCHEDULE_RUNTIME : (enum schedule)kind;
-}
-
-// Parts of the entry points' parameters, and what they stand for.
-#define EXTRAS struct reductions *reductions, void **memory
-#define NEST(type) unsigned depth, type *counts
-#define OUTERMOST unsigned_loop(true, 0, counts[0], 1)
-#define NEST_NEEDS .depth = depth, .counts = (const uint64_t *)counts

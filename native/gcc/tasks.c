@@ -36,6 +36,11 @@ static void detach(struct task *task, uintptr_t *event) {
     if (task->data) memcpy(task->data, event, sizeof *event);
 }
 
+bool gcc_fulfil(uintptr_t event) {
+    if (event & OUR_EVENT) task_fulfil((struct task *)(event - OUR_EVENT));
+    return event & OUR_EVENT;
+}
+
 // Whether to queue this many more tasks, rather than run them at once. The limit is libgomp's.
 static bool tasks_have_room(const struct member *member, uint64_t more) {
     return member->team->tasks.unfinished + more <= (uint64_t)QUEUED_TASKS_PER_MEMBER * member->job.size;

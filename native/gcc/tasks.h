@@ -19,13 +19,12 @@ enum task_flags {
     TASKLOOP_STRICT = 1 << 14,
 };
 
-// How the entry points begin, and with that a task_request.
-#define GCC_TASK void (*body)(void *), void *data, void (*copy)(void *, void *), long size, long alignment
-#define GCC_TASK_ARGUMENTS body, data, copy, size, alignment
-
 // Older compilers pass fewer arguments, and leave the flags for the later ones clear.
 void gcc_task(struct member *member, struct task_request *request, unsigned flags, void **depend, int priority,
               void *event);
+
+// False if the event is not one of gcc_task's.
+bool gcc_fulfil(uintptr_t event);
 
 // What a taskwait with a depend clause comes to.
 void gcc_empty_task(struct member *member, void **depend, bool is_deferred);

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/jump.h"
+#include "gcc/entries/serve.h"
 
 struct symbol {
     const char *name, *version;
@@ -27,9 +28,6 @@ extern const struct symbol symbols_end[] __asm__("__stop_unspin_symbols") __attr
     static struct symbol symbol_##name __attribute__((used, section("unspin_symbols"))) = {                            \
         #name, version, (void *)entry_##name, starts_region, is_in_first_version};                                     \
     result entry_##name(__VA_ARGS__)
-
-// Unwraps a list that a macro was given in parentheses.
-#define SPREAD(...) __VA_ARGS__
 
 #define ENTRY(name, version, result, ...) DEFINE_SYMBOL(name, version, false, true, result, __VA_ARGS__)
 #define REGION_ENTRY(name, version, result, ...) DEFINE_SYMBOL(name, version, true, true, result, __VA_ARGS__)

@@ -1,6 +1,6 @@
 // The entry points of barrier, cancel, single, masked and reductions.
 #include "gcc/cancellation.h"
-#include "kmp/runtime.h"
+#include "kmp/serve.h"
 #include "team/tree.h"
 
 #define HAS_ATOMIC_FORM 0x10 // in a location's flags
@@ -84,12 +84,6 @@ static void broadcast(struct member *member, void *data, void (*copy)(void *to, 
     tree_barrier(member);
 }
 
-static void *begin_single_with_copy(struct member *member) {
-    if (work_claim_single(member)) return NULL;
-    tree_barrier(member);
-    return member->team->copy_private;
-}
-
 // Its kinds are gcc's, numbered from 1.
 #define KINDS(kind) (1 << ((kind)-1))
 
@@ -109,13 +103,6 @@ IN_TEAM(__kmpc_masked, int32_t, (SITE, int32_t filter), (location, thread, filte
 AT_SITE(__kmpc_end_masked, void, 0)
 IN_TEAM(__kmpc_copyprivate, void, (SITE, size_t size, void *data, void (*copy)(void *, void *), int32_t is_source),
         (location, thread, size, data, copy, is_source), broadcast(member, data, copy, is_source))
-
-WITHOUT_ARGUMENTS(GOMP_barrier, void, tree_barrier(member))
-WITHOUT_ARGUMENTS(GOMP_barrier_cancel, bool, tree_cancellable_barrier(member))
-IN_TEAM(GOMP_cancel, bool, (int kinds, bool cancels), (kinds, cancels), gcc_cancel(member, kinds, cancels))
-IN_TEAM(GOMP_cancellation_point, bool, (int kinds), (kinds), gcc_cancel(member, kinds, false))
-WITHOUT_ARGUMENTS(GOMP_single_start, int, work_claim_single(member))
-// One slot serves the team, because gcc follows every copyprivate with a barrier.
-WITHOUT_ARGUMENTS(GOMP_single_copy_start, void *, begin_single_with_copy(member))
-IN_TEAM(GOMP_single_copy_end, void, (void *data), (data), (member->team->copy_private = data, tree_barrier(member)))
 // clang-format on
+
+#include "gcc/entries/barriers.h"

@@ -50,24 +50,6 @@ struct loop kmp_scheduled(const struct kmp_runtime *kmp, struct loop loop, int32
     return loop;
 }
 
-struct loop kmp_sections(unsigned count) {
-    return kmp_scheduled(NULL, signed_loop(1, (long)count + 1, 1), KMP_DYNAMIC, 1);
-}
-
-struct span kmp_block(uint64_t count, unsigned size, unsigned id) {
-    uint64_t block = count / size, longer_blocks = count % size;
-    return (struct span){block * id + smaller(id, longer_blocks), block + (id < longer_blocks)};
-}
-
-static struct span claim_static(struct member *member) {
-    const struct loop *loop = &member->work.loop;
-    uint64_t round = member->work.static_round++, size = member->job.size, first;
-    if (!loop->chunk || size == 1) return round ? (struct span){0, 0} : kmp_block(loop->count, size, member->id);
-    if (__builtin_mul_overflow(round * size + member->id, loop->chunk, &first) || first >= loop->count)
-        return (struct span){0, 0};
-    return (struct span){first, smaller(loop->chunk, loop->count - first)};
-}
-
 static struct span claim_shared(struct member *member) {
     const struct loop *loop = &member->work.loop;
     _Atomic uint64_t *counter = &member->work.current->first_unclaimed;

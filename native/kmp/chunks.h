@@ -1,7 +1,9 @@
 // Loops as LLVM's runtime schedules them: what its schedule numbers mean, and where chunks are cut.
 #pragma once
 
+#include "gcc/loops.h"
 #include "kmp/runtime.h"
+#include "openmp/static_chunks.h"
 
 // The compiler's numbers, without their modifiers.
 enum kmp_schedule {
@@ -22,18 +24,14 @@ enum kmp_schedule {
 
 static inline enum kmp_schedule schedule_kind(int32_t number) { return KMP_ORDERED + number % KMP_ORDERED; }
 
-// Some iterations of a loop, counted from 0.
-struct span {
-    uint64_t first, length;
-};
-
 struct loop kmp_scheduled(const struct kmp_runtime *kmp, struct loop loop, int32_t schedule, int64_t chunk);
 
-// Sections are numbered from 1.
-struct loop kmp_sections(unsigned count);
-
-// A member's one block of a static loop.
-struct span kmp_block(uint64_t count, unsigned size, unsigned id);
+// For gcc's code. The runtime ignores the chunk size of a static loop there.
+static inline struct loop scheduled(const struct front *front, struct loop loop, enum schedule schedule, uint64_t chunk,
+                                    enum loop_form form) {
+    static const enum kmp_schedule kinds[] = {KMP_RUNTIME, KMP_STATIC, KMP_DYNAMIC, KMP_GUIDED};
+    return kmp_scheduled(kmp_of_front(front), loop, kinds[schedule] + (form == ORDERED_LOOP ? KMP_ORDERED : 0), chunk);
+}
 
 // The member's next chunk of its current loop, which is empty when it has no more.
 struct span kmp_next_chunk(struct member *member);

@@ -7,6 +7,7 @@
 #include "base/jump.h"
 #include "base/tables.h"
 #include "base/thread_local.h"
+#include "gcc/entries/serve.h"
 
 // In one process. The doors below are written out for this number.
 
@@ -59,9 +60,6 @@ const struct entry *entry_named(const char *name);
 
 #define KMP_THEIRS(name) ((__typeof__(&ours_##name))listed_##name.theirs[kmp->index])
 
-// Unwraps a list that a macro was given in parentheses.
-#define UNWRAP(...) __VA_ARGS__
-
 // The compiler's description of a construct.
 struct location {
     int32_t reserved, flags;
@@ -72,10 +70,9 @@ struct location {
 
 // An entry that evaluates `action` for the `member` of one of our teams, and is the runtime's own outside them.
 #define IN_TEAM(name, result, parameters, arguments, action)                                                           \
-    KMP_ENTRY(name, result, UNWRAP parameters) {                                                                       \
+    KMP_ENTRY(name, result, SPREAD parameters) {                                                                       \
         struct kmp_runtime *kmp = kmp_called();                                                                        \
         struct member *member = kmp_member(kmp);                                                                       \
         return likely(member) ? (result)(action) : KMP_THEIRS(name) arguments;                                         \
     }
 #define AT_SITE(name, result, action) IN_TEAM(name, result, (SITE), (location, thread), action)
-#define WITHOUT_ARGUMENTS(name, result, action) IN_TEAM(name, result, (void), (), action)

@@ -56,7 +56,7 @@ static int note_pause(struct kmp_runtime *kmp, int failure) {
 // A hard pause frees what the runtime knows of every thread, so our workers end first. A soft one keeps their state,
 // which has to do where they hold another runtime's.
 #define PAUSE(name, parameters, arguments)                                                                             \
-    KMP_ENTRY(name, int, UNWRAP parameters) {                                                                          \
+    KMP_ENTRY(name, int, SPREAD parameters) {                                                                          \
         struct kmp_runtime *kmp = kmp_called();                                                                        \
         if (kind == HARD_PAUSE && other_fronts_have_used_workers(&kmp->front)) kind = SOFT_PAUSE;                      \
         if (kind == HARD_PAUSE && !current_member) pool_release(&kmp->front);                                          \

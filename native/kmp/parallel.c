@@ -1,9 +1,9 @@
 // The entry points that start a region, and LLVM's rules for one: its size, and whose floating-point mode it has.
-#include "gcc/reductions.h"
 #include "kmp/binding.h"
 #include "kmp/call.h"
 #include "kmp/chunks.h"
 #include "kmp/load.h"
+#include "kmp/serve.h"
 #include "openmp/thread_limit.h"
 #include "team/pool.h"
 #include "team/tree.h"
@@ -25,6 +25,9 @@ struct region {
     struct kmp_runtime *kmp;
     unsigned size; // as requested, with 0 for the default, until `is_ours` has settled it
     enum binding binding;
+    void (*body)(void *);
+    void *data;
+    const struct loop *loop; // of a combined construct
     struct settings settings;
     struct member *enclosing;
 };
@@ -85,8 +88,7 @@ static unsigned first_with_callers_mode(const struct history *history, unsigned 
     return history->mode == callers_mode && !history->modes_differ ? history->last_size : 1;
 }
 
-static struct team *open_region(const struct region *region, void (*body)(void *), void *data,
-                                const struct loop *loop) {
+static struct team *open_region(const struct region *region) {
     const struct kmp_runtime *kmp = region->kmp;
     struct team *team = pool_free_team();
     struct plan plan;
@@ -105,7 +107,7 @@ static struct team *open_region(const struct region *region, void (*body)(void *
     if (unlikely(kmp->front.bound_cpus)) kmp_plan_binding(&plan, region->binding);
     plan.callers_fp_mode = get_fp_mode();
     plan.first_fresh = first_with_callers_mode(history, threads_held, plan.callers_fp_mode);
-    region_open(team, &plan, body, data, size, loop);
+    region_open(team, &plan, region->body, region->data, size, region->loop);
     if (unlikely(plan.binding)) kmp_register_workers(team);
     return team;
 }
@@ -131,16 +133,26 @@ static void run_outlined(void *argument) {
     call_with_words(outlined->words[0], &thread, &id, outlined->words + 1, outlined->count);
 }
 
-static void run_region(const struct region *region, void (*body)(void *), void *data, const struct loop *loop) {
-    const void *code = body == run_outlined ? ((const struct outlined *)data)->words[0] : (void *)body;
+// `code` is the body as the program passed it.
+static inline void run_to_end(struct region *region, const void *code) {
     struct inheritance inheritance;
     bool hands_on_defaults = defaults_are_handed_on();
-    if (hands_on_defaults) inheritance_begin(&inheritance, &region->kmp->defaults, &body, &data);
-    struct team *team = open_region(region, body, data, loop);
+    if (hands_on_defaults) inheritance_begin(&inheritance, &region->kmp->defaults, &region->body, &region->data);
+    struct team *team = open_region(region);
     region_run(team, code);
     close_region(team);
     if (hands_on_defaults) inheritance_end(&inheritance);
 }
+
+static void run_region(struct region *region) { run_to_end(region, (const void *)region->body); }
+
+static void run_outlined_region(struct region *region, struct outlined *outlined) {
+    region->body = run_outlined;
+    region->data = outlined;
+    run_to_end(region, outlined->words[0]);
+}
+
+static void begin_region(struct region *region) { region_start(open_region(region)); }
 
 static void end_region(struct member *root) {
     tree_join(root);
@@ -149,13 +161,13 @@ static void end_region(struct member *root) {
 
 // Once everything passes through, the clause may be for a construct that we do not know.
 #define CLAUSE(name, parameters, arguments, action)                                                                    \
-    LIST_ENTRY(name, ours_##name, true, void, SITE, UNWRAP parameters);                                                \
-    void ours_##name(SITE, UNWRAP parameters) {                                                                        \
+    LIST_ENTRY(name, ours_##name, true, void, SITE, SPREAD parameters);                                                \
+    void ours_##name(SITE, SPREAD parameters) {                                                                        \
         struct kmp_runtime *kmp = kmp_called();                                                                        \
         if (kmp_obstacle(kmp) == NO_OBSTACLE)                                                                          \
             (void)(action);                                                                                            \
         else                                                                                                           \
-            KMP_THEIRS(name)(location, thread, UNWRAP arguments);                                                      \
+            KMP_THEIRS(name)(location, thread, SPREAD arguments);                                                      \
     }
 
 static unsigned if_positive(int32_t value) { return value > 0 ? value : 0; }
@@ -183,7 +195,7 @@ REGION_ENTRY(__kmpc_fork_call, void, const struct location *location, int32_t wo
 
     struct region region = region_with_clauses(kmp);
     if (is_ours(&region)) {
-        run_region(&region, run_outlined, &(struct outlined){words, word_count}, NULL);
+        run_outlined_region(&region, &(struct outlined){words, word_count});
         return;
     }
     hand_on_clauses(&region, location);
@@ -198,7 +210,7 @@ REGION_ENTRY(__kmpc_fork_call_if, void, const struct location *location, int32_t
     if (!condition) region.size = 1;
     if (is_ours(&region)) {
         void *words[1 + REGISTER_WORDS] = {body, data};
-        run_region(&region, run_outlined, &(struct outlined){words, 1}, NULL);
+        run_outlined_region(&region, &(struct outlined){words, 1});
         return;
     }
     if (condition) hand_on_clauses(&region, location);
@@ -211,92 +223,25 @@ static void do_nothing(void *data) { (void)data; }
 REGION_ENTRY(__kmpc_serialized_parallel, void, SITE) {
     struct kmp_runtime *kmp = kmp_called();
     struct region region = region_with_clauses(kmp);
+    region.body = do_nothing;
     region.size = 1;
     if (is_ours(&region))
-        region_start(open_region(&region, do_nothing, NULL, NULL));
+        begin_region(&region);
     else
         KMP_THEIRS(__kmpc_serialized_parallel)(location, thread);
 }
 
 AT_SITE(__kmpc_end_serialized_parallel, void, end_region(member))
 
-#define BODY void (*body)(void *), void *data, unsigned size
-
-#define GNU_REGION(flags)                                                                                              \
-    { kmp, size, .binding = (flags)&BINDING_BITS }
-
-REGION_ENTRY(GOMP_parallel, void, BODY, unsigned flags) {
-    struct kmp_runtime *kmp = kmp_called();
-    struct region region = GNU_REGION(flags);
-    if (is_ours(&region))
-        run_region(&region, body, data, NULL);
-    else
-        KMP_THEIRS(GOMP_parallel)(body, data, region.size, flags);
+static struct region region_of(void (*body)(void *), void *data, unsigned size, unsigned flags,
+                               MAYBE_UNUSED unsigned sections) {
+    return (struct region){kmp_called(), size, flags & BINDING_BITS, body, .data = data};
 }
 
-REGION_ENTRY(GOMP_parallel_reductions, unsigned, BODY, unsigned flags) {
-    struct kmp_runtime *kmp = kmp_called();
-    struct region region = GNU_REGION(flags);
-    if (!is_ours(&region)) return KMP_THEIRS(GOMP_parallel_reductions)(body, data, region.size, flags);
-    struct reducing_region reducing = {body, data, 0};
-    run_region(&region, run_reducing_member, &reducing, NULL);
-    return reducing.size;
-}
+static const struct front *front_of(const struct region *region) { return &region->kmp->front; }
 
-// The older two-call form, between which the program runs member 0 itself.
-REGION_ENTRY(GOMP_parallel_start, void, BODY) {
-    struct kmp_runtime *kmp = kmp_called();
-    struct region region = GNU_REGION(0);
-    if (is_ours(&region))
-        region_start(open_region(&region, body, data, NULL));
-    else
-        KMP_THEIRS(GOMP_parallel_start)(body, data, region.size);
-}
+#define SERVE_REGION(name, version, ...) REGION_ENTRY(name, __VA_ARGS__)
+#define ROUTE(name, region)                                                                                            \
+    (is_ours(region) ? NULL : (__typeof__(&ours_##name))listed_##name.theirs[(region)->kmp->index])
 
-WITHOUT_ARGUMENTS(GOMP_parallel_end, void, end_region(member))
-
-#define RUN run_region(&region, body, data, &loop)
-#define START region_start(open_region(&region, body, data, &loop))
-
-// `parameters` and `arguments` are in parentheses, and follow the team size.
-#define COMBINED(name, action, parameters, arguments, clause_flags, describe)                                          \
-    REGION_ENTRY(name, void, BODY, UNWRAP parameters) {                                                                \
-        struct kmp_runtime *kmp = kmp_called();                                                                        \
-        struct region region = GNU_REGION(clause_flags);                                                               \
-        if (!is_ours(&region)) {                                                                                       \
-            KMP_THEIRS(name)(body, data, region.size, UNWRAP arguments);                                               \
-            return;                                                                                                    \
-        }                                                                                                              \
-        struct loop loop = describe;                                                                                   \
-        action;                                                                                                        \
-    }
-
-#define BOUNDS long start, long end, long step
-#define LOOP(schedule, chunk) kmp_scheduled(kmp, signed_loop(start, end, step), schedule, chunk)
-
-#define PARALLEL_LOOP(kind, schedule)                                                                                  \
-    COMBINED(GOMP_parallel_loop_##kind, RUN, (BOUNDS, long chunk, unsigned flags), (start, end, step, chunk, flags),   \
-             flags, LOOP(schedule, chunk))
-#define PARALLEL_RUNTIME_LOOP(kind)                                                                                    \
-    COMBINED(GOMP_parallel_loop_##kind, RUN, (BOUNDS, unsigned flags), (start, end, step, flags), flags,               \
-             LOOP(KMP_RUNTIME, 0))
-#define PARALLEL_LOOP_START(kind, schedule)                                                                            \
-    COMBINED(GOMP_parallel_loop_##kind##_start, START, (BOUNDS, long chunk), (start, end, step, chunk), 0,             \
-             LOOP(schedule, chunk))
-
-// clang-format off
-PARALLEL_LOOP(static, KMP_STATIC)
-PARALLEL_LOOP(dynamic, KMP_DYNAMIC)
-PARALLEL_LOOP(guided, KMP_GUIDED)
-PARALLEL_LOOP(nonmonotonic_dynamic, KMP_DYNAMIC)
-PARALLEL_LOOP(nonmonotonic_guided, KMP_GUIDED)
-PARALLEL_RUNTIME_LOOP(runtime)
-PARALLEL_RUNTIME_LOOP(nonmonotonic_runtime)
-PARALLEL_RUNTIME_LOOP(maybe_nonmonotonic_runtime)
-PARALLEL_LOOP_START(static, KMP_STATIC)
-PARALLEL_LOOP_START(dynamic, KMP_DYNAMIC)
-PARALLEL_LOOP_START(guided, KMP_GUIDED)
-COMBINED(GOMP_parallel_loop_runtime_start, START, (BOUNDS), (start, end, step), 0, LOOP(KMP_RUNTIME, 0))
-COMBINED(GOMP_parallel_sections, RUN, (unsigned sections, unsigned flags), (sections, flags), flags, kmp_sections(sections))
-COMBINED(GOMP_parallel_sections_start, START, (unsigned sections), (sections), 0, kmp_sections(sections))
-// clang-format on
+#include "gcc/entries/regions.h"

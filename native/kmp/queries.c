@@ -1,28 +1,18 @@
-// The omp_* functions whose answer depends on the team, with their Fortran names.
-#include "kmp/runtime.h"
+// LLVM's rules for the omp_* functions whose answer depends on the team, and its own names for some.
+#include "kmp/serve.h"
 #include "openmp/affinity_format.h"
 
 #include <stdlib.h>
 
-#define PLAN (&member->team->plan)
-#define QUERY(name, answer) WITHOUT_ARGUMENTS(name, int, answer) WITHOUT_ARGUMENTS(name##_, int, answer)
-#define LEVEL_QUERY(name, wants_size)                                                                                  \
-    IN_TEAM(name, int, (int level), (level), member_ancestry(member, level, wants_size))                               \
-    IN_TEAM(name##_, int, (const int *level), (level), member_ancestry(member, *level, wants_size))
-
-// Where our team is not bound, the runtime's own answer holds.
-#define PLACE_QUERY_NAMED(name, answer) WITHOUT_ARGUMENTS(name, int, PLAN->binding ? (int)(answer) : KMP_THEIRS(name)())
-#define PLACE_QUERY(name, answer) PLACE_QUERY_NAMED(name, answer) PLACE_QUERY_NAMED(name##_, answer)
+#define SERVE_QUERY(name, version, answer, serial_answer) SERVE_PLAIN(name, version, int, answer)
+#define IF_UNBOUND(name, arguments, answer) KMP_THEIRS(name) arguments
 
 // Of a partition that wraps around, the runtime lists the places between its two ends instead. We list its own.
-static void list_partition(const struct member *member, int *places) {
-    for (int i = 0; i < member->placement.partition_length; i++)
-        places[i] = (member->placement.partition_start + i) % kmp_of(member)->places.count();
+static int place_in_partition(const struct member *member, int index) {
+    return (member->placement.partition_start + index) % kmp_of(member)->places.count();
 }
 
-#define PARTITION_QUERY(name)                                                                                          \
-    IN_TEAM(name, void, (int *places), (places),                                                                       \
-            PLAN->binding ? list_partition(member, places) : KMP_THEIRS(name)(places))
+#include "gcc/entries/queries.h"
 
 // Null outside our teams.
 static char *fill_in(const struct kmp_runtime *kmp, const char *format) {
@@ -48,20 +38,6 @@ KMP_ENTRY(ompc_display_affinity, void, const char *format) {
 }
 
 // clang-format off
-QUERY(omp_get_thread_num, member->id)
-QUERY(omp_get_num_threads, member->job.size)
-QUERY(omp_in_parallel, PLAN->active_level > 0)
-QUERY(omp_get_level, PLAN->level)
-QUERY(omp_get_active_level, PLAN->active_level)
-QUERY(omp_in_final, member->tasks.running->final)
-QUERY(omp_in_explicit_task, member->tasks.running != &member->tasks.implicit)
-PLACE_QUERY(omp_get_proc_bind, PLAN->inner_binding)
-PLACE_QUERY(omp_get_place_num, member->placement.place)
-PLACE_QUERY(omp_get_partition_num_places, member->placement.partition_length)
-PARTITION_QUERY(omp_get_partition_place_nums)
-PARTITION_QUERY(omp_get_partition_place_nums_)
-LEVEL_QUERY(omp_get_ancestor_thread_num, false)
-LEVEL_QUERY(omp_get_team_size, true)
 IN_TEAM(ompc_get_ancestor_thread_num, int, (int level), (level), member_ancestry(member, level, false))
 IN_TEAM(ompc_get_team_size, int, (int level), (level), member_ancestry(member, level, true))
 // clang-format on

@@ -1,5 +1,4 @@
 #include "kmp/task_reductions.h"
-#include "gcc/reductions.h"
 #include "kmp/runtime.h"
 
 #include <stdlib.h>
@@ -140,16 +139,4 @@ IN_TEAM(__kmpc_task_reduction_modifier_fini, void, (SITE, int32_t shares_work), 
         kmp_end_task_group(member))
 IN_TEAM(__kmpc_task_reduction_get_th_data, void *, (int32_t thread, struct task_group *group, void *address),
         (thread, group, address), own_copy(member, group, address))
-
-IN_TEAM(GOMP_task_reduction_remap, void, (size_t count, size_t originals, void **addresses),
-        (count, originals, addresses), reductions_remap(member, count, originals, addresses))
-IN_TEAM(GOMP_taskgroup_reduction_register, void, (struct reductions *reductions), (reductions),
-        reductions_register(member, reductions))
-IN_TEAM(GOMP_workshare_task_reduction_unregister, void, (bool cancelled), (cancelled),
-        reductions_unregister_together(member))
 // clang-format on
-
-KMP_ENTRY(GOMP_taskgroup_reduction_unregister, void, struct reductions *reductions) {
-    struct kmp_runtime *kmp = kmp_called();
-    if (!reductions_unregister(reductions)) KMP_THEIRS(GOMP_taskgroup_reduction_unregister)(reductions);
-}

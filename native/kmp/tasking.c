@@ -1,6 +1,6 @@
 // The entry points of task, taskwait, taskgroup and taskloop.
 #include "gcc/tasks.h"
-#include "kmp/runtime.h"
+#include "kmp/serve.h"
 #include "kmp/task_reductions.h"
 
 #include <stdlib.h>
@@ -43,11 +43,10 @@ static void advance(struct event *event) {
     free(event);
 }
 
-static void fulfil(uintptr_t handle) {
-    if (handle & OUR_EVENT)
-        task_fulfil((struct task *)(handle - OUR_EVENT));
-    else
-        advance((struct event *)(handle - OUR_KMP_EVENT));
+static bool fulfil_if_ours(uintptr_t handle) {
+    if (gcc_fulfil(handle)) return true;
+    if (handle & OUR_KMP_EVENT) advance((struct event *)(handle - OUR_KMP_EVENT));
+    return handle & OUR_KMP_EVENT;
 }
 
 // Ours, just before the compiler's part.
@@ -241,32 +240,6 @@ static void run_taskloop(struct member *member, struct kmp_task *pattern, bool m
 #define TASKLOOP_ARGUMENTS location, thread, task, may_defer, lower, upper, step, no_group, clause, amount
 #define AWAIT_DEPENDENCES spawn(member, (struct task_request){.body = do_nothing}, NULL, DEPENDENCE_ARGUMENTS)
 
-#define FULFIL(name)                                                                                                   \
-    KMP_ENTRY(name, void, uintptr_t event) {                                                                           \
-        struct kmp_runtime *kmp = kmp_called();                                                                        \
-        event &(OUR_EVENT | OUR_KMP_EVENT) ? fulfil(event) : KMP_THEIRS(name)(event);                                  \
-    }
-
-// A team of one runs a task at once.
-static void run_gnu_task(struct member *member, struct task_request request, unsigned flags, void **depend,
-                         void *event) {
-    request.may_defer &= member->job.size > 1 || task_may_await_event(member, flags & TASK_DETACH, flags & TASK_DEPEND);
-    gcc_task(member, &request, flags, depend, 0, event);
-}
-
-// Through this interface the runtime does not know `strict`.
-static void run_gnu_taskloop(struct member *member, struct task_request request, unsigned flags, uint64_t parts,
-                             struct loop loop) {
-    flags &= ~(TASKLOOP_STRICT | (parts ? 0 : TASKLOOP_GRAINSIZE) | (member->job.size > 1 ? 0 : TASKLOOP_IF));
-    gcc_taskloop(member, request, flags, parts ? parts : (uint64_t)TASKLOOP_PARTS_PER_MEMBER * member->job.size, loop);
-}
-
-#define GNU_TASKLOOP(name, type, bounds)                                                                               \
-    IN_TEAM(name, void,                                                                                                \
-            (GCC_TASK, unsigned flags, unsigned long parts, int priority, type start, type end, type step),            \
-            (GCC_TASK_ARGUMENTS, flags, parts, priority, start, end, step),                                            \
-            run_gnu_taskloop(member, (struct task_request){GCC_TASK_ARGUMENTS, .final = false}, flags, parts, bounds))
-
 // clang-format off
 IN_TEAM(__kmpc_omp_task_alloc, struct kmp_task *, (SITE, int32_t flags, size_t size, size_t shared, task_routine routine),
         (location, thread, flags, size, shared, routine), new_task(flags, size, shared, routine))
@@ -290,17 +263,19 @@ IN_TEAM(__kmpc_taskloop, void, (TASKLOOP, task_copier copy), (TASKLOOP_ARGUMENTS
 IN_TEAM(__kmpc_taskloop_5, void, (TASKLOOP, int32_t is_strict, task_copier copy), (TASKLOOP_ARGUMENTS, is_strict, copy),
         run_taskloop(member, task, may_defer, lower, upper, step, !no_group, clause, amount, is_strict, copy))
 IN_TEAM(__kmpc_task_allow_completion_event, uintptr_t, (TASK), (location, thread, task), new_event(task))
-FULFIL(omp_fulfill_event)
-FULFIL(omp_fulfill_event_)
-
-IN_TEAM(GOMP_task, void, (GCC_TASK, bool may_defer, unsigned flags, void **depend, int priority, void *event),
-        (GCC_TASK_ARGUMENTS, may_defer, flags, depend, priority, event),
-        run_gnu_task(member, (struct task_request){GCC_TASK_ARGUMENTS, .may_defer = may_defer}, flags, depend, event))
-IN_TEAM(GOMP_taskwait_depend, void, (void **depend), (depend), gcc_empty_task(member, depend, false))
-WITHOUT_ARGUMENTS(GOMP_taskwait, void, tasks_await_children(member))
-WITHOUT_ARGUMENTS(GOMP_taskyield, void, 0)
-WITHOUT_ARGUMENTS(GOMP_taskgroup_start, void, task_group_begin(member))
-WITHOUT_ARGUMENTS(GOMP_taskgroup_end, void, task_group_end(member))
-GNU_TASKLOOP(GOMP_taskloop, long, signed_loop(start, end, step))
-GNU_TASKLOOP(GOMP_taskloop_ull, uint64_t, unsigned_loop(flags & TASKLOOP_UPWARDS, start, end, step))
 // clang-format on
+
+// For gcc's code, a team of one runs a task at once.
+static bool may_queue(const struct member *member, unsigned flags) {
+    return member->job.size > 1 || task_may_await_event(member, flags & TASK_DETACH, flags & TASK_DEPEND);
+}
+
+static int allowed_priority(MAYBE_UNUSED const struct member *member, MAYBE_UNUSED int priority) { return 0; }
+
+// Through gcc's interface the runtime does not know `strict`.
+static void fit_taskloop(const struct member *member, unsigned *flags, uint64_t *parts) {
+    *flags &= ~(TASKLOOP_STRICT | (*parts ? 0 : TASKLOOP_GRAINSIZE) | (member->job.size > 1 ? 0 : TASKLOOP_IF));
+    if (!*parts) *parts = (uint64_t)TASKLOOP_PARTS_PER_MEMBER * member->job.size;
+}
+
+#include "gcc/entries/tasks.h"
