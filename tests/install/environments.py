@@ -25,7 +25,7 @@ def make_environment(folder, libraries=True):
     python = folder / "bin/python"
     if libraries:
         for entry in Path(numpy.__file__).parents[1].iterdir():
-            if "unspin" not in entry.name and entry.suffix != ".pth" and entry.name != "__pycache__":
+            if "unspin" not in entry.name and entry.suffix not in (".pth", ".start") and entry.name != "__pycache__":
                 (site_packages(python) / entry.name).symlink_to(entry)
     return python
 

@@ -113,7 +113,7 @@ def hook(event, arguments):
         folder, name = os.path.split(arguments[0])
         if event == "os.rename" and in_layer and name == "_unspin":
             raise OSError(errno.EXDEV, "in another layer")
-        is_mark = folder == str(target.package) and name in ("__init__.py", "origin.json")
+        is_mark = folder == str(target.package) and name in ("__init__.py", "origin.json", "00-unspin.start")
         kind = (event, name) if folder == target.site_packages or is_mark else event
         left -= kind not in seen
         seen.add(kind)
@@ -138,9 +138,10 @@ def test_either_command_recovers_from_a_kill_at_any_step(bare, command, earlier,
             break
         assert ended.returncode == -9, ended.stderr
         assert run(bare, "-B", "-c", "import ctypes").stderr == ""
+        assert not target.start.exists() or (target.package / "__init__.py").exists()
         if step % 2:
             installer.install(target)
-            assert sorted(site_packages(bare).iterdir()) == [target.pth, target.package]
+            assert sorted(site_packages(bare).iterdir()) == [target.pth, target.start, target.package]
         installer.uninstall(target)
         assert snapshot(bare.parents[1]) == before
     assert step > 4
@@ -161,7 +162,8 @@ def test_uninstall_waits_for_the_compiler_of_a_killed_install(bare, tmp_path):
 def test_commands_at_once_take_turns(bare):
     with ThreadPoolExecutor() as pool:
         list(pool.map(lambda command: unspin(command, "--python", bare), ["install", "uninstall", "install"]))
-    assert sorted(path.name for path in site_packages(bare).iterdir()) in ([], ["00-unspin.pth", "_unspin"])
+    left = sorted(path.name for path in site_packages(bare).iterdir())
+    assert left in ([], ["00-unspin.pth", "00-unspin.start", "_unspin"])
 
 
 def test_the_default_is_the_active_environment(bare):

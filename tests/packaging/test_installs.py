@@ -60,6 +60,11 @@ def test_an_install_path_with_a_space_or_colon_works(wheel, team, tmp_path, name
     assert result.stderr == ""
 
 
+def test_the_wheel_has_both_forms_of_its_start_up_file(wheel):
+    with zipfile.ZipFile(wheel) as archive:
+        assert {"unspin-command.pth", "unspin-command.start", "_unspin_command.py"} <= set(archive.namelist())
+
+
 def test_one_wheel_serves_every_python_and_manylinux_2_28(wheel):
     assert "-py3-none-" in wheel.name
     report = " ".join(run(PYTHON, "-m", "auditwheel", "show", wheel).stdout.split())

@@ -13,8 +13,9 @@ from unspin.launch.preload import library_for
 def command(python: str | None) -> None:
     """Turn unspin on for every start of one environment's Python."""
     target = chosen_target(python)
-    pth, *copied = install(target)
-    print_line(f"wrote {pth}")
+    copied = install(target)
+    print_line(f"wrote {target.pth}")
+    print_line(f"wrote {target.start}")
     print_line(f"wrote {target.package}{os.sep} ({len(copied)} files)")
     if obstacle := library_for(target.python, os.environ).obstacle:
         print_line(f"settings only: {obstacle}")

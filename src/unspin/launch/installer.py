@@ -1,4 +1,4 @@
-"""`unspin install` and `uninstall`: a .pth file, and the environment's own copy of what that file runs.
+"""`unspin install` and `uninstall`: Python's start-up files, and the environment's own copy of what they run.
 
 The copy needs nothing outside the environment, so it works whatever becomes of the unspin that made it.
 Either command may be killed at any step, so all that it leaves in between is recognisably unspin's, and inert.
@@ -28,17 +28,34 @@ from unspin.system.spawning import without_posix_spawn
 from unspin.version import __version__
 
 PACKAGE = "_unspin"
-# Read in the order of their names, and another may import a library.
-_PTH_NAME = "00-unspin.pth"
+# Read in the order of their names, and another may import a library. Python 3.15 and later skip the import line of
+# a .pth file where they can read a .start file of the same name (PEP 829).
+_PTH_NAME, _START_NAME = "00-unspin.pth", "00-unspin.start"
+_HEADING = "# Written by `unspin install`, and removed by `unspin uninstall`.\n"
 # Python would report an error in this line at every start, as when the copy has been deleted by hand.
-_PTH = f"""# Written by `unspin install`, and removed by `unspin uninstall`.
-import sys; exec("try: import {PACKAGE}\\nexcept Exception: pass", {{}})
-"""
+_PTH = _HEADING + f'import sys; exec("try: import {PACKAGE}; {PACKAGE}.start()\\nexcept Exception: pass", {{}})\n'
+# This form can catch no error. So it lies in the copy, behind a link, which Python passes over if the copy is gone.
+_START = _HEADING + f"{PACKAGE}:start\n"
 _DRAFT_PREFIX = f"{PACKAGE}-draft-"
 _DRAFT_DIGITS = 16
 _ORIGIN_NAME = "origin.json"
 _ENTRY_NAME = "__init__.py"
-_ENTRY_START = f"from {PACKAGE}.launch."
+_ENTRY_MARK = f"from {PACKAGE}.launch."
+# It holds the names that no start has the time to work out. Python may read a start-up file more than once.
+_ENTRY = f"""_has_started = False
+
+
+def start():
+    global _has_started
+    if not _has_started:
+        _has_started = True
+        try:
+            {_ENTRY_MARK}on_python_start import start
+
+            start({(*inside.HOOKS, *inside.SIZED_BY_VARIABLE)!r})
+        except Exception:
+            pass  # `unspin status` finds the damage
+"""
 _COPIED = (
     *("errors.py", "native.py", "tables.py", "version.py", "words.py"),
     *("catalog", "system", "startup", "plan", "launch", "api"),
@@ -70,12 +87,20 @@ class Target(NamedTuple):
         return Path(self.site_packages, _PTH_NAME)
 
     @property
+    def start(self) -> Path:
+        return Path(self.site_packages, _START_NAME)
+
+    @property
+    def has_start_up_file(self) -> bool:
+        return self.pth.exists() or self.start.exists()
+
+    @property
     def package(self) -> Path:
         return Path(self.site_packages, PACKAGE)
 
     def inherited(self) -> "Target | None":
         """With another's site-packages, where that is what turns unspin on, as under --system-site-packages."""
-        if self.started_copy and not self.pth.exists():
+        if self.started_copy and not self.has_start_up_file:
             return self._replace(site_packages=str(Path(self.started_copy).parents[1]))
         return None
 
@@ -117,26 +142,28 @@ def target_of(python: str) -> Target:
 
 
 def install(target: Target) -> list[Path]:
-    """Returns the files that it wrote. An earlier installation is replaced."""
+    """Returns the files of the copy. An earlier installation is replaced."""
     _check_is_suitable(target)
     files = _files_for(target)
     origin = {"version": __version__, "digest": _digest(files), "python": sys.executable}
     files[_ORIGIN_NAME] = json.dumps(origin).encode()
     with _changing(target) as lock:
-        copy, pth = _new_draft(target), _new_draft(target)
+        copy, pth, start = (_new_draft(target) for _ in range(3))
         for name, data in files.items():
             (copy / name).parent.mkdir(parents=True, exist_ok=True)
             (copy / name).write_bytes(data)
         pth.write_text(_PTH)
+        start.symlink_to(Path(PACKAGE, _START_NAME))
         # The compiler holds the lock too, since it goes on writing if this process is killed.
         compiled = run_python(target.python, *_COMPILE, "-d", str(target.package), str(copy), pass_fds=(lock,))
         if compiled.returncode:
             raise UnspinError(f"{target.python} cannot compile unspin: {last_line(compiled.stdout + compiled.stderr)}")
         # Pythons may be starting meanwhile, so each change is one rename.
         pth.replace(target.pth)
+        start.replace(target.start)
         _withdraw_copy(target)
         copy.rename(target.package)
-        return [target.pth, *sorted(path for path in target.package.rglob("*") if path.is_file())]
+        return [path for path in target.package.rglob("*") if path.is_file()]
 
 
 def uninstall(target: Target) -> list[Path]:
@@ -144,10 +171,11 @@ def uninstall(target: Target) -> list[Path]:
     if not os.path.isdir(target.site_packages):
         return []
     with _changing(target):
-        present = [path for path in (target.pth, target.package, *_drafts(target)) if os.path.lexists(path)]
+        present = list(filter(os.path.lexists, (target.pth, target.start, target.package, *_drafts(target))))
         _withdraw_copy(target)
-        if target.pth in present:
-            target.pth.unlink()
+        for path in (target.start, target.pth):
+            if path in present:
+                path.unlink()
     return present
 
 
@@ -221,7 +249,7 @@ def _withdraw_copy(target: Target) -> None:
         if error.errno not in (errno.EXDEV, errno.ENOSPC, errno.EDQUOT):
             raise
         # What turns the copy on goes first, and what shows it to be ours goes last.
-        order = {_ENTRY_NAME: -1, _ORIGIN_NAME: 1}
+        order = {_START_NAME: -2, _ENTRY_NAME: -1, _ORIGIN_NAME: 1}
         for path in sorted(target.package.iterdir(), key=lambda path: order.get(path.name, 0)):
             _remove(path)
         target.package.rmdir()
@@ -253,22 +281,16 @@ def _is_our_copy(target: Target) -> bool:
         if {"version", "digest", "python"} <= set(json.loads((target.package / _ORIGIN_NAME).read_bytes())):
             return True
     with contextlib.suppress(OSError):
-        if (target.package / _ENTRY_NAME).read_bytes().startswith(_ENTRY_START.encode()):
+        if _ENTRY_MARK.encode() in (target.package / _ENTRY_NAME).read_bytes():
             return True
     return target.pth.exists() and target.package.is_dir() and not any(target.package.iterdir())
-
-
-def _entry_point() -> str:
-    """The copy's `__init__.py`, which holds what no start has the time to work out."""
-    hooked = (*inside.HOOKS, *inside.SIZED_BY_VARIABLE)
-    return f"{_ENTRY_START}on_python_start import start\n\nstart({hooked!r})\n"
 
 
 def _files_for(target: Target) -> dict[str, bytes]:
     root = Path(native.__file__).parent
     sources = (path for name in _COPIED for path in (root / name, *(root / name).rglob("*")) if path.suffix == ".py")
     files = {path.relative_to(root).as_posix(): _renamed(path.read_bytes()) for path in sources}
-    files[_ENTRY_NAME] = _entry_point().encode()
+    files |= {_ENTRY_NAME: _ENTRY.encode(), _START_NAME: _START.encode()}
     # Not imported, since that sets KMP_DUPLICATE_LIB_OK.
     files["threadpoolctl.py"] = Path(str(getattr(find_spec("threadpoolctl"), "origin", ""))).read_bytes()
     for name in (native.RUNTIME, native.RELAY):

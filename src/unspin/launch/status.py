@@ -72,7 +72,7 @@ def status_of(target: Target) -> Status:
     if inherited := target.inherited():
         status = status_of(inherited._replace(started_copy=None))
         return status._replace(warnings=(*status.warnings, f"it comes from {inherited.pth}, not from this environment"))
-    if not target.pth.exists():
+    if not target.has_start_up_file:
         return Status(target.prefix, "it is not installed there; `unspin install` turns it on")
     if (installed := installed_version(target)) is None:
         return Status(target.prefix, f"its files are damaged; {_REINSTALL}")

@@ -10,11 +10,12 @@ from unspin.errors import UnspinError
 from unspin.system.spawning import without_posix_spawn
 
 _TIMEOUT_SECONDS = 30
-# It runs under -S, and then sets up the path with .pth imports and sitecustomize turned off.
+# It runs under -S, and then sets up the path with .pth imports, .start files and sitecustomize turned off.
 _QUESTION = """
 import sys
 sys.path[:] = [folder for folder in sys.path if folder]
-import json, os, site
+import json, os, pkgutil, site
+pkgutil.resolve_name = lambda *arguments, **options: lambda: None
 vars(site).update(dict.fromkeys(["exec", "execsitecustomize", "execusercustomize"], lambda *arguments: None))
 site.main()
 try:
