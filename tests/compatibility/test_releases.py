@@ -1,4 +1,7 @@
-"""Whatever a release offered or wrote still works. Each folder here is one release, and is never edited."""
+"""What a release's manual showed, or its code wrote, still works. `pin.py` writes a release's folder, once.
+
+format-1 has the oldest record and config.
+"""
 
 import json
 import re
@@ -9,7 +12,7 @@ import pytest
 
 import unspin
 from tests.compatibility import interface
-from tests.compatibility.interface import command_line
+from tests.compatibility.interface import FIRST, command_line
 from tests.support.commands import PYTHON, run
 from tests.support.compiling import build
 from unspin.plan.config_editing import write_config
@@ -20,29 +23,16 @@ MARKS = {
     interface.integrations: pytest.mark.heavy,
     interface.experiment_keys: pytest.mark.skipif(unspin.budget().threads < 2, reason="needs two CPUs"),
 }
-FIRST = Path(__file__).parent / "0.1.0"
 
 every_release = pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
 
 
-def breaks(released, present):
-    """What is gone, and what a released function has begun to require. An argument may become optional."""
-    gone = {fact for fact in released - present if " requires " not in fact}
-    return sorted(gone | {fact for fact in present - released if fact.partition(" requires ")[0] in released})
-
-
-def test_only_removals_and_new_requirements_are_breaks():
-    released = {"f", "f requires a", "f takes a by name"}
-    assert breaks(released, {"f", "f takes a by name", "f takes b by name", "g", "g requires a"}) == []
-    assert breaks(released, {"f", "f requires b"}) == ["f requires b", "f takes a by name"]
-
-
-@every_release
 @pytest.mark.parametrize("part", [pytest.param(part, marks=MARKS.get(part, ())) for part in interface.PARTS])
-def test_the_interface_has_only_grown(release, part):
-    released = set((release / f"{part.__name__}.txt").read_text().splitlines())
-    assert released
-    assert breaks(released, set(part(release))) == []
+def test_the_interface_has_only_grown(part):
+    present = {fact for fact, *_ in part()}
+    pins = {path.parent.name: path.read_text().splitlines() for path in FIRST.parent.glob(f"*/{part.__name__}.txt")}
+    assert pins and all(pins.values())
+    assert [(release, fact) for release, facts in pins.items() for fact in facts if fact not in present] == []
 
 
 def assert_holds(ours, theirs, path="record"):
@@ -86,6 +76,19 @@ def test_a_config_opens_whole(release, tmp_path):
     assert tomllib.loads((tmp_path / "unspin.toml").read_text()) == tomllib.loads((release / "unspin.toml").read_text())
 
 
+@pytest.mark.parametrize(
+    ("key", "values"),
+    [("threads", "keep"), ("runtime", "unspin program intel llvm"), ("placement", "cores siblings numa performance")],
+)
+def test_a_config_takes_each_choice_in_either_file(key, values, tmp_path):
+    for value in values.split():
+        (tmp_path / "unspin.toml").write_text(f'{key} = "{value}"')
+        (tmp_path / "pyproject.toml").write_text(f'[tool.unspin]\n{key} = "{value}"')
+        for name in ("unspin.toml", "pyproject.toml"):
+            config = read_config(str(tmp_path / name))
+            assert config.keep_threads if key == "threads" else getattr(config, key) == value
+
+
 def test_a_config_is_still_applied():
     output = command_line("env", "--config", FIRST / "unspin.toml", "--cpus", "16", "--format", "dotenv")
     variables = dict(re.findall(r"^(\w+)=(.*)$", output, re.MULTILINE))
@@ -118,7 +121,14 @@ def test_pools_can_be_called_whatever_was_imported():
         (0, ["doctor", "--record", FIRST / "record.json"]),
         (1, ["doctor", "--record", FIRST / "record.json", "--fail-on", "warning"]),
         (2, ["doctor", "--record", FIRST / "unspin.toml"]),
+        (7, ["doctor", "--", "sh", "-c", "exit 7"]),
+        (127, ["doctor", "--", "no-such-program"]),
+        (1, ["status", "--python", PYTHON]),
+        (2, ["install", "--python", "no-such-program"]),
+        (2, ["verify", "--", "false"]),
+        (2, ["tune", "--", "false"]),
+        (2, ["compare", "--", "false"]),
     ],
 )
-def test_exit_statuses(status, arguments):
-    assert run(PYTHON, "-m", "unspin", *arguments, check=False).returncode == status
+def test_exit_statuses(status, arguments, tmp_path):
+    assert run(PYTHON, "-m", "unspin", *arguments, env={"XDG_CACHE_HOME": tmp_path}, check=False).returncode == status
