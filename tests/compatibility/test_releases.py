@@ -23,13 +23,15 @@ MARKS = {
     interface.integrations: pytest.mark.heavy,
     interface.experiment_keys: pytest.mark.skipif(unspin.budget().threads < 2, reason="needs two CPUs"),
 }
+# What a release showed and a later one took away. CHANGELOG.md has the upgrade step.
+WITHDRAWN = {"UNSPIN_DEFAULTED"}
 
 every_release = pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
 
 
 @pytest.mark.parametrize("part", [pytest.param(part, marks=MARKS.get(part, ())) for part in interface.PARTS])
 def test_the_interface_has_only_grown(part):
-    present = {fact for fact, *_ in part()}
+    present = {fact for fact, *_ in part()} | WITHDRAWN
     pins = {path.parent.name: path.read_text().splitlines() for path in FIRST.parent.glob(f"*/{part.__name__}.txt")}
     assert pins and all(pins.values())
     assert [(release, fact) for release, facts in pins.items() for fact in facts if fact not in present] == []
