@@ -146,7 +146,8 @@ def test_experiments_vary_onnx_runtimes_count(experiment, tmp_path):
     # The count that each run's session really had, and the variable that gave it.
     log = "print(size(), os.environ.get('ORT_INTRA_OP_NUM_THREADS'), file=open('sizes', 'a'))"
     command = (PYTHON, "-c", f"{code_for('onnxruntime')}{log}\nprint('cost 1')")
-    options = ("--metric", r"cost (\d+)") if experiment == ("tune",) else ()
+    # With --duration, no run is cut short for being slow.
+    options = ("--metric", r"cost (\d+)", "--duration", 600) if experiment == ("tune",) else ()
     unspin(*experiment, *options, "--", *command, cwd=tmp_path, env={"XDG_CACHE_HOME": tmp_path})
     runs = {tuple(line.split()) for line in (tmp_path / "sizes").read_text().splitlines()}
     assert ("1", "1") in runs

@@ -167,8 +167,8 @@ def experiment_keys():
         options, measured = {"cwd": folder, "env": {"XDG_CACHE_HOME": folder}}, ("--metric", r"cost (\S+)")
         yield from _report_keys("verify", "sh", "-c", _SCRIPT, "0.9", **options)
         yield from _report_keys("compare", *measured, "sh", "-c", _SCRIPT, "0.9", **options)
-        for loss in ("0.5", "0.9"):
-            yield from _report_keys("tune", *measured, "sh", "-c", _SCRIPT, loss, **options)
+        for loss in ("0.5", "0.9"):  # with --duration, no run is cut short for being slow
+            yield from _report_keys("tune", *measured, "--duration", "600", "sh", "-c", _SCRIPT, loss, **options)
 
 
 PARTS = (names, integrations, commands, rules, variables, json_keys, experiment_keys)

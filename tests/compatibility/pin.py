@@ -11,7 +11,9 @@ from pathlib import Path
 import unspin
 from tests.compatibility.interface import PARTS, command_line
 from tests.support.commands import PYTHON
-from unspin.plan.config import Config, TunedFor, read_config, write_config
+from unspin.plan.config import Config, TunedFor
+from unspin.plan.config_editing import write_config
+from unspin.plan.config_reading import read_config
 
 _NOT_FOR_USERS = {"architecture", "benchmarks", "development"}
 _FAULTY = "import os, numpy; os.environ['OMP_NUM_THREADS'] = '1'; numpy.ones((900, 900)) @ numpy.ones((900, 900))"
