@@ -21,7 +21,9 @@ bool folding_is_unwanted(void) {
 bool folding_starts(void) {
     folding_is_ruled_out = !contexts_can_move();
     is_wanted = !folding_is_unwanted();
-    return folding_is_allowed = is_wanted && !folding_is_ruled_out;
+    bool is_allowed = is_wanted && !folding_is_ruled_out;
+    folding_is_allowed = is_allowed;
+    return is_allowed;
 }
 
 bool stacks_can_switch(void) {

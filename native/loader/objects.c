@@ -80,7 +80,8 @@ struct link_map *own_object(void) {
 static bool locate(const void *address, struct found_object *found) {
     static _Atomic bool has_asked;
     if (!has_asked) {
-        if (!(find_object = dlvsym(RTLD_DEFAULT, "_dl_find_object", "GLIBC_2.35"))) dlerror();
+        find_object = dlvsym(RTLD_DEFAULT, "_dl_find_object", "GLIBC_2.35");
+        if (!find_object) dlerror();
         has_asked = true;
     }
     if (find_object) return find_object(address, found) == 0;

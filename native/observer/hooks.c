@@ -25,7 +25,7 @@
     X(__assert_fail)
 // clang-format on
 #define DECLARE(name) static __typeof__(name) *_Atomic real_##name;
-#define REAL(name) (real_##name ? real_##name : (real_##name = next_definition(#name)))
+#define REAL(name) (real_##name ? (void)0 : (void)(real_##name = next_definition(#name)), atomic_load(&real_##name))
 #define RESOLVE(name) (void)REAL(name);
 
 HOOKED(DECLARE)

@@ -100,7 +100,8 @@ bool on_first_survey(void) {
 void on_provider_found(struct provider *provider) {
     struct library *library = remember(&provider->image);
     library->runtime_kind = provider->is_gnu ? GNU_RUNTIME : KMP_RUNTIME;
-    library->is_of_interest = has_news = true;
+    library->is_of_interest = true;
+    has_news = true;
     provider->data = describe_runtime(provider, library);
 }
 

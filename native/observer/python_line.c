@@ -90,7 +90,9 @@ static text save_file_name(struct shared_slot *slot, const char *file) {
         text found = recent[index];
         if (found && strncmp(slot->texts + found, file, MAX_FILE_NAME) == 0) return found;
     }
-    return recent[next++ % COUNT_OF(recent)] = save_text(slot, file, MAX_FILE_NAME);
+    text saved = save_text(slot, file, MAX_FILE_NAME);
+    recent[next++ % COUNT_OF(recent)] = saved;
+    return saved;
 }
 
 // True once the user's own line is found.

@@ -68,7 +68,8 @@ const unsigned detoured_roles = RUNS_JOBS | TAKES_BUFFER | RETURNS_BUFFER;
 // Counts before the call, which may be the one that crashes.
 static long count_buffers(long argument, const struct detour *detour) {
     int places = buffers_of[detour->copy].places;
-    int wanted = buffers_of[detour->copy].wanted += detour->role == TAKES_BUFFER ? 1 : -1;
+    int change = detour->role == TAKES_BUFFER ? 1 : -1;
+    int wanted = atomic_fetch_add(&buffers_of[detour->copy].wanted, change) + change;
     struct shared_slot *slot = places && wanted > places ? claim_slot() : NULL;
     uint64_t index = slot ? publish_library(slot, library_of[detour->copy]) : 0;
     if (index) {

@@ -141,7 +141,8 @@ static void close_door(struct door *door, const struct copy *copy) {
         else if (atomic_compare_exchange_weak(&door->state, &state, state | DRAINING))
             break;
     }
-    uint64_t since_ns = door->draining_since_ns = monotonic_ns();
+    uint64_t since_ns = monotonic_ns();
+    door->draining_since_ns = since_ns;
     if (door->may_have_uncounted_calls) wait_for_uncounted_calls(door, copy);
     for (uint32_t state; state = DRAINING, !atomic_compare_exchange_strong(&door->state, &state, CLOSED);) {
         uint64_t waited_ns = monotonic_ns() - since_ns;

@@ -31,7 +31,7 @@ def toolchain():
 
 
 def test_the_libraries_build_without_warnings(toolchain):
-    settings = (f"-DCMAKE_C_COMPILER={toolchain}/bin/{TARGET}-gcc", "-DCMAKE_BUILD_TYPE=Release", "-DUNSPIN_WERROR=ON")
+    settings = (f"-DCMAKE_C_COMPILER={toolchain}/bin/{TARGET}-gcc", "-DUNSPIN_WERROR=ON")
     assert {path.name for path in build_libraries(*settings).glob("*.so")} == {
         "libunspin.so",
         "libunspin_observer.so",

@@ -1,4 +1,4 @@
-"""The programs again, on both libraries built with each sanitizer, and on the runtime built for aarch64."""
+"""The programs again, on both libraries built with each sanitizer, and on the runtime from clang and for aarch64."""
 
 import shutil
 from pathlib import Path
@@ -17,6 +17,7 @@ from tests.support.runtime_builds import (
     CROSS_COMPILERS,
     SANITIZER_OPTIONS,
     SANITIZERS,
+    built_by_clang,
     emulated,
     preloading,
     sanitized,
@@ -53,6 +54,8 @@ class Variant:
         self.name, self.folder = name, folder
         if name in SANITIZERS:
             self.prefix, self.flags, self.compilers = sanitized(name), sanitizer_flags(name), {}
+        elif name == "clang":
+            self.prefix, self.flags, self.compilers = built_by_clang(), (), {}
         else:
             self.prefix, self.flags, self.compilers = emulated(), (), CROSS_COMPILERS
         self.programs = Programs(folder, *self.flags, compilers=self.compilers)
@@ -78,7 +81,7 @@ class Variant:
         return record.processes[0]
 
 
-@pytest.fixture(scope="module", params=[*SANITIZERS, "aarch64"])
+@pytest.fixture(scope="module", params=[*SANITIZERS, "clang", "aarch64"])
 def variant(request, tmp_path_factory):
     return Variant(request.param, tmp_path_factory.mktemp(request.param))
 
@@ -108,7 +111,7 @@ def test_cancellation(variant):
     assert "0 escaped" in variant.fold(variant.programs["configured/cancellation.c"], env={"OMP_CANCELLATION": "true"})
 
 
-@pytest.mark.parametrize("variant", ["aarch64"], indirect=True)
+@pytest.mark.parametrize("variant", ["clang", "aarch64"], indirect=True)
 def test_folded_members_keep_their_state_and_are_rescued(variant):
     going_home = [("folded/kernel_thread.c", case) for case in ("id_by_syscall", "signal_mask")]
     for name, case in [*cases_of("member_state.c", "exceptions.cpp", "waits.c"), *going_home]:

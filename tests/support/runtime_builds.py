@@ -1,4 +1,4 @@
-"""unspin's libraries, built with a sanitizer or for another machine."""
+"""unspin's libraries, built with a sanitizer, with another compiler or for another machine."""
 
 import os
 import platform
@@ -22,7 +22,7 @@ def build_libraries(*settings):
         pytest.skip("cmake is not installed")
 
     def make(folder):
-        run("cmake", "-S", ROOT, "-B", folder, "-DCMAKE_BUILD_TYPE=RelWithDebInfo", *settings)
+        run("cmake", "-S", ROOT, "-B", folder, "-DCMAKE_BUILD_TYPE=Release", *settings)
         run("cmake", "--build", folder, "--parallel", len(os.sched_getaffinity(0)), timeout=280)
 
     return made_once(make, "cmake", settings) / "native"
@@ -39,16 +39,23 @@ def preloading(*libraries):
 
 
 def sanitizer_flags(sanitizer):
-    return (f"-fsanitize={sanitizer}", "-fno-sanitize-recover=all", "-g")
+    return (f"-fsanitize={sanitizer}", "-fno-sanitize-recover=all", "-g1")
 
 
 def sanitized_libraries(sanitizer):
-    return build_libraries(f"-DCMAKE_C_FLAGS={' '.join(sanitizer_flags(sanitizer))}")
+    return build_libraries(f"-DCMAKE_C_FLAGS_RELEASE=-O1 {' '.join(sanitizer_flags(sanitizer))}")
 
 
 def sanitized(sanitizer):
     """The words to put before a command to run it on the runtime as this sanitizer builds it."""
     return preloading(support_library(sanitizer), sanitized_libraries(sanitizer) / "libunspin.so")
+
+
+def built_by_clang():
+    """The words to put before a command to run it on the runtime as clang builds it."""
+    if not shutil.which("clang"):
+        pytest.skip("clang is not installed")
+    return preloading(build_libraries("-DCMAKE_C_COMPILER=clang", "-DUNSPIN_WERROR=ON") / "libunspin.so")
 
 
 def emulated():
