@@ -9,7 +9,7 @@
 #include "base/thread_local.h"
 #include "gcc/entries/serve.h"
 
-// In one process. The doors below are written out for this number.
+_Static_assert(MAX_KMP_RUNTIMES == 4, "the doors below are written out for this number");
 
 // An entry serves every runtime. The first one's clients call it directly. Each further runtime has a door to it, which
 // leaves that runtime's index in `door_taken` and jumps on with the arguments as they came.
