@@ -13,9 +13,8 @@ from unspin.report.terminal import as_string, layout, plain
 from unspin.rules._shared.rule import Rule
 
 _INTRODUCTION = (
-    "What `unspin doctor` looks for. `unspin explain RULE` prints one entry, and "
-    "`unspin explain --format markdown > docs/rules.md` writes this page from the rules' own text. A *pool* is the "
-    "threads that one library starts. The *budget* is how many threads a process can run at once. "
+    "These are the faults that [`unspin doctor`](doctor.md) looks for. `unspin explain RULE` prints one entry. A "
+    "*pool* is the threads that one library starts. The *budget* is how many threads a process can run at once. "
     + Glossary().explain("region", "team", "spin")
 )
 

@@ -42,14 +42,11 @@ def _judge(record: Record, process: Process, space: AddressUse, has_failed: bool
 
 RULE = Rule(
     name="address-limit",
-    title="Stacks and buffers do not fit under `ulimit -v`",
-    what="A limit on address space refused a BLAS's buffer, or a mapping or library that a failed program would have "
-    "had room for with fewer threads. The finding gives a count that fits what the program had asked for by then, or "
-    "says that none does.",
-    why="Each worker reserves a stack, 8 MiB by default, and in OpenBLAS a buffer of 32 or 128 MiB. Little of that is "
-    "ever touched, but the limit counts all of it. Batch systems set such limits on large machines, where `import "
-    "numpy` then fails or spins.",
-    fix="Ask for the count that the finding gives, or lift the limit. `unspin run` lowers default counts to fit.",
+    title="Threads do not fit under `ulimit -v`",
+    what="A limit on address space refused memory that the program would have had room for with fewer threads.",
+    why="Each thread reserves a stack, and in OpenBLAS a large buffer too. Little of that memory is used, but the "
+    "limit counts all of it. Batch systems set such limits on large machines, where even `import numpy` can then fail.",
+    fix="Use the thread count that the finding gives, or lift the limit. `unspin run` lowers default counts to fit.",
     source="driver/others/memory.c in OpenBLAS, and https://github.com/numpy/numpy/issues/18141",
     check=check,
     accounts_for=("crash", "failure", "hang"),

@@ -65,12 +65,11 @@ def _other_layers(pool: Pool) -> Iterator[str]:
 
 RULE = Rule(
     name="concurrent-callers",
-    title="A pool that takes one caller at a time got two",
-    what="A pool that cannot take concurrent callers raised the signal with which it answers a second one.",
-    why="numba's workqueue layer has one queue for the whole process, and aborts when a parallel function is called "
-    "while another runs, from a second thread or from inside the first. numba falls back to it without a word where "
-    "neither TBB nor OpenMP is installed, so the program works on one machine and aborts on the next.",
-    fix="Choose another layer with `NUMBA_THREADING_LAYER`, or make the calls from one thread. Under `unspin run`, "
+    title="A pool that takes one caller got two",
+    what="A library ended the program because it was called while it was already running parallel work.",
+    why="numba's `workqueue` layer aborts when two threads call parallel functions at once, or when one such function "
+    "calls another. numba silently chooses that layer where neither TBB nor OpenMP is installed.",
+    fix="Choose another layer with `NUMBA_THREADING_LAYER`, or make all calls from one thread. Under `unspin run`, the "
     "threads take turns.",
     source="numba/np/ufunc/workqueue.c in numba, and https://github.com/lmcinnes/umap/issues/665",
     check=check,

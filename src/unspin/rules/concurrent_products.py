@@ -38,16 +38,13 @@ def _finding(record: Record, process: Process, library: Library) -> Finding:
 
 RULE = Rule(
     name="concurrent-products",
-    title="Concurrent products in OpenBLAS can get each other's values",
-    what="While another thread was in a threaded call of OpenBLAS, a product relied on the scratch buffer of a worker "
-    "that it did not have to itself.",
-    why="A product with tens of thousands of rows or columns runs in several rounds, and each of its jobs keeps the "
-    "buffer of the worker that ran it first. From three threads up, a second caller can get that worker in a later "
-    "round, and both then write to one buffer. The result is a wrong value, and no error. "
-    "OpenBLAS has a lock against this, but the builds in NumPy 1.26 to 2.4 have one for each precision and "
-    "transposition.",
-    fix="`unspin run` keeps the buffers apart, with the same thread count and no lock. Without it, make all calls of "
-    "OpenBLAS under one lock, or give it one thread.",
+    title="Concurrent matrix products can be wrong",
+    what="Two threads called OpenBLAS at once, in a way that lets their products share a scratch buffer.",
+    why="OpenBLAS computes a very wide product in several steps. With three or more threads, a second caller can "
+    "overwrite a buffer between those steps. The result is a wrong value, with no error. The builds in NumPy 1.26 to "
+    "2.4 are affected.",
+    fix="`unspin run` keeps the buffers apart. Otherwise hold one lock around all linear algebra, or give OpenBLAS one "
+    "thread.",
     source="`exec_threads` in driver/others/blas_server.c and driver/level3/level3_thread.c in OpenBLAS, and "
     "https://github.com/OpenMathLib/OpenBLAS/issues/5836",
     check=check,

@@ -12,12 +12,10 @@ def check(record: Record) -> Iterator[Finding]:
 RULE = Rule(
     name="crowded-openblas",
     title="OpenBLAS spins for threads that have no CPU",
-    what="A fifth or more of a process's CPU time goes to the waits inside OpenBLAS's calls, while its threads are "
-    "kept from a CPU for at least a quarter as long as they run.",
-    why="The threads of one product or factorization hand each other data, and wait for it in loops that never sleep. "
-    "When another program holds a teammate's CPU, each wait burns a whole time slice, and a call of microseconds "
-    "takes milliseconds. `OPENBLAS_THREAD_TIMEOUT` does not reach these loops. BLIS's barrier is such a loop too.",
-    fix="`unspin run` makes the waits give way, and keeps the thread count and the results. One thread has no waits.",
+    what="OpenBLAS or BLIS spends much of its CPU time waiting while other work holds the CPUs.",
+    why="The threads of one call wait for each other without ever sleeping. If one of them is not running, a call that "
+    "should take microseconds takes milliseconds. `OPENBLAS_THREAD_TIMEOUT` does not affect these waits.",
+    fix="`unspin run` lets waiting threads give way, with the same results. Otherwise use one thread.",
     source="driver/level3/level3_thread.c and lapack/getrf/getrf_parallel.c in OpenBLAS",
     check=check,
 )

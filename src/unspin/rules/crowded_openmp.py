@@ -42,12 +42,11 @@ def _finding(record: Record, process: Process, use: PoolUse) -> Finding:
 
 RULE = Rule(
     name="crowded-openmp",
-    title="An OpenMP team spins for members that have no CPU",
-    what="A team fits the budget, but a fifth or more of its process's CPU time goes to spinning, while the threads "
-    "are kept from a CPU for at least a quarter as long as they run.",
-    why="A region ends only when every member of its team has done its part. When another program holds one member's "
-    "CPU, the others spin, and a region of microseconds lasts for a time slice.",
-    fix="`unspin run` folds the team onto the CPUs that are free, with the same results. Otherwise use one thread.",
+    title="OpenMP spins for threads that have no CPU",
+    what="A team fits the budget, but spends much of its CPU time spinning while other work holds the CPUs.",
+    why="A region ends only when every thread has done its part. If one of them is not running, the others spin until "
+    "it is.",
+    fix="`unspin run` does the team's work on the CPUs that are free, with the same results. Otherwise use one thread.",
     source="config/linux/wait.h in libgomp, and kmp_wait_release.h in LLVM",
     check=check,
 )

@@ -40,13 +40,12 @@ def _is_on(value: str | None) -> bool:
 
 RULE = Rule(
     name="duplicate-lib-ok",
-    title="The check for duplicate runtimes is turned off",
-    what=f"`{NAME}` is on, in the environment or in the program's own code. It is an error where two runtimes that "
-    "clash are present, and a warning otherwise. scikit-learn and threadpoolctl set it as they are imported, which is "
-    "not reported, except for information under `--pid`, which cannot see who set it.",
-    why="The variable only silences `OMP: Error #15`. Both runtimes stay loaded, so a clear abort becomes a crash, a "
-    "hang or a wrong result later.",
-    fix="Unset it. If the error comes back, apply the repair that `duplicate-openmp` gives.",
+    title="The check for duplicate runtimes is off",
+    what="You or your program turned on `KMP_DUPLICATE_LIB_OK`. It is an error if two clashing runtimes are present. "
+    "scikit-learn and threadpoolctl set it too, which is not counted as a fault.",
+    why="The variable only silences `OMP: Error #15`. Both runtimes stay loaded, and can later crash, hang or give "
+    "wrong results.",
+    fix="Unset it. If the error comes back, apply the fix for `duplicate-openmp`.",
     source="kmp_runtime.cpp in LLVM",
     check=check,
 )

@@ -103,15 +103,12 @@ def _replace(runtime: Runtime, kept: Runtime) -> tuple[str, str]:
 RULE = Rule(
     name="duplicate-openmp",
     title="More than one OpenMP runtime",
-    what="Two or more OpenMP runtimes are loaded in one process, or installed in one environment. Two copies of "
-    "LLVM's or Intel's runtime are an error. Any other mix, such as the renamed copies of GNU's that Linux wheels "
-    "bundle, is reported for information.",
-    why="LLVM's and Intel's runtimes share their code. The second copy to start finds the first and aborts with "
-    "`OMP: Error #15`; with that check turned off, calls cross between the copies and crash or hang. GNU's and "
-    "Microsoft's runtimes make no such check and coexist with the others, each with its own threads.",
-    fix="Keep one copy. The finding gives commands that set the others aside and link them to it, and commands that "
-    "undo this. Reinstalling a package brings its copy back; installing everything from conda-forge, which shares one "
-    "runtime, is the lasting cure. `KMP_DUPLICATE_LIB_OK` is no cure.",
+    what="Several OpenMP runtimes are loaded or installed together. Two copies of LLVM's or Intel's are an error. "
+    "Other mixes work, but each runtime keeps its own threads.",
+    why="LLVM's and Intel's runtimes share their code. The second copy to start finds the first, and aborts with `OMP: "
+    "Error #15`.",
+    fix="Keep one copy. The finding gives commands that do this, and that undo it. Reinstalling a package brings its "
+    "copy back, so the lasting fix is to install everything from conda-forge.",
     source="threadpoolctl's multiple_openmp.md; kmp_runtime.cpp in LLVM; "
     "https://github.com/pytorch/pytorch/issues/191933",
     check=check,

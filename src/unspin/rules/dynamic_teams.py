@@ -72,14 +72,12 @@ def _ran_dynamic(process: Process) -> bool:
 RULE = Rule(
     name="dynamic-teams",
     title="Teams are smaller than requested",
-    what=f"A parallel region got fewer threads than it asked for, or `{_NAME}` allows that. It is an error where "
-    f"`{_NAME}` really shrank a team, and a warning where it only could, or where a limit such as "
-    "`OMP_THREAD_LIMIT` did. Dynamic teams that the program itself turned on are reported for information.",
-    why="oneDNN and XGBoost divide some work by the team size that they asked for, so a smaller team silently leaves "
-    "part of it undone: the program gets faster and its results wrong. libgomp shrinks teams by the 15-minute load "
-    "average, so the fault comes and goes.",
-    fix=f"Unset `{_NAME}` and `OMP_THREAD_LIMIT`, and lower `OMP_NUM_THREADS` instead. `unspin verify` shows whether "
-    "a command's results depend on them.",
+    what="A region got fewer threads than it asked for, or `OMP_DYNAMIC` allows that to happen.",
+    why="oneDNN and XGBoost divide some work by the number of threads that they asked for. A smaller team leaves part "
+    "of it undone, so the program gets faster and its results wrong. With `OMP_DYNAMIC` this follows the machine's "
+    "load, so it comes and goes.",
+    fix="Unset `OMP_DYNAMIC` and `OMP_THREAD_LIMIT`, and lower `OMP_NUM_THREADS` instead. `unspin verify` shows "
+    "whether your results depend on them.",
     source="config/linux/proc.c in libgomp, src/common/dnnl_thread.hpp in oneDNN, and src/common/threading_utils.h in "
     "XGBoost",
     check=check,

@@ -126,14 +126,12 @@ def _finding(
 RULE = Rule(
     name="fork-after-pool",
     title="A forked child waits for its parent's threads",
-    what="Any library had threads when its process forked, and the child sleeps in that library's code, or is ended "
-    "by it. Python's own thread pools count too. A child that calls exec, leaves the pool alone, or keeps to one "
-    "thread as a DataLoader's workers do, is not reported.",
-    why="A fork copies a pool's records and none of its threads. libgomp, polars, rayon, TensorFlow and JAX then hand "
-    "work to threads that are not there, and wait for ever. OpenCV does so when its count is lowered, and numba on GNU "
-    "OpenMP ends the child with SIGTERM.",
-    fix="Start workers afresh (in Python with `spawn` or `forkserver`), or fork before the first parallel operation. "
-    "`unspin run` rebuilds some pools in the child, and the finding says whether this is one.",
+    what="A library had threads when its process forked, and the child then hung or was ended in that library. "
+    "Python's own thread pools count too. A child that leaves the pool alone is not reported.",
+    why="A forked child gets none of its parent's threads. GNU OpenMP, polars, TensorFlow and JAX still hand work to "
+    "them, and wait for ever.",
+    fix="Start workers with `spawn` or `forkserver`, or fork before the first parallel operation. `unspin run` "
+    "rebuilds some pools in the child; the finding says whether yours is one.",
     source="team.c in libgomp, omppool.cpp in numba, and https://github.com/pola-rs/polars/issues/14219",
     check=check,
     accounts_for=("hang", "crash", "failure"),

@@ -72,10 +72,9 @@ def _finding(record: Record, process: Process, name: str, wanted: float) -> Find
 RULE = Rule(
     name="idle-cpus",
     title="One thread, and CPUs to spare",
-    what="A CPU-bound process starts with a count of one, while its tree leaves a third or more of the budget unused. "
-    "It is a warning where a launcher set the count, or where the time visibly goes to parallel regions.",
-    why="torchrun sets `OMP_NUM_THREADS=1` for more than one process on a node, however many cores there are, and the "
-    "setting also lingers in shell profiles and images. It prevents oversubscription by wasting the machine.",
+    what="A busy process was started with a thread count of one, while a third or more of the budget goes unused.",
+    why="torchrun sets `OMP_NUM_THREADS=1` for its workers, however many cores there are. The setting also lingers in "
+    "shell profiles and container images.",
     fix="Set the count to the budget divided by the number of processes. `unspin tune` measures whether that helps.",
     source="torch/distributed/run.py in PyTorch",
     check=check,

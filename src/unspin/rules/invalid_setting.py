@@ -86,12 +86,10 @@ def _overridden(seen: Settings, present: set[str]) -> Iterator[Finding]:
 
 RULE = Rule(
     name="invalid-setting",
-    title="A threading variable that does not do what it says",
-    what="A variable is misspelled, is empty, has a value that its library does not accept, or is overridden by "
-    "another.",
-    why="Most libraries ignore a bad setting without a word and start a thread for every CPU. An empty value usually "
-    "comes from a variable that was not set, as in `OMP_NUM_THREADS=$SLURM_CPUS_PER_TASK`. A library's own variable "
-    "beats `OMP_NUM_THREADS`, and PyTorch takes its whole count from `MKL_NUM_THREADS`, even when built without MKL.",
+    title="A threading variable has no effect",
+    what="A variable is misspelled, is empty, has an invalid value, or is overridden by another.",
+    why="Most libraries silently ignore a bad setting, and start a thread for every CPU. A library's own variable wins "
+    "over `OMP_NUM_THREADS`, and PyTorch obeys `MKL_NUM_THREADS` even when it is built without MKL.",
     fix="Correct or unset the variable that the finding names.",
     source="env.c in libgomp; openblas_env.c in OpenBLAS; ParallelCommon.cpp in PyTorch",
     check=check,

@@ -97,11 +97,10 @@ def _effect(process: Process, library: Library, pool: Pool, write: Event) -> str
 
 RULE = Rule(
     name="late-setting",
-    title="A variable is set after its library has read it",
-    what="The program's own code sets a threading variable after the library that reads it has started, and the pool "
-    "does not follow it. A setting that a newly started child then obeys is not reported.",
-    why="libgomp and OpenBLAS read the environment once, as they load, which in Python is during the import. Most "
-    "other pools read it at their first use. A later assignment to `os.environ` changes nothing, and nothing says so.",
+    title="A variable is set too late",
+    what="The program sets a threading variable after the library has already read it.",
+    why="GNU OpenMP and OpenBLAS read their variables once, during the import. Most other libraries read them at first "
+    "use. A later assignment to `os.environ` silently does nothing.",
     fix="Export the variable before the program starts, or set it above the imports. To change a running pool, use "
     "`unspin.limit()` or threadpoolctl.",
     source="env.c in libgomp, and driver/others/openblas_env.c in OpenBLAS",

@@ -130,11 +130,10 @@ def _threads_at_work(use: PoolUse, limit: _Limit) -> float:
 RULE = Rule(
     name="limit-exceeded",
     title="A pool runs more threads than you allowed",
-    what="A pool of any library works on more threads than your variable for it allows, or than "
-    f"`{_GENERAL}` where that is below the budget. Or another library undoes the count that the program set by a call.",
-    why="A call that sets a count overrides every variable, and a runtime is shared: numba's first parallel call gives "
-    f"OpenMP its own count, which PyTorch then runs on. Many pools never read `{_GENERAL}` at all.",
-    fix="The finding names the call or the pool. Change that call, or set that library's own variable too.",
+    what="A pool works on more threads than your variable, or your program's own call, allows.",
+    why="Many libraries never read `OMP_NUM_THREADS`, and a call that sets a count overrides every variable. For "
+    "example, numba's first parallel call resets the OpenMP count that PyTorch uses too.",
+    fix="The finding names the call or the library. Change that call, or set that library's own variable too.",
     source="numba/np/ufunc/omppool.cpp in numba, and https://github.com/numba/numba/issues/9387",
     check=check,
     explains=("threads-exceed-cores", "threads-exceed-budget"),

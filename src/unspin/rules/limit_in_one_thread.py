@@ -47,12 +47,11 @@ def _finding(process: Process, library: Library) -> Finding:
 
 RULE = Rule(
     name="limit-in-one-thread",
-    title="A limit set in one thread is ignored in another",
-    what="The main thread has lowered its OpenMP count, and meanwhile another thread starts larger teams with the "
-    "default count. A thread that has set another count for itself is not reported.",
-    why="OpenMP keeps a count for each thread, and a new thread starts from the default. So `omp_set_num_threads`, and "
-    "threadpoolctl's limits with it, do not reach an executor's or a server's threads.",
-    fix="Set `OMP_NUM_THREADS`, which every thread starts from, or set the limit inside each thread.",
+    title="A limit holds in only one thread",
+    what="The main thread lowered its OpenMP thread count, but another thread still uses the default.",
+    why="OpenMP keeps a separate count for each thread. So `omp_set_num_threads` and threadpoolctl's limits do not "
+    "reach the threads of an executor or a server.",
+    fix="Set `OMP_NUM_THREADS`, which applies to every thread, or set the limit inside each thread.",
     source="icv.c and team.c in libgomp, and https://github.com/joblib/threadpoolctl/issues/207",
     check=check,
 )

@@ -39,14 +39,12 @@ def _finding(process: Process, library: Library, left: CountRequest) -> Finding:
 
 RULE = Rule(
     name="limit-left-behind",
-    title="A pool stays lowered after its limit has ended",
-    what="Two blocks that limit one pool overlapped, and the later one wrote the earlier one's limit back for good. It "
-    "is seen for any library whose count is read and set through ctypes, as threadpoolctl does. A limit that the "
-    "program sets on purpose is not reported.",
-    why="Such a block reads the count, sets its own, and at its end restores what it read. A BLAS has one count for "
-    "the whole process, so a block that begins inside another thread's or task's reads that one's limit. scikit-learn "
-    "opens such blocks itself, in k-means and neighbour queries.",
-    fix="Keep the blocks from overlapping with one lock, or set the count again after them.",
+    title="A temporary limit never ended",
+    what="Two blocks that limit the same pool overlapped, and the pool stayed limited after both had ended.",
+    why="A block such as `with threadpool_limits(1)` saves the thread count and restores it afterwards. If it begins "
+    "during another thread's block, it saves and restores that block's limit. scikit-learn uses such blocks itself, in "
+    "k-means and neighbour queries.",
+    fix="Hold one lock around the blocks, or set the count again after them.",
     source="https://github.com/joblib/threadpoolctl/issues/205",
     check=check,
 )

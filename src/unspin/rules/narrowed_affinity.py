@@ -185,16 +185,13 @@ def _would_bind(record: Record) -> Iterator[Finding]:
 
 RULE = Rule(
     name="narrowed-affinity",
-    title="The CPU mask narrowed behind a pool's back",
-    what="A process's CPU mask narrowed after a pool had sized itself to the wider one, or OpenMP's binding pinned a "
-    "thread whose children, later threads and later libraries then inherit one place.",
-    why="libgomp counts the CPUs once, as it loads, and goes on spinning as if each thread had its own. With "
-    "`OMP_PROC_BIND`, `OMP_PLACES` or `GOMP_CPU_AFFINITY` it also pins the importing thread to the first place, and "
-    "everything that thread starts afterwards is confined there. A second runtime or a BLAS that it then loads counts "
-    "one CPU, and starts no worker.",
-    fix="Set the mask before the program starts, with `taskset`, or lower the count to match. Leave OpenMP's binding "
-    "off in programs that start other processes or pools. Under `unspin run`, a team is folded to fit the mask, and "
-    "GNU OpenMP's binding holds only inside regions.",
+    title="Threads are confined to too few CPUs",
+    what="A process was restricted to fewer CPUs after a pool had chosen its size. Or OpenMP pinned a thread, and "
+    "later threads, libraries or child processes inherited that restriction.",
+    why="GNU OpenMP counts the CPUs once, as it loads. With `OMP_PROC_BIND`, `OMP_PLACES` or `GOMP_CPU_AFFINITY`, it "
+    "also pins the importing thread, so a library that is imported later may see only one CPU.",
+    fix="Choose the CPUs before the program starts, with `taskset`, and leave those variables unset. The finding says "
+    "whether `unspin run` cures your case.",
     source="config/linux/proc.c, config/linux/affinity.c and env.c in libgomp",
     check=check,
     explains=(

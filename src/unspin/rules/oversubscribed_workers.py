@@ -82,13 +82,12 @@ def check(record: Record) -> Iterator[Finding]:
 
 RULE = Rule(
     name="oversubscribed-workers",
-    title="Every worker process has a machine-sized pool",
-    what="Two or more processes run their pools at the same time, and together want at least a quarter more CPUs than "
-    "the budget.",
-    why="Each process sizes its pools as if it were alone. Their threads then spin at barriers for team-mates that "
-    "have no CPU; libgomp cuts its spinning short only when its own threads outnumber the CPUs.",
-    fix="`unspin run` folds OpenMP's teams while the CPUs are crowded, with the same results. For other pools, divide "
-    "the CPUs among the workers: `unspin run --workers N`, or set each pool's count to the budget divided by N.",
+    title="Every worker process uses the whole machine",
+    what="Several processes run their pools at once, and together want clearly more CPUs than the budget.",
+    why="Each process sizes its pools as if it were alone. Their threads then spin while they wait for others that "
+    "have no CPU.",
+    fix="`unspin run` fits OpenMP's work to the free CPUs, with the same results. For other pools, give each of N "
+    "workers its share, with `unspin run --workers N` or each pool's variable.",
     source="env.c and config/linux/wait.h in libgomp",
     check=check,
     explains=("spin-waste", "crowded-openmp", "tiny-regions", "pools-fight", "crowded-openblas", "crowded-ggml"),

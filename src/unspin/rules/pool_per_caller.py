@@ -65,14 +65,12 @@ def _likely_callers(record: Record, process: Process, use: PoolUse) -> int:
 
 RULE = Rule(
     name="pool-per-caller",
-    title="Every calling thread has an OpenMP pool of its own",
-    what="Four or more threads each keep OpenMP workers, at least twice the budget in all, or several run their teams "
-    "at once on too few CPUs.",
-    why="OpenMP gives each thread that starts a region its own workers, and keeps them until that thread ends. A "
-    "server with 40 request threads on 32 cores ends up with over 1,200 threads, each with a stack, and concurrent "
-    "requests fight for the cores.",
-    fix="Under `unspin run`, requests that run side by side share the CPUs, and a lone one gets them all. Where teams "
-    "cannot be folded, use one thread per request. To keep fewer threads, hand the numerical work to one of them.",
+    title="Every calling thread has its own OpenMP pool",
+    what="Many of the program's threads each keep OpenMP workers, or several use theirs at once on too few CPUs.",
+    why="OpenMP gives separate workers to each thread that calls it. A server with 40 request threads on 32 cores ends "
+    "up with over 1,200 threads.",
+    fix="Under `unspin run`, simultaneous requests share the CPUs. Otherwise use one OpenMP thread for each request, "
+    "or do all numerical work in one thread.",
     source="team.c in libgomp",
     check=check,
     explains=(

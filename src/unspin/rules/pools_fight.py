@@ -56,12 +56,12 @@ def _finding(record: Record, process: Process, rivals: list[PoolUse]) -> Finding
 
 RULE = Rule(
     name="pools-fight",
-    title="Two pools in one process compete for the CPUs",
-    what="Two or more pools of one process want CPUs during the same intervals, and together want more than it has.",
-    why="Each pool is sized to the whole machine and spins after its work: OpenBLAS for about 0.1 s. When a program "
-    "alternates between libraries, such as NumPy and PyTorch, the idle pool holds the CPUs that the working one needs, "
-    "and the profiler blames the one that is working.",
-    fix="`unspin run` shortens the idle spinning. Otherwise shorten it by hand, or do the work in one library.",
+    title="Two pools compete for the CPUs",
+    what="Several pools in one process want CPUs at the same time, and together want more than there are.",
+    why="Each pool is as large as the machine, and keeps spinning after its work. When a program alternates between "
+    "NumPy and PyTorch, for example, the idle pool holds the CPUs that the other needs.",
+    fix="`unspin run` shortens the idle spinning. Otherwise set the variables that the finding gives, or do the work "
+    "in one library.",
     source="driver/others/blas_server.c in OpenBLAS, and config/linux/wait.h in libgomp",
     check=check,
     explains=("spin-waste", "crowded-openmp", "tiny-regions", "crowded-openblas"),

@@ -60,15 +60,14 @@ def _finding(record: Record, child: Process, lost: LostPool) -> Finding:
 
 RULE = Rule(
     name="serial-after-fork",
-    title="A forked child does a pool's work on one thread",
-    what="Any library had threads when its process forked. The child comes back to its code again and again, with "
-    "one busy thread and none of the pool's. It is a warning where that leaves CPUs idle. How much of the child's time "
-    "goes to that library is not measured, nor whether it asked for one thread itself.",
-    why="OpenCV, ONNX Runtime and TBB let the caller take whatever work no worker has. After a fork the workers are "
-    "gone, so the results are right, the library still reports its full count, and nothing runs in parallel. "
-    "tokenizers turns its own parallelism off.",
-    fix="Start workers afresh, or fork before the first parallel operation. `unspin run` rebuilds some pools in the "
-    "child, and the finding says whether this is one.",
+    title="A forked child runs a library on one thread",
+    what="A library had threads when its process forked, and the child keeps using it without them. It is a warning if "
+    "that leaves CPUs idle. The doctor cannot tell how much time this costs, or whether the child asked for one "
+    "thread.",
+    why="A forked child gets none of its parent's threads. OpenCV, ONNX Runtime and TBB then do all the work in the "
+    "calling thread, while still reporting their full thread count.",
+    fix="Start workers with `spawn`, or fork before the first parallel operation. `unspin run` rebuilds some pools in "
+    "the child; the finding says whether yours is one.",
     source="modules/core/src/parallel_impl.cpp in OpenCV, and https://github.com/opencv/opencv/issues/5150",
     check=check,
 )

@@ -56,13 +56,11 @@ def _finding(record: Record, process: Process, use: PoolUse) -> Finding:
 RULE = Rule(
     name="spin-waste",
     title="Workers spin more than they work",
-    what="An OpenMP runtime's workers spend at least 60% of their CPU time between regions, and that is at least 15% "
-    "of the process's. Spinning inside a region looks like work, so the figure is a lower bound.",
-    why="An idle worker spins in case another region comes soon: libgomp for 300,000 turns, LLVM's and Intel's "
-    "runtimes for 200 ms, and all of them almost without end under `OMP_WAIT_POLICY=ACTIVE`. That takes CPUs, quota "
-    "and power from whatever else could run.",
-    fix="`unspin run` spins only where it has paid before. `OMP_WAIT_POLICY=PASSIVE` never spins, which slows "
-    "programs whose regions follow one another closely.",
+    what="OpenMP's workers spend most of their CPU time waiting between regions.",
+    why="An idle worker spins in case more work comes soon, and under `OMP_WAIT_POLICY=ACTIVE` it hardly ever stops. "
+    "That takes CPU time and power from everything else.",
+    fix="`unspin run` spins only where that has paid off before. `OMP_WAIT_POLICY=PASSIVE` stops all spinning, but "
+    "slows programs with many short regions.",
     source="env.c and config/linux/wait.h in libgomp, and kmp.h in LLVM",
     check=check,
     explains=("crowded-openmp",),

@@ -66,14 +66,13 @@ def _fix(libraries: list[StaticTls], needed: int, libc: str | None) -> str:
 
 RULE = Rule(
     name="static-tls",
-    title="Libraries need more static thread-local storage than glibc keeps",
-    what="The libraries of an environment together need more static thread-local storage than glibc keeps free. "
-    "`unspin doctor -- COMMAND` checks this when a Python program fails.",
-    why="Some libraries, every copy of libgomp among them, keep their thread-local variables in a block whose size "
-    "is fixed when the process starts. Once it is full, the next import fails with `cannot allocate memory in static "
-    "TLS block`, so the error depends on import order and names a library that is not to blame.",
-    fix=f"On glibc 2.32 or later, enlarge the block with `GLIBC_TUNABLES={_TUNABLE}=BYTES`. On older systems, name "
-    "the largest libraries in `LD_PRELOAD`, so that they are counted when the block is sized.",
+    title="Libraries need too much thread-local storage",
+    what="The installed libraries together need more static thread-local storage than glibc reserves.",
+    why="Some libraries, including every copy of GNU OpenMP, take space in a block of fixed size. Once it is full, an "
+    "import fails with `cannot allocate memory in static TLS block`. The library in that message is only the last one "
+    "to arrive.",
+    fix="On glibc 2.32 or later, enlarge the block with `GLIBC_TUNABLES=glibc.rtld.optional_static_tls=BYTES`. On "
+    "older systems, name the largest libraries in `LD_PRELOAD`.",
     source="https://github.com/scikit-learn/scikit-learn/issues/17231; https://github.com/dmlc/xgboost/issues/8488",
     check=check,
 )

@@ -66,13 +66,13 @@ def _finding(record: Record, process: Process, use: PoolUse) -> Finding:
 
 RULE = Rule(
     name="thread-churn",
-    title="A pool ends its threads and creates them again",
-    what="One library creates far more threads than it ever has alive, and they end within a second.",
-    why="When a team is smaller than the one before it, libgomp ends the surplus threads, and creates them again for "
-    "the next larger team. MKL varies its team size with the problem, so a network of small layers can pay for new "
-    "threads in every layer. Short-lived callers, nested regions and OpenBLAS across forks do the same.",
-    fix="`unspin run` keeps the threads of a team that shrinks. Otherwise use one team size throughout, and "
-    "long-lived calling threads.",
+    title="Threads are ended and created again",
+    what="A library keeps creating threads that end within a second.",
+    why="GNU OpenMP ends its spare threads whenever a team is smaller than the last, and creates them again for the "
+    "next large one. MKL varies its team size, so a small network can pay for new threads in every layer. Short-lived "
+    "callers, nested regions and frequent forks have the same effect.",
+    fix="`unspin run` keeps the spare threads. Otherwise use one team size throughout, and call from long-lived "
+    "threads.",
     source="team.c in libgomp, and PyTorch issues 13757 and 32008",
     check=check,
     explains=("spin-waste", "crowded-openmp", "tiny-regions", "threads-exceed-cores", "threads-exceed-budget"),

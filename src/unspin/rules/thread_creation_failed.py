@@ -117,12 +117,11 @@ def _finding(record: Record, process: Process, failure: ThreadFailure) -> Findin
 RULE = Rule(
     name="thread-creation-failed",
     title="A thread could not be created",
-    what="`pthread_create` failed. The finding names the limit that was really hit: the cgroup's `pids.max`, the "
-    "user's `ulimit -u`, the address space, a stack too large to map, or a seccomp filter.",
-    why="All but the last give the same error, EAGAIN, and messages often blame the wrong one. libgomp then exits, "
-    "and OpenBLAS raises SIGINT, which Python shows as a KeyboardInterrupt during `import numpy`. Pools sized to a "
-    "large host reach a container's limit quickly. Under an old Docker's filter, no thread starts at all.",
-    fix="Lift the limit that the finding names, or ask for fewer threads. `unspin run` lowers default counts to fit.",
+    what="The system refused a new thread. The finding names the cause: a container's `pids.max`, `ulimit -u`, `ulimit "
+    "-v`, too large a stack, or an old Docker's seccomp filter.",
+    why="Pools that are sized for a large host soon reach a container's limits, and error messages often blame the "
+    "wrong one. With OpenBLAS, the failure even looks like a KeyboardInterrupt during `import numpy`.",
+    fix="Lift that limit, or ask for fewer threads. `unspin run` lowers default counts to fit.",
     source="pids.rst in Linux's cgroup documentation, team.c in libgomp, and driver/others/blas_server.c in OpenBLAS",
     check=check,
     accounts_for=("crash", "failure", "hang"),

@@ -13,12 +13,12 @@ def check(record: Record) -> Iterator[Finding]:
 
 RULE = Rule(
     name="threads-exceed-budget",
-    title="More threads than the quota, mask or allocation allows",
-    what="A pool runs more threads than its process's cgroup quota, affinity mask or batch allocation can run at once.",
-    why="OpenMP runtimes and OpenBLAS ignore quotas and schedulers, and size themselves to the host. The extra threads "
-    "spend the quota by spinning, and the kernel then stops the whole process until the next period begins.",
-    fix="`unspin run` folds OpenMP's teams to fit a quota or a mask, whatever their size, and lowers the default "
-    "counts that would still cost. Otherwise set the count to the figure that `unspin budget` prints.",
+    title="More threads than the CPU limit allows",
+    what="A pool runs more threads than a container's quota, an affinity mask or a batch allocation can run at once.",
+    why="OpenMP and OpenBLAS ignore quotas and batch schedulers, and size themselves for the whole host. The extra "
+    "threads use up the quota by spinning, and the kernel then pauses the whole process.",
+    fix="`unspin run` fits the pools to the limit. Otherwise set the thread count to the figure that `unspin budget` "
+    "prints.",
     source="Documentation/scheduler/sched-bwc.rst in Linux, and config/linux/proc.c in libgomp",
     check=check,
     explains=("spin-waste", "pools-fight", "crowded-openblas", "crowded-ggml"),

@@ -38,13 +38,12 @@ def _on_efficiency_cores(record: Record) -> Iterator[Finding]:
 RULE = Rule(
     name="threads-exceed-cores",
     title="More threads than physical cores",
-    what="A pool runs more threads than the machine has physical cores, or needs its efficiency cores. A team that "
-    "fits on the SMT siblings is a warning only where a quarter of its time is seen to go to spinning or waiting.",
-    why="Most pools count logical CPUs. SMT siblings share one core's arithmetic units and caches, so the second "
-    "thread adds little, and while it spins it slows the first. Past the logical CPUs, every barrier waits for a "
-    "thread that is not running.",
-    fix="Set the count to the number of physical cores. `unspin run` does that wherever the count is a default, and "
-    "`unspin tune` measures whether fewer are better still.",
+    what="A pool has more threads than the machine has physical cores, or than it has performance cores. Using "
+    "hyper-threads is a warning only if time is seen to be lost.",
+    why="Most pools count logical CPUs. Two hyper-threads share one core, so the second adds little, and its spinning "
+    "slows the first.",
+    fix="Set the count to the number of physical cores, as `unspin run` does by default. `unspin tune` measures "
+    "whether fewer are better still.",
     source="config/linux/proc.c in libgomp, and driver/others/memory.c in OpenBLAS",
     check=check,
     explains=("spin-waste", "pools-fight", "crowded-openblas", "crowded-ggml"),

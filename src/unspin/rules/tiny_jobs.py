@@ -51,12 +51,10 @@ def _finding(record: Record, process: Process, use: PoolUse) -> Finding:
 
 RULE = Rule(
     name="tiny-jobs",
-    title="A pool other than OpenMP's gets too little work at a time",
-    what="The workers of a pool such as OpenBLAS's get thousands of jobs each, of under 10 µs on average (25 µs "
-    "where that includes waking up), and use at least 15% of the process's CPU time.",
-    why="Handing a job to another CPU and waiting for it costs about as much as such a job saves. Some of OpenBLAS's "
-    "LAPACK routines use every thread whatever the size, so a loop of small solves keeps all CPUs busy and runs slower "
-    "than on one.",
+    title="A pool gets too little work at a time",
+    what="A pool other than OpenMP's hands its workers thousands of jobs that take only microseconds each.",
+    why="Handing over such a job costs about as much as it saves. Some OpenBLAS routines use every thread however "
+    "small the problem, so a loop of small solves runs slower than on one thread.",
     fix="Give that pool one thread, or batch the small operations into larger ones.",
     source="interface/lapack/trtrs.c in OpenBLAS, and https://github.com/OpenMathLib/OpenBLAS/issues/4387",
     check=check,

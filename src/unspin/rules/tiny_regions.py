@@ -52,13 +52,11 @@ def _judge(record: Record, process: Process, use: PoolUse) -> Finding | None:
 RULE = Rule(
     name="tiny-regions",
     title="Parallel regions with too little work",
-    what="Most of a program's many parallel regions hold under 50 µs of work for the whole team, and the team "
-    "spins for longer than it works.",
-    why="Waking and joining a team costs about as much as such a region saves. PyTorch starts its whole team for any "
-    "operation on more than 32,768 elements, and the workers then spin until the next one, so a copy loop can keep "
-    "every core busy and run no faster.",
-    fix="`unspin run` folds such a region onto its caller, and keeps the whole team for large ones. Where it cannot, "
-    "use one thread, or batch the small operations into larger ones.",
+    what="Most of the program's regions hold only microseconds of work, and the team spins for longer than it works.",
+    why="Waking a team costs about as much as such a region saves. PyTorch uses its whole team for operations on more "
+    "than 32,768 elements, so a loop of small copies can keep every core busy for no gain.",
+    fix="`unspin run` runs small regions on the calling thread, and keeps the team for large ones. Otherwise use one "
+    "thread, or batch the operations.",
     source="aten/src/ATen/ParallelOpenMP.h in PyTorch, and config/linux/wait.h in libgomp",
     check=check,
     explains=("spin-waste", "crowded-openmp"),

@@ -40,12 +40,10 @@ def _finding(record: Record, process: Process, library: Library, has_failed: boo
 RULE = Rule(
     name="too-many-callers",
     title="More callers than OpenBLAS has buffers for",
-    what="The calls that were under way in OpenBLAS at one moment, and its own threads, wanted more buffers than its "
-    "table has places.",
-    why="The size of that table is fixed when OpenBLAS is built: 128 in NumPy's and SciPy's wheels. Older builds crash "
-    "at the next call. Newer ones print a warning and add 512 places, and crash when those are gone too. Servers with "
-    "a thread for each request get there under load.",
-    fix="Under `unspin run` a call waits its turn for a buffer. Without it, let fewer threads call at a time.",
+    what="More threads were inside OpenBLAS at once than it has buffers for.",
+    why="The number of buffers is fixed when OpenBLAS is built: 128 in NumPy's and SciPy's wheels. Beyond that it "
+    "crashes, at once or after a warning. A server with a thread for each request can get there under load.",
+    fix="Under `unspin run`, a call waits until a buffer is free. Otherwise let fewer threads call at a time.",
     source="`blas_memory_alloc` in driver/others/memory.c and `NUM_BUFFERS` in common.h in OpenBLAS",
     check=check,
     accounts_for=("crash", "failure"),

@@ -103,15 +103,13 @@ def _not_seen(trouble: Trouble) -> Iterator[str]:
 
 RULE = Rule(
     name=UNEXPLAINED,
-    title="A crash, failure or hang that no other rule explains",
-    what="The program or one of its descendants died of a signal, exited with an error or hung, and no finding in that "
-    "process accounts for it. It is an error for a crash, a deadlock or the program's own failure, and a warning for "
-    "what may have been meant: a child's exit status, a killed child, or a program that was asleep at the time limit. "
-    "A hang is shown with the library and the Python line at which each thread waits.",
-    why="The doctor knows only some of the ways in which threads break a program. Finding none of those is no proof "
-    "that threads are innocent, and a fault that only wastes time explains no crash.",
-    fix="Start from the program's own messages. Run it with one thread in each pool: if the trouble goes away, threads "
-    "have a part in it.",
+    title="A failure that no other rule explains",
+    what="The program or one of its children crashed, failed or hung, and no finding accounts for that. It is only a "
+    "warning if that may have been intended.",
+    why="The doctor knows only some of the ways in which threads break a program. Finding none of them does not prove "
+    "that threads are innocent.",
+    fix="Start from the program's own messages. Then run it with one thread in each pool: if the trouble goes away, "
+    "threads are involved.",
     source="wait(2), futex(2) and proc(5)",
     check=check,
 )
