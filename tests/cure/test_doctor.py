@@ -11,7 +11,7 @@ pytestmark = pytest.mark.heavy
 
 
 def test_a_pool_that_exceeds_the_mask(graphs):
-    record = observe(*on_cpus(1), graphs(), "disposable", 2, 1)
+    record = observe(*on_cpus(1), graphs(), "disposable", 2, 0.6)
     finding = faults(record)["threads-exceed-budget"]
     assert finding.summary.startswith("ggml runs 2 threads")
     assert "-t 1" in finding.fix
@@ -25,8 +25,8 @@ def test_a_pool_that_exceeds_the_mask(graphs):
 def test_a_pool_beside_other_load(graphs):
     busy = (*on_cpus(2), PYTHON, "-c", "print(flush=True)\nwhile True: pass")
     with running(*busy), running(*busy):
-        found = faults(observe(*on_cpus(2), graphs(), "kept", 2, 2))
-        assert_fixes(found["crowded-ggml"], *on_cpus(2), graphs(), "kept", 2, 2)
+        found = faults(observe(*on_cpus(2), graphs(), "kept", 2, 1.5))
+        assert_fixes(found["crowded-ggml"], *on_cpus(2), graphs(), "kept", 2, 0.6)
     assert found.keys() == {"crowded-ggml"}
     assert "inside calls of libggml-cpu.so" in found["crowded-ggml"].evidence[0]
     assert "-t 1" in found["crowded-ggml"].fix

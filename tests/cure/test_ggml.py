@@ -30,7 +30,7 @@ def test_the_reference_is_stocks(graphs):
 @needs_two_cpus
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
 def test_an_idle_worker_sleeps_long_before_its_count_ends(graphs, compiler):
-    assert parsed(cured(*on_cpus(2), graphs(compiler=compiler), "idle", 2, timeout=30))[0] == graphs_result(2)
+    assert parsed(cured(*on_cpus(2), graphs(compiler=compiler), "idle", 2))[0] == graphs_result(2)
 
 
 @pytest.mark.parametrize("cpus", [1, pytest.param(2, marks=needs_two_cpus)])
@@ -82,7 +82,7 @@ def test_a_pool_with_a_wait_that_is_not_proved_only_gives_way_there(graphs):
 
 
 def test_a_pool_whose_barrier_ends_in_sleep_is_not_folded(graphs):
-    output = cured(*on_cpus(1), graphs("-DSLEEPING_BARRIER"), "kept", 3, timeout=30)
+    output = cured(*on_cpus(1), graphs("-DSLEEPING_BARRIER"), "kept", 3)
     assert parsed(output) == (graphs_result(3), 3)
 
 

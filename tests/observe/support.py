@@ -7,21 +7,29 @@ import re
 import signal
 import subprocess
 import tempfile
+import time
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
 from tests.support.commands import clean_environment, unspin
 from tests.support.compiling import build
-from unspin.record.storage import load_record
+from unspin.observe import observe_command, observe_pid, sampler
+from unspin.record.storage import decode_record, encode_record, load_record
 from unspin.rules import judge
+from unspin.system import procfs
 from unspin.system.budget import read_budget
 
 PROGRAMS = Path(__file__).parent / "programs"
 BUDGET = read_budget(environ={})
 PASSIVE = {"OMP_WAIT_POLICY": "passive"}
 needs_two_cpus = pytest.mark.skipif(BUDGET.threads < 2, reason="needs two CPUs")
-_FROM_LOAD = {"crowded-openblas", "pools-fight", "spin-waste", "tiny-regions"}
+TIMEOUT = 120
+# The observer times a sample of the regions. With fewer, its fixed random sequence can miss most of the tiny ones.
+TINY_REGIONS = 1300
+# These say that threads waited for a CPU, which other load makes true of a healthy program.
+FROM_LOAD = {"crowded-openmp", "crowded-openblas", "pools-fight"}
 _built = tempfile.TemporaryDirectory(prefix="unspin-test-")
 
 
@@ -47,8 +55,73 @@ def doctor(*arguments, **options):
         return load_record(path), result
 
 
-def observe(*command, duration=None, **options):
-    return doctor(*(["--duration", duration] if duration else []), "--", *command, **options)[0]
+def wait_for(condition):
+    deadline = time.monotonic() + TIMEOUT
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+@contextlib.contextmanager
+def watching_until(until, send=None):
+    """Within it, a watch ends as at --duration once `until(tree)` holds, so that no test has to guess how long to look.
+
+    With `send`, `until` gives a process, which gets that signal and ends before the watch goes on.
+    """
+
+    def watch(tree, duration, interruptions, has_ended):
+        found = None
+
+        def is_over():
+            nonlocal found
+            if until and not found and (found := until(tree)) and send:
+                os.kill(found.pid, send)
+                wait_for(lambda: not (stat := procfs.stat(found.pid)) or stat.has_ended)
+            return has_ended() or bool(found and not send)
+
+        assert sampler.watch(tree, duration, interruptions, is_over) == "ended", "the watch ran out of time"
+        assert found or not until, "the program ended before the awaited state"
+        return "ended" if has_ended() else "timed out"
+
+    with mock.patch("unspin.observe.command.watch", watch), mock.patch("unspin.observe.attach.watch", watch):
+        yield
+
+
+def seen(count=1, **facts):
+    """An `until` that awaits so many processes with these values in the record, and gives the root or the first."""
+
+    def until(tree):
+        alive = sorted(tree.live.values(), key=lambda watched: watched.pid != tree.root)
+        found = [each for each in alive if all(getattr(each.process, name) == facts[name] for name in facts)]
+        return found[0] if len(found) >= count else None
+
+    return until
+
+
+def asleep(count=1, **facts):
+    return seen(count, stalled=True, **facts)
+
+
+def hung_child(tree):
+    """Asleep for long enough to be suspected where its wait has a timeout."""
+    child = asleep(forked=True)(tree)
+    return child if child and child.process.stalled_seconds >= 1 else None
+
+
+def pools_of(tree):
+    return [account.use for watched in tree.live.values() for account in watched.ledger.accounts.values()]
+
+
+def observe(*command, env=None, until=None, send=None):
+    """The record as it is saved. Watching from this process spares each test the start of the command line."""
+    with watching_until(until, send):
+        record = observe_command(list(map(str, command)), TIMEOUT, clean_environment(**(env or {})))
+    return decode_record(encode_record(record))
+
+
+def attach(process, until, send=None):
+    with watching_until(until, send):
+        return decode_record(encode_record(observe_pid(process.pid, TIMEOUT)))
 
 
 def habit(*arguments, **options):
@@ -63,13 +136,18 @@ def faults(record):
 
 def own_faults(record):
     """Those that do not depend on what else the machine runs."""
-    return {rule: finding for rule, finding in faults(record).items() if rule not in _FROM_LOAD}
+    return {rule: finding for rule, finding in faults(record).items() if rule not in FROM_LOAD}
 
 
 def only_fault(record, rule):
     found = faults(record)
     assert rule in found and own_faults(record).keys() <= {rule}, list(found)
     return found[rule]
+
+
+def serial_children(record):
+    """At any severity, which follows the CPUs that the children got, and so the machine's load."""
+    return [finding for finding in judge(record) if finding.rule == "serial-after-fork"]
 
 
 def pool_of(process, name):

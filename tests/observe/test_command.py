@@ -8,7 +8,18 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tests.observe.support import PASSIVE, doctor, habit, needs_two_cpus, observe, plugin, pool_of, program, running
+from tests.observe.support import (
+    PASSIVE,
+    asleep,
+    doctor,
+    habit,
+    needs_two_cpus,
+    observe,
+    plugin,
+    pool_of,
+    program,
+    running,
+)
 from tests.support.commands import PYTHON, UNSPIN, unspin
 from unspin.errors import UnspinError
 from unspin.observe import observe_command
@@ -36,10 +47,15 @@ def test_counters_outlive_a_crash(number):
     assert record.processes[0].sites[0].calls == 1
 
 
-def test_the_duration_ends_a_tree_that_ignores_the_first_request():
-    record, result = doctor("--duration", 1, "--", "sh", "-c", 'trap "" TERM; "$0" sleep 100 & wait', program())
-    assert record.run.ending == "stopped"
-    assert is_gone(int(result.stdout))
+def test_the_duration_ends_the_command():
+    record, result = doctor("--duration", 0.2, "--", "sleep", 1000)
+    assert (record.run.ending, record.run.signal, result.returncode) == ("stopped", "SIGTERM", 0)
+
+
+def test_a_tree_that_ignores_the_first_request_is_ended_too():
+    record = observe("sh", "-c", 'trap "" TERM; "$0" sleep 1000 & wait', program(), until=asleep(name="habits"))
+    assert (record.run.ending, record.run.signal) == ("stopped", "SIGKILL")
+    assert is_gone(record.processes[1].pid)
     assert record.processes[1].sites[0].calls == 1
 
 
@@ -117,21 +133,22 @@ def test_names_that_are_not_text_can_be_saved(tmp_path):
     odd = tmp_path / os.fsdecode(b"a\xff) \n(b")
     odd.write_bytes(program().read_bytes())
     odd.chmod(0o755)
-    record = observe(odd, "sleep", 1, env={"OMP_PLACES": os.fsdecode(b"\xfe")})
+    record = observe(odd, "sleep", 100, env={"OMP_PLACES": os.fsdecode(b"\xfe")}, until=asleep())
     assert record.processes[0].name == "a\\xff) \n(b"
     assert record.variables == {"OMP_PLACES": "\\xfe"}
 
 
 def test_a_static_program_is_watched_from_outside():
-    record = observe(program("habits.c", "-static"), "work", 0.3, env=PASSIVE)
+    record = observe(program("habits.c", "-static"), "work", 0.1, env=PASSIVE)
     assert "statically linked" in record.notes[0]
     assert not record.processes[0].observed
-    assert record.run.cpu_seconds > 0.5
+    # Each of two threads works by its own CPU clock, so the total exceeds one's part under any load.
+    assert record.run.cpu_seconds > 0.15
 
 
-@pytest.mark.parametrize("script", ['env -i "$0" sleep 2; true', 'exec env -i "$0" sleep 2'], ids=["child", "exec"])
+@pytest.mark.parametrize("script", ['env -i "$0" sleep 100; true', 'exec env -i "$0" sleep 100'], ids=["child", "exec"])
 def test_a_program_that_drops_the_environment_is_watched_from_outside(script):
-    process = observe("sh", "-c", script, program()).processes[-1]
+    process = observe("sh", "-c", script, program(), until=asleep(name="habits")).processes[-1]
     assert (process.name, process.observed) == ("habits", False)
     assert pool_of(process, "gnu-openmp").peak_threads == 1
 

@@ -37,10 +37,14 @@ def test_a_site_is_named_after_its_function(compiler):
 
 
 def test_work_is_told_from_spinning():
-    working = habit("work", 0.2, env=PASSIVE).processes[0]
-    assert working.sites[0].work_seconds == pytest.approx(0.4, abs=0.08)
-    assert pool_of(working, "gnu-openmp").cpu_seconds == pytest.approx(0.2, abs=0.05)
-    assert pool_of(working, "gnu-openmp").spin_seconds < 0.05
+    # Each member works by its own CPU clock, so these orders hold under any load.
+    each = 0.1
+    process = habit("work", each, env=PASSIVE).processes[0]
+    (site,), workers, caller = process.sites, pool_of(process, "gnu-openmp"), pool_of(process, "main")
+    assert each <= site.worker_seconds <= workers.cpu_seconds
+    assert each <= site.work_seconds - site.worker_seconds <= caller.cpu_seconds
+    assert workers.cpu_seconds + caller.cpu_seconds == pytest.approx(process.cpu_seconds)
+    assert workers.spin_seconds == pytest.approx(workers.cpu_seconds - site.worker_seconds)
 
 
 def test_a_change_of_count_is_on_the_timeline():

@@ -2,11 +2,10 @@
 
 import argparse
 import platform
-import time
 
 import pytest
 
-from tests.observe.support import running
+from tests.observe.support import running, wait_for
 from tests.support.commands import PYTHON
 from unspin.observe.owners import AddressSpace, is_python
 from unspin.observe.python_frames import line_at
@@ -17,8 +16,8 @@ from unspin.system import procfs
 @pytest.mark.parametrize("has_frames", [True, False])
 def test_what_was_left_in_libcs_frames_is_not_taken_for_the_caller(has_frames, monkeypatch):
     with running(PYTHON, "-c", "import _ctypes, threading; print(flush=True); threading.Event().wait()") as process:
-        while b"futex" not in procfs.wait_channel(process.pid) or not (call := procfs.system_call(process.pid)):
-            time.sleep(0.05)
+        wait_for(lambda: b"futex" in procfs.wait_channel(process.pid) and procfs.system_call(process.pid))
+        call = procfs.system_call(process.pid)
         space, read = AddressSpace(process.pid), procfs.memory
         can_follow = has_frames and platform.machine() == "x86_64" and (space._system_frame_size(call.address) or 0) > 8
         if can_follow:

@@ -153,10 +153,10 @@ import os, time, numpy
 matrix = numpy.ones((300, 300))
 matrix @ matrix
 (worker,) = set(os.listdir("/proc/self/task")) - {str(os.getpid())}
-deadline = time.monotonic() + 20
-state = "R"
-while state == "R" and time.monotonic() < deadline:
-    state = open(f"/proc/self/task/{worker}/stat").read().split()[2]
+for _ in range(2000):
+    if (state := open(f"/proc/self/task/{worker}/stat").read().split()[2]) == "S":
+        break
+    time.sleep(0.01)
 print(state)
 """
 

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from tests.observe.support import faults, needs_two_cpus, observe, pool_of, running
+from tests.observe.support import faults, needs_two_cpus, observe, own_faults, pool_of, running
 from tests.rules.fixes import assert_fixes
 from tests.support.commands import PYTHON, UNSPIN, run
 
@@ -13,42 +13,47 @@ TWO_CPUS = ("taskset", "-c", ",".join(map(str, sorted(os.sched_getaffinity(0))[:
 BUSY = (PYTHON, "-c", "print(flush=True)\nwhile True: pass")
 
 
-def products(size, seconds):
-    script = f"import time, numpy\na = numpy.ones(({size}, {size}))\nend = time.monotonic() + {seconds}\n"
-    return (*TWO_CPUS, PYTHON, "-c", script + "while time.monotonic() < end: a @ a")
+def products(seconds):
+    """By the caller's CPU clock, so that a slow machine does as much work as a fast one."""
+    script = f"import time, numpy\na = numpy.ones((160, 160))\nend = time.thread_time() + {seconds}\n"
+    return (*TWO_CPUS, PYTHON, "-c", script + "while time.thread_time() < end: a @ a")
 
 
 def test_numpy_beside_other_load_gets_a_finding_with_its_spin():
     with running(*TWO_CPUS, *BUSY), running(*TWO_CPUS, *BUSY):
-        record = observe(*products(160, 3))
+        record = observe(*products(1.2))
         finding = faults(record)["crowded-openblas"]
-        assert_fixes(finding, *products(160, 1), way=1)
+        assert_fixes(finding, *products(0.5), way=1)
     assert "spin for each other inside calls of libscipy_openblas" in finding.evidence[0]
     assert finding.cured_by_run
     (process,) = record.processes
     use = pool_of(process, "openblas")
-    assert 0.2 * process.cpu_seconds < use.spin_seconds + use.caller_spin_seconds <= 1.05 * process.cpu_seconds
+    (library,) = (library for library in process.libraries if library.pool == "openblas")
+    # Each is a part of the next, unless time without a CPU has passed for spinning.
+    assert library.call_spin_seconds <= use.spin_seconds + use.caller_spin_seconds <= process.cpu_seconds
+    assert use.spin_seconds > 0 and use.caller_spin_seconds > 0
 
 
 def test_two_copies_get_the_spin_as_evidence():
-    record = observe("sh", "-c", '"$@" & "$@"; wait', "-", *products(160, 2))
+    record = observe("sh", "-c", '"$@" & "$@"; wait', "-", *products(0.6))
     assert any("CPU time spinning in its waits" in line for line in faults(record)["oversubscribed-workers"].evidence)
 
 
-def test_work_is_not_taken_for_spin():
-    record = observe(*products(1500, 1.5))
+def test_work_is_not_taken_for_spin(builds, program):
+    calls = 4
+    record = observe(program("crowd"), builds["debian-pthread"], 2, calls, 0, "w")
     (process,) = record.processes
-    (library,) = (library for library in process.libraries if library.pool == "openblas")
-    assert 0 < library.call_spin_seconds < 0.9 * process.cpu_seconds
-    # Beside other load it really does spin.
-    if process.wait_seconds < 0.1 * process.cpu_seconds:
-        assert not faults(record) and library.call_spin_seconds < 0.5 * process.cpu_seconds
+    use = pool_of(process, "openblas")
+    # The worker's part of each call is 50 ms by its own CPU clock, and the caller's is twice that, under any load.
+    assert 0 < use.spin_seconds <= use.cpu_seconds - 0.9 * calls * 0.05
+    assert use.caller_spin_seconds <= pool_of(process, "other").cpu_seconds - 0.9 * calls * 0.1
+    assert not own_faults(record)
 
 
 def test_under_run_the_cure_is_what_doctor_sees(tmp_path):
     stats = tmp_path / "stats.json"
     with running(*TWO_CPUS, *BUSY):
-        record = observe(UNSPIN, "run", "--stats", stats, *products(160, 1))
+        record = observe(UNSPIN, "run", "--stats", stats, *products(0.5))
     assert "crowded-openblas" not in faults(record)
     assert '"cured": true' in stats.read_text()
 

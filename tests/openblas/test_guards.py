@@ -51,7 +51,7 @@ def test_a_fork_handler_may_wait_for_a_lock_that_callers_hold(builds, program, l
 
 @pytest.mark.parametrize("mishap", ["lock", "jump", "exit"])
 def test_a_fork_waits_for_no_call_that_cannot_end(builds, program, mishap):
-    assert cured(program("awkward_fork"), builds["debian-pthread"], mishap, timeout=30) == "right\n"
+    assert cured(program("awkward_fork"), builds["debian-pthread"], mishap) == "right\n"
 
 
 @pytest.mark.parametrize("name", GUARDED[:2])
@@ -61,7 +61,7 @@ def test_the_guards_go_in_beside_threads_that_never_rest(builds, program, name):
 
 
 def test_a_fork_waits_for_a_call_that_began_before_the_guards(builds, program):
-    assert run(program("crowd"), builds["debian-pthread"], 2, 5, 1, "j", library_path(), timeout=60).stdout == "0\n"
+    assert run(program("crowd"), builds["debian-pthread"], 2, 5, 1, "j", library_path()).stdout == "0\n"
 
 
 @pytest.mark.parametrize("flags", [("-O0",), ("-O2", "-fcf-protection")], ids=["unoptimised", "endbr"])

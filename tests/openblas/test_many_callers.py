@@ -11,13 +11,13 @@ from unspin.native import library_path
 
 @pytest.mark.parametrize("name", ROBUST)
 def test_every_caller_gets_its_result(builds, program, name):
-    result, stats = run_with_stats(program("many_callers"), builds[name], env=beside(builds[name]), timeout=60)
+    result, stats = run_with_stats(program("many_callers"), builds[name], env=beside(builds[name]))
     assert (result.stdout, result.stderr) == ("0\n", "")
     assert [copy["guarded"] for copy in stats["openblas"]] == [True]
 
 
 def test_a_child_computes_although_its_parents_threads_held_every_buffer(builds, program):
-    assert run_with_stats(program("many_callers"), builds["numpy"], "fork", timeout=60)[0].stdout == "0\n"
+    assert run_with_stats(program("many_callers"), builds["numpy"], "fork")[0].stdout == "0\n"
 
 
 def test_a_copy_that_was_cured_late_is_guarded_too(builds, program):

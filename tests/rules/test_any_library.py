@@ -1,17 +1,29 @@
 """Forks, limits and hangs are found in a library that the catalog does not know, and each printed fix works."""
 
 import re
+import signal
 
 import pytest
 
 from tests.catalog.test_startup import other_pythons
-from tests.observe.support import PASSIVE, faults, needs_two_cpus, observe, plugin, program
+from tests.observe.support import (
+    PASSIVE,
+    asleep,
+    faults,
+    hung_child,
+    needs_two_cpus,
+    observe,
+    plugin,
+    program,
+    serial_children,
+)
 from tests.rules.fixes import assert_fixes
 from tests.support.commands import PYTHON, run
 from unspin.diagnosis import Diagnosis
 
 pytestmark = [pytest.mark.heavy, needs_two_cpus]
 ONE_THREAD = {"OMP_NUM_THREADS": 1}
+HANG = {"until": hung_child, "send": signal.SIGALRM}
 
 
 @pytest.fixture
@@ -19,7 +31,7 @@ def script(tmp_path):
     library = program("own_pool.cpp", "-shared", "-fPIC")
 
     def write(text, name="job.py"):
-        imports = "import concurrent.futures, ctypes, multiprocessing, os, signal, threading, time"
+        imports = "import concurrent.futures, ctypes, multiprocessing, os, threading, time"
         (tmp_path / name).write_text(f"{imports}; own = ctypes.CDLL({str(library)!r})\n{text}\n")
         return PYTHON, tmp_path / name
 
@@ -27,16 +39,22 @@ def script(tmp_path):
 
 
 def only_fault(record, rule):
+    if rule == "serial-after-fork":
+        assert faults(record).keys() <= {rule} and serial_children(Diagnosis(record).redacted().record)
+        return serial_children(record)[0]
     assert list(faults(record)) == [rule]
     assert list(faults(Diagnosis(record).redacted().record)) == [rule]
     return faults(record)[rule]
+
+
+def assert_clear(record):
+    assert Diagnosis(record).outcome == "clear" and not serial_children(record)
 
 
 FORK = """def work(seconds):
     while time.process_time() < seconds:
         {call}
 def child():
-    signal.alarm({patience})
     work(time.process_time() + {seconds})
 if __name__ == "__main__":
     {first}
@@ -46,8 +64,8 @@ if __name__ == "__main__":
     exit(worker.exitcode)"""
 
 
-def forking(call, first="pass", patience=60, seconds=0.6):
-    return FORK.format(call=call, first=first, patience=patience, seconds=seconds)
+def forking(call, first="pass", seconds=0.6):
+    return FORK.format(call=call, first=first, seconds=seconds)
 
 
 @pytest.mark.parametrize(
@@ -60,29 +78,26 @@ def forking(call, first="pass", patience=60, seconds=0.6):
 )
 def test_a_fork_loses_its_threads(script, call, rule, words):
     hangs = "hangs" in words
-    finding = only_fault(observe(*script(forking(call, patience=3 if hangs else 60))), rule)
+    finding = only_fault(observe(*script(forking(call)), **(HANG if hangs else {})), rule)
     assert words in finding.summary and not finding.cured_by_run
     assert any(f"job.py:4 (`{call}`)" in line and line.startswith("The main") for line in finding.evidence) == hangs
     assert any("started the threads" in line and "job.py:4" in line for line in finding.evidence)
     spawn = re.search("in Python: (.*)", finding.fix)[1]
-    assert (
-        Diagnosis(observe(*script(forking(call, spawn, seconds=0.6 * (rule != "fork-after-pool") + 0.05)))).outcome
-        == "clear"
-    )
+    assert_clear(observe(*script(forking(call, spawn, seconds=0.6 * (rule != "fork-after-pool") + 0.05))))
 
 
 def test_the_fix_holds_for_a_program_that_asks_for_fork_itself(script):
-    def asking(context, patience):
-        text = forking("own.hand_over()", patience=patience, seconds=0.05)
+    def asking(context):
+        text = forking("own.hand_over()", seconds=0.05)
         return script(text.replace("multiprocessing.Process", f"multiprocessing.{context}.Process"))
 
-    finding = only_fault(observe(*asking('get_context("fork")', 3)), "fork-after-pool")
-    assert Diagnosis(observe(*asking(re.search("have it use (.*)", finding.fix)[1], 60))).outcome == "clear"
+    finding = only_fault(observe(*asking('get_context("fork")'), **HANG), "fork-after-pool")
+    assert Diagnosis(observe(*asking(re.search("have it use (.*)", finding.fix)[1]))).outcome == "clear"
 
 
 def test_pythons_own_pool_is_lost_too(script):
     start = "pool = concurrent.futures.ThreadPoolExecutor(1)\n"
-    finding = only_fault(observe(*script(start + forking("pool.submit(int).result()", patience=3))), "fork-after-pool")
+    finding = only_fault(observe(*script(start + forking("pool.submit(int).result()")), **HANG), "fork-after-pool")
     assert "Python's pool" in finding.summary
 
 
@@ -92,7 +107,7 @@ def test_pythons_own_pool_is_lost_too(script):
     ids=["restarted", "left-alone"],
 )
 def test_a_healthy_fork_is_clear(script, text):
-    assert Diagnosis(observe(*script(text))).outcome == "clear"
+    assert_clear(observe(*script(text)))
 
 
 def test_a_pool_that_ignores_the_limit(script):
@@ -137,7 +152,7 @@ def test_no_variable_is_offered_that_the_program_overwrites(script):
 
 def test_numba_resets_the_count_of_another_library(script):
     text = f"team = ctypes.CDLL({str(plugin())!r}).team_size\nimport numba; numba.get_num_threads()\n"
-    command = script(f"{text}end = time.monotonic() + 0.5\nwhile time.monotonic() < end: team()")
+    command = script(f"{text}end = time.thread_time() + 0.5\nwhile time.thread_time() < end: team()")
     env = {**ONE_THREAD, "NUMBA_THREADING_LAYER": "omp"}
     finding = faults(observe(*command, env=env))["limit-exceeded"]
     assert finding.summary.endswith("numba has reset its count.") and "job.py:3" in finding.evidence[1]
@@ -193,13 +208,14 @@ def test_a_hang_shows_each_threads_library_and_line(script):
 def aside():
     threading.Event().wait()
 threading.Thread(target=aside).start()
-signal.alarm(2)
 own.nest()"""
     for python in recent_pythons():
-        record = observe(python, script(text, "hängt.py")[1], env=PASSIVE)
+        record = observe(
+            python, script(text, "hängt.py")[1], env=PASSIVE, until=asleep(deadlocked=True), send=signal.SIGALRM
+        )
         seen = "\n".join(only_fault(record, "unexplained").evidence)
         assert "every thread of libown_pool.so waits, and so does" in seen
-        assert "the main thread waits on a lock in libown_pool.so, at hängt.py:7 (`own.nest()`)" in seen
+        assert "the main thread waits on a lock in libown_pool.so, at hängt.py:6 (`own.nest()`)" in seen
         assert re.search(r"thread of Python waits on a lock in \S*python\S*, at hängt.py:4 .*through threading", seen)
         assert "a thread of libown_pool.so waits on a lock in libown_pool.so." in seen
         assert record.processes[0].sites[0].origin.line == 2

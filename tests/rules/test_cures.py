@@ -1,10 +1,11 @@
 """Where a finding says that `unspin run` cures it, running that very line does. Advice fits the program's language."""
 
 import shlex
+import signal
 
 import pytest
 
-from tests.observe.support import BUDGET, PASSIVE, faults, needs_two_cpus, observe, program
+from tests.observe.support import BUDGET, PASSIVE, TINY_REGIONS, faults, needs_two_cpus, observe, program, seen
 from tests.report.records import run_record
 from tests.support.commands import UNSPIN, run_with_stats
 from unspin.diagnosis import Diagnosis
@@ -139,17 +140,19 @@ def script(folder, text):
     ],
 )
 def test_the_claim_for_a_shell_script_is_what_happens(compiler, setting, tmp_path):
-    job = script(tmp_path, f"{setting}\n{program(compiler=compiler)} tiny 1300")
-    is_promised = any(finding.cured_by_run for finding in Diagnosis(observe(job)).findings)
+    job = script(tmp_path, f"{setting}\n{program(compiler=compiler)} tiny $1")
+    # Beside other load, LLVM's workers would give their CPUs away and hardly spin.
+    env = {"KMP_USE_YIELD": 0}
+    is_promised = any(finding.cured_by_run for finding in Diagnosis(observe(job, TINY_REGIONS, env=env)).findings)
     assert is_promised == (not setting)
-    assert run_with_stats(job)[1]["regions"] == (1300 if is_promised else 0)
+    assert run_with_stats(job, 20, env=env)[1]["regions"] == (20 if is_promised else 0)
 
 
 @pytest.mark.heavy
 @needs_two_cpus
 @pytest.mark.parametrize("no_folding", [0, 1])
 def test_the_flags_that_are_named_cure_it(tmp_path, no_folding):
-    job = script(tmp_path, f"for i in $(seq {BUDGET.threads}); do {program()} busy 1.5 & done; wait")
+    job = script(tmp_path, f"for i in $(seq {BUDGET.threads}); do {program()} busy 1.2 & done; wait")
     env, flags = {**PASSIVE, "UNSPIN_NO_FOLDING": no_folding}, ("--workers", str(BUDGET.threads)) * no_folding
     diagnosis = Diagnosis(observe(job, env=env))
     (finding,) = (each for each in diagnosis.findings if each.rule == "oversubscribed-workers")
@@ -164,6 +167,7 @@ def test_the_flags_that_are_named_cure_it(tmp_path, no_folding):
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
 def test_the_claim_for_a_child_that_binding_confines_is_what_happens(compiler):
     command, env = (program(compiler=compiler), "parent"), {**PASSIVE, "OMP_PROC_BIND": "true"}
-    finding = faults(observe(*command, env=env))["narrowed-affinity"]
-    child = observe(UNSPIN, "run", *command, env=env).processes[-1]
+    options = {"env": env, "until": seen(name="sleep"), "send": signal.SIGTERM}
+    finding = faults(observe(*command, **options))["narrowed-affinity"]
+    child = observe(UNSPIN, "run", *command, **options).processes[-1]
     assert finding.cured_by_run == (child.start_cpus == BUDGET.logical_cpus)

@@ -2,22 +2,33 @@
 
 import re
 import shutil
+import signal
 
 import pytest
 
 from tests.catalog.work import NUMBA, work_on
-from tests.observe.support import PASSIVE, needs_two_cpus, observe, only_fault, own_faults, plugin, program
+from tests.observe.support import (
+    PASSIVE,
+    hung_child,
+    needs_two_cpus,
+    observe,
+    only_fault,
+    own_faults,
+    plugin,
+    program,
+    serial_children,
+)
 from tests.rules.fixes import applied, assert_fixes
 from tests.support.commands import PYTHON, UNSPIN, run, unspin
 from unspin.rules import judge
 
 pytestmark = [pytest.mark.heavy, needs_two_cpus]
+HANG = {"until": hung_child, "send": signal.SIGALRM}
 
 FORK = """
-import os, signal, time
+import os, time
 work()
 if os.fork() == 0:
-    signal.alarm({patience})
     while time.process_time() < 0.6:
         {in_child}
     os._exit(0)
@@ -25,13 +36,13 @@ print("child", os.wait()[1])
 """
 
 
-def forking(name, layer, folder, in_child="work()", patience=60):
-    return PYTHON, "-c", work_on(name, layer, folder) + FORK.format(in_child=in_child, patience=patience)
+def forking(name, layer, folder, in_child="work()"):
+    return PYTHON, "-c", work_on(name, layer, folder) + FORK.format(in_child=in_child)
 
 
 @pytest.mark.parametrize(("name", "title"), [("polars", "polars"), ("rayon", "rayon"), ("jax", "JAX")])
 def test_a_child_that_hangs_in_a_pool(name, title, tmp_path):
-    finding = only_fault(observe(*forking(name, "", tmp_path, patience=3)), "fork-after-pool")
+    finding = only_fault(observe(*forking(name, "", tmp_path), **HANG), "fork-after-pool")
     assert title in finding.summary
     assert not finding.cured_by_run and "unspin run" not in finding.fix
 
@@ -47,21 +58,24 @@ def test_a_child_that_numba_ends(tmp_path):
 @pytest.mark.parametrize(("name", "title"), [("opencv", "OpenCV"), ("onnxruntime", "ONNX Runtime")])
 def test_a_child_that_runs_a_pool_serially(name, title, tmp_path):
     command = forking(name, "", tmp_path)
-    finding = only_fault(observe(*command), "serial-after-fork")
+    record = observe(*command)
+    (finding,) = serial_children(record)
+    assert own_faults(record).keys() <= {finding.rule}
     assert title in finding.summary
-    assert finding.cured_by_run == ("serial-after-fork" not in own_faults(observe(UNSPIN, "run", *command)))
+    assert finding.cured_by_run == (not serial_children(observe(UNSPIN, "run", *command)))
 
 
 @pytest.mark.parametrize(
     ("name", "in_child"), [("tokenizers", "pass"), ("opencv", "pass"), ("polars", "pass"), ("pyarrow", "work()")]
 )
 def test_a_healthy_fork_is_quiet(name, in_child, tmp_path):
-    assert not own_faults(observe(*forking(name, "", tmp_path, in_child)))
+    record = observe(*forking(name, "", tmp_path, in_child))
+    assert not own_faults(record) and not serial_children(record)
 
 
 def test_a_childs_own_deadlock_is_not_blamed_on_a_pool(tmp_path):
-    command = forking("polars", "", tmp_path, "import threading; threading.Event().wait()", patience=2)
-    findings = own_faults(observe(*command))
+    command = forking("polars", "", tmp_path, "import threading; threading.Event().wait()")
+    findings = own_faults(observe(*command, **HANG))
     assert "unexplained" in findings and "fork-after-pool" not in findings
 
 
@@ -88,12 +102,22 @@ def test_callers_that_take_turns_are_quiet():
     )
 
 
+# The observer reads the main thread's count as that begins to wait. With this interval, it never waits for the GIL.
+LET_MAIN_WAIT = """
+import sys, time
+sys.setswitchinterval(100)
+def let_main_wait():
+    while open("/proc/self/stat").read().split()[2] != "S":
+        time.sleep(0.01)
+"""
+
+
 @pytest.mark.parametrize("compiler", ["g++", "clang++"])
 @pytest.mark.parametrize(
     ("steps", "is_ignored"),
     [
         ("limit(); pool.submit(work).result()", True),
-        ("pool.submit(work).result(); limit(); pool.submit(lambda: time.sleep(0.2) or work()).result()", True),
+        ("pool.submit(work).result(); limit(); pool.submit(lambda: let_main_wait() or work()).result()", True),
         ("limit(); pool.submit(lambda: (limit(), work())).result()", False),
         ("pool.submit(lambda: (limit(), work())).result(); work()", False),
         ("limit().restore_original_limits(); pool.submit(work).result()", False),
@@ -103,7 +127,7 @@ def test_callers_that_take_turns_are_quiet():
 def test_a_limit_in_the_main_thread(compiler, steps, is_ignored):
     library = program("plugin.cpp", "-shared", "-fPIC", compiler=compiler)
     script = (
-        "import concurrent.futures, ctypes, threadpoolctl, time\n"
+        f"import concurrent.futures, ctypes, threadpoolctl{LET_MAIN_WAIT}"
         f"work, pool = ctypes.CDLL({str(library)!r}).team_size, concurrent.futures.ThreadPoolExecutor(1)\n"
         f"limit = lambda: threadpoolctl.threadpool_limits(1)\n{steps}"
     )
@@ -121,8 +145,10 @@ def test_a_limit_in_the_main_thread(compiler, steps, is_ignored):
     ],
 )
 def test_tiny_jobs(title, script):
-    command = PYTHON, "-c", f"import numpy; {script}\nfor _ in range(60_000): work()"
-    finding = only_fault(observe(*command, duration=60), "tiny-jobs")
+    # Beside other load a job can cost a time slice, and then a few thousand have to do.
+    loop = "for job in range(60_000):\n    work()\n    if job > 3000 and time.process_time() > 4: break"
+    command = PYTHON, "-c", f"import numpy, time; {script}\n{loop}"
+    finding = only_fault(observe(*command), "tiny-jobs")
     assert finding.summary.startswith(title)
     assert_fixes(finding, *command)
 

@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import signal
 from pathlib import Path
 
 import msgspec
@@ -10,7 +11,10 @@ import pytest
 
 from tests.observe.support import (
     BUDGET,
+    FROM_LOAD,
     PASSIVE,
+    TINY_REGIONS,
+    asleep,
     faults,
     habit,
     needs_two_cpus,
@@ -20,6 +24,7 @@ from tests.observe.support import (
     plugin,
     program,
     running,
+    seen,
 )
 from tests.rules.fixes import assert_fixes, fixed
 from tests.support.cgroups import cpu_quota, pids_limit
@@ -43,21 +48,21 @@ def test_alternating_team_sizes_churn_threads():
 
 @needs_two_cpus
 def test_tiny_regions_keep_a_team_spinning():
-    finding = only_fault(habit("tiny", 1300), "tiny-regions")
-    assert "ran 1,300 times" in finding.evidence[0] and finding.fix == "unspin run YOUR_COMMAND"
+    finding = only_fault(habit("tiny", TINY_REGIONS), "tiny-regions")
+    assert f"ran {TINY_REGIONS:,} times" in finding.evidence[0] and finding.fix == "unspin run YOUR_COMMAND"
     assert 0 < finding.cost_share <= 1
-    assert_fixes(finding, program(), "tiny", 1300)
+    assert_fixes(finding, program(), "tiny", TINY_REGIONS)
 
 
 @needs_two_cpus
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
 def test_an_active_policy_wastes_cpu_between_regions(compiler):
     settings = {"OMP_WAIT_POLICY": "active", "KMP_USE_YIELD": 0}
-    finding = only_fault(observe(program(compiler=compiler), "sparse", 0.6, env=settings), "spin-waste")
+    finding = only_fault(observe(program(compiler=compiler), "sparse", 0.5, env=settings), "spin-waste")
     assert finding.fix.startswith("unset OMP_WAIT_POLICY")
     by_hand = msgspec.structs.replace(finding, fix=re.sub("unspin run.*\n# or", "#", finding.fix))
-    record = fixed(by_hand, program(compiler=compiler), "sparse", 0.6, env=settings, duration=0.6)
-    assert record.run.cpu_seconds < 0.3 and "spin-waste" not in faults(record)
+    record = fixed(by_hand, program(compiler=compiler), "sparse", 0.5, env=settings, until=asleep())
+    assert record.processes[0].sites[0].calls == 1 and "spin-waste" not in faults(record)
 
 
 @needs_two_cpus
@@ -74,9 +79,11 @@ def test_a_team_beside_other_load():
 def test_numpy_and_an_openmp_library_fight():
     script = (
         f"import ctypes, time, numpy; plugin = ctypes.CDLL({str(plugin())!r}); matrix = numpy.ones((200, 200))\n"
-        "end = time.monotonic() + 1.5\nwhile time.monotonic() < end: matrix @ matrix; plugin.team_size()"
+        "for _ in range(40):\n    matrix @ matrix; plugin.team_size(); end = time.thread_time() + 0.02\n"
+        "    while time.thread_time() < end: pass"
     )
-    env = {"OMP_WAIT_POLICY": "active", **FITTING}
+    # Both pools spin through the serial parts however long other load makes those, and after the fix neither does.
+    env = {"OMP_WAIT_POLICY": "active", "OPENBLAS_THREAD_TIMEOUT": 30, **FITTING}
     finding = faults(observe(PYTHON, "-c", script, env=env))["pools-fight"]
     assert "OpenBLAS and GNU OpenMP" in finding.summary
     assert "OPENBLAS_THREAD_TIMEOUT" in finding.fix
@@ -85,7 +92,7 @@ def test_numpy_and_an_openmp_library_fight():
 
 @needs_two_cpus
 def test_workers_with_machine_sized_teams_are_oversubscribed():
-    record = observe("sh", "-c", '"$0" busy 1.5 & "$0" busy 1.5; wait', program(), env=FITTING)
+    record = observe("sh", "-c", '"$0" busy 1.2 & "$0" busy 1.2; wait', program(), env=FITTING)
     finding = only_fault(record, "oversubscribed-workers")
     assert len(finding.pids) == 2
     assert (finding.cured_by_run, finding.fix) == (True, "unspin run YOUR_COMMAND")
@@ -109,7 +116,7 @@ def test_a_team_smaller_than_requested(name, value, severity):
 
 
 def test_a_team_after_a_fork_hangs():
-    finding = only_fault(habit("fork", "team", duration=2, env=PASSIVE), "fork-after-pool")
+    finding = only_fault(habit("fork", "team", env=PASSIVE, until=asleep(forked=True)), "fork-after-pool")
     assert finding.severity == "error"
     assert_fixes(finding, program(), "fork", "team", env=PASSIVE)
 
@@ -156,7 +163,8 @@ def test_a_mask_that_narrows_after_the_load():
 
 @needs_two_cpus
 def test_binding_confines_a_child():
-    finding = only_fault(habit("parent", env={**PASSIVE, "OMP_PROC_BIND": "true"}), "narrowed-affinity")
+    record = habit("parent", env={**PASSIVE, "OMP_PROC_BIND": "true"}, until=seen(name="sleep"), send=signal.SIGTERM)
+    finding = only_fault(record, "narrowed-affinity")
     assert finding.fix.endswith("\nunset OMP_PROC_BIND")
 
 
@@ -175,7 +183,7 @@ def test_a_mask_set_before_the_start_is_the_budget(count, expected):
 @needs_two_cpus
 def test_the_default_team_ignores_a_quota():
     with cpu_quota(0.3) as prefix:
-        finding = only_fault(observe(*prefix, program(), "busy", 1.5), "threads-exceed-budget")
+        finding = only_fault(observe(*prefix, program(), "busy", 0.8), "threads-exceed-budget")
     assert "quota of 0.3 CPUs" in finding.summary
     assert finding.cured_by_run
 
@@ -222,10 +230,15 @@ def test_the_users_limit_is_named():
 
 @needs_two_cpus
 def test_a_launcher_leaves_one_thread():
-    command = ("sh", "-c", 'OMP_NUM_THREADS=${OMP_NUM_THREADS:-1} exec "$0" alone 0.5', program())
-    finding = only_fault(observe(*command), "idle-cpus")
+    def is_cpu_bound(tree):
+        """A pause of the whole machine looks like sleep, and more work has to make up for it."""
+        times = [watched.ledger.total() for watched in tree.live.values()]
+        return any(each.cpu >= 0.4 and sum(each) >= 0.85 * tree.now() for each in times)
+
+    command = ("sh", "-c", 'OMP_NUM_THREADS=${OMP_NUM_THREADS:-1} exec "$0" alone "$1"', program())
+    finding = only_fault(observe(*command, 200, until=is_cpu_bound), "idle-cpus")
     assert "a launcher set it" in finding.evidence[2]
-    assert_fixes(finding, *command)
+    assert_fixes(finding, *command, 0.5)
 
 
 @pytest.mark.parametrize(
@@ -241,6 +254,6 @@ def test_a_launcher_leaves_one_thread():
 def test_healthy_programs_are_quiet(command):
     record = observe(*command, env=FITTING)
     assert record.run.exit_code == 0
-    is_crowded = record.run.wait_seconds >= 0.1 * max(record.run.cpu_seconds, 1)
     assert not own_faults(record)
-    assert is_crowded or verdict(record, judge(record)).startswith("Threads are not the problem")
+    findings = [finding for finding in judge(record) if finding.rule not in FROM_LOAD]
+    assert verdict(record, findings).startswith("Threads are not the problem")

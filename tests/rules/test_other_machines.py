@@ -4,7 +4,7 @@ import pytest
 
 from tests.system import trees
 from unspin.observe import machine_record
-from unspin.record.model import UNSPIN, Library, PoolUse, Process, Run, Site, ThreadFailure
+from unspin.record.model import UNSPIN, Library, PoolUse, Process, Run, Sample, Site, ThreadFailure
 from unspin.rules import judge
 
 SERVER = trees.machine(trees.smt(24))
@@ -100,3 +100,16 @@ def test_the_limit_that_was_really_hit_is_blamed(tmp_path, failure, blamed):
     record.processes[0].failure = failure
     (finding,) = judge(record)
     assert blamed in finding.summary
+
+
+@pytest.mark.parametrize(("busy_cpus", "severity"), [(1, "warning"), (23, "warning"), (24, "info")])
+def test_a_serial_child_is_a_fault_unless_every_core_has_one(tmp_path, busy_cpus, severity):
+    record = ran(tmp_path, SERVER, 24, spin_share=0)
+    opencv = Library(name="cv2.abi3.so", pool="opencv", alone_seconds=8)
+    record.processes[0].libraries.append(opencv)
+    record.processes[0].pools = [PoolUse(pool="opencv", library=opencv.name, peak_threads=23, threads_at_fork=23)]
+    child = Process(pid=8, parent=7, forked=True, started=2, ended=10, cpu_seconds=8, alone_seconds=8)
+    child.libraries = [opencv]
+    record.processes.append(child)
+    record.samples = [Sample(time=time, cpus={"main": busy_cpus}) for time in range(3, 11)]
+    assert outcome(record) == [("serial-after-fork", severity)]

@@ -3,21 +3,35 @@
 import json
 import os
 import signal
-import threading
 
 import msgspec
 import pytest
 
 import unspin
-from tests.observe.support import PASSIVE, doctor, faults, habit, observe, program, running
+from tests.observe.support import (
+    PASSIVE,
+    TIMEOUT,
+    asleep,
+    attach,
+    doctor,
+    faults,
+    habit,
+    observe,
+    pools_of,
+    program,
+    running,
+    seen,
+    watching_until,
+)
 from tests.report.records import run_record
 from tests.support.commands import PYTHON
 from unspin.diagnosis import Diagnosis
-from unspin.record.model import Ending, Library, Run, ThreadFailure
+from unspin.record.model import Ending, Library, Process, Run, ThreadFailure
 
 heavy = pytest.mark.heavy
 ALL_CLEAR = "not the problem"
 DEADLOCK = "import threading; lock = threading.Lock(); lock.acquire(); lock.acquire()"
+LEAVE_AT_SIGNAL = "import signal; signal.signal(signal.SIGUSR1, lambda *_: exit())"
 
 
 def ended(**facts):
@@ -112,17 +126,29 @@ def test_the_status_is_the_commands_and_fail_on_sees_a_childs_crash():
         ("os.system('kill -SEGV $$')", "died of SIGSEGV"),
         ("subprocess.run([sys.executable, '-c', 'exit(1)'])", "exited with status 1"),
         ("subprocess.run(['timeout', '0.2', 'sleep', '9'])", "exited with status 124"),
-        (f"child = Process(target=exec, args=[{DEADLOCK!r}]); child.start(); child.join(2); child.terminate()", "lock"),
-        ("child = Process(target=time.sleep, args=[60]); child.start(); child.join(2); child.kill()", "SIGKILL"),
-        (f"os.fork() or (os.closerange(0, 3), exec({DEADLOCK!r})); time.sleep(2)", "hangs"),
     ],
 )
 def test_a_failure_is_reported_whatever_the_parent_makes_of_it(script, words):
-    record = observe(PYTHON, "-c", f"import os, subprocess, sys, time; from multiprocessing import Process; {script}")
-    for process in record.processes:
-        if process.outlived_watch:
-            os.kill(process.pid, signal.SIGKILL)
+    assert words in unexplained(observe(PYTHON, "-c", f"import os, subprocess, sys; {script}")).summary
+
+
+@heavy
+@pytest.mark.parametrize(
+    ("script", "number", "words"),
+    [(DEADLOCK, signal.SIGTERM, "lock"), ("import time; time.sleep(200)", signal.SIGKILL, "SIGKILL")],
+)
+def test_a_child_that_is_killed_in_its_sleep(script, number, words):
+    parent = f"from multiprocessing import Process; child = Process(target=exec, args=[{script!r}]); child.start()"
+    record = observe(PYTHON, "-c", f"{parent}; child.join()", until=asleep(forked=True), send=number)
     assert words in unexplained(record).summary
+
+
+@heavy
+def test_a_hung_child_that_its_parent_leaves_behind():
+    script = f"import os, time; {LEAVE_AT_SIGNAL}; os.fork() or (os.closerange(0, 3), exec({DEADLOCK!r}))"
+    record = observe(PYTHON, "-c", f"{script}; time.sleep(200)", until=asleep(2), send=signal.SIGUSR1)
+    os.kill(record.processes[1].pid, signal.SIGKILL)
+    assert "hangs" in unexplained(record).summary
 
 
 @heavy
@@ -132,14 +158,16 @@ def test_a_crash_is_not_lost_among_failing_probes():
 
 
 @heavy
-@pytest.mark.parametrize(("script", "severity"), [(DEADLOCK, "error"), ("import time; time.sleep(60)", "warning")])
+@pytest.mark.parametrize(("script", "severity"), [(DEADLOCK, "error"), ("import time; time.sleep(200)", "warning")])
 def test_a_program_that_sleeps_at_the_time_limit(script, severity):
-    assert unexplained(observe(PYTHON, "-c", script, duration=2)).severity == severity
+    assert unexplained(observe(PYTHON, "-c", script, until=asleep())).severity == severity
 
 
 @heavy
 def test_a_program_that_computes_at_the_time_limit_gets_no_finding_and_no_all_clear():
-    diagnosis = Diagnosis(habit("alone", 60, duration=0.6, env={"OMP_NUM_THREADS": 1, "SLURM_CPUS_PER_TASK": 1}))
+    env = {"OMP_NUM_THREADS": 1, "SLURM_CPUS_PER_TASK": 1}
+    record = habit("alone", 200, env=env, until=lambda tree: any(use.cpu_seconds > 0.4 for use in pools_of(tree)))
+    diagnosis = Diagnosis(record)
     assert (diagnosis.outcome, diagnosis.findings) == ("inconclusive", [])
 
 
@@ -147,7 +175,7 @@ def test_a_program_that_computes_at_the_time_limit_gets_no_finding_and_no_all_cl
 @pytest.mark.parametrize("address", ["socket.AF_INET, ('127.0.0.1', 0)", "socket.AF_UNIX, ''"], ids=["tcp", "unix"])
 def test_an_idle_server_at_the_time_limit_gets_no_finding(address):
     script = f"import socket; kind, at = {address}; s = socket.socket(kind); s.bind(at); s.listen(); s.accept()"
-    diagnosis = Diagnosis(observe(PYTHON, "-c", script, duration=2))
+    diagnosis = Diagnosis(observe(PYTHON, "-c", script, until=asleep()))
     assert (diagnosis.outcome, diagnosis.findings) == ("inconclusive", [])
     assert "this server was stopped" in diagnosis.verdict
 
@@ -159,38 +187,49 @@ def test_workers_that_fail_of_ctrl_c_are_no_trouble(time, expected):
 
 
 @heavy
-@pytest.mark.parametrize(
-    "command",
-    [
-        ["sh", "-c", "grep -q nothing /dev/null; false; yes | head -1; sleep 9 & sleep 1; kill $!; wait"],
-        [
-            PYTHON,
-            "-c",
-            "import multiprocessing as m, time\nwith m.Pool(3) as p: p.map(abs, [1]); time.sleep(1)",
-        ],
-        [PYTHON, "-c", "import threading; timer = threading.Timer(1, int); timer.start(); timer.join()"],
-    ],
-    ids=["probes", "idle-workers", "join"],
-)
-def test_ordinary_endings_are_no_trouble(command):
-    assert Diagnosis(observe(*command)).outcome == "clear"
+def test_a_scripts_probes_are_no_trouble():
+    assert Diagnosis(observe("sh", "-c", "grep -q nothing /dev/null; false; yes | head -1")).outcome == "clear"
+
+
+@pytest.mark.parametrize(("seconds", "expected"), [(0.9, "clear"), (1.1, "inconclusive")])
+def test_a_watchdog_that_is_ended_soon_is_no_trouble(seconds, expected):
+    record = ended(exit_code=0, endings=[Ending(pid=11, parent=10, name="sleep", time=seconds, signal="SIGTERM")])
+    record.processes.append(Process(pid=11, parent=10, name="sleep", ended=seconds, stalled=True, awaits="timer"))
+    assert Diagnosis(record).outcome == expected
 
 
 @heavy
 @pytest.mark.parametrize(
-    ("script", "expected"),
-    [(f"os.fork() or exec({DEADLOCK!r}); os.wait()", "unexplained"), ("time.sleep(60)", "inconclusive")],
+    ("script", "processes"),
+    [
+        (f"{LEAVE_AT_SIGNAL}\nwith multiprocessing.Pool(3) as pool: pool.map(abs, [1]); time.sleep(200)", 4),
+        (
+            "signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])\n"
+            "waiter = threading.Thread(target=signal.sigwait, args=[[signal.SIGUSR1]]); waiter.start(); waiter.join()",
+            1,
+        ),
+    ],
+    ids=["idle-workers", "join"],
 )
-def test_a_running_tree(script, expected):
+def test_a_sleep_that_ends_well_is_no_trouble(script, processes):
+    command = (PYTHON, "-c", f"import multiprocessing, signal, threading, time\n{script}")
+    assert Diagnosis(observe(*command, until=asleep(processes), send=signal.SIGUSR1)).outcome == "clear"
+
+
+@heavy
+@pytest.mark.parametrize(
+    ("script", "processes", "expected"),
+    [(f"os.fork() or exec({DEADLOCK!r}); os.wait()", 2, "unexplained"), ("time.sleep(200)", 1, "inconclusive")],
+)
+def test_a_running_tree(script, processes, expected):
     with running(PYTHON, "-c", f"import os, time; print(flush=True); {script}") as process:
-        assert unspin.doctor(pid=process.pid, duration=1.5).outcome == expected
+        assert Diagnosis(attach(process, asleep(processes))).outcome == expected
 
 
 @heavy
 def test_a_process_that_crashes_while_it_is_watched():
-    with running(program(), "sleep", 60) as process:
-        threading.Timer(0.5, process.send_signal, [signal.SIGSEGV]).start()
-        report = json.loads(unspin.doctor(pid=process.pid, duration=30).render("json"))
+    with running(program(), "sleep", 200) as process, watching_until(seen(), send=signal.SIGSEGV):
+        report = json.loads(unspin.doctor(pid=process.pid, duration=TIMEOUT).render("json"))
     assert report["verdict"].startswith("Unexplained: the program died of SIGSEGV")
 
 

@@ -1,4 +1,4 @@
-// graphs SCENARIO MEMBERS [SECONDS]: prints the result, and the number of threads that computed the last graph.
+// graphs SCENARIO MEMBERS [CPU_SECONDS]: prints the result, and how many threads computed the last graph.
 #define _GNU_SOURCE
 #include "pool.h"
 
@@ -56,8 +56,7 @@ int main(int count, char **arguments) {
         if (IS("widened") && round == 2) allow_every_cpu();
         IS("moving") ? pthread_create(threads, NULL, compute, used) || pthread_join(*threads, NULL) : !compute(used);
     }
-    for (time_t end = time(NULL) + (count > 3 ? atoi(arguments[3]) : 0); time(NULL) < end;)
-        compute((void *)(long)members);
+    while (count > 3 && clock() < atof(arguments[3]) * CLOCKS_PER_SEC) compute((void *)(long)members);
     for (int index = 0; IS("callers") && index < 3; index++) {
         void *result;
         pthread_join(threads[index], &result);

@@ -22,9 +22,23 @@ static double seconds(clockid_t clock) {
     return now.tv_sec + now.tv_nsec / 1e9;
 }
 
-static void burn(clockid_t clock, double amount) {
-    for (double end = seconds(clock) + amount; seconds(clock) < end;)
+static void burn(double amount) {
+    for (double end = seconds(CLOCK_THREAD_CPUTIME_ID) + amount; seconds(CLOCK_THREAD_CPUTIME_ID) < end;)
         for (int i = 0; i < 1000; i++) sink = i;
+}
+
+// Wants a CPU for this long. A pause of the whole machine counts for little, since no sample shows it as work.
+static void stay_busy(double amount) {
+    for (double before = seconds(CLOCK_MONOTONIC), now; amount > 0; before = now) {
+        now = seconds(CLOCK_MONOTONIC);
+        amount -= now - before < 0.05 ? now - before : 0.05;
+    }
+}
+
+// Three regions, each followed by a pause that lasts until the process has used a third of this CPU time.
+static void pause_between(void (*region)(int), double amount) {
+    for (int part = 1; part <= 3; part++)
+        for (region(2); seconds(CLOCK_PROCESS_CPUTIME_ID) < amount * part / 3;) usleep(100000);
 }
 
 static void ready(void) {
@@ -39,7 +53,7 @@ void empty_team(int threads) {
 
 void busy_team(double amount) {
 #pragma omp parallel
-    burn(CLOCK_MONOTONIC, amount);
+    stay_busy(amount);
 }
 
 static void *nothing(void *unused) { return unused; }
@@ -94,11 +108,11 @@ int main(int count, char **words) {
     HABIT("busy") ready(), busy_team(number);
     HABIT("work") {
 #pragma omp parallel num_threads(2)
-        burn(CLOCK_THREAD_CPUTIME_ID, number);
+        burn(number);
     }
     HABIT("uneven") for (int i = 0; i < number; i++) {
 #pragma omp parallel
-        burn(CLOCK_THREAD_CPUTIME_ID, omp_get_thread_num() ? 0 : 0.005);
+        burn(omp_get_thread_num() ? 0 : 0.005);
     }
     HABIT("alone") while (seconds(CLOCK_PROCESS_CPUTIME_ID) < number) busy_team(0.05);
     HABIT("regions") for (long i = 0; i < number; i++) empty_team(2);
@@ -109,8 +123,8 @@ int main(int count, char **words) {
         ready();
         for (long i = 0; i < number; i++) empty_team(i % 2 ? 2 : 5);
     }
-    HABIT("tiny") for (int i = 0; i < number; i++) empty_team(2), burn(CLOCK_THREAD_CPUTIME_ID, 0.0002);
-    HABIT("sparse") while (seconds(CLOCK_PROCESS_CPUTIME_ID) < number) empty_team(2), usleep(100000);
+    HABIT("tiny") for (int i = 0; i < number; i++) empty_team(2), burn(0.0002);
+    HABIT("sparse") pause_between(empty_team, number);
     HABIT("fork") fork_after_team(word);
     HABIT("callers") run_together(number, call_in_turn);
     HABIT("crowd") run_together(number, wait_for_all);
@@ -122,7 +136,7 @@ int main(int count, char **words) {
         }
     }
     HABIT("narrow") narrow_to_one_cpu(), busy_team(number);
-    HABIT("parent") empty_team(2), sink = system("sleep 1");
+    HABIT("parent") empty_team(2), sink = system("exec sleep 100");
     HABIT("late") setenv("OMP_NUM_THREADS", "1", 1), busy_team(number);
     HABIT("crash") empty_team(2), raise(number);
     HABIT("sleep") empty_team(2), ready(), sleep(number);

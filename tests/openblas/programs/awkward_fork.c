@@ -45,7 +45,7 @@ static void *misbehave(void *unused) {
         pthread_mutex_lock(&own_lock);
         sem_post(&may_fork);
         sem_wait(&is_forking);
-        for (int i = 0; i < 50; i++) multiply();
+        for (int i = 0; i < 100; i++) multiply();
         unlock();
     } else if (!setjmp(outside)) {
         find("gotoblas_pthread")(1, leave, &outside, 0);
@@ -57,7 +57,7 @@ static void *misbehave(void *unused) {
 }
 
 int main(int count, char **arguments) {
-    alarm(20);
+    alarm(90); // less than a second for each call beside the fork
     mishap = arguments[2];
     sem_init(&may_fork, 0, 0), sem_init(&is_forking, 0, 0);
     pthread_atfork(lock, unlock, unlock);
@@ -67,7 +67,7 @@ int main(int count, char **arguments) {
     pthread_create(&other, NULL, misbehave, NULL);
     sem_wait(&may_fork);
     pid_t child = fork();
-    alarm(5);
+    if (!child) alarm(90);
     multiply();
     if (!child) _exit(0);
     int status;

@@ -16,7 +16,7 @@
 static const int64_t wide = 150000, depth = 8, side = 160, one = 1;
 static const double unit[] = {1, 0}, nothing[] = {0, 0};
 static const char *kinds;
-static atomic_long calls, wrong;
+static atomic_long calls, wrong, under_way, meetings; // the last two are of products
 static atomic_bool is_counting, is_over;
 static pthread_mutex_t own_lock = PTHREAD_MUTEX_INITIALIZER;
 
@@ -34,20 +34,30 @@ static int product(const char *form, int64_t width, double value, double *b, dou
     double a[8 * 8];
     fill(a, depth * depth, 1);
     fill(b, depth * width, value);
-    find("dgemm_")(form, form + 1, &depth, &width, &depth, unit, a, &depth, b, form[1] == 'N' ? &depth : &width,
-                   nothing, c, &depth);
+    routine *dgemm = find("dgemm_");
+    meetings += under_way++ > 0;
+    dgemm(form, form + 1, &depth, &width, &depth, unit, a, &depth, b, form[1] == 'N' ? &depth : &width, nothing, c,
+          &depth);
+    under_way--;
     return are_all(c, depth * width, depth * value);
 }
 
-// The first pair of jobs outlasts a cure, which waits a second for them.
-static void keep_busy(void *unused) {
+static double own_seconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    return now.tv_sec + now.tv_nsec / 1e9;
+}
+
+static void work(void *seconds) {
+    for (double end = own_seconds() + *(double *)seconds; own_seconds() < end;) continue;
+}
+
+// The worker's first job outlasts a cure, and is still at work when the fork comes. Only by that does the call show.
+static void keep_busy(void *is_workers) {
     static atomic_int started;
-    struct timespec start, now;
-    if (started++ > 1) return;
-    calls++;
-    clock_gettime(CLOCK_MONOTONIC, &start);
-    do clock_gettime(CLOCK_MONOTONIC, &now);
-    while (now.tv_sec - start.tv_sec + (now.tv_nsec - start.tv_nsec) / 1e9 < 2);
+    if (!*(int *)is_workers || started++) return;
+    for (calls++; !is_counting;) continue;
+    work(&(double){0.5});
 }
 
 static int is_right(char kind, double value, double *b, double *c) {
@@ -67,7 +77,10 @@ static int is_right(char kind, double value, double *b, double *c) {
         pthread_mutex_unlock(&own_lock);
         return result;
     case 'j':
-        find("gotoblas_pthread")(2, keep_busy, b, 0);
+        find("gotoblas_pthread")(2, keep_busy, (int[]){0, 1}, sizeof(int));
+        return 1;
+    case 'w': // the caller works for 100 ms, and its worker for 50 ms
+        find("gotoblas_pthread")(2, work, (double[]){0.1, 0.05}, sizeof(double));
         return 1;
     case 'v':
         fill(b, wide, value);
@@ -100,7 +113,7 @@ static void *call_often(void *number) {
 static void call_in_child(void) {
     int status;
     if (fork() == 0) {
-        alarm(20);
+        alarm(100);
         double *b = new_matrix(), *c = new_matrix();
         for (const char *kind = kinds; *kind; kind++)
             if (!is_right(*kind, 9, b, c)) _exit(1);
@@ -131,9 +144,10 @@ int main(int count, char **arguments) {
         cure(arguments[6], arguments[1]);
     }
     is_counting = 1;
-    calls = 0;
+    calls = meetings = 0;
     for (int forks = atoi(arguments[4]); forks--; usleep(1000)) call_in_child();
-    while (calls < atoi(arguments[3])) usleep(1000);
+    // Where several threads make wide products, only those count that began beside another.
+    while ((strspn(kinds, "ntu") > 1 ? meetings : calls) < atoi(arguments[3])) usleep(1000);
     is_over = 1;
     for (long i = 0; kinds[i]; i++) pthread_join(threads[i], NULL);
     printf("%ld\n", (long)wrong);

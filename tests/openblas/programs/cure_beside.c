@@ -29,7 +29,7 @@ static void *fork_often(void *unused) {
         usleep(200);
         for (clock_t end = clock() + CLOCKS_PER_SEC / 500; clock() < end;) continue;
         if (fork()) continue;
-        alarm(5);
+        alarm(90);
         _exit(routine() != 1);
     }
     return NULL;

@@ -24,7 +24,7 @@ def multiply(product):
 
 def status_of_child():
     if not (child := os.fork()):
-        signal.alarm(20)
+        signal.alarm(100)
         os._exit(any((product() != len(ones)).any() for product in products))
     return os.waitpid(child, 0)[1]
 

@@ -55,7 +55,11 @@ int main(int count, char **arguments) {
     sigaction(SIGSEGV, &(struct sigaction){.sa_sigaction = stop, .sa_flags = SA_SIGINFO}, NULL);
     routine *dsyrk = find("dsyrk_");
     for (int i = 0; i < CALLERS; i++) pthread_create(&callers[i], NULL, multiply, dsyrk);
-    for (int before = -1; started < CALLERS || inside != before; usleep(200000)) before = inside;
+    // Many short looks, so that one pause of the whole machine is not taken for the end of the arrivals.
+    for (int before = -1, quiet_looks = 0; quiet_looks < 20; usleep(10000)) {
+        quiet_looks = started == CALLERS && inside == before ? quiet_looks + 1 : 0;
+        before = inside;
+    }
     int status = 0;
     if (!strcmp(option, "fork") && fork() == 0) { // while every buffer is out
         release_callers();

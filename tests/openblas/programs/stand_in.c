@@ -1,7 +1,8 @@
 // A library with OpenBLAS's names, whose one routine holds the loop that LOOP names. run_stand_in() has another thread
-// end the loop after 30 ms, and prints what the routine returns.
+// end the loop once it has run for a while, and prints what the routine returns.
 #include <pthread.h>
 #include <stdio.h>
+#include <time.h>
 #include <unistd.h>
 
 #define NOPS __asm__ volatile("nop;nop;nop;nop;nop;nop;nop;nop")
@@ -105,15 +106,29 @@ static inline long keeps_registers(void) { return keeps_state(&flag); }
 
 __attribute__((noinline)) long dgemm_thread_nn(void) { return LOOP(); }
 
+static clockid_t callers_clock;
+static volatile long began_us, has_returned;
+
+static long callers_us(void) {
+    struct timespec now;
+    clock_gettime(callers_clock, &now);
+    return now.tv_sec * 1000000 + now.tv_nsec / 1000;
+}
+
+// By the caller's CPU clock, since on a busy machine it may be slow to reach the loop.
 static void *end_the_loop(void *unused) {
-    usleep(30 * 1000);
+    do usleep(30 * 1000);
+    while (!has_returned && (!began_us || callers_us() - began_us < 1000));
     flag = 1;
     return NULL;
 }
 
 void run_stand_in(void) {
     pthread_t thread;
+    pthread_getcpuclockid(pthread_self(), &callers_clock);
     pthread_create(&thread, NULL, end_the_loop, NULL);
+    began_us = callers_us() + 1;
     printf("%ld\n", dgemm_thread_nn());
+    has_returned = 1;
     pthread_join(thread, NULL);
 }
