@@ -108,8 +108,8 @@ def test_every_command_works_on_its_python(scripts, team, tmp_path):
     verified = answer("verify", "--quick", *steady)
     assert verified["conclusion"] == "identical"
     assert any("teams shrank" in check["evidence"] for check in verified["checks"])  # which the observer saw
-    assert answer("compare", "--time-limit", 10, *steady)["actions"]["regions"] == 1
-    said("tune", "--time-limit", 10, "--save", *steady)
+    assert answer("compare", "--metric", r"(1\.5)", *steady)["actions"]["regions"] == 1
+    said("tune", "--metric", r"(1\.5)", "--duration", 600, "--save", *steady)
     assert "tuned_for" in (tmp_path / "unspin.toml").read_text()
     assert tried == set(group.unspin.list_commands(None))
 

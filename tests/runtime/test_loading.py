@@ -111,6 +111,14 @@ def test_a_jump_to_one_copy_is_not_taken_for_anothers(plugins, mode):
     assert served_like_stock(*command, env=THREE).endswith("6 members, sum 2\n" * 2)
 
 
+@pytest.mark.parametrize("mode", ["local", "lazy"])
+@pytest.mark.parametrize("other", ["b", "llvm"])
+def test_a_jump_to_a_query_is_answered_for_its_own_copy(plugins, mode, other):
+    asks = f"asks:a:a:{other} asks:a:{other}:a asks:{other}:a:{other} asks:{other}:{other}:a"
+    output = served_like_stock(*plugins.command(f"{mode}:a {mode}:{other} {asks}"), env=THREE)
+    assert [int(line.split()[-1]) for line in output.splitlines()] == [312, 1203, 1203, 312]
+
+
 @pytest.mark.parametrize("step", ["local:stubs", "lazy:stubs", "local:stubs+init"])
 def test_a_librarys_own_stubs_stay_its_own(plugins, step):
     command = plugins.command(f"local:a {step} run:a:{step.partition(':')[2]}")

@@ -7,6 +7,7 @@
      beside:L:M                          run L's teams while another thread loads, runs and unloads M
      call:L:F, inside_call:L:M           run L's team on its function F; as inside, on M's cancel_work
      jumps:L:M                           have one member of L's team call M's functions that end in a jump
+     asks:L:M:N                          run L's team on code of M's, which calls queries of N's that end in a jump
      pause:L                             pause L's runtime for good
      whose:F                             name the library in which dladdr puts what dlsym finds, as mkl-service does
      census                              count the threads, and say whether unspin is loaded
@@ -53,6 +54,13 @@ static void call_jumping_functions(void) {
     int sum = 0, (*run)(work *, int *) = find(first, "run_on_one_member");
     int members = run(find(second, "end_in_barrier"), &sum) + run(find(second, "end_in_task_group"), &sum);
     dprintf(1, "%d members, sum %d\n", members, sum);
+}
+
+static void ask_through(const char *both) {
+    char *answering = strdupa(both), *asking = strsep(&answering, ":");
+    *(void **)find(asking, "other_size_query") = find(answering, "end_in_size_query");
+    *(void **)find(asking, "other_number_query") = find(answering, "end_in_number_query");
+    run_and_print(first, find(asking, "ask_both"));
 }
 
 static void name_owner(void) {
@@ -126,6 +134,7 @@ int main(int argc, char **argv) {
         if (!strcmp(step, "call")) run_and_print(first, find(first, second));
         if (!strcmp(step, "inside_call")) run_and_print(first, load_and_cancel);
         if (!strcmp(step, "jumps")) call_jumping_functions();
+        if (!strcmp(step, "asks")) ask_through(second);
         if (!strcmp(step, "pause")) CHECK(((int (*)(int))find(first, "omp_pause_resource_all"))(2) == 0);
         if (!strcmp(step, "whose")) name_owner();
         if (!strcmp(step, "beside")) run_beside_loading();

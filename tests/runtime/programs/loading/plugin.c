@@ -51,6 +51,16 @@ void end_in_task_group(int *sum) {
     count(sum);
 }
 
+int end_in_size_query(void) { return omp_get_num_threads(); }
+int end_in_number_query(void) { return omp_get_thread_num(); }
+
+/* Adds up what those two of another library answer, times 100, and what this library's runtime does. */
+int (*other_size_query)(void), (*other_number_query)(void);
+void ask_both(int *sum) {
+    int theirs = other_size_query() + other_number_query(), own = omp_get_num_threads() + omp_get_thread_num();
+    __atomic_fetch_add(sum, 100 * theirs + own, __ATOMIC_RELAXED);
+}
+
 /* Only member 0 calls `work`, which must not meet this team. */
 int run_on_one_member(void (*work)(int *), int *sum) {
     int members = 0;
