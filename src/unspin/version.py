@@ -1,3 +1,3 @@
 """Apart from `unspin/__init__.py`, which imports from every folder, so that any folder may read it."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
