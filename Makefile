@@ -6,8 +6,8 @@ PIP := $(BIN)/python -m pip --quiet
 PYTEST := $(BIN)/python -m pytest --numprocesses=logical --dist=loadfile
 WHEELS := $(VENV)/wheels
 WHEEL := $$(echo $(WHEELS)/*.whl)
-# Folders are listed too, so that a deleted file counts as a change.
-SOURCES := $(shell find pyproject.toml CMakeLists.txt native src -name __pycache__ -prune -o -print)
+# Folders are listed too, so that a deleted file counts as a change. A plain `native` would be the target below.
+SOURCES := $(shell find pyproject.toml CMakeLists.txt native/. src -name __pycache__ -prune -o -print)
 export CMAKE_BUILD_PARALLEL_LEVEL ?= $(shell getconf _NPROCESSORS_ONLN)
 
 .PHONY: demo test test-all lint bench kernels native tables clean
