@@ -21,6 +21,7 @@ struct target {
     struct host host;
     const struct provider *provider;
     const struct front *front; // whose teams are this runtime's: the host's, unless another front serves it
+    bool is_redirected;        // its look-ups lead to us, which stays so if it is given up
     struct global_lock critical, atomic;
     void *functions[]; // for each of our symbols: its own, that other front's, or null
 };
@@ -50,8 +51,9 @@ static inline struct member *member_of_caller(const struct symbol *symbol, const
     struct member *member = current_member;
     enum process_state state = atomic_load_explicit(&process_state, memory_order_relaxed);
     if (likely(state == ONE_RUNTIME) || !member) return member;
-    if (state == SEVERAL_RUNTIMES && (uintptr_t)return_address - member->client_start < member->client_length)
-        return member;
+    // With a team further out, the call may be a jump to that one's copy.
+    bool is_from_region = (uintptr_t)return_address - member->client_start < member->client_length;
+    if (state == SEVERAL_RUNTIMES && is_from_region && !member->outer) return member;
     return member_of_other_caller(symbol, return_address);
 }
 

@@ -113,8 +113,7 @@ static void note_second_runtime(void) {
     struct provider *first = loader_providers();
     if (is_noted || !first || !first->next) return;
     is_noted = true;
-    if (first->is_gnu && ((struct target *)first->data)->host.front.obstacle == NO_OBSTACLE)
-        loader_each_image(settle_again, first);
+    if (((struct target *)first->data)->is_redirected) loader_each_image(settle_again, first);
 }
 
 static uint64_t pass_through(struct target *target, enum counter reason) {
@@ -137,7 +136,7 @@ uint64_t gomp_adopt(const struct image *image, const struct provider *provider) 
         if (!is_gnu) continue;
         defaults_note_import(import.name);
         bool is_served = target->host.front.obstacle == NO_OBSTACLE;
-        if (is_served) settle(image, &import, symbol, provider);
+        if (target->is_redirected) settle(image, &import, symbol, provider);
         if (is_served && symbol && goes_around_us(&import, symbol)) {
             note_cause("%s is bound directly to its libgomp", image_title(image));
             notes |= pass_through(target, PASS_BYPASSING_IMPORT);

@@ -2,6 +2,8 @@
 #include "gomp/adoption.h"
 #include "gomp/dispatch.h"
 
+#include <string.h>
+
 // libgomp's omp_nest_lock_t. The owner is a task.
 struct nest_lock {
     mutex lock;
@@ -67,14 +69,24 @@ void locks_after_fork(void) {
 static int try_lock(mutex *word) { return mutex_try(word); }
 
 // A named critical section's word is its lock.
-SIMPLE_LOCK(GOMP_critical_name_start, "GOMP_1.0", void, lock)
-SIMPLE_LOCK(GOMP_critical_name_end, "GOMP_1.0", void, mutex_unlock)
-SIMPLE_LOCK(omp_set_lock, "OMP_3.0", void, lock)
-SIMPLE_LOCK(omp_set_lock_, "OMP_3.0", void, lock)
-SIMPLE_LOCK(omp_unset_lock, "OMP_3.0", void, mutex_unlock)
-SIMPLE_LOCK(omp_unset_lock_, "OMP_3.0", void, mutex_unlock)
-SIMPLE_LOCK(omp_test_lock, "OMP_3.0", int, try_lock)
-SIMPLE_LOCK(omp_test_lock_, "OMP_3.0", int, try_lock)
+#define EACH_SIMPLE_LOCK(X)                                                                                            \
+    X(GOMP_critical_name_start, "GOMP_1.0", void, lock)                                                                \
+    X(GOMP_critical_name_end, "GOMP_1.0", void, mutex_unlock)                                                          \
+    X(omp_set_lock, "OMP_3.0", void, lock)                                                                             \
+    X(omp_set_lock_, "OMP_3.0", void, lock)                                                                            \
+    X(omp_unset_lock, "OMP_3.0", void, mutex_unlock)                                                                   \
+    X(omp_unset_lock_, "OMP_3.0", void, mutex_unlock)                                                                  \
+    X(omp_test_lock, "OMP_3.0", int, try_lock)                                                                         \
+    X(omp_test_lock_, "OMP_3.0", int, try_lock)
+
+EACH_SIMPLE_LOCK(SIMPLE_LOCK)
+
+void *libgomps_simple_lock_function(const char *name) {
+#define RETURN_IF_NAMED(entry, version, result, action)                                                                \
+    if (strcmp(name, #entry) == 0) return (void *)action;
+    EACH_SIMPLE_LOCK(RETURN_IF_NAMED)
+    return NULL;
+}
 
 static int take_nested(struct nest_lock *nest, const struct member *member, bool waits) {
     if (atomic_load_explicit(&nest->owner, memory_order_relaxed) != member->tasks.running) {

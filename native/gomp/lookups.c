@@ -1,4 +1,5 @@
 #include "gomp/lookups.h"
+#include "gomp/locks.h"
 #include "team/region.h"
 
 #include <stdlib.h>
@@ -19,7 +20,7 @@ static bool is_query(const char *name) { return strncmp(name, "omp_get_", 8) == 
 // A function may end in a jump to one of these, whose return address then lies in its caller's library.
 static bool may_be_jumped_to(const char *name) {
     if (strstr(name, "critical") || strstr(name, "atomic") || strstr(name, "reduction_unregister")) return false;
-    if (is_query(name)) return true;
+    if (is_query(name) || strstr(name, "_nest_lock") || strstr(name, "_affinity")) return true;
     return strstr(name, "_barrier") || strstr(name, "_end") || strstr(name, "_task") || strstr(name, "_post");
 }
 
@@ -62,7 +63,10 @@ static void *door_to(const struct target *target, const struct symbol *symbol) {
 }
 
 void *function_for_import(const struct target *target, const struct symbol *symbol) {
-    return loader_providers()->next && may_be_jumped_to(symbol->name) ? door_to(target, symbol) : symbol->ours;
+    if (!loader_providers()->next) return symbol->ours;
+    if (may_be_jumped_to(symbol->name)) return door_to(target, symbol);
+    void *lock_function = libgomps_simple_lock_function(symbol->name);
+    return lock_function ? lock_function : symbol->ours;
 }
 
 bool redirect_lookups(struct target *target, bool has_run) {
@@ -76,5 +80,6 @@ bool redirect_lookups(struct target *target, bool has_run) {
     }
     bool succeeded = image_redirect_exports(&target->provider->image, exports, symbol_count);
     free(exports);
+    target->is_redirected |= succeeded;
     return succeeded;
 }

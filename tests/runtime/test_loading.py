@@ -119,6 +119,26 @@ def test_a_jump_to_a_query_is_answered_for_its_own_copy(plugins, mode, other):
     assert [int(line.split()[-1]) for line in output.splitlines()] == [312, 1203, 1203, 312]
 
 
+@pytest.mark.parametrize("other", ["b", "llvm"])
+def test_a_jump_to_a_query_reaches_past_another_copys_team(plugins, other):
+    steps = f"local:a local:{other} limit:{other}:2 asks_inside:a:{other} asks_inside:{other}:a"
+    assert served_like_stock(*plugins.command(steps), env=THREE) == "3 members, sum 302\n2 members, sum 203\n"
+
+
+@pytest.mark.parametrize("mode", ["local", "lazy"])
+@pytest.mark.parametrize("loads", ["system future a", "future system a", "a future system"])
+def test_a_jump_to_a_copy_that_was_given_up_is_not_taken_for_anothers(plugins, mode, loads):
+    steps = " ".join(f"{mode}:{name}" for name in loads.split())
+    output, _ = compare(*plugins.command(f"{steps} asks:a:a:system asks:system:a:system"), env=THREE)
+    assert [int(line.split()[-1]) for line in output.splitlines()] == [312, 1203]
+
+
+@pytest.mark.parametrize("other", ["b", "llvm"])
+def test_a_jump_to_a_lock_function_is_not_taken_for_another_copys(plugins, other):
+    steps = f"local:a local:locking local:{other} locks:a:locking locks:{other}:locking"
+    assert served_like_stock(*plugins.command(steps), env=THREE) == "3 members, sum 422\n" * 2
+
+
 @pytest.mark.parametrize("step", ["local:stubs", "lazy:stubs", "local:stubs+init"])
 def test_a_librarys_own_stubs_stay_its_own(plugins, step):
     command = plugins.command(f"local:a {step} run:a:{step.partition(':')[2]}")

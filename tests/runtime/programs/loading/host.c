@@ -8,6 +8,8 @@
      call:L:F, inside_call:L:M           run L's team on its function F; as inside, on M's cancel_work
      jumps:L:M                           have one member of L's team call M's functions that end in a jump
      asks:L:M:N                          run L's team on code of M's, which calls queries of N's that end in a jump
+     asks_inside:L:M                     have one member of L's team run M's, which calls such a query of L's
+     locks:L:M                           have one member of L's team use M's locks, by functions that end in a jump
      pause:L                             pause L's runtime for good
      whose:F                             name the library in which dladdr puts what dlsym finds, as mkl-service does
      census                              count the threads, and say whether unspin is loaded
@@ -61,6 +63,21 @@ static void ask_through(const char *both) {
     *(void **)find(asking, "other_size_query") = find(answering, "end_in_size_query");
     *(void **)find(asking, "other_number_query") = find(answering, "end_in_number_query");
     run_and_print(first, find(asking, "ask_both"));
+}
+
+static void ask_from_inner_team(int *sum) {
+    *(void **)find(second, "other_size_query") = find(first, "end_in_size_query");
+    run_team(second, find(second, "ask_outer_team"), sum);
+}
+
+static void use_locks(int *sum) {
+    const char *steps[] = {"end_in_named_critical", "end_in_unlock", "end_in_nest_lock", "add_depth_and_unlock"};
+    for (int i = 0; i < 8; i++) ((work *)find(second, steps[i % 4]))(sum);
+}
+
+static void run_on_one_and_print(work *function) {
+    int sum = 0, members = ((int (*)(work *, int *))find(first, "run_on_one_member"))(function, &sum);
+    dprintf(1, "%d members, sum %d\n", members, sum);
 }
 
 static void name_owner(void) {
@@ -135,6 +152,8 @@ int main(int argc, char **argv) {
         if (!strcmp(step, "inside_call")) run_and_print(first, load_and_cancel);
         if (!strcmp(step, "jumps")) call_jumping_functions();
         if (!strcmp(step, "asks")) ask_through(second);
+        if (!strcmp(step, "asks_inside")) run_on_one_and_print(ask_from_inner_team);
+        if (!strcmp(step, "locks")) run_on_one_and_print(use_locks);
         if (!strcmp(step, "pause")) CHECK(((int (*)(int))find(first, "omp_pause_resource_all"))(2) == 0);
         if (!strcmp(step, "whose")) name_owner();
         if (!strcmp(step, "beside")) run_beside_loading();

@@ -61,6 +61,11 @@ void ask_both(int *sum) {
     __atomic_fetch_add(sum, 100 * theirs + own, __ATOMIC_RELAXED);
 }
 
+/* Member 0 is the one thread that also belongs to the team around this one. */
+void ask_outer_team(int *sum) {
+    if (omp_get_thread_num() == 0) *sum = 100 * other_size_query() + omp_get_num_threads();
+}
+
 /* Only member 0 calls `work`, which must not meet this team. */
 int run_on_one_member(void (*work)(int *), int *sum) {
     int members = 0;
