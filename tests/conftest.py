@@ -1,5 +1,6 @@
-"""The rules of the whole suite: which tier a test is in, and that in CI a skip is a failure."""
+"""The rules of the whole suite: which tier a test is in, which tests run alone, and that in CI a skip is a failure."""
 
+import fcntl
 import os
 import platform
 import re
@@ -7,7 +8,7 @@ import signal
 
 import pytest
 
-import tests.support.once  # noqa: F401 (before any worker starts, so that all share its folder)
+from tests.support.once import STORE
 from tests.support.tiers import is_slow
 
 # What a skip may say in CI, and why no installation can cure it.
@@ -32,6 +33,18 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if is_slow(item.nodeid):
             item.add_marker(pytest.mark.heavy)
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)  # so that waiting does not count against the timeout
+def pytest_runtest_protocol(item):
+    with open(STORE / "queue", "w") as queue, open(STORE / "machine", "w") as machine:
+        fcntl.flock(queue, fcntl.LOCK_EX)  # or a stream of other tests would keep one that runs alone waiting
+        fcntl.flock(machine, fcntl.LOCK_EX if item.get_closest_marker("alone") else fcntl.LOCK_SH)
+        fcntl.flock(queue, fcntl.LOCK_UN)
+        try:
+            return (yield)
+        finally:
+            fcntl.flock(machine, fcntl.LOCK_UN)  # a forked child may still have the file open
 
 
 def _fail_unexcused_skip(report):

@@ -120,6 +120,7 @@ def test_folded_members_keep_their_state_and_are_rescued(variant):
 
 @pytest.mark.skipif(len(CPUS) < 2, reason="needs two CPUs")
 @only_sanitizers
+@pytest.mark.alone
 def test_parting_members_that_poll(variant):
     command = ("taskset", "-c", f"{CPUS[0]},{CPUS[1]}", *variant.prefix, variant.programs["configured/polling.c"])
     assert int(on_ours(*command, "mkl", env=SANITIZER_OPTIONS)[0].stdout) > 20

@@ -18,14 +18,17 @@ def regions_apart(program, *arguments, **options):
     return int(served("taskset", "-c", f"{CPUS[0]},{CPUS[1]}", program, *arguments, **options))
 
 
+@pytest.mark.alone
 def test_polling_members_are_parted(programs):
     assert regions_apart(programs[NAME], "mkl") > HALF_OF_THE_REGIONS
 
 
+@pytest.mark.alone
 def test_other_members_stay_where_the_kernel_has_them(programs):
     assert regions_apart(programs[NAME], "other") < HALF_OF_THE_REGIONS
 
 
+@pytest.mark.alone
 def test_the_users_wait_policy_turns_it_off(programs):
     assert regions_apart(programs[NAME], "mkl", env={"GOMP_SPINCOUNT": "1000"}) < HALF_OF_THE_REGIONS
 
@@ -36,6 +39,7 @@ def test_a_member_never_leaves_its_own_mask(programs):
 
 @needs_x86
 @pytest.mark.heavy
+@pytest.mark.alone
 def test_on_llvms_interface(tmp_path):
     program = clang_programs(tmp_path)[NAME]
     assert regions_apart(program, "mkl") > HALF_OF_THE_REGIONS > regions_apart(program, "other")

@@ -14,7 +14,7 @@ UNSPIN = str(Path(sysconfig.get_path("scripts")) / "unspin")
 PYTHON = sys.executable
 _THREADING_PREFIXES = (
     *("OMP_", "GOMP_", "KMP_", "MKL_", "UNSPIN_", "OPENBLAS_NUM", "OPENBLAS_THREAD"),
-    *("SLURM_", "NSLOTS", "PE_HOSTFILE", "LSB_", "PBS_", "PARALLEL", "PYTEST_XDIST_"),
+    *("SLURM_", "NSLOTS", "PE_HOSTFILE", "LSB_", "PBS_", "PARALLEL", "PYTEST_XDIST_", "TESTS_STORE"),
 )
 
 

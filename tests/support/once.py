@@ -12,16 +12,16 @@ from filelock import FileLock
 if "TESTS_STORE" not in os.environ:
     _owned = tempfile.TemporaryDirectory(prefix="unspin-tests-")
     os.environ["TESTS_STORE"] = _owned.name
-_STORE = Path(os.environ["TESTS_STORE"])
+STORE = Path(os.environ["TESTS_STORE"])
 
 
 def one_at_a_time(name):
-    return FileLock(_STORE / f"{name}.lock")
+    return FileLock(STORE / f"{name}.lock")
 
 
 def made_once(make, *recipe):
     """The folder that `make(folder)` has filled, now or for an earlier caller with the same recipe."""
-    folder = _STORE / hashlib.sha256(repr(recipe).encode()).hexdigest()[:16]
+    folder = STORE / hashlib.sha256(repr(recipe).encode()).hexdigest()[:16]
     finished = folder.with_suffix(".finished")
     with one_at_a_time(folder.name):
         if not finished.exists():

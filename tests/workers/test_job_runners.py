@@ -14,6 +14,8 @@ from tests.workers.support import PROGRAMS, answers, counts, each_has_one_of, is
 
 pytestmark = pytest.mark.heavy
 
+# In the usual base folder, it would take the time to delete what earlier runs left there.
+XDIST = (PYTHON, "-m", "pytest", "-p", "xdist.plugin", "--basetemp=temporary")
 EACH_WORKER_ANSWERS = """
 import json, os, pathlib, report
 report.load()  # as early as a conftest.py can
@@ -29,7 +31,8 @@ def saved_answers(folder):
 def test_xdists_workers_get_their_share_and_their_cores(tmp_path, cpus):
     (tmp_path / "conftest.py").write_text(EACH_WORKER_ANSWERS)
     (tmp_path / "test_one.py").write_text("def test_one(): pass")
-    result = unspin("run", "--pin", PYTHON, "-m", "pytest", "-n", 2, cwd=tmp_path, env={"PYTHONPATH": PROGRAMS})
+    env = {"PYTHONPATH": PROGRAMS, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": 1}
+    result = unspin("run", "--pin", *XDIST, "-n", 2, cwd=tmp_path, env=env)
     assert "warning" not in result.stderr
     *workers, main = saved_answers(tmp_path)
     assert (counts(main), *map(is_pinned_to_one_core, workers)) == ({2}, True, True)
@@ -43,7 +46,7 @@ def test_xdists_workers_divide_the_cpus_by_the_tests_that_there_are(tmp_path, ei
 @pytest.mark.parametrize("_", range({tests}))
 def test_size(_): assert report.sizes()["blas"] == [{size}]""")
     env = {"PYTHONPATH": PROGRAMS, "LD_PRELOAD": eight_cpus, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": 1}
-    result = unspin("run", PYTHON, "-m", "pytest", "-p", "xdist.plugin", "-n", 4, cwd=tmp_path, env=env)
+    result = unspin("run", *XDIST, "-n", 4, cwd=tmp_path, env=env)
     assert f"{tests} passed" in result.stdout and "warning" not in result.stderr
 
 

@@ -6,6 +6,7 @@ import os
 import signal
 import socket
 import subprocess
+import tempfile
 import time
 from pathlib import Path
 
@@ -86,8 +87,12 @@ class Model(DirtyApp):
         report.show(report.sizes()["blas"])""")
     flags = ("--workers=8", "--preload", "--dirty-app=heavy:Model", "--dirty-workers=2", "--dirty-timeout=200")
     command = (UNSPIN, "run", "--keep-openblas", PYTHON, "-m", "gunicorn", f"--bind=unix:{tmp_path}/http", *flags)
-    env = {"PYTHONPATH": f"{PROGRAMS}:{tmp_path}", "LOAD_ON_IMPORT": 1, "LD_PRELOAD": eight_cpus, "TMPDIR": tmp_path}
-    with running(*command, "report:wsgi", env=env) as server:
+    env = {"PYTHONPATH": f"{PROGRAMS}:{tmp_path}", "LOAD_ON_IMPORT": 1, "LD_PRELOAD": eight_cpus}
+    # Under tmp_path, the path of the dirty workers' socket would be too long.
+    with (
+        tempfile.TemporaryDirectory() as short,
+        running(*command, "report:wsgi", env=env | {"TMPDIR": short}) as server,
+    ):
         assert server.first_line == "[4]"
 
 
