@@ -222,3 +222,12 @@ def test_folders_that_only_look_like_ours_are_left_alone(bare):
     folder.rename(notes / "kept")
     unspin("uninstall", "--python", bare)
     assert list(site_packages(bare).iterdir()) == [notes]
+
+
+@pytest.mark.parametrize("change", [installer.install, installer.uninstall])
+def test_on_windows_it_refuses_by_name(change, bare, monkeypatch):
+    target, before = installer.target_of(str(bare)), snapshot(bare.parents[1])
+    with monkeypatch.context() as patch, pytest.raises(package.UnspinError, match="on Windows"):
+        patch.setattr("sys.platform", "win32")
+        change(target)
+    assert snapshot(bare.parents[1]) == before

@@ -80,6 +80,6 @@ def test_a_refused_placement_is_a_warning_to_run_and_fails_a_trial(refusing):
 
 def test_install_needs_no_locks(refusing, tmp_path):
     python = make_environment(tmp_path, libraries=False)
-    for command, entries in (("install", 2), ("uninstall", 0)):
+    for command, entries in (("install", 3), ("uninstall", 0)):
         run(refusing, "flock", UNSPIN, command, "--python", python)
         assert len(list(site_packages(python).iterdir())) == entries

@@ -191,6 +191,8 @@ def installed_version(target: Target) -> tuple[str, bool] | None:
 @contextlib.contextmanager
 def _changing(target: Target) -> Iterator[int]:
     """One command at a time, which ends by removing its own drafts and those of any that was killed."""
+    if sys.platform == "win32":
+        raise UnspinError("an environment cannot be changed on Windows: use `unspin run`")
     try:
         with _locked(target.site_packages) as lock:
             _check_is_ours(target)
