@@ -28,12 +28,12 @@ demo: $(WHEELS)/installed
 
 # The quick tier. test-all runs exactly the rest; tests/support/tiers.py draws the line.
 test: $(WHEELS)/installed
-	$(PIP) install --no-compile "$(WHEEL)[test]"
+	$(PIP) install "$(WHEEL)[test]"
 	$(PYTEST)
 
 # The tests ask the newest tokenizers, which `make bench` takes back to one that transformers accepts.
 test-all: $(WHEELS)/installed
-	$(PIP) install --no-compile "$(WHEEL)[test,test-all]"
+	$(PIP) install "$(WHEEL)[test,test-all]"
 	$(PIP) install --upgrade tokenizers
 	$(PYTEST) -m heavy
 

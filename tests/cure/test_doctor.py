@@ -27,6 +27,7 @@ def test_a_pool_beside_other_load(graphs):
     with running(*busy), running(*busy):
         found = faults(observe(*on_cpus(2), graphs(), "kept", 2, 1.5))
         assert_fixes(found["crowded-ggml"], *on_cpus(2), graphs(), "kept", 2, 0.6)
-    assert found.keys() == {"crowded-ggml"}
+    # The stand-in's steps are tiny, which shows too if its two threads often get to run at once.
+    assert found.keys() - {"tiny-jobs"} == {"crowded-ggml"}
     assert "inside calls of libggml-cpu.so" in found["crowded-ggml"].evidence[0]
     assert "-t 1" in found["crowded-ggml"].fix
