@@ -34,8 +34,8 @@ def command(
 ) -> None:
     """Say whether unspin speeds a command up, with the same results.
 
-    It runs the command stock, under `unspin run` and on one thread in turn, until the answer is clear: six times for a
-    large effect. Exits 1 if the results under unspin are wrong, and 2 if the command fails with and without unspin.
+    It runs the command stock, under `unspin run` and on one thread in turn, until the answer is clear: 6 to 36
+    times. Exits 1 if the results under unspin are wrong, and 2 if the command fails with and without unspin.
     """
     from unspin.experiments.compare import compare
 
