@@ -159,7 +159,8 @@ def test_a_program_that_drops_the_environment_is_watched_from_outside(script):
         (("serial", 2_000_000), lambda record: record.processes[0].sites[0].calls),
         (("threads", 3000), lambda record: pool_of(record.processes[0], "other").created),
         (("crowd", 1500), lambda record: pool_of(record.processes[0], "other").peak_threads),
-        (("children", 1500), lambda record: record.run.processes - 1),
+        # No more than can report at once, since a watcher that is held up frees no slot.
+        (("children", 1000), lambda record: record.run.processes - 1),
     ],
     ids=["regions", "short-threads", "live-threads", "children"],
 )
