@@ -89,7 +89,7 @@ def test_an_idle_pool_of_forked_workers_is_not_a_hang():
 
 def test_the_budget_and_throttling_come_from_the_targets_own_cgroup():
     def is_throttled_at_work(tree):
-        workers = (use for use in pools_of(tree) if use.pool != "main" and use.cpu_seconds >= 0.4)
+        workers = (use for use in pools_of(tree) if use.pool == "gnu-openmp" and use.cpu_seconds >= 0.4)
         is_throttled = tree.live[tree.root].process.throttled_seconds
         # Well past the least that the rule counts as a fault.
         return is_throttled and any(use.active_seconds >= 2 * BRIEF_SECONDS for use in workers)
