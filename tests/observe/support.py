@@ -108,6 +108,9 @@ def hung_child(tree):
     return child if child and child.process.stalled_seconds >= 1 else None
 
 
+HANG = {"until": hung_child, "send": signal.SIGALRM}
+
+
 def pools_of(tree):
     return [account.use for watched in tree.live.values() for account in watched.ledger.accounts.values()]
 

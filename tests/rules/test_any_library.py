@@ -7,10 +7,10 @@ import pytest
 
 from tests.catalog.test_startup import other_pythons
 from tests.observe.support import (
+    HANG,
     PASSIVE,
     asleep,
     faults,
-    hung_child,
     needs_two_cpus,
     observe,
     plugin,
@@ -23,7 +23,6 @@ from unspin.diagnosis import Diagnosis
 
 pytestmark = [pytest.mark.heavy, needs_two_cpus]
 ONE_THREAD = {"OMP_NUM_THREADS": 1}
-HANG = {"until": hung_child, "send": signal.SIGALRM}
 
 
 @pytest.fixture

@@ -2,14 +2,13 @@
 
 import re
 import shutil
-import signal
 
 import pytest
 
 from tests.catalog.work import NUMBA, work_on
 from tests.observe.support import (
+    HANG,
     PASSIVE,
-    hung_child,
     needs_two_cpus,
     observe,
     only_fault,
@@ -23,7 +22,6 @@ from tests.support.commands import PYTHON, UNSPIN, run, unspin
 from unspin.rules import judge
 
 pytestmark = [pytest.mark.heavy, needs_two_cpus]
-HANG = {"until": hung_child, "send": signal.SIGALRM}
 
 FORK = """
 import os, time
