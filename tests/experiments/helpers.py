@@ -59,13 +59,6 @@ def judge_files(name, *writers, **tolerance):
     return judge(runs[:-1], runs[-1], Knowledge(Tolerance(**tolerance)))
 
 
-def wait_for(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-
-
 def numbers_in(path):
     return list(map(int, Path(path).read_text().split())) if Path(path).exists() else []
 

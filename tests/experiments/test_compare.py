@@ -16,10 +16,10 @@ from tests.experiments.helpers import (
     numbers_in,
     report_of,
     shell,
-    wait_for,
 )
 from tests.experiments.scripted_clock import skip
 from tests.support.commands import PYTHON, clean_environment, unspin
+from tests.support.waiting import wait_for
 from unspin.experiments.compare import executor
 
 UNDER_UNSPIN = "grep -q libunspin.so /proc/$$/maps"

@@ -10,8 +10,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.experiments.helpers import is_alive, numbers_in, report_of, shell, wait_for
+from tests.experiments.helpers import is_alive, numbers_in, report_of, shell
 from tests.support.commands import UNSPIN, clean_environment, run
+from tests.support.waiting import wait_for
 
 pytestmark = pytest.mark.timeout(120)
 DAEMON = "(setsid sh -c 'echo $$ >> pids; exec sleep 600' &)"

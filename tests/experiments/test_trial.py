@@ -3,9 +3,10 @@ import subprocess
 
 import pytest
 
-from tests.experiments.helpers import ON_ONE_THREAD, checks_of, is_alive, numbers_in, report_of, shell, wait_for
+from tests.experiments.helpers import ON_ONE_THREAD, checks_of, is_alive, numbers_in, report_of, shell
 from tests.experiments.scripted_clock import skip
 from tests.support.commands import PYTHON, UNSPIN, clean_environment, run, unspin
+from tests.support.waiting import wait_for
 
 # Leaves its session, its parent and its environment behind.
 ESCAPING = "(setsid env -i /bin/sh -c 'trap \"\" TERM; echo $$ >> pids; exec sleep 600' &)"

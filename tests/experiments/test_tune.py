@@ -5,9 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from tests.experiments.helpers import ON_ONE_THREAD, SCRIPTED_UNSPIN, experiment, numbers_in, report_of, shell, wait_for
+from tests.experiments.helpers import ON_ONE_THREAD, SCRIPTED_UNSPIN, experiment, numbers_in, report_of, shell
 from tests.experiments.scripted_clock import skip
 from tests.support.commands import clean_environment, run, unspin
+from tests.support.waiting import wait_for
 from unspin import native
 from unspin.experiments.tune import tune
 from unspin.system.budget import read_budget

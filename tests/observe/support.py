@@ -7,7 +7,6 @@ import re
 import signal
 import subprocess
 import tempfile
-import time
 from pathlib import Path
 from unittest import mock
 
@@ -15,6 +14,7 @@ import pytest
 
 from tests.support.commands import clean_environment, unspin
 from tests.support.compiling import build
+from tests.support.waiting import TIMEOUT, wait_for
 from unspin.observe import observe_command, observe_pid, sampler
 from unspin.record.storage import decode_record, encode_record, load_record
 from unspin.rules import judge
@@ -25,7 +25,6 @@ PROGRAMS = Path(__file__).parent / "programs"
 BUDGET = read_budget(environ={})
 PASSIVE = {"OMP_WAIT_POLICY": "passive"}
 needs_two_cpus = pytest.mark.skipif(BUDGET.threads < 2, reason="needs two CPUs")
-TIMEOUT = 120
 # The observer times a sample of the regions. With fewer, its fixed random sequence can miss most of the tiny ones.
 TINY_REGIONS = 1300
 # These say that threads waited for a CPU, which other load makes true of a healthy program.
@@ -53,13 +52,6 @@ def doctor(*arguments, **options):
         )
         assert path.exists() and not re.search(r'File ".*/unspin/', result.stderr), result.stderr
         return load_record(path), result
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + TIMEOUT
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
 
 
 @contextlib.contextmanager

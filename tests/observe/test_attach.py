@@ -21,10 +21,10 @@ from tests.observe.support import (
     program,
     running,
     seen,
-    wait_for,
 )
 from tests.support.cgroups import cpu_quota
 from tests.support.commands import PYTHON, UNSPIN, run, unspin
+from tests.support.waiting import wait_for
 from unspin.diagnosis import top_view
 from unspin.observe.ledger import Ledger
 from unspin.record.model import Process

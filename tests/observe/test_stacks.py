@@ -5,8 +5,9 @@ import platform
 
 import pytest
 
-from tests.observe.support import running, wait_for
+from tests.observe.support import running
 from tests.support.commands import PYTHON
+from tests.support.waiting import wait_for
 from unspin.observe.owners import AddressSpace, is_python
 from unspin.observe.python_frames import line_at
 from unspin.observe.symbols import plain_name
