@@ -103,6 +103,16 @@ def hung_child(tree):
 HANG = {"until": hung_child, "send": signal.SIGALRM}
 
 
+def wait_for_threads(pid, count):
+    """Until there are so many, and each has run. Before that, a thread does not show which library started it."""
+
+    def have_run():
+        stats = [procfs.stat(pid, tid) for tid in procfs.thread_ids(pid)]
+        return len(stats) == count and all(stat and (stat.state == "S" or stat.cpu_seconds) for stat in stats)
+
+    wait_for(have_run)
+
+
 def pools_of(tree):
     return [account.use for watched in tree.live.values() for account in watched.ledger.accounts.values()]
 

@@ -81,8 +81,10 @@ class InsideProcess(WatchedProcess):
         has_strangers = stat.threads > self.slot.head.threads_alive
         if (stat.name, has_strangers) in self._checked:
             return None
-        self._checked.add((stat.name, has_strangers))
         mappings = procfs.maps(self.pid)
+        if not procfs.has_memory(self.pid):
+            return None
+        self._checked.add((stat.name, has_strangers))
         is_gone = has_strangers if mappings is None else bool(mappings) and MEMORY_NAME.encode() not in mappings
         return stat if is_gone else None
 

@@ -37,7 +37,7 @@ class OutsideProcess(WatchedProcess):
         super().__init__(process, budgets, (is_older and procfs.thread_times(pid, pid)) or NO_TIME)
         self.birth = stat.birth
         self._is_first_look = is_older
-        self._cpu_before = stat.cpu_seconds if is_older else 0.0
+        self._cpu_before = 0.0
         self._space: AddressSpace | None = None
         self._space_read_at = 0.0
         self._first_seen: dict[int, float] = {}
@@ -57,6 +57,9 @@ class OutsideProcess(WatchedProcess):
         readings = {tid: times for tid in tids if (times := procfs.thread_times(self.pid, tid))}
         for tid in readings.keys() - self.ledger.live.keys():
             self._start_thread(tid, readings[tid])
+        if self._is_first_look:
+            # After the threads' baselines, or what they used in between would pass for unseen threads' time.
+            self._cpu_before = (procfs.stat(self.pid) or stat).cpu_seconds
         self._is_first_look = False
         self._book_unseen_threads(stat, readings)
         if self.ledger.live[self.pid].samples >= 2 and not stat.has_ended and self._space is None:
@@ -72,7 +75,7 @@ class OutsideProcess(WatchedProcess):
         environment = procfs.environment(self.pid)
         if environment is not None:
             self.process.variables = threading_variables(environment)
-        elif (stat := procfs.stat(self.pid)) and not stat.has_ended and self.process.command:
+        elif procfs.has_memory(self.pid):
             self.notes.add(DENIED)
         self._space = None
 
@@ -98,15 +101,17 @@ class OutsideProcess(WatchedProcess):
         space = self._address_space()
         if path := space.owner_of(tid):
             return self.ledger.account(path, pool_of_threads(path), os.path.basename(path))
-        if not procfs.has_thread(self.pid, tid):
+        if (stat := procfs.stat(self.pid, tid)) is None:
             return None
         if not space.is_denied and space.can_read_memory:
+            if stat.state == "R" and not stat.cpu_seconds:
+                return None  # it may still await its first turn on a CPU, before which it shows no owner
             # It has only just started, or its library is newer than our map.
             if tid not in self._first_seen and not self._is_first_look:
                 self._first_seen[tid] = time.monotonic()
                 self._space_read_at = 0.0
                 return None
-        elif not space.is_denied:
+        elif not space.is_denied and procfs.has_memory(self.pid):
             self.notes.add(UNNAMED)
         named = pool_for_thread(name) if name != self.process.name else None
         pool = named.name if named else OTHER

@@ -109,8 +109,9 @@ def thread_ids(pid: int) -> set[int]:
     return _numbered(f"/proc/{pid}/task")
 
 
-def has_thread(pid: int, tid: int) -> bool:
-    return os.path.exists(f"/proc/{pid}/task/{tid}")
+def has_memory(pid: int) -> bool:
+    """A process that ends gives that up before it shows as ended, and what is read of it then seems denied or short."""
+    return not (_read(f"/proc/{pid}/statm") or b"0 ").startswith(b"0 ")
 
 
 def process_of_thread(tid: int) -> int:
