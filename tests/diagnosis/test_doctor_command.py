@@ -6,9 +6,11 @@ import pytest
 from tests.report.records import run_record
 from tests.scan.installs import bundling_package, report_of
 from tests.support.commands import PYTHON, run, unspin
+from tests.support.waiting import wait_for
 from unspin.diagnosis import doctor
 from unspin.errors import UnspinError
 from unspin.record.model import PoolUse
+from unspin.system import procfs
 
 
 @pytest.mark.parametrize(("level", "status"), [("error", 0), ("warning", 1), ("info", 1)])
@@ -45,12 +47,13 @@ def test_stopping_at_the_duration_is_no_failure():
 
 
 def test_watches_a_running_process():
-    with subprocess.Popen(["sleep", "60"]) as process:
+    with subprocess.Popen(["sleep", "600"]) as process:
         try:
+            wait_for(lambda: procfs.command(process.pid))  # Popen returns before the exec is complete
             report = report_of("--pid", process.pid, "--duration", "0.3")
         finally:
             process.kill()
-    assert report["record"]["run"]["command"] == ["sleep", "60"]
+    assert report["record"]["run"]["command"] == ["sleep", "600"]
 
 
 def test_the_scan_imports_nothing_that_starts_a_pool():

@@ -21,6 +21,7 @@ from tests.observe.support import (
     program,
     running,
     seen,
+    wait_for_threads,
 )
 from tests.support.cgroups import cpu_quota
 from tests.support.commands import PYTHON, UNSPIN, run, unspin
@@ -39,6 +40,7 @@ def test_threads_are_booked_to_their_pools_and_the_process_is_left_alone():
         "plugin.team_size(); threading.Thread(target=time.sleep, args=[100]).start(); print(flush=True)"
     )
     with running(PYTHON, "-c", script, env={**PASSIVE, "OMP_NUM_THREADS": 3}) as process:
+        wait_for_threads(process.pid, 5)
         record = doctor("--pid", process.pid, "--duration", 0.1)[0]
         assert process.poll() is None
     if any("does not let us" in note for note in record.notes):
@@ -67,7 +69,7 @@ def test_a_child_that_hung_after_a_fork_is_found():
 def test_churn_shows_from_outside():
     def has_met_many(tree):
         tree.sample()  # each sample meets a few of the threads, or none
-        return any(use.short_lived >= max(20, 4 * tree.now()) for use in pools_of(tree))
+        return any(use.short_lived >= max(20, 4 * tree.now(), 4 * use.peak_threads) for use in pools_of(tree))
 
     with running(program(), "churn", 10**9, env=PASSIVE) as process:
         record = attach(process, has_met_many)
@@ -134,7 +136,7 @@ def test_top_lists_each_process_and_pool():
         return ([*map(int, line.split()[-3:])] for line in lines if "GNU OpenMP" in line or " other " in line)
 
     with running("sh", "-c", '"$0" busy 200; true', program(), env={"OMP_NUM_THREADS": 2}) as process:
-        wait_for(lambda: procfs.stat(int(process.first_line)).threads == 2)
+        wait_for_threads(int(process.first_line), 2)
         output = unspin("top", process.pid, "--interval", 0.1).stdout
         with running(UNSPIN, "top", process.pid, "--interval", 0.1, "-n", 500) as top:
             assert any(used for _, used, _ in workers(top.stdout))

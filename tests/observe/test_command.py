@@ -1,9 +1,9 @@
 """`unspin doctor -- COMMAND`: what it sees, however the command ends."""
 
+import contextlib
 import os
 import signal
 import sys
-from pathlib import Path
 
 import psutil
 import pytest
@@ -19,12 +19,18 @@ from tests.observe.support import (
     pool_of,
     program,
     running,
+    seen,
 )
 from tests.support.commands import PYTHON, UNSPIN, unspin
+from tests.support.waiting import wait_for
 from unspin.errors import UnspinError
 from unspin.observe import observe_command
+from unspin.observe.layout import MAX_SLOTS
 from unspin.observe.tree import MAX_KEPT_PROCESSES
 from unspin.record.storage import encode_record, load_record
+
+# Not merely waiting for a worker that is slow to start.
+IN_ITS_SLEEP = asleep(name="habits", awaits="timer")
 
 
 def is_gone(pid):
@@ -53,9 +59,10 @@ def test_the_duration_ends_the_command():
 
 
 def test_a_tree_that_ignores_the_first_request_is_ended_too():
-    record = observe("sh", "-c", 'trap "" TERM; "$0" sleep 1000 & wait', program(), until=asleep(name="habits"))
+    script = 'trap "" TERM; "$0" sleep 1000 & exec sleep 1000'
+    record = observe("sh", "-c", script, program(), until=IN_ITS_SLEEP)
     assert (record.run.ending, record.run.signal) == ("stopped", "SIGKILL")
-    assert is_gone(record.processes[1].pid)
+    wait_for(lambda: is_gone(record.processes[1].pid))
     assert record.processes[1].sites[0].calls == 1
 
 
@@ -99,9 +106,9 @@ def test_python_lines_are_named_for_loads_settings_masks_and_forks(tmp_path):
     script.write_text("\n".join(lines))
     # Isolated mode reads no sitecustomize.
     events = observe(PYTHON, "-I", "-S", script).events
-    seen = [(event.kind, event.origin.file, event.origin.line, event.origin.text) for event in events]
+    named = [(event.kind, event.origin.file, event.origin.line, event.origin.text) for event in events]
     kinds = ("load", "variable", "mask", "fork")
-    assert seen == [(kind, str(script), line, lines[line - 1][:200]) for line, kind in enumerate(kinds, 2)]
+    assert named == [(kind, str(script), line, lines[line - 1][:200]) for line, kind in enumerate(kinds, 2)]
 
 
 def test_a_load_names_the_package_and_the_users_line():
@@ -148,7 +155,7 @@ def test_a_static_program_is_watched_from_outside():
 
 @pytest.mark.parametrize("script", ['env -i "$0" sleep 100; true', 'exec env -i "$0" sleep 100'], ids=["child", "exec"])
 def test_a_program_that_drops_the_environment_is_watched_from_outside(script):
-    process = observe("sh", "-c", script, program(), until=asleep(name="habits")).processes[-1]
+    process = observe("sh", "-c", script, program(), until=IN_ITS_SLEEP).processes[-1]
     assert (process.name, process.observed) == ("habits", False)
     assert pool_of(process, "gnu-openmp").peak_threads == 1
 
@@ -159,16 +166,30 @@ def test_a_program_that_drops_the_environment_is_watched_from_outside(script):
         (("serial", 2_000_000), lambda record: record.processes[0].sites[0].calls),
         (("threads", 3000), lambda record: pool_of(record.processes[0], "other").created),
         (("crowd", 1500), lambda record: pool_of(record.processes[0], "other").peak_threads),
-        # No more than can report at once, since a watcher that is held up frees no slot.
-        (("children", 1000), lambda record: record.run.processes - 1),
     ],
-    ids=["regions", "short-threads", "live-threads", "children"],
+    ids=["regions", "short-threads", "live-threads"],
 )
 def test_the_record_stays_small_and_the_counts_exact(arguments, counted):
     record = habit(*arguments)
     assert counted(record) == arguments[1]
-    assert len(record.processes) <= MAX_KEPT_PROCESSES
     assert len(encode_record(record)) < 200_000
+
+
+def test_slots_are_used_again_so_that_more_children_than_slots_are_counted_exactly():
+    def gate_once_the_others_are_retired(tree):
+        return len(tree.live) == 2 and seen(name="gate", observed=True)(tree)
+
+    # Each half fits the slots, however late the watcher is, and the gate holds the second back until those are free.
+    children = MAX_SLOTS * 3 // 2
+    record = habit("children", children, until=gate_once_the_others_are_retired, send=signal.SIGTERM)
+    assert record.run.processes == 1 + children
+    assert len(record.processes) == MAX_KEPT_PROCESSES
+    assert len(encode_record(record)) < 200_000
+
+
+def test_a_burst_of_children_brings_the_next_sample_forward(monkeypatch):
+    monkeypatch.setattr("unspin.observe.tree._PAUSE_RANGE", (1000, 1000))
+    assert habit("children", MAX_SLOTS // 2 + 2, until=seen()).run.processes > MAX_SLOTS // 4
 
 
 def test_a_missing_command_is_named():
@@ -183,7 +204,14 @@ def test_a_senseless_duration_is_refused(duration):
 
 
 def test_the_function_takes_an_environment_and_leaves_no_descriptor_open():
-    before = len(list(Path("/proc/self/fd").iterdir()))
+    def open_files():
+        found = set()
+        for number in os.listdir("/proc/self/fd"):
+            with contextlib.suppress(FileNotFoundError):  # the listing's own
+                found.add((number, os.readlink(f"/proc/self/fd/{number}")))
+        return found
+
+    before = open_files()
     record = observe_command([sys.executable, "-c", ""], environ={"OMP_NUM_THREADS": "3"})
     assert record.variables == record.processes[0].variables == {"OMP_NUM_THREADS": "3"}
-    assert len(list(Path("/proc/self/fd").iterdir())) == before
+    assert open_files() <= before  # the garbage collector may close what other tests have left
