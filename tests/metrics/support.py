@@ -3,7 +3,6 @@ import json
 import os
 import signal
 import subprocess
-import time
 from pathlib import Path
 
 from tests.support.commands import PYTHON, UNSPIN, clean_environment
@@ -35,11 +34,3 @@ def obeying(*python, env=None):
         tell.pid = process.pid
         tell("pass")
         yield tell
-
-
-def until(condition):
-    deadline = time.monotonic() + 120
-    while not (result := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-    return result

@@ -1,5 +1,6 @@
 """`unspin.metrics()`."""
 
+import math
 import os
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import pytest
 from tests.metrics.support import LAUNCHED, obeying
 from tests.support.cgroups import cpu_quota
 from tests.support.commands import PYTHON
+from unspin.launch.tally import Tally
 
 READ = "import unspin; answer = unspin.metrics().to_dict()"
 IN_THREADS = "import threading; threads = [threading.Thread(target={}) for _ in range({})]; " + (
@@ -17,7 +19,7 @@ IN_THREADS = "import threading; threads = [threading.Thread(target={}) for _ in 
 
 def test_without_the_runtime_it_has_the_kernels_times_and_loads_nothing():
     with obeying(PYTHON) as tell:
-        tell("load().run_regions(3)")
+        tell("load().run_regions(3); work()")
         metrics = tell(READ)
         assert not tell("answer = 'libunspin' in open('/proc/self/maps').read()")
     assert (metrics["active"], metrics["regions"], metrics["spin_seconds"]) == (False, 0, 0)
@@ -52,6 +54,12 @@ def test_spinning_is_told_from_work():
         metrics = tell(READ)
     assert metrics["spin_seconds"] > 0
     assert metrics["work_seconds"] == pytest.approx(max(0, metrics["cpu_seconds"] - metrics["spin_seconds"]), abs=1e-5)
+
+
+def test_a_time_reads_the_same_in_whatever_steps_it_was_added_up():
+    tie = 1_234_500 / 1e9
+    sums = (math.nextafter(tie, 0), tie, math.nextafter(tie, 1))
+    assert len({Tally({"spin": each}).add([]).spin_seconds for each in sums}) == 1
 
 
 def test_time_waited_for_a_cpu_stays_when_its_threads_end():

@@ -10,8 +10,9 @@ import psutil
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.metrics.support import PROGRAMS, started, until
+from tests.metrics.support import PROGRAMS, started
 from tests.support.commands import PYTHON, run
+from tests.support.waiting import wait_for
 
 
 class Service:
@@ -33,19 +34,21 @@ class Service:
         return {key[1:]: value for key, value in now.items() if key[0] == "unspin_regions_total"}
 
     def reaches(self, total):
-        until(lambda: sum(self.regions().values()) >= total)
+        wait_for(lambda: sum(self.regions().values()) >= total)
         assert [sum(self.regions().values()) for _ in range(4)] == [total] * 4
 
     def end(self, pid, number):
         os.kill(pid, number)
-        until(lambda: not psutil.pid_exists(pid))
+        wait_for(lambda: not psutil.pid_exists(pid))
 
 
 @contextlib.contextmanager
 def serving(home, *flags, **env):
     with socket.create_server(("127.0.0.1", 0)) as listener:
         command = (PYTHON, "-m", "gunicorn", f"--bind=fd://{listener.fileno()}", "--workers=2", "--timeout=200")
-        env |= {"PYTHONPATH": PROGRAMS, "HOME": home, "XDG_RUNTIME_DIR": home}
+        # That socket's thread would have to stop in time for each fork.
+        flags += ("--no-control-socket",)
+        env |= {"PYTHONPATH": PROGRAMS, "HOME": home}
         with started(*command, *flags, "service:wsgi", env=env, pass_fds=[listener.fileno()]) as master:
             yield Service(master.pid, listener.getsockname()[1])
 

@@ -7,9 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from tests.metrics.support import LAUNCHED, PROGRAMS, obeying, until
+from tests.metrics.support import LAUNCHED, PROGRAMS, obeying
 from tests.support.commands import PYTHON, run, unspin
 from tests.support.compiling import build
+from tests.support.waiting import wait_for
 
 USER = 61003
 # Imports as root, since other users may be unable to read the installation. Yama would deny /proc/PID/mem.
@@ -42,7 +43,7 @@ def test_each_process_of_a_running_tree_has_its_own_counters(route, python):
         if route == "enable":
             tell("import unspin; unspin.enable()")
         worker = tell("load().run_regions(7); answer = fork_worker(30)")
-        tell("load().run_regions(5)")
+        tell("load().run_regions(5); work()")
         seen = status(tell.pid)
     by_pid = {each["pid"]: each["stats"]["regions"] for each in seen["processes"]}
     assert by_pid == {tell.pid: 12, worker: 30}
@@ -100,9 +101,9 @@ def test_counting_takes_no_descriptor_and_leaves_nothing_after_a_crash():
         worker = tell("answer = fork_worker(1)")
         assert len(segments_of(tell.pid, worker)) == 2
         os.kill(tell.pid, signal.SIGKILL)
-        until(lambda: not segments_of(tell.pid))
+        wait_for(lambda: not segments_of(tell.pid))
         assert len(segments_of(worker)) == 1
-    until(lambda: not segments_of(worker))
+    wait_for(lambda: not segments_of(worker))
 
 
 def in_own_namespace(*script):

@@ -31,7 +31,8 @@ class Tally:
 
     def _metrics(self, readings: Sequence[Reading]) -> Metrics:
         def seconds(name: str) -> float:
-            return round(float(self.totals.get(name, 0)), 6)
+            # To nanoseconds first, or two tallies of one process could round a tie differently, and seem to go back.
+            return round(round(float(self.totals.get(name, 0)), 9), 6)
 
         reasons = {name: int(self.totals[name]) for name in REASONS if name in self.totals}
         return Metrics(

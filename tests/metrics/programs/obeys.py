@@ -5,10 +5,18 @@ import json
 import os
 import signal
 import sys
+import time
 
 
 def load():
     return ctypes.CDLL(os.environ["REGIONS_LIBRARY"])
+
+
+def work():
+    """Enough to show in /proc, which rounds user and system time down to 10 ms each."""
+    end = time.thread_time() + 0.03
+    while time.thread_time() < end:
+        pass
 
 
 def fork_worker(regions):
