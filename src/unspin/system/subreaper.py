@@ -11,6 +11,7 @@ import contextlib
 import ctypes
 import marshal
 import os
+import select
 import selectors
 import signal
 import subprocess
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
 _PR_SET_PDEATHSIG = 1
 _PR_SET_CHILD_SUBREAPER = 36
 _KILL_SECONDS = 5.0
+_REPORT_MILLISECONDS = 500
 _READ_BYTES = 1 << 20
 _MAIN = "import sys; sys.path += sys.argv[3:]; from unspin.system.subreaper import main; main()"
 
@@ -131,9 +133,13 @@ class Child:
 
     def _await_start(self) -> None:
         """A subreaper that is killed just as it forks would leave the program running."""
-        os.set_blocking(self._reports, True)
+        reports = select.poll()
+        reports.register(self._reports, select.POLLIN)
         while not self._has_started and not self.is_gone:
-            self.read(self._reports)
+            if reports.poll(_REPORT_MILLISECONDS):
+                self.read(self._reports)
+            elif self.tree.members():  # Ctrl-C came between reading the report and taking it
+                return
 
     def finish(self, leave_running: bool = False) -> None:
         """Ends what is left of the tree, and reads the last of its output."""
@@ -204,16 +210,33 @@ def main() -> NoReturn:
         os.write(2, os.fsencode(f"{error}\n"))
         os._exit(error.exit_code)
     loan = TerminalLoan(child.pid, owner)
+    signals = _pipe_of_signals()
     _report(reports, f"started {started}")
     while True:
         try:
-            pid, status, usage = os.wait3(0)
+            pid, status, usage = os.wait3(os.WNOHANG)
         except ChildProcessError:
             os._exit(0)
+        if not pid:
+            os.read(signals, 512)
+            continue
         cpu_seconds += usage.ru_utime + usage.ru_stime
         if pid == child.pid:
             loan.give_back()
             _report(reports, f"ended {time.monotonic()} {os.waitstatus_to_exitcode(status)} {cpu_seconds}")
+
+
+def _pipe_of_signals() -> int:
+    """Readable once a child has ended or another signal has come.
+
+    Python would leave a signal that comes just before a blocking wait unhandled until that wait ends.
+    """
+    reader, writer = os.pipe()
+    os.set_blocking(writer, False)
+    signal.set_wakeup_fd(writer, warn_on_full_buffer=False)
+    signal.signal(signal.SIGCHLD, lambda *_: None)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGCHLD})
+    return reader
 
 
 def _report(descriptor: int, line: str) -> None:
