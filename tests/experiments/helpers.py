@@ -13,6 +13,8 @@ from unspin.experiments.trial.stream import Excerpt
 
 PROGRAMS = Path(__file__).parent / "programs"
 ON_ONE_THREAD = '[ "$OMP_NUM_THREADS" = 1 ]'
+# It fills a pipe, and so ends only once unspin has finished starting the run and reads its output.
+ONCE_WATCHED = "head -c 2000000 /dev/zero >&2"
 SCRIPTED_UNSPIN = (PYTHON, scripted_clock.__file__)
 
 

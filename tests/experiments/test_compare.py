@@ -9,6 +9,7 @@ import pytest
 import unspin as package
 from tests.experiments.helpers import (
     ON_ONE_THREAD,
+    ONCE_WATCHED,
     PROGRAMS,
     SCRIPTED_UNSPIN,
     experiment,
@@ -17,7 +18,7 @@ from tests.experiments.helpers import (
     report_of,
     shell,
 )
-from tests.experiments.scripted_clock import skip
+from tests.experiments.scripted_clock import LET_TIME_FLOW, skip
 from tests.support.commands import PYTHON, clean_environment, unspin
 from tests.support.waiting import wait_for
 from unspin.experiments.compare import executor
@@ -129,7 +130,7 @@ def test_the_time_limit_ends_it_with_what_was_measured():
 
 
 def test_an_interrupt_reports_the_pairs_so_far():
-    script = 'echo $$ >> pids; [ "$(wc -l < pids)" -le 2 ] || exec sleep 100; echo total 42'
+    script = f'{ONCE_WATCHED}; echo $$ >> pids; [ "$(wc -l < pids)" -le 2 ] || exec sleep 100; echo total 42'
     command = [*SCRIPTED_UNSPIN, "compare", "--format", "json", *shell(script)]
     with subprocess.Popen(
         command, env=clean_environment(), stdin=subprocess.DEVNULL, stdout=subprocess.PIPE
@@ -242,9 +243,12 @@ def test_a_gain_that_is_not_proved_is_unclear_and_says_what_would_settle_it(monk
     assert "To settle it: about 3 pairs" in str(report)
 
 
-@pytest.mark.parametrize(("stock", "kind"), [("kill -SEGV $$", "crash"), ("echo $$ >> pids; cat never", "hang")])
-def test_stock_that_does_not_finish_is_the_headline(stock, kind, monkeypatch):
-    monkeypatch.setattr(executor, "PATIENCE_SECONDS", 1)
+@pytest.mark.parametrize(
+    ("stock", "kind"),
+    [("kill -SEGV $$", "crash"), (f"echo $$ >> pids; {LET_TIME_FLOW}; cat never", "hang")],
+    ids=["crash", "hang"],
+)
+def test_stock_that_does_not_finish_is_the_headline(stock, kind, on_scripted_clock):
     os.mkfifo("never")
     report = package.compare(three_ways(stock, "echo secret 42", "echo secret 42")[1:], environ=clean_environment())
     assert str(report).startswith(f"Stock {kind}")

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.experiments.helpers import is_alive, numbers_in, report_of, shell
+from tests.experiments.helpers import ONCE_WATCHED, is_alive, numbers_in, report_of, shell
 from tests.support.commands import UNSPIN, clean_environment, run
 from tests.support.waiting import wait_for
 
@@ -64,7 +64,7 @@ def test_a_command_can_ask_at_the_terminal_in_every_run():
 
 @pytest.mark.parametrize("prompt", ["true", "stty -echo < /dev/tty"])
 def test_ctrl_c_ends_everything_and_leaves_the_terminal_as_it_was(prompt):
-    script = f"trap '' INT; {prompt}; {DAEMON}; echo $$ >> pids; sleep 600"
+    script = f"trap '' INT; {ONCE_WATCHED}; {prompt}; {DAEMON}; echo $$ >> pids; sleep 600"
     with at_a_terminal("compare", *shell(script)) as (process, keyboard):
         wait_for(lambda: len(numbers_in("pids")) == 2)
         os.write(keyboard, b"\x03")

@@ -1,4 +1,6 @@
 import os
+import resource
+import selectors
 import subprocess
 
 import pytest
@@ -7,6 +9,10 @@ from tests.experiments.helpers import ON_ONE_THREAD, checks_of, is_alive, number
 from tests.experiments.scripted_clock import skip
 from tests.support.commands import PYTHON, UNSPIN, clean_environment, run, unspin
 from tests.support.waiting import wait_for
+from unspin.experiments.trial.job import Job
+from unspin.experiments.trial.runner import Progress, Runner
+from unspin.experiments.trial.settings import Settings
+from unspin.system.subreaper import Child, Invocation
 
 # Leaves its session, its parent and its environment behind.
 ESCAPING = "(setsid env -i /bin/sh -c 'trap \"\" TERM; echo $$ >> pids; exec sleep 600' &)"
@@ -33,6 +39,29 @@ def test_the_run_ends_with_unspin(ending):
         getattr(process, ending)()
     wait_for(lambda: not any(map(is_alive, numbers_in("pids"))))
     assert process.returncode == {"terminate": 130, "kill": -9}[ending]
+
+
+@pytest.mark.timeout(60)
+def test_an_interrupt_that_loses_the_report_of_the_start_still_ends_the_run():
+    invocation = Invocation.of_shell("echo $$ >> pids; exec sleep 600", clean_environment())
+    with selectors.DefaultSelector() as selector:
+        child = Child(invocation, selector, print, print, False)
+        ((key, _),) = selector.select()
+        assert os.read(key.fd, 100).startswith(b"started")
+        (pid,) = wait_for(lambda: numbers_in("pids"))
+        child.finish()
+    assert not is_alive(pid)
+
+
+def test_a_runs_cpu_time_counts_its_childrens_work_and_not_its_sleep():
+    def used_by_children():
+        return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+    work = "import time\nwhile time.process_time() < 0.11: pass"
+    job = Job(["sh", "-c", '"$0" -S -c "$1"; sleep 0.3', PYTHON, work])
+    before = used_by_children()
+    outcome = Runner(job, clean_environment(), ".", Progress()).kept_run(Settings(), "first")
+    assert 0.1 < outcome.cpu_seconds <= used_by_children() - before
 
 
 @pytest.mark.parametrize("name", ["verify", "tune"])

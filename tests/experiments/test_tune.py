@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.experiments.helpers import ON_ONE_THREAD, SCRIPTED_UNSPIN, experiment, numbers_in, report_of, shell
-from tests.experiments.scripted_clock import skip
+from tests.experiments.scripted_clock import charge, skip
 from tests.support.commands import clean_environment, run, unspin
 from tests.support.waiting import wait_for
 from unspin import native
@@ -136,8 +136,7 @@ def test_a_run_that_has_clearly_lost_is_stopped():
 
 def test_the_cpu_objective_prefers_sleeping_to_working():
     # By the clock, sleeping is the slower.
-    work = "head -c 30000000 /dev/zero | sha256sum > /dev/null"
-    script = f"if [ {{way}} = sleep ]; then {skip(0.2)}; else {work}; fi; echo ok"
+    script = f"if [ {{way}} = sleep ]; then {skip(0.2)}; {charge(0.01)}; else {charge(0.1)}; fi; echo ok"
     report = report_of("tune", "--objective", "cpu", "--param", "way=work,sleep", *shell(script))
     assert report["best"]["params"] == {"way": "sleep"}
 

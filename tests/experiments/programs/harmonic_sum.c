@@ -11,5 +11,6 @@ int main(void) {
     for (int term = 1; term <= 200000; term++) parts[omp_get_thread_num()] += 1.0 / term;
     double sum = 0;
     for (int member = 0; member < MOST_MEMBERS; member++) sum += parts[member];
-    printf("sum %.17g with %d threads in %f s\n", sum, omp_get_max_threads(), omp_get_wtime() - started);
+    // In nanoseconds, so that no two runs print the same time, which would make it look like a result.
+    printf("sum %.17g with %d threads in %.9f s\n", sum, omp_get_max_threads(), omp_get_wtime() - started);
 }
