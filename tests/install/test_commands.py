@@ -61,7 +61,8 @@ def test_status_shows_a_region_and_the_cure(python):
 
 def test_it_outlives_the_unspin_that_installed_it_and_a_move(bare, tmp_path):
     home = tmp_path / "home"
-    shutil.copytree(Path(package.__file__).parent, home / "unspin")
+    fleeting = shutil.ignore_patterns("*.pyc.*")  # bytecode that another test's Python is just writing
+    shutil.copytree(Path(package.__file__).parent, home / "unspin", ignore=fleeting)
     (home / "unspin/version.py").write_text('__version__ = "0.0.9"')
     run(PYTHON, "-m", "unspin", "install", "--python", bare, env={"PYTHONPATH": home}, cwd=home)
     shutil.rmtree(home)

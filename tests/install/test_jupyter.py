@@ -14,8 +14,9 @@ pytestmark = pytest.mark.heavy
 
 
 @pytest.fixture
-def execute(python, tmp_path):
+def execute(python, tmp_path, monkeypatch):
     """Runs a cell, and returns what it printed and the data that it displayed."""
+    monkeypatch.chdir(tmp_path)
     (tmp_path / "kernels/on").mkdir(parents=True)
     argv = [str(python), "-m", "ipykernel_launcher", "-f", "{connection_file}"]
     (tmp_path / "kernels/on/kernel.json").write_text(json.dumps({"argv": argv, "display_name": "on"}))
@@ -23,6 +24,9 @@ def execute(python, tmp_path):
         kernel_name="on",
         kernel_spec_manager=KernelSpecManager(kernel_dirs=[str(tmp_path / "kernels")]),
         connection_file=str(tmp_path / "connection.json"),
+        # A free port may be taken by the time that the kernel binds it. The path is relative, since it has to be short.
+        transport="ipc",
+        ip="kernel",
     )
     manager.start_kernel(env=clean_environment(**ONE_THREAD, IPYTHONDIR=tmp_path), cwd=tmp_path)
     client = manager.client()

@@ -12,6 +12,7 @@ from tests.install.environments import make_environment, site_packages
 from tests.observe.support import PASSIVE, needs_two_cpus, program
 from tests.support.commands import PYTHON, UNSPIN, run
 from tests.support.compiling import build
+from tests.support.waiting import wait_for
 from unspin.observe.shared import MEMORY_NAME
 from unspin.record.storage import load_record
 from unspin.system.optional_calls import process_descriptor
@@ -31,6 +32,10 @@ def test_a_process_has_a_descriptor_until_it_has_gone():
 
 
 def test_doctor_still_sees_inside_each_process(refusing, tmp_path):
+    def shared_files():
+        return set(Path("/dev/shm").glob(f"{MEMORY_NAME}*"))
+
+    earlier = shared_files()
     (scratch := tmp_path / "scratch").mkdir()
     refused = "memfd_create,pidfd_open,madvise,get_robust_list,prctl"
     script = f"{program()} regions 5; sleep 0.5; {program()} regions 7"
@@ -38,7 +43,8 @@ def test_doctor_still_sees_inside_each_process(refusing, tmp_path):
     run(refusing, refused, *doctor, env=PASSIVE | {"TMPDIR": scratch})
     processes = load_record(tmp_path / "record").processes
     assert [sum(site.calls for site in process.sites) for process in processes if process.sites] == [5, 7]
-    assert not [*scratch.iterdir(), *Path("/dev/shm").glob(f"{MEMORY_NAME}*")]
+    assert not list(scratch.iterdir())
+    wait_for(lambda: shared_files() <= earlier)  # another test's file goes away, and one that was left does not
 
 
 @pytest.mark.parametrize("refused", ["nothing", "madvise"])
