@@ -1,5 +1,5 @@
 /* Fits a limit of 24 threads only if a team's threads end when it shrinks, and when it was nested. */
-#include "../check.h"
+#include "../process.h"
 
 static int may_end;
 
@@ -11,10 +11,11 @@ static void *stay(void *unused) {
 static void start_own_threads(void) {
     pthread_t threads[16];
     may_end = 0;
-    usleep(200 * 1000); /* libgomp does not wait for its threads to end */
+    await_at_most_threads(2); /* libgomp does not wait for its threads to end */
     for (int i = 0; i < LENGTH(threads); i++) threads[i] = start_thread(stay, NULL);
     raise_flag(&may_end);
     for (int i = 0; i < LENGTH(threads); i++) pthread_join(threads[i], NULL);
+    await_at_most_threads(2); /* a thread still counts against the limit for a moment after it is joined */
 }
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
