@@ -153,7 +153,8 @@ def test_affinity_is_displayed_when_a_team_changes(programs, binding):
 
 @pytest.mark.parametrize("settings", [{"OMP_WAIT_POLICY": "active"}, {"GOMP_SPINCOUNT": "100g"}], ids=str)
 def test_only_the_workers_that_libgomp_would_keep_go_on_spinning(programs, tmp_path, settings):
-    # A team that outnumbers its CPUs never spins for long.
-    program, env = programs["configured/idle_workers.c"], settings | {"LD_PRELOAD": preload_for(8, tmp_path)}
+    # A team that outnumbers its CPUs never spins for long, and on a crowded machine folding would park the worker.
+    program = programs["configured/idle_workers.c"]
+    env = settings | {"LD_PRELOAD": preload_for(8, tmp_path), "UNSPIN_NO_FOLDING": 1}
     assert served(program, env=env) == "R\n"
     assert served(program, "nested", env=env) == "S\n"
