@@ -1,12 +1,10 @@
 // generated_barrier GROUP [changed]: members meet, GROUP at a time, in a copy of the barrier that oneDNN generates.
 // Prints whether that copy was left alone, and a sum that is right only if the barrier holds.
-#include <omp.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
+// With EXPECT_GUESTS set, it goes on until the caller has carried its whole team through many meetings.
+#include "folding.h"
 #include <sys/mman.h>
 
-enum { MEMBERS = 4, PAGE = 4096 };
+enum { MEMBERS = 4, PAGE = 4096, MANY_MEETINGS = 100 };
 
 extern const char model[], model_end[], model_pause[];
 #define BARRIER(meeting, count, spare, low, pause)                                                                     \
@@ -44,14 +42,21 @@ int main(int count, char **arguments) {
 
     static long meetings[MEMBERS][16], values[MEMBERS];
     long sum = 0;
-    for (int region = 1; region <= regions; region++) {
-#pragma omp parallel num_threads(MEMBERS) reduction(+ : sum)
+    int region = 0, meetings_to_carry = expects_guests() ? MANY_MEETINGS : 0;
+    for (double start = omp_get_wtime(); region < regions || meetings_to_carry > 0;) {
+        int guests = 0;
+        region++;
+#pragma omp parallel num_threads(MEMBERS) reduction(+ : sum, guests)
         {
             int id = omp_get_thread_num(), first = id / group * group;
             values[id] = region;
             ((void (*)(void *, size_t))code)(meetings[first], group);
             sum += values[first + (id + 1) % group] == region;
+            guests += is_guest();
         }
+        meetings_to_carry -= guests == MEMBERS - 1;
+        CHECK(meetings_to_carry <= 0 || omp_get_wtime() - start < PATIENCE_SECONDS);
     }
-    printf("%s %s\n", memcmp(written, code, PAGE) ? "replaced" : "kept", sum == MEMBERS * regions ? "right" : "wrong");
+    printf("%s %s\n", memcmp(written, code, PAGE) ? "replaced" : "kept",
+           sum == (long)MEMBERS * region ? "right" : "wrong");
 }
