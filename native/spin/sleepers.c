@@ -11,13 +11,14 @@
 #include <unistd.h>
 
 enum { SEARCHED_PAGES = 16, PAGE_WORDS = 512 };
-enum { A_WHILE_NS = 1000 * 1000, PATIENCES_FOR_PROGRESS = 5 };
+enum { A_WHILE_NS = 1000 * 1000, RUNS_TO_SEEM_BUSY = 16 };
+#define LONGEST_LOOK_NS (5 * (uint64_t)LONG_PATIENCE_NS)
 
 struct look {
     const struct jumps *jumps;
     uintptr_t base;
-    uint64_t deadline_ns;
-    bool accepts_progress;
+    uint64_t patient_until_ns, deadline_ns; // between them, only a thread that lacks a CPU is waited for
+    bool accepts_progress, has_clocks;
     const char *own;
 };
 
@@ -61,16 +62,19 @@ static bool is_asleep(const struct look *look, const char *thread) {
     return state == 'Z' || (state == 'S' && !was_interrupted_in_a_jump(look, thread));
 }
 
-// 0 where that is not known, or not wanted.
+// 0 where that is not known.
 static uint64_t time_run_ns(const struct look *look, const char *thread) {
-    return look->accepts_progress ? cpu_time_of(strtoul(thread, NULL, 10)) : 0;
+    return look->has_clocks ? cpu_time_of(strtoul(thread, NULL, 10)) : 0;
 }
 
 static bool wait_for(const struct look *look, const char *thread) {
-    uint64_t enough_ns = time_run_ns(look, thread) + A_WHILE_NS;
-    while (!is_asleep(look, thread) && time_run_ns(look, thread) < enough_ns) {
-        if (monotonic_ns() > look->deadline_ns) return false;
-        usleep(500);
+    uint64_t run_ns = time_run_ns(look, thread), enough_ns = run_ns + A_WHILE_NS;
+    for (int late_runs = 0; !is_asleep(look, thread); usleep(500)) {
+        uint64_t now_ns = monotonic_ns(), had_run_ns = run_ns;
+        run_ns = time_run_ns(look, thread);
+        if (look->accepts_progress && run_ns >= enough_ns) break;
+        late_runs += now_ns > look->patient_until_ns && run_ns > had_run_ns;
+        if (late_runs == RUNS_TO_SEEM_BUSY || now_ns > look->deadline_ns) return false;
     }
     return true;
 }
@@ -86,13 +90,16 @@ static size_t count_seen(DIR *threads, const struct look *look) {
     return count;
 }
 
-static bool see_others(struct look look) {
+static bool see_others(struct look look, uint64_t patience_ns) {
     // By the number that /proc knows it by, which in a container need not be gettid's. Clocks go by gettid's.
     char own[64] = "";
     DIR *threads = readlink("/proc/thread-self", own, sizeof own - 1) > 0 ? opendir("/proc/self/task") : NULL;
     if (!threads) return false;
     look.own = strrchr(own, '/') + 1;
-    look.accepts_progress &= atol(look.own) == syscall(SYS_gettid);
+    look.has_clocks = atol(look.own) == syscall(SYS_gettid);
+    uint64_t now_ns = monotonic_ns();
+    look.patient_until_ns = now_ns + patience_ns;
+    look.deadline_ns = now_ns + (look.has_clocks ? LONGEST_LOOK_NS : patience_ns);
     // A listing can skip a thread when another ends meanwhile, so it is repeated until two agree.
     size_t before, count = SIZE_MAX;
     do {
@@ -104,10 +111,9 @@ static bool see_others(struct look look) {
 }
 
 bool others_are_seen_asleep(const struct jumps *jumps, uintptr_t base, uint64_t patience_ns) {
-    return see_others((struct look){jumps, base, monotonic_ns() + patience_ns, .accepts_progress = false});
+    return see_others((struct look){jumps, base, .accepts_progress = false}, patience_ns);
 }
 
 bool others_have_moved_on(const struct jumps *jumps, uintptr_t base) {
-    uint64_t deadline_ns = monotonic_ns() + (uint64_t)PATIENCES_FOR_PROGRESS * LONG_PATIENCE_NS;
-    return see_others((struct look){jumps, base, deadline_ns, .accepts_progress = true});
+    return see_others((struct look){jumps, base, .accepts_progress = true}, LONGEST_LOOK_NS);
 }

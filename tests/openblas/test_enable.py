@@ -116,6 +116,11 @@ def test_a_thread_that_a_signal_handler_stopped_in_the_loop_is_not_taken_for_asl
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="the program is written for x86-64")
+def test_a_thread_that_gets_no_cpu_for_a_while_is_not_taken_for_busy(program, tmp_path):
+    assert run(program("cure_beside"), "stalls", stand_in(tmp_path, "waits_bare"), library_path()).stdout == "1 \n"
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the program is written for x86-64")
 def test_no_child_is_forked_while_the_loops_are_held(program, tmp_path):
     library = stand_in(tmp_path, "waits_bare")
     assert "1 \n" in {run(program("cure_beside"), "forks", library, library_path()).stdout for _ in range(30)}

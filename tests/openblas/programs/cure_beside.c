@@ -6,25 +6,51 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
+enum { TRAP_FLAG = 1 << 8, ROUTINE_BYTES = 64, STALLED_TENTHS = 30 };
+
 static long (*routine)(void);
 static volatile long *flag;
-static volatile int is_parked, is_over, failures;
+static volatile int is_ready, is_over, failures, has_stalled, tenths;
 
-// Sleeps where it interrupted the loop between its test and its branch.
+// Steps through the loop, and sleeps between its test and its branch. A signal that is sent may never arrive there,
+// since a processor can fuse the two.
 static void park(int number, siginfo_t *details, void *context) {
-    const unsigned char *place = (void *)((ucontext_t *)context)->uc_mcontext.gregs[REG_RIP];
-    if (is_parked || memcmp(place - 3, "\x48\x85\xc0\x74", 4)) return;
-    for (is_parked = 1; !is_over;) usleep(1000);
+    greg_t *registers = ((ucontext_t *)context)->uc_mcontext.gregs, place = registers[REG_RIP];
+    registers[REG_EFL] |= TRAP_FLAG;
+    if (place - (size_t)routine >= ROUTINE_BYTES || memcmp((char *)place - 3, "\x48\x85\xc0\x74", 4)) return;
+    registers[REG_EFL] &= ~TRAP_FLAG;
+    for (is_ready = 1; !is_over;) usleep(1000);
 }
 
-static void *spin(void *unused) { return (void *)routine(); }
+static void *spin(void *unused) {
+    sigaction(SIGTRAP, &(struct sigaction){.sa_sigaction = park, .sa_flags = SA_SIGINFO}, NULL);
+    __asm__ volatile("int3" ::: "memory");
+    return (void *)routine();
+}
+
+// During a stall, each reading of the time is a tenth of a second later than the last. Then time stands at zero.
+int clock_gettime(clockid_t clock, struct timespec *now) {
+    if (!has_stalled || clock != CLOCK_MONOTONIC) return syscall(SYS_clock_gettime, clock, now);
+    tenths += tenths < STALLED_TENTHS;
+    *now = (struct timespec){tenths % STALLED_TENTHS / 10, tenths % 10 * 100000000};
+    return 0;
+}
+
+// Like a thread that gets no CPU, the parent of a vfork neither runs nor counts as asleep.
+static void *stall(void *unused) {
+    if (vfork()) return NULL;
+    for (has_stalled = is_ready = 1; tenths < STALLED_TENTHS && !is_over;) usleep(100);
+    _exit(0);
+}
 
 // Sleeps, so that it is seen asleep, and then works and forks while the loops may be held.
 static void *fork_often(void *unused) {
+    *flag = is_ready = 1;
     for (int status; !is_over; failures += wait(&status) < 0 || status) {
         usleep(200);
         for (clock_t end = clock() + CLOCKS_PER_SEC / 500; clock() < end;) continue;
@@ -39,11 +65,10 @@ int main(int count, char **arguments) {
     void *library = dlopen(arguments[2], RTLD_NOW), *runtime = dlopen(arguments[3], RTLD_NOW | RTLD_GLOBAL);
     routine = dlsym(library, "dgemm_thread_nn");
     flag = dlsym(library, "flag");
-    int forks = *flag = strcmp(arguments[1], "forks") == 0;
-    sigaction(SIGUSR1, &(struct sigaction){.sa_sigaction = park, .sa_flags = SA_SIGINFO}, NULL);
+#define IS(name) !strcmp(arguments[1], name)
     pthread_t thread;
-    pthread_create(&thread, NULL, forks ? fork_often : spin, NULL);
-    for (; !forks && !is_parked; usleep(200)) pthread_kill(thread, SIGUSR1);
+    pthread_create(&thread, NULL, IS("forks") ? fork_often : IS("stalls") ? stall : spin, NULL);
+    while (!is_ready) usleep(200);
     usleep(3000);
     char refusal[256];
     long (*cure)(const char *, char *, size_t) = dlsym(runtime, "unspin_cure_copy");
