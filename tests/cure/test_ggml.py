@@ -36,9 +36,8 @@ def test_an_idle_worker_sleeps_long_before_its_count_ends(graphs, compiler):
 @pytest.mark.parametrize("cpus", [1, pytest.param(2, marks=needs_two_cpus)])
 @pytest.mark.parametrize("scenario", ["disposable", "kept", "moving"])
 def test_a_large_pool_runs_on_no_more_threads_than_the_mask_has(graphs, scenario, cpus):
-    result, threads = outcome(graphs(), scenario, 16, prefix=on_cpus(cpus))
-    assert result == graphs_result(16)
-    assert threads == cpus or (scenario == "disposable" and threads == 1)
+    program = graphs("-DSTILL_CLOCK") if scenario == "disposable" else graphs()
+    assert outcome(program, scenario, 16, prefix=on_cpus(cpus)) == (graphs_result(16), cpus)
 
 
 @needs_x86

@@ -24,6 +24,8 @@ from unspin.launch.caveat import why_llvm_keeps_its_regions
 pytestmark = [needs_x86, pytest.mark.heavy]
 OWN = Path(__file__).parent / "programs"
 FIRST, LAST = CPUS[0], CPUS[-1]
+# For each expected state. A worker may be slow to fall asleep, but that is awaited for less than a block time of 100 s.
+LOOKS = {"S": 3000, "R": 50}
 
 
 def variables(text):
@@ -147,13 +149,13 @@ def setters(tmp_path_factory):
     ("setter", "milliseconds", "state"), [("program", 0, "S"), ("program", 100_000, "R"), ("library", 100_000, "S")]
 )
 def test_idle_workers_spin_for_the_programs_block_time_and_not_a_librarys(setters, way, setter, milliseconds, state):
-    assert served(setters[setter], way, milliseconds) == f"{state}\n"
+    assert served(setters[setter], way, milliseconds, LOOKS[state]) == f"{state}\n"
 
 
 @needs_two_cpus
 @pytest.mark.parametrize("way", ["call", "setenv"])
 def test_a_library_leaves_the_users_block_time_in_force(setters, way):
-    assert served(setters["library"], way, 1, env={"KMP_BLOCKTIME": 100_000}) == "R\n"
+    assert served(setters["library"], way, 1, LOOKS["R"], env={"KMP_BLOCKTIME": 100_000}) == "R\n"
 
 
 def test_the_launcher_says_what_keeps_its_runtime(tmp_path):

@@ -61,7 +61,9 @@ def test_the_guards_go_in_beside_threads_that_never_rest(builds, program, name):
 
 
 def test_a_fork_waits_for_a_call_that_began_before_the_guards(builds, program):
-    assert run(program("crowd"), builds["debian-pthread"], 2, 5, 1, "j", library_path()).stdout == "0\n"
+    # The guards go in once the caller has run for a while, which takes it seconds if it yields to a busy machine.
+    env = {"LD_PRELOAD": program("clobbering_yield", "-shared", "-fPIC")}
+    assert run(program("crowd"), builds["debian-pthread"], 2, 5, 1, "j", library_path(), env=env).stdout == "0\n"
 
 
 @pytest.mark.parametrize("flags", [("-O0",), ("-O2", "-fcf-protection")], ids=["unoptimised", "endbr"])

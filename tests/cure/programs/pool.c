@@ -8,6 +8,8 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
+#include <time.h>
 #include <unistd.h>
 
 #if defined(__x86_64__)
@@ -35,6 +37,14 @@ static volatile float tiny = 1e-20f;
 
 #if defined(COLLECTOR)
 void *const stops_the_world[] = {pthread_kill, sigsuspend, sem_post};
+#endif
+
+#if defined(STILL_CLOCK) // by which unspin looks for other load, and ends the folding of a long graph
+int clock_gettime(clockid_t clock, struct timespec *now) {
+    if (clock != CLOCK_MONOTONIC_COARSE) return syscall(SYS_clock_gettime, clock, now);
+    *now = (struct timespec){.tv_sec = 1};
+    return 0;
+}
 #endif
 
 static void meet(struct pool *pool, int members) {

@@ -1,5 +1,5 @@
-/* blocktime call|setenv|putenv|inherit MILLISECONDS: sets the block time, and prints the state that an idle worker is
- * in, long after a region. */
+/* blocktime call|setenv|putenv|inherit MILLISECONDS LOOKS: sets the block time, runs a region, and prints S if the idle
+ * worker falls asleep within so many hundredths of a second, or else R. */
 #include "../../runtime/programs/check.h"
 #include <sys/syscall.h>
 
@@ -17,12 +17,12 @@ int main(int argc, char **argv) {
     if (strcmp(argv[1], "setenv") == 0) setenv("KMP_BLOCKTIME", argv[2], false);
     if (strcmp(argv[1], "putenv") == 0) putenv(entry);
     if (strcmp(argv[1], "inherit") == 0 && setenv("KMP_BLOCKTIME", argv[2], false) == 0)
-        execl(argv[0], argv[0], "child", "", NULL);
+        execl(argv[0], argv[0], "child", "", argv[3], NULL);
     run_region(path);
-    for (int look = 0; look < 50 && state == 'R'; look++) {
+    for (int look = 0; look < atoi(argv[3]) && state != 'S'; look++) {
         usleep(10000);
         FILE *file = fopen(path, "r");
         CHECK(fscanf(file, "%*d %*s %c", &state) == 1 && fclose(file) == 0);
     }
-    printf("%c\n", state);
+    puts(state == 'S' ? "S" : "R");
 }

@@ -17,7 +17,7 @@ static const int64_t wide = 150000, depth = 8, side = 160, one = 1;
 static const double unit[] = {1, 0}, nothing[] = {0, 0};
 static const char *kinds;
 static atomic_long calls, wrong, under_way, meetings; // the last two are of products
-static atomic_bool is_counting, is_over;
+static atomic_bool is_counting, is_over, fork_wants_lock;
 static pthread_mutex_t own_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static void fill(double *values, int64_t count, double value) {
@@ -71,7 +71,8 @@ static int is_right(char kind, double value, double *b, double *c) {
         return product("NT", wide, value, b, c);
     case 's': // a product for one thread
         return product("TT", 8, value, b, c);
-    case 'm': // a product under a lock that the program takes for a fork
+    case 'm': // a product under a lock that the program takes for a fork, and which is not fair
+        while (fork_wants_lock) usleep(100);
         pthread_mutex_lock(&own_lock);
         int result = product("TT", wide / 3, value, b, c);
         pthread_mutex_unlock(&own_lock);
@@ -122,7 +123,12 @@ static void call_in_child(void) {
     if (wait(&status) < 0 || status) exit(4);
 }
 
-static void lock(void) { pthread_mutex_lock(&own_lock); }
+static void lock(void) {
+    fork_wants_lock = 1;
+    pthread_mutex_lock(&own_lock);
+    fork_wants_lock = 0;
+}
+
 static void unlock(void) { pthread_mutex_unlock(&own_lock); }
 
 static void cure(const char *runtime, const char *path) {
@@ -146,6 +152,8 @@ int main(int count, char **arguments) {
     is_counting = 1;
     calls = meetings = 0;
     for (int forks = atoi(arguments[4]); forks--; usleep(1000)) call_in_child();
+    // A caller from before the guards that was too slow to see its job end waits until the pool starts again.
+    if (*kinds == 'j') is_right('j', 0, NULL, NULL);
     // Where several threads make wide products, only those count that began beside another.
     while ((strspn(kinds, "ntu") > 1 ? meetings : calls) < atoi(arguments[3])) usleep(1000);
     is_over = 1;
