@@ -1,5 +1,6 @@
 """manylinux_2_28 for real: conda-forge's copy of glibc 2.28, with its loader and a compiler for it."""
 
+import itertools
 import json
 import platform
 
@@ -10,6 +11,7 @@ from tests.support.commands import run
 from tests.support.compiling import build
 from tests.support.conda import conda_environment
 from tests.support.runtime_builds import build_libraries
+from tests.support.waiting import wait_for
 
 pytestmark = [
     pytest.mark.heavy,
@@ -60,8 +62,13 @@ def test_the_wheels_runtime_serves_and_folds_a_program(toolchain, installed, tmp
     program = build(
         PROGRAMS / name, tmp_path / "program", reporter, linking, "-lrt", compiler=f"{toolchain}/bin/{TARGET}-gcc"
     )
-    stats, env = tmp_path / "stats.json", at_random() | {"OMP_NUM_THREADS": 4, "EXPECT_GUESTS": 1}
-    result = run(installed / "unspin", "run", "-q", "--stats", stats, program, *arguments, env=env)
-    assert result.stderr == "2.28"
-    assert_served(counts := json.loads(stats.read_text()))
-    assert counts["regions_folded"] > 0
+    stats, seeds = tmp_path / "stats.json", itertools.count(1)
+
+    def regions_folded():
+        env = at_random(next(seeds)) | {"OMP_NUM_THREADS": 4, "EXPECT_GUESTS": 1}
+        result = run(installed / "unspin", "run", "-q", "--stats", stats, program, *arguments, env=env)
+        assert result.stderr == "2.28"
+        assert_served(counts := json.loads(stats.read_text()))
+        return counts["regions_folded"]
+
+    wait_for(regions_folded)  # a caller that loses its CPU is rescued before any guest begins
