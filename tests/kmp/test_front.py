@@ -99,7 +99,10 @@ def test_chunks_are_llvms(gcc_programs, in_conda, threads):
 def test_random_program(tmp_path, seed):
     source = tmp_path / "random.c"
     # clang 14 crashes on constructs that are nested in an untied task.
-    source.write_text(program(seed).replace("untied", ""))
+    code = program(seed).replace("untied", "")
+    # LLVM 14 can crash when one thread ends another's wait for dependences. Deferring such tasks changes no output.
+    code = re.sub(r"(depend\(.*) if \(zero\)", r'\1 if (getenv("ON_STOCK"))', code)
+    source.write_text(f"#include <stdlib.h>\n{code}")
     check = served_like_stock if seed % 2 else folded_like_stock
     check(build(source, tmp_path / "random", "-O0", compiler="clang"), env=THREE)
 

@@ -35,8 +35,9 @@ class Programs:
 
 
 def on_stock(*command, env=None, **options):
-    # The policy changes no result, and spares a busy machine libgomp's spinning.
-    return run(*command, env={"OMP_WAIT_POLICY": "passive"} | (env or {}), timeout=TIMEOUT, **options)
+    # The policy changes no result, and spares a busy machine libgomp's spinning. By ON_STOCK a program can avoid a
+    # fault of that runtime's.
+    return run(*command, env={"OMP_WAIT_POLICY": "passive", "ON_STOCK": 1} | (env or {}), timeout=TIMEOUT, **options)
 
 
 def on_ours(*command, **options):
