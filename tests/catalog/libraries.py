@@ -8,17 +8,18 @@ import pytest
 from tests.catalog.work import PROGRAMS
 from tests.support.commands import PYTHON, run, unspin
 
-_PRELUDE = """
+_PRELUDE = f"""
 import ctypes, os, sys
+sys.path.append({str(PROGRAMS)!r})
+from own_threads import live_threads, thread_names
 
 def named(prefix):
-    names = (open(f"/proc/self/task/{task}/comm").read() for task in os.listdir("/proc/self/task"))
-    return sum(name.startswith(prefix) for name in names)
+    return sum(name.startswith(prefix) for name in thread_names())
 
 def started_by(action):
-    before = named("")
+    before = live_threads()
     keep = action()
-    return named("") - before
+    return len(live_threads().keys() - before)
 """
 _NUMBA = "import numba\nnumba.get_num_threads()\nsize = numba.get_num_threads"
 _TENSORFLOW = """
@@ -28,6 +29,7 @@ def size():  # it starts the inter-op threads, which have names, and the intra-o
 """
 _JAX = "import jax\nsize = lambda: (jax.numpy.ones((2, 2)).block_until_ready(), named('tf_XLAEigen'))[1]"
 ONNX = """
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # whose threads would be counted
 import onnxruntime, onnxruntime.datasets
 model = onnxruntime.datasets.get_example("mul_1.onnx")
 onnxruntime.InferenceSession(model)
@@ -42,8 +44,7 @@ _RAYON = """
 import numpy, rustworkx
 size = lambda: started_by(lambda: rustworkx.betweenness_centrality(rustworkx.generators.path_graph(99)))
 """
-_CTRANSLATE2 = f"""
-sys.path.append({str(PROGRAMS)!r})
+_CTRANSLATE2 = """
 sys.modules["torch"] = None  # which its converters would import
 import threadpoolctl, tiny_model
 def size(**options):  # loading a model sets the caller's count to that of its threads

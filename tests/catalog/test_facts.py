@@ -104,7 +104,7 @@ print(*(pool.threads for pool in unspin.pools() if pool.name == "tensorflow"), n
 
 @pytest.mark.parametrize("name", ["intel-openmp", "jax", "tensorflow", "polars"])
 def test_a_pools_threads_are_known_by_their_names(name, tmp_path):
-    code = "import glob\nwork()\nprint(*(open(path).read() for path in glob.glob('/proc/self/task/*/comm')))"
+    code = "import own_threads\nwork()\nprint(*own_threads.thread_names())"
     names = python(work_on(name, "", tmp_path) + code, env={"OMP_NUM_THREADS": 2}).stdout.split()
     assert POOLS[name].thread_names in {pool.thread_names for pool in map(pool_for_thread, names) if pool}
 

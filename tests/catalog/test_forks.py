@@ -6,7 +6,11 @@ from tests.catalog.work import OPENCV, python, work_on
 from unspin.system.budget import read_budget
 
 pytestmark = [pytest.mark.heavy, pytest.mark.skipif(read_budget().threads < 2, reason="a pool needs two cores")]
-_PRELUDE = "import os, sys, threading, time\nfrom outcomes import after_fork, started_thread\nexpected = work()\n"
+_PRELUDE = """import os, sys, threading, time
+from outcomes import after_fork, started_thread
+from own_threads import live_threads
+expected = work()
+"""
 
 
 def printed(name, code, folder, layer="", flags=(), **options):
@@ -15,7 +19,6 @@ def printed(name, code, folder, layer="", flags=(), **options):
 
 def test_opencvs_child_can_shrink_its_pool_and_its_parent_keeps_the_count():
     code = """cv2.setNumThreads(4)
-work(), time.sleep(0.2)
 print(after_fork(lambda: (cv2.getNumThreads(), work())), cv2.getNumThreads())
 print(after_fork(lambda: cv2.setNumThreads(2) or work(), work()))
 print(after_fork(lambda: cv2.setNumThreads(1) or work(), work()))"""
@@ -24,15 +27,14 @@ print(after_fork(lambda: cv2.setNumThreads(1) or work(), work()))"""
 
 
 def test_on_stock_opencvs_child_hangs_as_it_shrinks(tmp_path):
-    code = "time.sleep(0.5)\nprint(after_fork(lambda: cv2.setNumThreads(1) or work(), expected))"
+    code = "print(after_fork(lambda: cv2.setNumThreads(1) or work(), expected))"
     assert printed("opencv", code, tmp_path, flags=None) == ["hangs"]
 
 
 def test_opencv_survives_beside_other_threads_from_any_thread_and_in_a_grandchild(tmp_path):
     code = """started_thread(threading.Event().wait), started_thread(lambda: [time.sleep(0.0005) for _ in range(10**6)])
-time.sleep(0.5)
 print(after_fork(work))
-started_thread(lambda: time.sleep(0.5) or print(after_fork(work))).join()
+started_thread(lambda: print(after_fork(work))).join()
 print(after_fork(lambda: (work(), after_fork(work), work()), (expected, "survives", expected)))"""
     assert printed("opencv", code, tmp_path) == ["survives"] * 3
 
@@ -40,18 +42,18 @@ print(after_fork(lambda: (work(), after_fork(work), work()), (expected, "survive
 def test_a_fork_leaves_the_parents_opencv_threads_alone_and_enable_can_come_late(tmp_path):
     code = """import unspin
 unspin.enable(keep_threads=True, keep_openblas=True), after_fork(lambda: 1)  # which ends OpenBLAS's threads
-before = work(), os.listdir("/proc/self/task")
-print(after_fork(work, expected), before == (work(), os.listdir("/proc/self/task")), len(before[1]) > 1)"""
+before = work(), set(live_threads())
+print(after_fork(work, expected), before == (work(), set(live_threads())), len(before[1]) > 1)"""
     assert printed("opencv", code, tmp_path, flags=None) == ["survives", "True", "True"]
 
 
 def test_a_late_enable_follows_an_opencv_pool_that_was_empty_at_the_first_fork():
-    code = """import cv2, numpy, time, unspin
+    code = """import cv2, numpy, unspin
 from outcomes import after_fork
 unspin.enable(keep_threads=True, keep_openblas=True)
 work = lambda: int(cv2.GaussianBlur(numpy.ones((600, 800, 3), "u1"), (5, 5), 0).sum())
 print(after_fork(work, 1440000), after_fork(lambda: (work(), after_fork(work, 1440000)), (1440000, "survives")))
-work(), time.sleep(0.5)
+work()
 print(after_fork(work, 1440000), after_fork(lambda: cv2.setNumThreads(1) or work(), 1440000))"""
     assert python(code, None).stdout.split() == ["survives", "survives", "survives", "serial"]
 
@@ -78,13 +80,13 @@ print(results == {{expected}})"""
 
 @pytest.mark.parametrize(("flags", "ending"), [(None, "hangs"), ([], "serial")])
 def test_a_child_can_free_an_onnx_session(flags, ending, tmp_path):
-    code = "time.sleep(1)\nprint(after_fork(lambda: globals().update(session=None) or 1, 1))"
+    code = "print(after_fork(lambda: globals().update(session=None) or 1, 1))"
     assert printed("onnxruntime", code, tmp_path, flags=flags) == [ending]
 
 
 def test_a_child_can_give_an_onnx_session_new_threads_and_exit(tmp_path):
-    code = """time.sleep(1)
-print(after_fork(lambda: session.set_providers(["CPUExecutionProvider"]) or work(), expected), flush=True)
+    code = """renewed = lambda: session.set_providers(["CPUExecutionProvider"]) or work()
+print(after_fork(renewed, expected), flush=True)
 if os.fork():
     print(os.wait()[1])"""
     assert printed("onnxruntime", code, tmp_path, timeout=60) == ["survives", "0"]

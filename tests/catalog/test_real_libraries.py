@@ -131,11 +131,11 @@ def test_an_onnx_session_keeps_its_count_through_set_providers(chosen, size):
     code = f"""options = onnxruntime.SessionOptions() if {chosen} is not None else None
 if options:
     options.intra_op_num_threads = {chosen}
-others = named("")
+others = len(live_threads())
 session = onnxruntime.InferenceSession(model, options)
 for _ in range(2):
     session.set_providers(["CPUExecutionProvider"])
-    print(session.get_session_options().intra_op_num_threads, named("") - others + 1)"""
+    print(session.get_session_options().intra_op_num_threads, len(live_threads()) - others + 1)"""
     assert output("onnxruntime", code, ["--threads", "5"]) == [size] * 4
 
 

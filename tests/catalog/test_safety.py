@@ -17,11 +17,14 @@ SAFETIES = {
     if pool.name not in NOT_INSTALLED
 }
 CURED = [case for case, safety in SAFETIES.items() if safety.run_cures_fork or safety.run_cures_callers]
-TRY_BOTH = "import outcomes\nprint(outcomes.after_fork(work), flush=True)\nprint(outcomes.two_callers(work))"
+TRY_BOTH = """import outcomes
+print(outcomes.after_fork(work, at_once={at_once}), flush=True)
+print(outcomes.two_callers(work))"""
 
 
 def outcomes(name, layer, folder, flags=None):
-    result = python(work_on(name, layer, folder) + TRY_BOTH, flags, check=False)
+    # A cure has to hold whatever the pool is doing.
+    result = python(work_on(name, layer, folder) + TRY_BOTH.format(at_once=flags is not None), flags, check=False)
     aborted = ["aborts"] if result.returncode == -signal.SIGABRT else []
     return [*result.stdout.split(), *aborted], result.stderr
 

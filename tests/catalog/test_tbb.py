@@ -135,10 +135,11 @@ with multiprocessing.get_context("fork").Pool(4) as pool:
 
 
 def test_a_worker_forked_from_a_running_pool_gets_the_right_sum(printed):
-    code = """import multiprocessing
+    code = """import multiprocessing, own_threads
 def work():
     return client.work()
 total = work()
+own_threads.await_idle_pools()  # TBB has no fork handler, so a lock that a thread held would stay taken
 with multiprocessing.get_context("fork").Pool(2) as pool:
     print(int(pool.apply(work) == total))"""
     assert printed(code) == [1]

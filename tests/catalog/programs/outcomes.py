@@ -8,9 +8,11 @@ import time
 import traceback
 
 import psutil
+from own_threads import await_idle_pools
 
 _WRONG = 3
 _SERIAL = 4
+_CALLS = 20
 
 
 def _is_stuck(child):
@@ -24,20 +26,25 @@ def _is_stuck(child):
     return sum(child.cpu_times()[:2]) - before < 0.02
 
 
+def _has_had_helpers():
+    # The process's clock is read first, so in a lone thread it is never ahead. Threads that have ended count in it.
+    return psutil.Process().num_threads() > 1 or any(time.process_time() > time.thread_time() for _ in range(10))
+
+
 def _exit_as(work, expected):
     try:
-        helped = time.process_time() - time.thread_time()
         is_right = all(work() == expected for _ in range(10))
-        time.sleep(0.05)
-        helped = time.process_time() - time.thread_time() - helped
-        os._exit(_WRONG if not is_right else 0 if helped > 1e-4 or psutil.Process().num_threads() > 1 else _SERIAL)
+        os._exit(_WRONG if not is_right else 0 if _has_had_helpers() else _SERIAL)
     except BaseException:
         traceback.print_exc()
         os._exit(1)
 
 
-def after_fork(work, expected=None):
+def after_fork(work, expected=None, at_once=False):
+    """Unless `at_once`, it waits for an idle pool: a lock that a busy one holds would change the outcome."""
     expected = work() if expected is None else expected
+    if not at_once:
+        await_idle_pools()
     sys.stdout.flush()
     if (pid := os.fork()) == 0:
         _exit_as(work, expected)
@@ -59,7 +66,16 @@ def started_thread(function):
 
 def two_callers(work):
     """Returns unless the library ends the process."""
-    expected, results = work(), []
-    for caller in [started_thread(lambda: results.extend([work() for _ in range(20)])) for _ in range(2)]:
+    expected, first, second = work(), [], []
+
+    def call(own, others):
+        try:
+            while len(own) < _CALLS or not others:  # so that they meet, however late the other starts
+                own.append(work() == expected)
+        except BaseException:
+            own.append(False)
+            raise
+
+    for caller in (started_thread(lambda: call(first, second)), started_thread(lambda: call(second, first))):
         caller.join()
-    return "works" if results == [expected] * 40 else "wrong"
+    return "works" if all(first + second) else "wrong"
