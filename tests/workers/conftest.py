@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.compiling import build
 from tests.support.machines import preload_for
+from tests.support.once import one_at_a_time
 from tests.workers.support import PROGRAMS
 from unspin.system.budget import read_budget
 
@@ -18,6 +19,13 @@ def cpus():
     os.sched_setaffinity(0, chosen)
     yield chosen
     os.sched_setaffinity(0, budget.affinity)
+
+
+@pytest.fixture
+def free_places():
+    """Pinned workers that have no number take places that all of a user's processes share."""
+    with one_at_a_time("places"):
+        yield
 
 
 @pytest.fixture(scope="session")

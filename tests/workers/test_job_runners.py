@@ -143,5 +143,7 @@ def test_a_task_that_a_job_hands_to_a_scheduler_keeps_its_own_allocation(paralle
 
 
 def test_its_jobs_are_pinned_by_their_slot(rank, cpus, tmp_path):
-    jobs = answers("parallel", "-j2", f"sleep 1; {rank}", ":::", "a", "b", flags=["--pin"], env={"HOME": tmp_path})
+    # Each waits for the other, which could otherwise reuse its slot.
+    job = f"touch {{}}; until [ -e a ] && [ -e b ]; do sleep 0.01; done; {rank}"
+    jobs = answers("parallel", "-j2", job, ":::", "a", "b", flags=["--pin"], env={"HOME": tmp_path}, cwd=tmp_path)
     assert each_has_one_of(cpus, jobs)

@@ -54,6 +54,7 @@ def test_workers_keep_their_counts_only_where_that_is_cheap(r, eight_cpus):
     assert r(code, "--no-folding", env={"LD_PRELOAD": eight_cpus}) == ["228"] * 4
 
 
+@pytest.mark.usefixtures("free_places")
 def test_a_fork_clusters_nodes_get_their_share_and_their_cores(r):
     if not (prefix := loopback_only()):
         pytest.skip("cannot make a network namespace")

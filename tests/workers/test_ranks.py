@@ -97,6 +97,7 @@ def test_workers_divides_the_budget_of_any_program(rank, cpus):
     assert teams(answers(rank, flags=["--workers", "2"], env={"OMP_NUM_THREADS": 3})) == [3]
 
 
+@pytest.mark.usefixtures("free_places")
 def test_separately_started_workers_take_different_cores(rank, cpus):
     command = [UNSPIN, "run", "--quiet", "--workers", "2", "--pin", rank, "wait"]
     with contextlib.ExitStack() as running:
@@ -105,6 +106,7 @@ def test_separately_started_workers_take_different_cores(rank, cpus):
         assert each_has_one_of(cpus, [json.loads(worker.stdout.readline()) for worker in workers])
 
 
+@pytest.mark.usefixtures("free_places")
 def test_a_pinned_parent_does_not_confine_the_workers_that_it_starts(rank, cpus):
     code = f"""import numpy, subprocess
 workers = [subprocess.Popen([{str(rank)!r}, "wait"], stdin=-1, stdout=-1, text=True) for _ in range(2)]

@@ -12,10 +12,11 @@ from pathlib import Path
 
 import pytest
 
-from tests.observe.support import running
+from tests.observe.support import running, wait_for
 from tests.support.cgroups import cpu_quota
 from tests.support.commands import PYTHON, UNSPIN, clean_environment
 from tests.workers.support import PROGRAMS, each_has_one_of, is_pinned_to_one_core
+from unspin.system import procfs
 
 
 @contextlib.contextmanager
@@ -74,6 +75,7 @@ def test_a_preloaded_model_serves_and_a_replacement_takes_the_free_cores(cpus):
     with serving(*GUNICORN, "--preload") as port:
         victim = max(two_workers(port), key=lambda worker: worker["cpus"])["pid"]
         os.kill(victim, signal.SIGKILL)
+        wait_for(lambda: not procfs.stat(victim))  # or it might accept a request as it dies
         workers = two_workers(port, but=victim)
     assert [is_pinned_to_one_core(worker) for worker in workers] == [True] * 2
     assert each_has_one_of(cpus, workers)
@@ -90,7 +92,7 @@ class Model(DirtyApp):
     env = {"PYTHONPATH": f"{PROGRAMS}:{tmp_path}", "LOAD_ON_IMPORT": 1, "LD_PRELOAD": eight_cpus}
     # Under tmp_path, the path of the dirty workers' socket would be too long.
     with (
-        tempfile.TemporaryDirectory() as short,
+        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as short,
         running(*command, "report:wsgi", env=env | {"TMPDIR": short}) as server,
     ):
         assert server.first_line == "[4]"

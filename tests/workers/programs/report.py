@@ -2,7 +2,6 @@
 
 import json
 import os
-import sys
 import threading
 
 
@@ -35,8 +34,8 @@ def describe(barrier=None):
 
 
 def show(value):
-    sys.stdout.write(json.dumps(value) + "\n")
-    sys.stdout.flush()
+    # A worker that another thread forks would inherit a buffer with the line in it, or that buffer's lock.
+    os.write(1, f"{json.dumps(value)}\n".encode())
 
 
 def wsgi(_environ, respond):
