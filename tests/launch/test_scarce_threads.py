@@ -24,8 +24,9 @@ a = numpy.ones((300, 300))
 pools = sorted((pool["user_api"], pool["num_threads"]) for pool in threadpoolctl.threadpool_info())
 print(int(scipy.linalg.blas.dgemm(1, a @ a, a)[0, 0]), *(threads for _, threads in pools))"""
 PROGRAM = (PYTHON, "-c", THREE_POOLS)
-# Leaves root's files readable, but holds the process to `ulimit -u`. No account has this number.
-AS_A_USER = "import os; os.setresuid(61003, 0, 0)"
+# Leaves root's files readable, but holds the process to `ulimit -u`. No account has this number, and no other test may
+# use it: the limit counts all of a user's tasks.
+AS_A_USER = "import os; os.setresuid(61100, 0, 0)"
 
 
 @pytest.fixture(scope="module")

@@ -9,6 +9,7 @@ import sysconfig
 import pytest
 
 from tests.launch.conftest import PROGRAMS
+from tests.observe.support import wait_for
 from tests.support.commands import PYTHON, UNSPIN, run, run_with_stats, unspin
 from tests.support.compiling import build
 
@@ -128,7 +129,15 @@ def test_memray_records_a_program_whose_waits_are_cured(tmp_path):
 
 def test_the_program_that_py_spy_starts_gets_the_runtime(tmp_path):
     code = "import ctypes, time; time.sleep(1); print('loaded', hasattr(ctypes.CDLL(None), 'unspin_enable'))"
-    recording = ("record", "--format", "raw", "--idle", "-o", tmp_path / "samples")
-    # Its exit status depends on who reaps the program first.
-    assert "loaded True" in unspin("run", tool("py-spy"), *recording, "--", PYTHON, "-c", code, check=False).stdout
-    assert "<module>" in (tmp_path / "samples").read_text()
+    samples, said = tmp_path / "samples", ""
+    recording = ("record", "--format", "raw", "--idle", "-o", samples)
+
+    def has_sampled():
+        """py-spy gives up on a Python that is slow to start, and misses one that ends while py-spy has no CPU."""
+        nonlocal said
+        # Its exit status depends on who reaps the program first.
+        said = unspin("run", tool("py-spy"), *recording, "--", PYTHON, "-c", code, check=False).stdout
+        return samples.exists() and "<module> (<string>" in samples.read_text()
+
+    wait_for(has_sampled)
+    assert "loaded True" in said
