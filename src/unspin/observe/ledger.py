@@ -12,6 +12,8 @@ from unspin.system.procfs import Times
 BUSY_SHARE = 0.25
 # The kernel's counters move once per tick, so shorter intervals say little.
 _SHORTEST_INTERVAL = 0.02
+# What a busy thread has used at least on a free CPU. On a crowded one, threads that merely start wait for long too.
+_LEAST_WORK_SECONDS = BUSY_SHARE * _SHORTEST_INTERVAL
 _KEPT_THREADS = 32
 _NOT_POOLS = (MAIN, PYTHON, OTHER)
 NO_TIME = Times(0.0, 0.0)
@@ -124,7 +126,8 @@ class Ledger:
         live.times_slept = slept
 
     def _note_busy(self, account: Account, threads: list[LiveThread]) -> frozenset[int]:
-        account.use.busy_threads = max(account.use.busy_threads, len(threads))
+        workers = sum(live.baseline.cpu + live.thread.cpu_seconds >= _LEAST_WORK_SECONDS for live in threads)
+        account.use.busy_threads = max(account.use.busy_threads, workers)
         tids = {live.thread.tid for live in threads}
         if account.use.pool not in _NOT_POOLS:
             tids |= {live.creator if live.creator in self.live else self._pid for live in threads}
