@@ -5,13 +5,14 @@ import pytest
 from tests.cure.support import CPUS, on_cpus
 from tests.observe.support import faults, observe, pool_of, running
 from tests.rules.fixes import assert_fixes
+from tests.rules.states import ENDLESS, has_computed, has_spun_in_a_crowd
 from tests.support.commands import PYTHON
 
 pytestmark = pytest.mark.heavy
 
 
 def test_a_pool_that_exceeds_the_mask(graphs):
-    record = observe(*on_cpus(1), graphs(), "disposable", 2, 0.6)
+    record = observe(*on_cpus(1), graphs(), "disposable", 2, ENDLESS, until=has_computed)
     finding = faults(record)["threads-exceed-budget"]
     assert finding.summary.startswith("ggml runs 2 threads")
     assert "-t 1" in finding.fix
@@ -25,7 +26,7 @@ def test_a_pool_that_exceeds_the_mask(graphs):
 def test_a_pool_beside_other_load(graphs):
     busy = (*on_cpus(2), PYTHON, "-c", "print(flush=True)\nwhile True: pass")
     with running(*busy), running(*busy):
-        found = faults(observe(*on_cpus(2), graphs(), "kept", 2, 1.5))
+        found = faults(observe(*on_cpus(2), graphs(), "kept", 2, ENDLESS, until=has_spun_in_a_crowd))
         assert_fixes(found["crowded-ggml"], *on_cpus(2), graphs(), "kept", 2, 0.6)
     # The stand-in's steps are tiny, which shows too if its two threads often get to run at once.
     assert found.keys() - {"tiny-jobs"} == {"crowded-ggml"}

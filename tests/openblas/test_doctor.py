@@ -6,6 +6,7 @@ import pytest
 
 from tests.observe.support import faults, needs_two_cpus, observe, own_faults, pool_of, running
 from tests.rules.fixes import assert_fixes
+from tests.rules.states import ENDLESS, counters, crowd, has_spun_in_a_crowd
 from tests.support.commands import PYTHON, UNSPIN, run
 
 pytestmark = needs_two_cpus
@@ -21,7 +22,7 @@ def products(seconds):
 
 def test_numpy_beside_other_load_gets_a_finding_with_its_spin():
     with running(*TWO_CPUS, *BUSY), running(*TWO_CPUS, *BUSY):
-        record = observe(*products(1.2))
+        record = observe(*products(ENDLESS), until=has_spun_in_a_crowd)
         finding = faults(record)["crowded-openblas"]
         assert_fixes(finding, *products(0.5), way=1)
     assert "spin for each other inside calls of libscipy_openblas" in finding.evidence[0]
@@ -35,7 +36,7 @@ def test_numpy_beside_other_load_gets_a_finding_with_its_spin():
 
 
 def test_two_copies_get_the_spin_as_evidence():
-    record = observe("sh", "-c", '"$@" & "$@"; wait', "-", *products(0.6))
+    record = observe("sh", "-c", '"$@" & "$@"; wait', "-", *products(ENDLESS), until=crowd)
     assert any("CPU time spinning in its waits" in line for line in faults(record)["oversubscribed-workers"].evidence)
 
 
@@ -67,12 +68,15 @@ def test_watching_changes_no_bits(builds, program, tmp_path, name):
 
 
 def test_wide_products_from_several_threads_are_named(builds, program):
-    command = (program("crowd"), builds["numpy"], 3, 6, 0, "nt")
-    finding = faults(observe(*command))["concurrent-products"]
+    def has_met(tree):
+        return any(library.risky_rounds for library in counters(tree.live.get(tree.root)))
+
+    command = (program("crowd"), builds["numpy"], 3)
+    finding = faults(observe(*command, ENDLESS, 0, "nt", until=has_met))["concurrent-products"]
     assert "libscipy_openblas" in finding.evidence[0]
     assert (finding.severity, finding.cured_by_run) == ("error", True)
     assert "export OPENBLAS_NUM_THREADS=1" in finding.fix
-    assert_fixes(finding, *command)
+    assert_fixes(finding, *command, 6, 0, "nt")
 
 
 @pytest.mark.parametrize(

@@ -18,6 +18,7 @@ from tests.observe.support import (
     serial_children,
 )
 from tests.rules.fixes import assert_fixes
+from tests.rules.states import BEFORE_FORK, ENDLESS, ENOUGH, LONG, SERIAL, pool_that
 from tests.support.commands import PYTHON, run
 from unspin.diagnosis import Diagnosis
 
@@ -30,7 +31,7 @@ def script(tmp_path):
     library = program("own_pool.cpp", "-shared", "-fPIC")
 
     def write(text, name="job.py"):
-        imports = "import concurrent.futures, ctypes, multiprocessing, os, threading, time"
+        imports = "import concurrent.futures, ctypes, multiprocessing, os, signal, threading, time"
         (tmp_path / name).write_text(f"{imports}; own = ctypes.CDLL({str(library)!r})\n{text}\n")
         return PYTHON, tmp_path / name
 
@@ -50,21 +51,24 @@ def assert_clear(record):
     assert Diagnosis(record).outcome == "clear" and not serial_children(record)
 
 
-FORK = """def work(seconds):
-    while time.process_time() < seconds:
+FORK = """def work(end, clock=time.process_time):
+    while clock() < end:
         {call}
 def child():
     work(time.process_time() + {seconds})
 if __name__ == "__main__":
     {first}
-    work(time.process_time() + 0.15)
+    work(0.05, {clock})
+    exec({before_fork!r}, {{}})
     worker = multiprocessing.Process(target=child)
     worker.start(), worker.join()
     exit(worker.exitcode)"""
 
+WORKERS_CLOCK = "lambda: time.process_time() - time.thread_time()"
 
-def forking(call, first="pass", seconds=0.6):
-    return FORK.format(call=call, first=first, seconds=seconds)
+
+def forking(call, first="pass", seconds=0.6, clock=WORKERS_CLOCK):
+    return FORK.format(call=call, first=first, seconds=seconds, clock=clock, before_fork=BEFORE_FORK)
 
 
 @pytest.mark.parametrize(
@@ -77,7 +81,8 @@ def forking(call, first="pass", seconds=0.6):
 )
 def test_a_fork_loses_its_threads(script, call, rule, words):
     hangs = "hangs" in words
-    finding = only_fault(observe(*script(forking(call)), **(HANG if hangs else {})), rule)
+    ending = HANG if hangs else SERIAL if rule == "serial-after-fork" else {}
+    finding = only_fault(observe(*script(forking(call, seconds=ENDLESS)), **ending), rule)
     assert words in finding.summary and not finding.cured_by_run
     assert any(f"job.py:4 (`{call}`)" in line and line.startswith("The main") for line in finding.evidence) == hangs
     assert any("started the threads" in line and "job.py:4" in line for line in finding.evidence)
@@ -102,7 +107,10 @@ def test_pythons_own_pool_is_lost_too(script):
 
 @pytest.mark.parametrize(
     "text",
-    [forking("own.share()", "own.survive_forks()"), forking("sum(range(9999))", "own.share()")],
+    [
+        forking("own.share()", "own.survive_forks()"),
+        forking("sum(range(9999))", "own.share()", clock="time.process_time"),
+    ],
     ids=["restarted", "left-alone"],
 )
 def test_a_healthy_fork_is_clear(script, text):
@@ -110,11 +118,18 @@ def test_a_healthy_fork_is_clear(script, text):
 
 
 def test_a_pool_that_ignores_the_limit(script):
-    work = "while time.process_time() < 1: own.share()"
-    finding = only_fault(observe(*script(work), env=ONE_THREAD), "limit-exceeded")
+    def works_beside_its_caller(use):
+        wanted = min(use.cpu_seconds + use.wait_seconds, use.active_seconds) + use.caller_seconds
+        return use.cpu_seconds >= LONG / 2 and wanted >= 1.7 * max(use.active_seconds, LONG)
+
+    work = f"signal.signal({ENOUGH:d}, lambda *_: os._exit(0))\nwhile time.process_time() < {{}}: own.share()"
+    record = observe(
+        *script(work.format(ENDLESS)), env=ONE_THREAD, until=pool_that(works_beside_its_caller), send=ENOUGH
+    )
+    finding = only_fault(record, "limit-exceeded")
     assert finding.summary == "libown_pool.so runs 2 threads, although OMP_NUM_THREADS=1 allows 1 thread."
     assert finding.fix == "# Limit libown_pool.so to 1 thread through its own interface."
-    assert not faults(observe(*script(f"own.own_set_num_threads(1)\n{work}"), env=ONE_THREAD))
+    assert not faults(observe(*script(f"own.own_set_num_threads(1)\n{work.format(1)}"), env=ONE_THREAD))
 
 
 def test_a_worker_for_which_its_caller_waits_is_one_thread(script):
@@ -152,7 +167,7 @@ def test_no_variable_is_offered_that_the_program_overwrites(script):
 def test_numba_resets_the_count_of_another_library(script):
     text = f"team = ctypes.CDLL({str(plugin())!r}).team_size\nimport numba; numba.get_num_threads()\n"
     command = script(f"{text}end = time.thread_time() + 0.5\nwhile time.thread_time() < end: team()")
-    env = {**ONE_THREAD, "NUMBA_THREADING_LAYER": "omp"}
+    env = {**ONE_THREAD, **PASSIVE, "NUMBA_THREADING_LAYER": "omp"}
     finding = faults(observe(*command, env=env))["limit-exceeded"]
     assert finding.summary.endswith("numba has reset its count.") and "job.py:3" in finding.evidence[1]
     assert "team_size in libplugin.so, called from job.py:5" in finding.evidence[0]

@@ -7,6 +7,7 @@ import pytest
 
 from tests.observe.support import BUDGET, PASSIVE, TINY_REGIONS, faults, needs_two_cpus, observe, program, seen
 from tests.report.records import run_record
+from tests.rules.states import ENDLESS, crowd, ending_all, full_machine
 from tests.support.commands import UNSPIN, run_with_stats
 from unspin.diagnosis import Diagnosis
 from unspin.record.model import Library, PoolUse, Process
@@ -152,13 +153,14 @@ def test_the_claim_for_a_shell_script_is_what_happens(compiler, setting, tmp_pat
 @needs_two_cpus
 @pytest.mark.parametrize("no_folding", [0, 1])
 def test_the_flags_that_are_named_cure_it(tmp_path, no_folding):
-    job = script(tmp_path, f"for i in $(seq {BUDGET.threads}); do {program()} busy 1.2 & done; wait")
+    job = script(tmp_path, f"for i in $(seq {BUDGET.threads}); do {program()} busy {ENDLESS} & done; wait")
     env, flags = {**PASSIVE, "UNSPIN_NO_FOLDING": no_folding}, ("--workers", str(BUDGET.threads)) * no_folding
-    diagnosis = Diagnosis(observe(job, env=env))
+    diagnosis = Diagnosis(observe(job, env=env, **ending_all(BUDGET.threads, crowd)))
     (finding,) = (each for each in diagnosis.findings if each.rule == "oversubscribed-workers")
     assert f"`{' '.join(['unspin run', *flags])}` cures this" in diagnosis.render("markdown")
     assert finding.run_flags == flags
-    cured = observe(UNSPIN, *shlex.split(finding.fix.splitlines()[0])[1:], env=env)
+    arguments = shlex.split(finding.fix.splitlines()[0])[1:]
+    cured = observe(UNSPIN, *arguments, env=env, **ending_all(BUDGET.threads, full_machine))
     assert cured.run.exit_code == 0 and not faults(cured)
 
 

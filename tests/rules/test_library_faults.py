@@ -7,6 +7,7 @@ import pytest
 
 from tests.catalog.work import NUMBA, work_on
 from tests.observe.support import (
+    BUDGET,
     HANG,
     PASSIVE,
     needs_two_cpus,
@@ -14,28 +15,30 @@ from tests.observe.support import (
     only_fault,
     own_faults,
     plugin,
+    pools_of,
     program,
     serial_children,
 )
 from tests.rules.fixes import applied, assert_fixes
+from tests.rules.states import BEFORE_FORK, ENDLESS, SERIAL, counters
 from tests.support.commands import PYTHON, UNSPIN, run, unspin
 from unspin.rules import judge
 
 pytestmark = [pytest.mark.heavy, needs_two_cpus]
 
 FORK = """
-import os, time
-work()
+work(){before_fork}
 if os.fork() == 0:
-    while time.process_time() < 0.6:
+    while time.process_time() < {seconds}:
         {in_child}
     os._exit(0)
 print("child", os.wait()[1])
 """
 
 
-def forking(name, layer, folder, in_child="work()"):
-    return PYTHON, "-c", work_on(name, layer, folder) + FORK.format(in_child=in_child)
+def forking(name, layer, folder, in_child="work()", seconds=0.6):
+    script = FORK.format(before_fork=BEFORE_FORK, in_child=in_child, seconds=seconds)
+    return PYTHON, "-c", work_on(name, layer, folder) + script
 
 
 @pytest.mark.parametrize(("name", "title"), [("polars", "polars"), ("rayon", "rayon"), ("jax", "JAX")])
@@ -55,12 +58,13 @@ def test_a_child_that_numba_ends(tmp_path):
 
 @pytest.mark.parametrize(("name", "title"), [("opencv", "OpenCV"), ("onnxruntime", "ONNX Runtime")])
 def test_a_child_that_runs_a_pool_serially(name, title, tmp_path):
-    command = forking(name, "", tmp_path)
-    record = observe(*command)
+    endless = forking(name, "", tmp_path, seconds=ENDLESS)
+    record = observe(*endless, **SERIAL)
     (finding,) = serial_children(record)
     assert own_faults(record).keys() <= {finding.rule}
     assert title in finding.summary
-    assert finding.cured_by_run == (not serial_children(observe(UNSPIN, "run", *command)))
+    command, ending = (forking(name, "", tmp_path), {}) if finding.cured_by_run else (endless, SERIAL)
+    assert finding.cured_by_run == (not serial_children(observe(UNSPIN, "run", *command, **ending)))
 
 
 @pytest.mark.parametrize(
@@ -79,9 +83,11 @@ def test_a_childs_own_deadlock_is_not_blamed_on_a_pool(tmp_path):
 
 CALLERS = """
 from concurrent.futures import ThreadPoolExecutor
+from threading import Barrier
 work()
+together = Barrier({callers})
 with ThreadPoolExecutor({callers}) as pool:
-    print(len(set(pool.map(lambda _: work(), range(200)))))
+    print(len(set(pool.map(lambda _: (together.wait(), work())[1], range(200)))))
 """
 
 
@@ -135,6 +141,19 @@ def test_a_limit_in_the_main_thread(compiler, steps, is_ignored):
         assert_fixes(findings["limit-in-one-thread"], PYTHON, "-c", script, env=PASSIVE)
 
 
+def has_had_many_jobs(tree):
+    """Beside other load a job can cost a time slice, not all of which shows as spin. Quicker jobs outweigh those."""
+    root = tree.live.get(tree.root)
+    libraries = counters(root)
+    spin = sum(each.idle_spin_ns + each.worker_spin_ns for each in libraries) / 1e9
+    uses = [use for use in pools_of(tree) if use.library]
+    cpu, jobs = sum(use.cpu_seconds for use in uses), max((each.jobs for each in (*uses, *libraries)), default=0)
+    busiest = max(uses, key=lambda use: use.cpu_seconds, default=None)
+    if jobs < 3000 * BUDGET.logical_cpus or busiest.cpu_seconds < max(0.3, root.ledger.total().cpu / 5):
+        return False
+    return cpu - spin < jobs * (8e-6 if busiest.pool == "openblas" else 20e-6)
+
+
 @pytest.mark.parametrize(
     ("title", "script"),
     [
@@ -143,12 +162,10 @@ def test_a_limit_in_the_main_thread(compiler, steps, is_ignored):
     ],
 )
 def test_tiny_jobs(title, script):
-    # Beside other load a job can cost a time slice, and then a few thousand have to do.
-    loop = "for job in range(60_000):\n    work()\n    if job > 3000 and time.process_time() > 4: break"
-    command = PYTHON, "-c", f"import numpy, time; {script}\n{loop}"
-    finding = only_fault(observe(*command), "tiny-jobs")
+    command = PYTHON, "-c", f"import numpy, sys; {script}\nfor _ in range(int(sys.argv[1])): work()"
+    finding = only_fault(observe(*command, ENDLESS, until=has_had_many_jobs), "tiny-jobs")
     assert finding.summary.startswith(title)
-    assert_fixes(finding, *command)
+    assert_fixes(finding, *command, 60_000)
 
 
 def test_large_factorizations_are_not_tiny_jobs():

@@ -27,6 +27,7 @@ from tests.observe.support import (
     seen,
 )
 from tests.rules.fixes import assert_fixes, fixed
+from tests.rules.states import ENDLESS, ENOUGH, LONG, crowd, ending_all, has_computed, pool_that, timeline
 from tests.support.cgroups import cpu_quota, pids_limit
 from tests.support.commands import PYTHON
 from unspin.rules import find_rule, judge, verdict
@@ -79,20 +80,26 @@ def test_a_team_beside_other_load():
 def test_numpy_and_an_openmp_library_fight():
     script = (
         f"import ctypes, time, numpy; plugin = ctypes.CDLL({str(plugin())!r}); matrix = numpy.ones((200, 200))\n"
-        "for _ in range(40):\n    matrix @ matrix; plugin.team_size(); end = time.thread_time() + 0.02\n"
+        "for _ in range({}):\n    matrix @ matrix; plugin.team_size(); end = time.thread_time() + 0.02\n"
         "    while time.thread_time() < end: pass"
     )
     # Both pools spin through the serial parts however long other load makes those, and after the fix neither does.
     env = {"OMP_WAIT_POLICY": "active", "OPENBLAS_THREAD_TIMEOUT": 30, **FITTING}
-    finding = faults(observe(PYTHON, "-c", script, env=env))["pools-fight"]
+
+    def have_fought(tree):
+        return pool_that(lambda use: use.overlap_seconds >= max(LONG, tree.now() / 5))(tree)
+
+    finding = faults(observe(PYTHON, "-c", script.format(ENDLESS), env=env, until=have_fought))["pools-fight"]
     assert "OpenBLAS and GNU OpenMP" in finding.summary
     assert "OPENBLAS_THREAD_TIMEOUT" in finding.fix
-    assert_fixes(finding, PYTHON, "-c", script, env=env)
+    assert_fixes(finding, PYTHON, "-c", script.format(40), env=env)
 
 
 @needs_two_cpus
 def test_workers_with_machine_sized_teams_are_oversubscribed():
-    record = observe("sh", "-c", '"$0" busy 1.2 & "$0" busy 1.2; wait', program(), env=FITTING)
+    record = observe(
+        "sh", "-c", '"$0" busy $1 & "$0" busy $1; wait', program(), ENDLESS, env=FITTING, **ending_all(2, crowd)
+    )
     finding = only_fault(record, "oversubscribed-workers")
     assert len(finding.pids) == 2
     assert (finding.cured_by_run, finding.fix) == (True, "unspin run YOUR_COMMAND")
@@ -170,20 +177,24 @@ def test_binding_confines_a_child():
 
 @needs_two_cpus
 def test_binding_alone_is_quiet():
-    assert not faults(habit("busy", 0.6, env={"OMP_PROC_BIND": "true", "OMP_PLACES": "cores", **FITTING}))
+    env = {"OMP_PROC_BIND": "true", "OMP_PLACES": "cores", **FITTING}
+    has_long_worked = pool_that(lambda use: use.active_seconds >= LONG and use.busy_threads == BUDGET.threads - 1)
+    assert not faults(habit("busy", ENDLESS, env=env, until=has_long_worked, send=ENOUGH))
 
 
 @needs_two_cpus
 @pytest.mark.parametrize(("count", "expected"), [({}, []), ({"OMP_NUM_THREADS": 2}, ["threads-exceed-budget"])])
 def test_a_mask_set_before_the_start_is_the_budget(count, expected):
-    record = observe("taskset", "-c", BUDGET.affinity[0], program(), "busy", 0.8, env=count)
+    seconds, ending = (ENDLESS, {"until": has_computed, "send": ENOUGH}) if count else (0.8, {})
+    record = observe("taskset", "-c", BUDGET.affinity[0], program(), "busy", seconds, env=count, **ending)
     assert list(faults(record)) == expected
 
 
 @needs_two_cpus
 def test_the_default_team_ignores_a_quota():
     with cpu_quota(0.3) as prefix:
-        finding = only_fault(observe(*prefix, program(), "busy", 0.8), "threads-exceed-budget")
+        record = observe(*prefix, program(), "busy", ENDLESS, until=has_computed, send=ENOUGH)
+    finding = only_fault(record, "threads-exceed-budget")
     assert "quota of 0.3 CPUs" in finding.summary
     assert finding.cured_by_run
 
@@ -202,10 +213,12 @@ def test_a_count_above_the_cores():
     assert_fixes(finding, program(), "busy", 0.5, env={"OMP_NUM_THREADS": 2 * BUDGET.logical_cpus})
 
 
+@needs_two_cpus
 def test_each_caller_keeps_a_pool():
-    finding = only_fault(habit("callers", 6, env=PASSIVE), "pool-per-caller")
+    env = {**PASSIVE, **FITTING}
+    finding = only_fault(habit("callers", 6, env=env), "pool-per-caller")
     assert finding.summary.startswith("6 threads call into OpenMP") and "OMP_NUM_THREADS" not in finding.fix
-    assert "from one thread" in finding.fix and "pool-per-caller" not in faults(habit("callers", 1, env=PASSIVE))
+    assert "from one thread" in finding.fix and "pool-per-caller" not in faults(habit("callers", 1, env=env))
 
 
 def test_the_pids_limit_is_named():
@@ -231,9 +244,11 @@ def test_the_users_limit_is_named():
 @needs_two_cpus
 def test_a_launcher_leaves_one_thread():
     def is_cpu_bound(tree):
-        """A pause of the whole machine looks like sleep, and more work has to make up for it."""
+        """A pause of the machine looks like sleep, and a long wait like several threads. More work outweighs both."""
+        wanted = [cpus for _, cpus, _ in timeline(tree)]
+        is_steady = 4 * (sum(cpus > 1.25 for cpus in wanted) + 2) <= len(wanted)
         times = [watched.ledger.total() for watched in tree.live.values()]
-        return any(each.cpu >= 0.4 and sum(each) >= 0.85 * tree.now() for each in times)
+        return is_steady and any(each.cpu >= 0.4 and sum(each) >= 0.85 * tree.now() for each in times)
 
     command = ("sh", "-c", 'OMP_NUM_THREADS=${OMP_NUM_THREADS:-1} exec "$0" alone "$1"', program())
     finding = only_fault(observe(*command, 200, until=is_cpu_bound), "idle-cpus")

@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 static volatile int sink;
+static volatile sig_atomic_t is_enough;
 static pthread_barrier_t together;
 static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
 
@@ -29,16 +30,20 @@ static void burn(double amount) {
 
 // Wants a CPU for this long. A pause of the whole machine counts for little, since no sample shows it as work.
 static void stay_busy(double amount) {
-    for (double before = seconds(CLOCK_MONOTONIC), now; amount > 0; before = now) {
+    for (double before = seconds(CLOCK_MONOTONIC), now; amount > 0 && !is_enough; before = now) {
         now = seconds(CLOCK_MONOTONIC);
         amount -= now - before < 0.05 ? now - before : 0.05;
     }
 }
 
-// Three regions, each followed by a pause that lasts until the process has used a third of this CPU time.
+static void note_enough(int number) { is_enough = number; }
+
+static double seconds_of_others(void) { return seconds(CLOCK_PROCESS_CPUTIME_ID) - seconds(CLOCK_THREAD_CPUTIME_ID); }
+
+// Three regions, each followed by a pause that lasts until the workers have used a third of this CPU time.
 static void pause_between(void (*region)(int), double amount) {
     for (int part = 1; part <= 3; part++)
-        for (region(2); seconds(CLOCK_PROCESS_CPUTIME_ID) < amount * part / 3;) usleep(100000);
+        for (region(2); seconds_of_others() < amount * part / 3;) usleep(100000);
 }
 
 static void ready(void) {
@@ -65,7 +70,7 @@ static void *wait_for_all(void *unused) {
 
 static void *call_in_turn(void *unused) {
     pthread_mutex_lock(&turn);
-    empty_team(omp_get_num_procs() + 1);
+    empty_team(omp_get_max_threads());
     pthread_mutex_unlock(&turn);
     return wait_for_all(unused);
 }
@@ -117,7 +122,7 @@ int main(int count, char **words) {
     double number = atof(word);
 #define HABIT(name) else if (strcmp(words[1], name) == 0)
     if (count < 2) return 2;
-    HABIT("busy") ready(), busy_team(number);
+    HABIT("busy") signal(SIGUSR1, note_enough), ready(), busy_team(number);
     HABIT("work") {
 #pragma omp parallel num_threads(2)
         burn(number);

@@ -9,6 +9,8 @@
 #include <unistd.h>
 
 namespace {
+constexpr int PARTS = 20;
+
 struct Pool {
     std::mutex lock;
     std::condition_variable has_job;
@@ -52,11 +54,16 @@ void on_worker(std::function<void()> job) {
 } // namespace
 
 extern "C" {
-void hand_over() { on_worker(compute); }
+// A long job, beside which the caller's waits for a CPU count for little.
+void hand_over() {
+    on_worker([] {
+        for (int part = 0; part < PARTS; part++) compute();
+    });
+}
 
 // The caller takes whatever the worker has not.
 void share() {
-    auto left = std::make_shared<std::atomic<int>>(20);
+    auto left = std::make_shared<std::atomic<int>>(PARTS);
     auto job = [left] {
         while ((*left)-- > 0) compute();
     };
