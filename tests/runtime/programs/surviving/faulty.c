@@ -12,7 +12,7 @@ int main(void) {
     volatile int largest = INT_MAX, *volatile memory = malloc(sizeof *memory);
 #pragma omp parallel num_threads(2)
     {
-        /* Both are out of the runtime, whose atomics could order the writes, from before the first to after the last. */
+        /* Neither is in the runtime, whose atomics could order the writes, until both have written. */
         count(&steps);
         await_steps(&steps, 2 + omp_get_thread_num());
         *memory = 1;
