@@ -1,5 +1,9 @@
 """PyTorch's own kernels, and MKL's and oneDNN's inside it."""
 
+import contextlib
+import os
+import time
+
 import torch
 from digests import report
 from torch import linalg, nn
@@ -113,3 +117,11 @@ for threads in (2, 3):
     for operation in OPERATIONS:
         torch.manual_seed(0)
         report(f"{operation.__name__} on {threads}", *(tensor.detach().numpy() for tensor in operation()))
+
+# Whether a region counts as tiny depends on the machine. With one CPU the caller runs every member on any.
+cpu = min(os.sched_getaffinity(0))
+for thread in os.listdir("/proc/self/task"):
+    with contextlib.suppress(ProcessLookupError):
+        os.sched_setaffinity(int(thread), [cpu])
+time.sleep(0.25)  # the runtime remembers a mask for 100 ms
+report("on one CPU", *tiny_regions())
