@@ -8,7 +8,7 @@ import pytest
 
 from tests.catalog.libraries import code_for, output
 from tests.catalog.work import python, work_on
-from tests.openblas.builds import Builds, beside
+from tests.openblas.builds import beside, openblas
 from tests.support.commands import PYTHON, run
 from unspin.catalog import POOLS, VARIABLES, pool_for_thread
 from unspin.startup import inside
@@ -26,30 +26,25 @@ def size():
 """
 
 
-@pytest.fixture(scope="module")
-def builds():
-    return Builds()
-
-
 @pytest.mark.parametrize(
     ("build", "size"), [("numpy", WHEELS_MOST), ("scipy", WHEELS_MOST), ("numpy-1.26", 64), ("conda-pthreads", 96)]
 )
-def test_on_96_cores_each_openblas_is_shared_from_its_own_ceiling(builds, machine_of, build, size):
+def test_on_96_cores_each_openblas_is_shared_from_its_own_ceiling(machine_of, build, size):
     code = """with multiprocessing.get_context("fork").Pool(4) as pool:
     print(size()[0], pool.starmap(size, [()] * 4)[0][0])"""
-    env = machine_of(96) | beside(builds[build])
-    assert python(_OPENBLAS.format(path=str(builds[build])) + code, [], env).stdout == f"{size} 24\n"
+    env = machine_of(96) | beside(openblas(build))
+    assert python(_OPENBLAS.format(path=str(openblas(build))) + code, [], env).stdout == f"{size} 24\n"
 
 
-def test_a_count_that_the_program_chose_is_not_taken_for_condas_ceiling(builds, machine_of):
+def test_a_count_that_the_program_chose_is_not_taken_for_condas_ceiling(machine_of):
     code = """library.openblas_set_num_threads(64)
 with multiprocessing.get_context("fork").Pool(4) as pool:
     print(pool.starmap(size, [()] * 4)[0][0])"""
-    assert python(_OPENBLAS.format(path=str(builds["conda-pthreads"])) + code, [], machine_of(96)).stdout == "64\n"
+    assert python(_OPENBLAS.format(path=str(openblas("conda-pthreads"))) + code, [], machine_of(96)).stdout == "64\n"
 
 
 @pytest.mark.parametrize("build", ["numpy", "conda-pthreads", "debian-pthread"])
-def test_openblas_is_down_after_a_fork_and_restarts_at_the_size_that_we_write(builds, machine_of, build):
+def test_openblas_is_down_after_a_fork_and_restarts_at_the_size_that_we_write(machine_of, build):
     code = """def restarted():
     before, size_of, one = size(), ctypes.byref(ctypes.c_long(400)), ctypes.byref(ctypes.c_double(1))
     a, c = (ctypes.c_double * 400**2)(*[1] * 400**2), (ctypes.c_double * 400**2)()
@@ -58,12 +53,12 @@ def test_openblas_is_down_after_a_fork_and_restarts_at_the_size_that_we_write(bu
     return *before, *size(), int(sum(c))
 with multiprocessing.get_context("fork").Pool(4) as pool:
     print(*pool.starmap(restarted, [()] * 4)[0])"""
-    result = python(_OPENBLAS.format(path=str(builds[build])) + code, [], machine_of(8) | beside(builds[build]))
+    result = python(_OPENBLAS.format(path=str(openblas(build))) + code, [], machine_of(8) | beside(openblas(build)))
     assert result.stdout == f"2 1 2 2 {400**3}\n"
 
 
-def test_openblass_timeout_has_the_entrys_default_and_range(builds):
-    path, variable = builds["numpy"], VARIABLES["OPENBLAS_THREAD_TIMEOUT"]
+def test_openblass_timeout_has_the_entrys_default_and_range():
+    path, variable = openblas("numpy"), VARIABLES["OPENBLAS_THREAD_TIMEOUT"]
     with mapped(path) as image:
         timeout, anchor = (Elf(image).symbol(name)[0] for name in ("thread_timeout", "scipy_dgemm_64_"))
     address = f"ctypes.cast(library.scipy_dgemm_64_, ctypes.c_void_p).value + {timeout - anchor}"

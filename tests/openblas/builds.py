@@ -31,22 +31,20 @@ GUARDED = ["numpy", *map(_heavy, ["numpy-2.2", "numpy-newest", "debian-pthread",
 ALL = [*ROBUST, _heavy("conda-openmp")]
 
 
-class Builds:
-    """Fetches each once, when it is first asked for."""
-
-    def __getitem__(self, name):
-        if name in _INSTALLED:
-            files = importlib.metadata.files(_INSTALLED[name])
-            return next(Path(file.locate()) for file in files if "openblas" in file.name and ".so" in file.name)
-        source, _, kind = name.partition("-")
-        if source == "debian":
-            path = Path(f"/usr/lib/{platform.machine()}-linux-gnu/openblas-{kind}/libopenblas.so.0")
-            return path if path.exists() else pytest.skip(f"libopenblas0-{kind} is not installed")
-        if source == "conda":
-            folder = conda_environment(f"libopenblas=*=*{kind}*")
-        else:
-            folder = made_once(functools.partial(_unpack_libraries, _WHEELS[name]), _WHEELS[name])
-        return next(folder.glob("*lib*/lib*openblas*.so"))
+def openblas(name):
+    """The library of that build, which is fetched when it is first asked for."""
+    if name in _INSTALLED:
+        files = importlib.metadata.files(_INSTALLED[name])
+        return next(Path(file.locate()) for file in files if "openblas" in file.name and ".so" in file.name)
+    source, _, kind = name.partition("-")
+    if source == "debian":
+        path = Path(f"/usr/lib/{platform.machine()}-linux-gnu/openblas-{kind}/libopenblas.so.0")
+        return path if path.exists() else pytest.skip(f"libopenblas0-{kind} is not installed")
+    if source == "conda":
+        folder = conda_environment(f"libopenblas=*=*{kind}*")
+    else:
+        folder = made_once(functools.partial(_unpack_libraries, _WHEELS[name]), _WHEELS[name])
+    return next(folder.glob("*lib*/lib*openblas*.so"))
 
 
 def _unpack_libraries(requirement, folder):

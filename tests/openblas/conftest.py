@@ -2,13 +2,8 @@ import functools
 
 import pytest
 
-from tests.openblas.builds import PROGRAMS, Builds
+from tests.openblas.builds import PROGRAMS
 from tests.support.compiling import build
-
-
-@pytest.fixture(scope="session")
-def builds():
-    return Builds()
 
 
 @pytest.fixture(scope="session")

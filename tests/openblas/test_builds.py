@@ -6,7 +6,7 @@ import os
 
 import pytest
 
-from tests.openblas.builds import ALL, ROBUST, WITH_OWN_POOL, beside, cured, needs, refused
+from tests.openblas.builds import ALL, ROBUST, WITH_OWN_POOL, beside, cured, needs, openblas, refused
 from tests.runtime.harness import ONE_CPU, needs_two_cpus
 from tests.support.commands import PYTHON, run, unspin
 from tests.support.conda import conda_environment
@@ -27,26 +27,26 @@ def one_digest(client, library):
 
 @needs_two_cpus
 @pytest.mark.parametrize("name", ALL)
-def test_concurrent_callers_get_stocks_bits(builds, program, name):
-    assert_stocks_bits(builds[name], program("client"), "callers")
+def test_concurrent_callers_get_stocks_bits(program, name):
+    assert_stocks_bits(openblas(name), program("client"), "callers")
 
 
 @pytest.mark.parametrize("cpus", [(), ONE_CPU], ids=["all-cpus", "one-cpu"])
 @pytest.mark.parametrize("name", ROBUST)
-def test_a_count_that_changes_gives_stocks_bits(builds, program, name, cpus):
-    assert_stocks_bits(builds[name], *cpus, program("client"), "resize")
+def test_a_count_that_changes_gives_stocks_bits(program, name, cpus):
+    assert_stocks_bits(openblas(name), *cpus, program("client"), "resize")
 
 
 @pytest.mark.parametrize("name", ROBUST)
-def test_children_forked_before_and_after_the_pool_starts(builds, program, name):
+def test_children_forked_before_and_after_the_pool_starts(program, name):
     # On stock, an OpenMP build's child hangs.
-    library = builds[name]
+    library = openblas(name)
     assert cured(program("client"), "fork", library, env=beside(library)) == one_digest(program("client"), library) * 5
 
 
 @pytest.mark.parametrize("name", WITH_OWN_POOL)
-def test_a_library_that_is_unloaded_and_loaded_again(builds, program, name):
-    library = builds[name]
+def test_a_library_that_is_unloaded_and_loaded_again(program, name):
+    library = openblas(name)
     before = hashlib.sha256(library.read_bytes()).digest()
     digests = cured(program("client"), "dlclose", library, env=beside(library))
     assert digests == one_digest(program("client"), library) * 13
@@ -54,8 +54,8 @@ def test_a_library_that_is_unloaded_and_loaded_again(builds, program, name):
 
 
 @pytest.mark.parametrize("name", ALL)
-def test_an_exact_count_holds_on_one_cpu(builds, program, name):
-    library = builds[name]
+def test_an_exact_count_holds_on_one_cpu(program, name):
+    library = openblas(name)
     command = ("run", "--threads", 3, *ONE_CPU, program("client"), "count", library)
     on_three = run(program("client"), "resize", library, env=STOCK | beside(library)) if name in ROBUST else None
     count, digest = unspin(*command, env=beside(library)).stdout.split()
@@ -97,17 +97,17 @@ def test_blis_is_cured_likewise(kind):
     ],
     ids=["R", "Octave"],
 )
-def test_r_and_octave(builds, command, kind):
+def test_r_and_octave(command, kind):
     needs(command[0])
-    folder = builds[f"debian-{kind}"].parent
+    folder = openblas(f"debian-{kind}").parent
     env = {"LD_LIBRARY_PATH": folder, "R_LD_LIBRARY_PATH": f"{folder}:/usr/lib/R/lib", "OMP_NUM_THREADS": 2}
     output = cured(*command, env=env)
     assert len(output.split()) == 300
     assert output == run(*command, env=env | STOCK).stdout
 
 
-def test_the_option_turns_off_this_part_alone(builds, program):
-    command = (program("client"), "once", builds["numpy"])
+def test_the_option_turns_off_this_part_alone(program):
+    command = (program("client"), "once", openblas("numpy"))
     assert refused(*command, flags=["--keep-openblas"]) == (run(*command).stdout, "UNSPIN_KEEP_OPENBLAS is set")
     assert refused(*command, env={"UNSPIN_KEEP_OPENBLAS": 1})[1] == "UNSPIN_KEEP_OPENBLAS is set"
     kept = unspin("run", "--keep-openblas", "true")
@@ -117,28 +117,28 @@ def test_the_option_turns_off_this_part_alone(builds, program):
     assert "adaptive OpenBLAS" in unspin("run", "true").stderr
 
 
-def test_a_system_that_forbids_new_code_gets_the_library_as_it_is(builds, program):
-    command = (program("client"), "once", builds["numpy"])
+def test_a_system_that_forbids_new_code_gets_the_library_as_it_is(program):
+    command = (program("client"), "once", openblas("numpy"))
     output, reason = refused(program("no_new_code"), *command)
     assert output == run(*command).stdout
     assert reason == "the system forbids new code (Operation not permitted)"
     assert reason in run(program("no_new_code"), PYTHON, "-m", "unspin", "run", "--dry-run", PYTHON).stdout
 
 
-def test_a_dry_run_names_each_copy_of_the_environment(builds):
+def test_a_dry_run_names_each_copy_of_the_environment():
     lines = unspin("run", "--dry-run", PYTHON, "train.py").stdout.splitlines()
     for name in ("numpy", "scipy", "faiss"):
-        assert f"OpenBLAS {builds[name].resolve()} will be cured" in lines
+        assert f"OpenBLAS {openblas(name).resolve()} will be cured" in lines
     kept = unspin("run", "--dry-run", "--keep-openblas", PYTHON).stdout
-    assert f"{builds['numpy'].resolve()} will be left as it is: UNSPIN_KEEP_OPENBLAS is set" in kept
+    assert f"{openblas('numpy').resolve()} will be left as it is: UNSPIN_KEEP_OPENBLAS is set" in kept
 
 
-def test_a_dry_run_names_no_copy_that_the_command_cannot_load(builds, tmp_path):
+def test_a_dry_run_names_no_copy_that_the_command_cannot_load(tmp_path):
     def copies(*command):
         lines = unspin("run", "--dry-run", "--", *command).stdout.splitlines()
         return {line.split()[1] for line in lines if line.startswith("OpenBLAS /")}
 
-    system, numpy = (str(builds[name].resolve()) for name in ("debian-pthread", "numpy"))
+    system, numpy = (str(openblas(name).resolve()) for name in ("debian-pthread", "numpy"))
     (tmp_path / "main.c").write_text("int main(void) { return 0; }")
     links = ("-Wl,--no-as-needed", system, f"-Wl,-rpath,{os.path.dirname(system)}")
     run("gcc", tmp_path / "main.c", "-o", tmp_path / "linked", *links)

@@ -5,6 +5,7 @@ import os
 import pytest
 
 from tests.observe.support import faults, needs_two_cpus, observe, own_faults, pool_of, running
+from tests.openblas.builds import openblas
 from tests.rules.fixes import assert_fixes
 from tests.rules.states import ENDLESS, counters, crowd, has_spun_in_a_crowd
 from tests.support.commands import PYTHON, UNSPIN, run
@@ -40,9 +41,9 @@ def test_two_copies_get_the_spin_as_evidence():
     assert any("CPU time spinning in its waits" in line for line in faults(record)["oversubscribed-workers"].evidence)
 
 
-def test_work_is_not_taken_for_spin(builds, program):
+def test_work_is_not_taken_for_spin(program):
     calls = 4
-    record = observe(program("crowd"), builds["debian-pthread"], 2, calls, 0, "w")
+    record = observe(program("crowd"), openblas("debian-pthread"), 2, calls, 0, "w")
     (process,) = record.processes
     use = pool_of(process, "openblas")
     # The worker's part of each call is 50 ms by its own CPU clock, and the caller's is twice that, under any load.
@@ -60,18 +61,18 @@ def test_under_run_the_cure_is_what_doctor_sees(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["numpy", "debian-pthread"])
-def test_watching_changes_no_bits(builds, program, tmp_path, name):
-    command = (program("client"), "resize", builds[name])
+def test_watching_changes_no_bits(program, tmp_path, name):
+    command = (program("client"), "resize", openblas(name))
     record = observe("sh", "-c", f'"$@" > {tmp_path}/digests', "-", *command)
     assert (tmp_path / "digests").read_text() == run(*command).stdout
     assert any(library.call_spin_seconds is not None for process in record.processes for library in process.libraries)
 
 
-def test_wide_products_from_several_threads_are_named(builds, program):
+def test_wide_products_from_several_threads_are_named(program):
     def has_met(tree):
         return any(library.risky_rounds for library in counters(tree.live.get(tree.root)))
 
-    command = (program("crowd"), builds["numpy"], 3)
+    command = (program("crowd"), openblas("numpy"), 3)
     finding = faults(observe(*command, ENDLESS, 0, "nt", until=has_met))["concurrent-products"]
     assert "libscipy_openblas" in finding.evidence[0]
     assert (finding.severity, finding.cured_by_run) == ("error", True)
@@ -84,7 +85,7 @@ def test_wide_products_from_several_threads_are_named(builds, program):
     [(3, 2, 0, "n"), (2, 6, 0, "nt"), (3, 20, 0, "vl"), (1, 10, 0, "nt")],
     ids=["one-caller", "one-worker", "one-round", "one-thread"],
 )
-def test_calls_that_share_no_buffer_are_not(builds, program, arguments):
-    record = observe(program("crowd"), builds["numpy"], *arguments)
+def test_calls_that_share_no_buffer_are_not(program, arguments):
+    record = observe(program("crowd"), openblas("numpy"), *arguments)
     assert any(library.call_spin_seconds is not None for process in record.processes for library in process.libraries)
     assert "concurrent-products" not in faults(record)

@@ -5,7 +5,7 @@ import platform
 
 import pytest
 
-from tests.openblas.builds import GUARDED, PROGRAMS, beside, cured, stand_in
+from tests.openblas.builds import GUARDED, PROGRAMS, beside, cured, openblas, stand_in
 from tests.support.commands import PYTHON, run, run_with_stats
 from unspin.native import library_path
 
@@ -22,9 +22,9 @@ def guarded(*command, **options):
 
 
 @pytest.fixture
-def wrong_results(builds, program):
+def wrong_results(program):
     def wrong_results(name, *arguments):
-        return int(cured(program("crowd"), builds[name], *arguments, env=beside(builds[name])))
+        return int(cured(program("crowd"), openblas(name), *arguments, env=beside(openblas(name))))
 
     return wrong_results
 
@@ -39,31 +39,31 @@ def test_a_fork_during_threaded_calls(wrong_results, name):
     assert wrong_results(name, *FORKS) == 0
 
 
-def test_a_fork_during_single_threaded_calls(builds, program):
-    assert guarded(program("crowd"), builds["numpy"], 1, 0, 60, "xx")[0] == "0\n"
+def test_a_fork_during_single_threaded_calls(program):
+    assert guarded(program("crowd"), openblas("numpy"), 1, 0, 60, "xx")[0] == "0\n"
 
 
 @pytest.mark.parametrize("late", [(), (library_path(),)], ids=["run", "enable"])
-def test_a_fork_handler_may_wait_for_a_lock_that_callers_hold(builds, program, late):
-    command = (program("crowd"), builds["numpy"], 2, 5, 6, "mm", *late)
+def test_a_fork_handler_may_wait_for_a_lock_that_callers_hold(program, late):
+    command = (program("crowd"), openblas("numpy"), 2, 5, 6, "mm", *late)
     assert (run(*command).stdout if late else cured(*command)) == "0\n"
 
 
 @pytest.mark.parametrize("mishap", ["lock", "jump", "exit"])
-def test_a_fork_waits_for_no_call_that_cannot_end(builds, program, mishap):
-    assert cured(program("awkward_fork"), builds["debian-pthread"], mishap) == "right\n"
+def test_a_fork_waits_for_no_call_that_cannot_end(program, mishap):
+    assert cured(program("awkward_fork"), openblas("debian-pthread"), mishap) == "right\n"
 
 
 @pytest.mark.parametrize("name", GUARDED[:2])
-def test_the_guards_go_in_beside_threads_that_never_rest(builds, program, name):
-    command = (program("crowd"), builds[name], 3, 6, 1, "ntu", library_path())
-    assert run(*command, env=beside(builds[name])).stdout == "0\n"
+def test_the_guards_go_in_beside_threads_that_never_rest(program, name):
+    command = (program("crowd"), openblas(name), 3, 6, 1, "ntu", library_path())
+    assert run(*command, env=beside(openblas(name))).stdout == "0\n"
 
 
-def test_a_fork_waits_for_a_call_that_began_before_the_guards(builds, program):
+def test_a_fork_waits_for_a_call_that_began_before_the_guards(program):
     # The guards go in once the caller has run for a while, which takes it seconds if it yields to a busy machine.
     env = {"LD_PRELOAD": program("clobbering_yield", "-shared", "-fPIC")}
-    assert run(program("crowd"), builds["debian-pthread"], 2, 5, 1, "j", library_path(), env=env).stdout == "0\n"
+    assert run(program("crowd"), openblas("debian-pthread"), 2, 5, 1, "j", library_path(), env=env).stdout == "0\n"
 
 
 @pytest.mark.parametrize("flags", [("-O0",), ("-O2", "-fcf-protection")], ids=["unoptimised", "endbr"])

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.cure.support import build_graphs, graphs_result, on_cpus
-from tests.openblas.builds import cured, stand_in
+from tests.openblas.builds import cured, openblas, stand_in
 from tests.support.commands import UNSPIN, run
 from tests.support.runtime_builds import CROSS_COMPILERS, SANITIZER_OPTIONS, emulated, sanitized, sanitizer_flags
 
@@ -19,15 +19,15 @@ def on_aarch64():
 
 
 @pytest.mark.parametrize("scenario", ["callers", "resize", "dlclose"])
-def test_numpys_aarch64_wheel_gives_stocks_bits(builds, program, on_aarch64, scenario):
-    command = (program("client", compiler=CROSS), scenario, builds["numpy-aarch64"])
+def test_numpys_aarch64_wheel_gives_stocks_bits(program, on_aarch64, scenario):
+    command = (program("client", compiler=CROSS), scenario, openblas("numpy-aarch64"))
     expected = run(*on_aarch64[:-2], *command, env=SIMPLE_ARM, timeout=250).stdout
     assert len(expected.split()) > 3
     assert cured(*on_aarch64, *command, env=SIMPLE_ARM, timeout=250) == expected
 
 
-def test_wide_products_on_aarch64(builds, program, on_aarch64):
-    command = (program("crowd", compiler=CROSS), builds["numpy-aarch64"], 3, 6, 0, "nt")
+def test_wide_products_on_aarch64(program, on_aarch64):
+    command = (program("crowd", compiler=CROSS), openblas("numpy-aarch64"), 3, 6, 0, "nt")
     assert cured(*on_aarch64, *command, env=SIMPLE_ARM, timeout=250) == "0\n"
 
 
@@ -61,8 +61,8 @@ def test_ggmls_pool_on_aarch64(on_aarch64, tmp_path, form, scenario, members, th
 
 
 @pytest.mark.parametrize("sanitizer", ["address", "undefined"])
-def test_under_a_sanitizer(builds, program, sanitizer):
+def test_under_a_sanitizer(program, sanitizer):
     prefix, flags = sanitized(sanitizer), sanitizer_flags(sanitizer)
-    arguments = ("callers", builds["debian-pthread"])
+    arguments = ("callers", openblas("debian-pthread"))
     expected = run(program("client"), *arguments).stdout
     assert cured(*prefix, program("client", *flags), *arguments, env=SANITIZER_OPTIONS) == expected

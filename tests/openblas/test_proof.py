@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from tests.openblas.builds import ALL, PROGRAMS, cured, needs, refused, stand_in
+from tests.openblas.builds import ALL, PROGRAMS, cured, needs, openblas, refused, stand_in
 from tests.support.commands import run
 
 NATIVE = PROGRAMS.parents[2] / "native"
@@ -75,12 +75,12 @@ def is_extended_precision(functions, index):
 
 
 @pytest.mark.parametrize("name", ALL)
-def test_every_pause_that_objdump_finds_is_in_a_proved_loop(builds, loops_of, name):
+def test_every_pause_that_objdump_finds_is_in_a_proved_loop(loops_of, name):
     needs("objdump")
-    loops = [[int(word, 16) for word in line.split()] for line in loops_of(builds[name])]
+    loops = [[int(word, 16) for word in line.split()] for line in loops_of(openblas(name))]
     covered = {address for _, *addresses in loops for address in addresses}
     limits = f"--start-address={loops[0][1]}", f"--stop-address={max(covered) + 64}"
-    text = run("objdump", "-d", "--no-show-raw-insn", *limits, builds[name]).stdout
+    text = run("objdump", "-d", "--no-show-raw-insn", *limits, openblas(name)).stdout
     instructions = {int(address, 16): rest for address, rest in re.findall(r"(?m)^ *(\w+):\t(.*)$", text)}
     assert {address for address in covered if address >= loops[0][1]} <= instructions.keys()
     assert not [address for address in covered if re.match(STORE, instructions.get(address, ""))]
