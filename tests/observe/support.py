@@ -26,7 +26,7 @@ BUDGET = read_budget(environ={})
 PASSIVE = {"OMP_WAIT_POLICY": "passive"}
 needs_two_cpus = pytest.mark.skipif(BUDGET.threads < 2, reason="needs two CPUs")
 # The observer times a sample of the regions. With fewer, its fixed random sequence can miss most of the tiny ones.
-TINY_REGIONS = 1300
+TINY_REGIONS = 2000
 # These say that threads waited for a CPU, which other load makes true of a healthy program.
 FROM_LOAD = {"crowded-openmp", "crowded-openblas", "pools-fight"}
 _built = tempfile.TemporaryDirectory(prefix="unspin-test-")
