@@ -9,9 +9,9 @@ import sysconfig
 import pytest
 
 from tests.launch.conftest import PROGRAMS
-from tests.observe.support import wait_for
 from tests.support.commands import PYTHON, UNSPIN, run, run_with_stats, unspin
 from tests.support.compiling import build
+from tests.support.waiting import wait_for
 
 pytestmark = pytest.mark.heavy
 

@@ -12,9 +12,10 @@ from pathlib import Path
 
 import pytest
 
-from tests.observe.support import running, wait_for
+from tests.observe.support import running
 from tests.support.cgroups import cpu_quota
 from tests.support.commands import PYTHON, UNSPIN, clean_environment
+from tests.support.waiting import wait_for
 from tests.workers.support import PROGRAMS, each_has_one_of, is_pinned_to_one_core
 from unspin.system import procfs
 
