@@ -181,7 +181,7 @@ def test_slots_are_used_again_so_that_more_children_than_slots_are_counted_exact
 
     # Each half fits the slots, however late the watcher is, and the gate holds the second back until those are free.
     children = MAX_SLOTS * 3 // 2
-    record = habit("children", children, until=gate_once_the_others_are_retired, send=signal.SIGTERM)
+    record = habit("gated", children, until=gate_once_the_others_are_retired, send=signal.SIGTERM)
     assert record.run.processes == 1 + children
     assert len(record.processes) == MAX_KEPT_PROCESSES
     assert len(encode_record(record)) < 200_000
@@ -189,7 +189,7 @@ def test_slots_are_used_again_so_that_more_children_than_slots_are_counted_exact
 
 def test_a_burst_of_children_brings_the_next_sample_forward(monkeypatch):
     monkeypatch.setattr("unspin.observe.tree._PAUSE_RANGE", (1000, 1000))
-    assert habit("children", MAX_SLOTS // 2 + 2, until=seen()).run.processes > MAX_SLOTS // 4
+    assert habit("gated", MAX_SLOTS // 2 + 2, until=seen()).run.processes > MAX_SLOTS // 4
 
 
 def test_a_missing_command_is_named():

@@ -105,12 +105,12 @@ static void fork_after_team(const char *then) {
     wait(NULL);
 }
 
-// One after another. The one in the middle is named "gate", and holds up the rest until it is killed.
-static void run_children(int count) {
+// One after another. The one whose number is `gate` takes that name, and holds up the rest until it is killed.
+static void run_children(int count, int gate) {
     for (int i = 0; i < count; i++) {
         if (fork() == 0) {
             empty_team(1);
-            if (i == count / 2) prctl(PR_SET_NAME, "gate"), pause();
+            if (i == gate) prctl(PR_SET_NAME, "gate"), pause();
             _exit(0);
         }
         wait(NULL);
@@ -146,7 +146,8 @@ int main(int count, char **words) {
     HABIT("callers") run_together(number, call_in_turn);
     HABIT("crowd") run_together(number, wait_for_all);
     HABIT("threads") for (int i = 0; i < number; i++) run_together(1, nothing);
-    HABIT("children") run_children(number);
+    HABIT("children") run_children(number, -1);
+    HABIT("gated") run_children(number, number / 2);
     HABIT("narrow") narrow_to_one_cpu(), busy_team(number);
     HABIT("parent") empty_team(2), sink = system("exec sleep 100");
     HABIT("late") setenv("OMP_NUM_THREADS", "1", 1), busy_team(number);
