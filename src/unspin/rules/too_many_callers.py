@@ -25,7 +25,7 @@ def _finding(record: Record, process: Process, library: Library, has_failed: boo
         rule=RULE.name,
         severity="error" if has_failed else "warning",
         summary="More threads are inside OpenBLAS at once than it has buffers for, which "
-        f"{'ended the process' if has_failed else 'can crash it'}.",
+        f"{'ended the process' if has_failed else 'can crash it or give wrong results'}.",
         evidence=(
             f"In {measures.process_name(process)}, {library.name} was asked for {library.buffers_wanted:,} buffers at "
             f"a time, and its table has {library.buffer_places:,}.",
@@ -42,7 +42,8 @@ RULE = Rule(
     title="More callers than OpenBLAS has buffers for",
     what="More threads were inside OpenBLAS at once than it has buffers for.",
     why="The number of buffers is fixed when OpenBLAS is built: 128 in NumPy's and SciPy's wheels. Beyond that it "
-    "crashes, at once or after a warning. A server with a thread for each request can get there under load.",
+    "crashes, at once or after a warning, or in newer releases returns without computing the result. A server with a "
+    "thread for each request can get there under load.",
     fix="Under `unspin run`, a call waits until a buffer is free. Otherwise let fewer threads call at a time.",
     source="`blas_memory_alloc` in driver/others/memory.c and `NUM_BUFFERS` in common.h in OpenBLAS",
     check=check,

@@ -91,4 +91,5 @@ int main(int count, char **arguments) {
     release_callers();
     for (int i = 0; i < CALLERS; i++) pthread_join(callers[i], NULL);
     printf("%d\n", wrong + (status != 0));
+    return wrong != 0; // where older releases crash, newer ones leave the product out
 }
