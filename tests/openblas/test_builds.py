@@ -3,6 +3,7 @@
 import glob
 import hashlib
 import os
+import sysconfig
 
 import pytest
 
@@ -127,7 +128,8 @@ def test_a_system_that_forbids_new_code_gets_the_library_as_it_is(program):
 
 def test_a_dry_run_names_each_copy_of_the_environment():
     lines = unspin("run", "--dry-run", PYTHON, "train.py").stdout.splitlines()
-    for name in ("numpy", "scipy", "faiss"):
+    is_free_threaded = sysconfig.get_config_var("Py_GIL_DISABLED")  # whose faiss has OpenBLAS linked into its module
+    for name in ("numpy", "scipy") if is_free_threaded else ("numpy", "scipy", "faiss"):
         assert f"OpenBLAS {openblas(name).resolve()} will be cured" in lines
     kept = unspin("run", "--dry-run", "--keep-openblas", PYTHON).stdout
     assert f"{openblas('numpy').resolve()} will be left as it is: UNSPIN_KEEP_OPENBLAS is set" in kept
