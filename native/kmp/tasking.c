@@ -7,6 +7,7 @@
 
 #define TASKLOOP_PARTS_PER_MEMBER 10
 #define PROXY_BYTES 64 // more than the runtime's own part of a task
+#define TARGET_NAP_NS (50 * (uint64_t)1000000)
 #define QUEUED_TASKS_PER_MEMBER 256
 // Tells an event of ours from the runtime's, and from those that gcc's code gets.
 #define OUR_KMP_EVENT 2
@@ -94,10 +95,18 @@ static void finish(const struct kmp_runtime *kmp, struct kmp_task *task) {
     free(header->block);
 }
 
+// What a proxy shares. The runtime frees it with the proxy.
+struct target {
+    struct kmp_task *task;
+    _Atomic uint32_t *has_ended; // on the member's stack
+};
+
 static int32_t finish_for_runtime(int32_t thread, struct kmp_task *proxy) {
     (void)thread;
-    struct kmp_task *task = *(struct kmp_task **)proxy->shared;
-    finish(header_of(task)->kmp, task);
+    const struct target *target = proxy->shared;
+    finish(header_of(target->task)->kmp, target->task);
+    *target->has_ended = true;
+    futex_wake(target->has_ended, 1);
     return 0;
 }
 
@@ -108,9 +117,13 @@ static void finish_target(const struct kmp_runtime *kmp, struct kmp_task *task) 
     int32_t (*start)(SITE, struct kmp_task *) = entry_named("__kmpc_omp_task")->theirs[kmp->index];
     int32_t (*await)(SITE) = entry_named("__kmpc_omp_taskwait")->theirs[kmp->index];
     int32_t thread = kmp->thread_number(NULL);
-    struct kmp_task *proxy = create(NULL, thread, 0, PROXY_BYTES, sizeof task, finish_for_runtime, -1);
-    *(struct kmp_task **)proxy->shared = task;
+    struct kmp_task *proxy = create(NULL, thread, 0, PROXY_BYTES, sizeof(struct target), finish_for_runtime, -1);
+    _Atomic uint32_t has_ended = false;
+    *(struct target *)proxy->shared = (struct target){task, &has_ended};
     start(NULL, thread, proxy);
+    // The runtime's wait spins, on a CPU that the hidden thread may need. But a runtime may also leave the task until
+    // that wait, so the sleep is brief.
+    if (!has_ended) futex_wait(&has_ended, false, TARGET_NAP_NS);
     await(NULL, thread);
 }
 

@@ -160,6 +160,10 @@ def test_deferred_target_runs_on_a_thread_of_the_runtimes(programs):
     assert served(programs[OWN / "deferred_target.c"]) == "4 ran apart\n"
 
 
+def test_a_member_sleeps_while_its_deferred_target_runs(programs):
+    assert served(programs[OWN / "deferred_target.c"], "sleeps") == "20 found it asleep\n"
+
+
 def test_pausing(tmp_path):
     assert served(clang_programs(tmp_path, "-DWITH_PAUSES")[OWN / "one_region.c"]) == "3 1 2 3 4 5\n"
 

@@ -1,4 +1,5 @@
-/* Starts a target with nowait as clang does when it has a device to build for. The runtime gives it a thread of its own. */
+/* Starts targets with nowait as clang does when it has a device to build for. The runtime gives each a thread of its
+   own. With an argument, it goes on until many targets have found their member asleep, or 2000 have run. */
 #include "../../runtime/programs/check.h"
 
 struct task {
@@ -14,18 +15,42 @@ static int note_thread(int thread, struct task *task) {
     return 0;
 }
 
-int main(void) {
+static int note_sleep(int thread, struct task *task) {
+    char path[64], state;
+    snprintf(path, sizeof path, "/proc/self/task/%d/stat", getpid());
+    usleep(200);
+    FILE *file = fopen(path, "r");
+    CHECK(fscanf(file, "%*d %*s %c", &state) == 1 && fclose(file) == 0);
+    **task->shared += state == 'S';
+    return 0;
+}
+
+static void run_target(int (*body)(int, struct task *), int *result) {
+    int own = __kmpc_global_thread_num(NULL);
+    struct task *task = __kmpc_omp_target_task_alloc(NULL, own, 1, sizeof *task, sizeof(int *), body, -1);
+    *task->shared = result;
+    __kmpc_omp_task(NULL, own, task);
+#pragma omp taskwait
+}
+
+static void count_those_apart(void) {
     int apart = 0;
     for (int size = 1; size <= 3; size += 2) {
 #pragma omp parallel num_threads(size)
         {
             int own = __kmpc_global_thread_num(NULL), targets = own;
-            struct task *task = __kmpc_omp_target_task_alloc(NULL, own, 1, sizeof *task, sizeof(int *), note_thread, -1);
-            *task->shared = &targets;
-            __kmpc_omp_task(NULL, own, task);
-#pragma omp taskwait
+            run_target(note_thread, &targets);
             if (targets != own) count(&apart);
         }
     }
     printf("%d ran apart\n", apart);
 }
+
+static void count_sleeps(void) {
+    int sleeps = 0;
+#pragma omp parallel num_threads(1)
+    for (int i = 0; i < 2000 && sleeps < 20; i++) run_target(note_sleep, &sleeps);
+    printf("%d found it asleep\n", sleeps);
+}
+
+int main(int argument_count, char **arguments) { argument_count > 1 ? count_sleeps() : count_those_apart(); }
