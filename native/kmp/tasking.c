@@ -3,6 +3,7 @@
 #include "kmp/serve.h"
 #include "kmp/task_reductions.h"
 
+#include <sched.h>
 #include <stdlib.h>
 
 #define TASKLOOP_PARTS_PER_MEMBER 10
@@ -123,7 +124,10 @@ static void finish_target(const struct kmp_runtime *kmp, struct kmp_task *task) 
     start(NULL, thread, proxy);
     // The runtime's wait spins, on a CPU that the hidden thread may need. But a runtime may also leave the task until
     // that wait, so the sleep is brief.
-    if (!has_ended) futex_wait(&has_ended, false, TARGET_NAP_NS);
+    if (!has_ended) {
+        futex_wait(&has_ended, false, TARGET_NAP_NS);
+        sched_yield(); // waking may have displaced that thread before it told the runtime
+    }
     await(NULL, thread);
 }
 
