@@ -11,8 +11,7 @@
 #include <unistd.h>
 
 enum { SEARCHED_PAGES = 16, PAGE_WORDS = 512 };
-enum { A_WHILE_NS = 1000 * 1000, RUNS_TO_SEEM_BUSY = 16 };
-#define LONGEST_LOOK_NS (5 * (uint64_t)LONG_PATIENCE_NS)
+enum { A_WHILE_NS = 1000 * 1000, PATIENCES_FOR_A_CPU = 5, LOOKS_TO_GIVE_UP = 16 };
 
 struct look {
     const struct jumps *jumps;
@@ -51,15 +50,15 @@ static bool was_interrupted_in_a_jump(const struct look *look, const char *threa
     return is_found;
 }
 
-static bool is_asleep(const struct look *look, const char *thread) {
+// As /proc gives it. One that has gone is a zombie, and one that cannot be read is running.
+static char state_of(const char *thread) {
     char path[320], status[128];
     snprintf(path, sizeof path, "/proc/self/task/%s", thread);
-    if (access(path, F_OK)) return errno == ENOENT;
+    if (access(path, F_OK)) return errno == ENOENT ? 'Z' : 'R';
     read_text_file(strcat(path, "/stat"), status, sizeof status);
     // The state follows the name, which may itself hold brackets.
     const char *name_end = strrchr(status, ')');
-    char state = name_end && name_end[1] ? name_end[2] : 'R';
-    return state == 'Z' || (state == 'S' && !was_interrupted_in_a_jump(look, thread));
+    return name_end && name_end[1] ? name_end[2] : 'R';
 }
 
 // 0 where that is not known.
@@ -69,14 +68,16 @@ static uint64_t time_run_ns(const struct look *look, const char *thread) {
 
 static bool wait_for(const struct look *look, const char *thread) {
     uint64_t run_ns = time_run_ns(look, thread), enough_ns = run_ns + A_WHILE_NS;
-    for (int late_runs = 0; !is_asleep(look, thread); usleep(500)) {
+    for (int late_looks = 0;; usleep(500)) {
+        char state = state_of(thread);
+        if (state == 'Z' || (state == 'S' && !was_interrupted_in_a_jump(look, thread))) return true;
         uint64_t now_ns = monotonic_ns(), had_run_ns = run_ns;
         run_ns = time_run_ns(look, thread);
-        if (look->accepts_progress && run_ns >= enough_ns) break;
-        late_runs += now_ns > look->patient_until_ns && run_ns > had_run_ns;
-        if (late_runs == RUNS_TO_SEEM_BUSY || now_ns > look->deadline_ns) return false;
+        if (look->accepts_progress && run_ns >= enough_ns) return true;
+        bool lacks_cpu = (state == 'R' || state == 'D') && run_ns <= had_run_ns;
+        late_looks += now_ns > look->patient_until_ns && !lacks_cpu;
+        if (late_looks == LOOKS_TO_GIVE_UP || now_ns > look->deadline_ns) return false;
     }
-    return true;
 }
 
 static size_t count_seen(DIR *threads, const struct look *look) {
@@ -90,7 +91,7 @@ static size_t count_seen(DIR *threads, const struct look *look) {
     return count;
 }
 
-static bool see_others(struct look look, uint64_t patience_ns) {
+static bool see_others(struct look look, uint64_t patience_ns, uint64_t longest_ns) {
     // By the number that /proc knows it by, which in a container need not be gettid's. Clocks go by gettid's.
     char own[64] = "";
     DIR *threads = readlink("/proc/thread-self", own, sizeof own - 1) > 0 ? opendir("/proc/self/task") : NULL;
@@ -99,7 +100,7 @@ static bool see_others(struct look look, uint64_t patience_ns) {
     look.has_clocks = atol(look.own) == syscall(SYS_gettid);
     uint64_t now_ns = monotonic_ns();
     look.patient_until_ns = now_ns + patience_ns;
-    look.deadline_ns = now_ns + (look.has_clocks ? LONGEST_LOOK_NS : patience_ns);
+    look.deadline_ns = now_ns + (look.has_clocks ? longest_ns : patience_ns);
     // A listing can skip a thread when another ends meanwhile, so it is repeated until two agree.
     size_t before, count = SIZE_MAX;
     do {
@@ -111,9 +112,11 @@ static bool see_others(struct look look, uint64_t patience_ns) {
 }
 
 bool others_are_seen_asleep(const struct jumps *jumps, uintptr_t base, uint64_t patience_ns) {
-    return see_others((struct look){jumps, base, .accepts_progress = false}, patience_ns);
+    return see_others((struct look){jumps, base, .accepts_progress = false}, patience_ns,
+                      PATIENCES_FOR_A_CPU * patience_ns);
 }
 
 bool others_have_moved_on(const struct jumps *jumps, uintptr_t base) {
-    return see_others((struct look){jumps, base, .accepts_progress = true}, LONGEST_LOOK_NS);
+    uint64_t patience_ns = (uint64_t)PATIENCES_FOR_A_CPU * LONG_PATIENCE_NS;
+    return see_others((struct look){jumps, base, .accepts_progress = true}, patience_ns, patience_ns);
 }
