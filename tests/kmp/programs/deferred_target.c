@@ -1,6 +1,6 @@
 /* Starts targets with nowait as clang does when it has a device to build for. The runtime gives each a thread of its
    own. With an argument, it goes on until many targets have found their member asleep, or 2000 have run. */
-#include "../../runtime/programs/check.h"
+#include "../../runtime/programs/process.h"
 
 struct task {
     int **shared;
@@ -16,12 +16,8 @@ static int note_thread(int thread, struct task *task) {
 }
 
 static int note_sleep(int thread, struct task *task) {
-    char path[64], state;
-    snprintf(path, sizeof path, "/proc/self/task/%d/stat", getpid());
     usleep(200);
-    FILE *file = fopen(path, "r");
-    CHECK(fscanf(file, "%*d %*s %c", &state) == 1 && fclose(file) == 0);
-    **task->shared += state == 'S';
+    **task->shared += state_of_thread(getpid()) == 'S';
     return 0;
 }
 

@@ -15,6 +15,15 @@ static inline long status_number(const char *name) {
     return value;
 }
 
+/* Such as 'R' for running or 'S' for asleep. */
+static inline char state_of_thread(long id) {
+    char path[64], state;
+    snprintf(path, sizeof path, "/proc/self/task/%ld/stat", id);
+    FILE *file = fopen(path, "r");
+    CHECK(file && fscanf(file, "%*d (%*[^)]) %c", &state) == 1 && fclose(file) == 0);
+    return state;
+}
+
 /* Threads that were told to end may take a moment. */
 static inline void await_at_most_threads(long most) {
     for (int waited = 0; status_number("Threads") > most; waited++) {

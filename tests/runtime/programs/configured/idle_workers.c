@@ -1,6 +1,6 @@
 /* Runs a team of 4 and then a team of 2, or with an argument a nested team of 2. Fails unless the workers that libgomp
    would have ended come to sleep. Prints member 1's state in /proc by then, and runs a team of 4 again. */
-#include "../check.h"
+#include "../process.h"
 #include <sys/syscall.h>
 
 static long threads[4];
@@ -10,17 +10,8 @@ static void run_team(int size) {
     threads[omp_get_thread_num()] = syscall(SYS_gettid);
 }
 
-static char state_of(int id) {
-    char path[64], state;
-    snprintf(path, sizeof path, "/proc/self/task/%ld/stat", threads[id]);
-    FILE *file = fopen(path, "r");
-    CHECK(file && fscanf(file, "%*d (%*[^)]) %c", &state) == 1);
-    fclose(file);
-    return state;
-}
-
 static void await_sleep(int id) {
-    for (int waited = 0; state_of(id) != 'S'; waited++) {
+    for (int waited = 0; state_of_thread(threads[id]) != 'S'; waited++) {
         CHECK(waited < 2000);
         usleep(5000);
     }
@@ -38,6 +29,6 @@ int main(int argc, char **argv) {
         await_sleep(3);
         usleep(20000);
     }
-    printf("%c\n", state_of(1));
+    printf("%c\n", state_of_thread(threads[1]));
     check_team_of(4);
 }
